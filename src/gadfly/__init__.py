@@ -1,0 +1,1 @@
+"""Find out how easily a learning system is misled, where, and what fixes it."""

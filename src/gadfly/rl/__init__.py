@@ -1,0 +1,1 @@
+"""Audit an offline RL data set by tampering with its rewards."""

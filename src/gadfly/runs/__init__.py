@@ -1,0 +1,1 @@
+"""What both audits share: the run folder, its files, seeds and progress."""

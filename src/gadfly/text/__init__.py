@@ -1,0 +1,1 @@
+"""Audit a text classifier with small edits that keep meaning, links and names."""
