@@ -1,0 +1,1 @@
+"""What gadfly knows about English: meaning, spelling, grammar and synonyms."""
