@@ -1,0 +1,79 @@
+"""A classifier as a folder: `model.json` and `weights.safetensors`. Loading runs no stored code."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from gadfly.errors import InputError, describe
+from gadfly.runs.files import file_digest, read_json, replacing, require_format, write_json
+from gadfly.text.models.classifier import Classifier
+from gadfly.text.models.linear import LinearClassifier
+from gadfly.text.models.settings import TrainSettings
+
+FORMAT = 1
+MODEL_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+def save_classifier(classifier: Classifier, folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder for the model.")
+    weights = {name: np.ascontiguousarray(array) for name, array in classifier.weights().items()}
+    with replacing(folder / WEIGHTS_FILE) as scratch:
+        scratch.write_bytes(save(weights))
+    write_json(
+        folder / MODEL_FILE,
+        {
+            "format": FORMAT,
+            "settings": asdict(classifier.settings),
+            "labels": classifier.labels,
+            # Catches damage, and a kill between the two writes when saving over an older model.
+            "weights_sha256": file_digest(folder / WEIGHTS_FILE),
+            "vocabulary": classifier.vocabulary,
+        },
+    )
+
+
+def load_classifier(folder: Path) -> Classifier:
+    path = folder / MODEL_FILE
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is not a gadfly model: it has no {MODEL_FILE}. "
+            "Give the --out of `gadfly text train`."
+        )
+    stored = read_json(path)
+    require_format(stored, FORMAT, path)
+    try:
+        return _rebuild(stored, folder / WEIGHTS_FILE)
+    except (InputError, KeyError, OSError, SafetensorError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The model in {folder} is damaged ({describe(error)}). Copy or train it again."
+        ) from error
+
+
+def _rebuild(stored: dict[str, Any], weights_path: Path) -> Classifier:
+    settings = TrainSettings(**stored["settings"])
+    labels, vocabulary = (
+        _distinct_strings(stored, "labels"),
+        _distinct_strings(stored, "vocabulary"),
+    )
+    if len(labels) < 2 or labels != sorted(labels):
+        raise ValueError("the labels are not two or more sorted names")
+    if file_digest(weights_path) != stored["weights_sha256"]:
+        raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
+    weights = load_file(weights_path)
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise ValueError("some weights are not finite")
+    return LinearClassifier(labels, settings, vocabulary, weights)
+
+
+def _distinct_strings(stored: dict[str, Any], key: str) -> list[str]:
+    values = stored[key]
+    is_strings = isinstance(values, list) and all(isinstance(value, str) for value in values)
+    if not is_strings or len(set(values)) < len(values):
+        raise ValueError(f"{key!r} is not a list of distinct strings")
+    return values
