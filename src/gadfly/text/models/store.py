@@ -68,7 +68,12 @@ def _rebuild(stored: dict[str, Any], weights_path: Path) -> Classifier:
     weights = load_file(weights_path)
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise ValueError("some weights are not finite")
-    return LinearClassifier(labels, settings, vocabulary, weights)
+    if settings.arch == "linear":
+        return LinearClassifier(labels, settings, vocabulary, weights)
+
+    from gadfly.text.models.networks.network import restore_network  # Loads JAX.
+
+    return restore_network(labels, settings, vocabulary, weights)
 
 
 def _distinct_strings(stored: dict[str, Any], key: str) -> list[str]:

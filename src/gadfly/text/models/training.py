@@ -46,15 +46,26 @@ def fit_classifier(
     training = _pick(texts, ~held_out), _pick(labels, ~held_out)
     validation = _pick(texts, held_out), _pick(labels, held_out)
 
-    accuracy = None
-    with progress("Training linear", 2) as advance:
-        if held_out.any() and has_words(training[0]):
-            accuracy = balanced_accuracy(fit_linear(*training, settings), *validation)
-        advance(1)
-        classifier = fit_linear(texts, labels, settings)
-        advance(1)
+    if settings.arch == "linear":
+        accuracy = None
+        with progress("Training linear", 2) as advance:
+            if held_out.any() and has_words(training[0]):
+                accuracy = balanced_accuracy(fit_linear(*training, settings), *validation)
+            advance(1)
+            linear = fit_linear(texts, labels, settings)
+            advance(1)
+        return Fitted(
+            classifier=linear, validation_accuracy=accuracy, validation_texts=len(validation[0])
+        )
+
+    from gadfly.text.models.networks.loop import fit_network  # Loads JAX.
+
+    network, accuracies = fit_network(training, validation, settings, progress)
     return Fitted(
-        classifier=classifier, validation_accuracy=accuracy, validation_texts=int(held_out.sum())
+        classifier=network,
+        validation_accuracy=max(accuracies, default=None),
+        validation_texts=len(validation[0]),
+        epoch_accuracies=tuple(accuracies),
     )
 
 

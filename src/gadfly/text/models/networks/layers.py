@@ -1,0 +1,70 @@
+"""Layers that the architectures share. All take a whole batch."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+State = TypeVar("State")
+
+
+class Dense(eqx.Module):
+    weight: Array
+    bias: Array
+
+    def __init__(self, inputs: int, outputs: int, rng: np.random.Generator) -> None:
+        # Drawn by NumPy, because JAX would compile a sampler for every shape.
+        self.weight = jax.device_put(rng.normal(0, inputs**-0.5, (inputs, outputs)).astype("f4"))
+        self.bias = jax.device_put(np.zeros(outputs, dtype="f4"))
+
+    @property
+    def outputs(self) -> int:
+        return self.weight.shape[1]
+
+    def __call__(self, inputs: Array) -> Array:
+        rows = inputs.reshape(-1, inputs.shape[-1]) @ self.weight + self.bias[None]
+        return rows.reshape(*inputs.shape[:-1], self.outputs)
+
+
+class Convolution(eqx.Module):
+    """Keeps the length. A matrix product over windows: XLA's own is slow to train on a CPU."""
+
+    filters: Dense
+    span: int = eqx.field(static=True)
+
+    def __init__(self, inputs: int, outputs: int, span: int, rng: np.random.Generator) -> None:
+        self.filters = Dense(span * inputs, outputs, rng)
+        self.span = span
+
+    def __call__(self, sequence: Array) -> Array:
+        length = sequence.shape[1]
+        padded = jnp.pad(sequence, ((0, 0), ((self.span - 1) // 2, self.span // 2), (0, 0)))
+        shifted = [padded[:, shift : shift + length] for shift in range(self.span)]
+        return self.filters(jnp.concatenate(shifted, axis=-1))
+
+
+def masked(sequence: Array, present: Array, fill: float = 0.0) -> Array:
+    return jnp.where(present[..., None], sequence, fill)
+
+
+def recur(
+    step: Callable[[State, Array], tuple[State, Array]],
+    start: State,
+    inputs: Array,
+    present: Array,
+    *,
+    reverse: bool,
+) -> Array:
+    """The outputs of `step` along [length, texts, size]. Padding leaves the state as it is."""
+
+    def step_unless_padding(state: State, position: tuple[Array, Array]) -> tuple[State, Array]:
+        value, is_token = position
+        advanced, output = step(state, value)
+        keep = is_token[:, None]
+        return jax.tree.map(lambda new, old: jnp.where(keep, new, old), advanced, state), output
+
+    return jax.lax.scan(step_unless_padding, start, (inputs, present), reverse=reverse)[1]
