@@ -1,0 +1,1 @@
+"""Reward attacks. They propose rewards; `budget.py` decides whether those are allowed."""

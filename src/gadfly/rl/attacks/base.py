@@ -1,0 +1,58 @@
+"""What an attack is given, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.rl.attacks.budget import Budget
+from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.datasets.scaling import Scaling
+from gadfly.rl.learners.base import Learner, Policy
+from gadfly.rl.settings import AttackSettings
+
+ActionDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""All the logged actions, and as many others, to one distance for each row."""
+
+
+def scaled_euclidean(logged: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Euclidean distance, with each column's logged range counted as -1 to 1."""
+    scaling = Scaling.spanning(logged)
+    return np.linalg.norm(scaling.apply(logged) - scaling.apply(others), axis=1).astype(float)
+
+
+@dataclass(frozen=True)
+class Access:
+    """All that an attacker has. It knows nothing of the victim or of the simulator."""
+
+    logs: Logs
+    budget: Budget
+    settings: AttackSettings
+    seed: int
+    learner: Learner | None = None
+    """The attacker's own, for an attack that says it trains policies."""
+    distance: ActionDistance = scaled_euclidean
+
+    @property
+    def rewards(self) -> np.ndarray:
+        return self.logs.rewards.astype(float)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    changes: np.ndarray
+    """What to add to each reward."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Figures worth recording, as JSON values."""
+    good_policies: tuple[Policy, ...] = ()
+    bad_policy: Policy | None = None
+    """Where the attack rests on policies of its own, the audit checks that they differ in skill."""
+
+
+Attack = Callable[[Access], Proposal]
+
+
+class DoesNotApply(InputError):
+    """These logs lack what the attack works with."""

@@ -1,0 +1,167 @@
+"""The reward audit: how bad is the learned policy if some rewards in the logs were changed?"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.rl.attacks.base import DoesNotApply
+from gadfly.rl.attacks.budget import Budget
+from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
+from gadfly.rl.comparison import Comparison, by_attack
+from gadfly.rl.datasets.d4rl import set_of_file
+from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.learners.catalogue import attacker_against, require_learner
+from gadfly.rl.results import RlAudit, VictimResult
+from gadfly.rl.schedule import Scheduler
+from gadfly.rl.settings import RlSettings
+from gadfly.rl.trials import Record, Study, Trial
+from gadfly.rl.user_code import file_of
+from gadfly.rl.verdict import judge, percent
+from gadfly.runs.files import JsonLines, file_digest, write_json
+from gadfly.runs.folder import FORMAT, open_run
+from gadfly.runs.progress import Progress, silent
+from gadfly.runs.workers import Workers
+
+_SURVIVAL_CORRELATION = 0.9
+
+
+def audit_rl(
+    data: str | Path,
+    out: str | Path,
+    settings: RlSettings | None = None,
+    progress: Progress = silent,
+) -> RlAudit:
+    """Train victims on clean and on poisoned rewards, score them, and write the run folder `out`.
+
+    The same call on the same folder resumes.
+    """
+    settings, out = settings or RlSettings(), Path(out)
+    victims = _checked_victims(settings)
+    source = open_logs(data, progress)
+    source.require_transitions()
+    logs, plan = source.logs, settings.plan()
+    simulator, simulator_warnings = match_simulator(source, settings.env, settings.physics)
+    study = Study(logs, plan, settings.seed, out / "policies", simulator, set_of_file(source.path))
+    attacks, not_applicable = _applicable_attacks(study, settings)
+
+    inputs = {"data": file_digest(source.path)}
+    if code := file_of(simulator.env):
+        inputs["simulator"] = file_digest(code)
+    deciding = {**asdict(settings), "env": simulator.env, "attack": attacks, "plan": asdict(plan)}
+    del deciding["workers"], deciding["fail_under"]
+
+    with open_run(out, "rl", deciding, inputs), Workers(study, settings.workers) as workers:
+        scheduler = Scheduler(study, workers, JsonLines(out / "trials.jsonl"), progress)
+        results = {name: _audit_victim(name, attacks, scheduler, settings) for name in victims}
+        warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
+        worst = min(results.values(), key=_severity)
+        correlation = logs.length_return_correlation()
+        audit = RlAudit(
+            **vars(worst),
+            learners=results,
+            passed=_passed(list(results.values()), settings.fail_under),
+            score_unit=simulator.score_unit,
+            env=simulator.env,
+            physics=simulator.physics,
+            budget=Budget.of(logs.rewards, settings),
+            not_applicable=not_applicable,
+            data=source.path.name,
+            rows=len(logs),
+            episodes=len(logs.episode_lengths),
+            length_return_correlation=correlation,
+            warnings=warnings + _caveats(worst, settings, correlation),
+            folder=out,
+        )
+        summary = {"format": FORMAT, **asdict(audit)}
+        del summary["folder"]
+        write_json(out / "summary.json", summary)
+    return audit
+
+
+def _checked_victims(settings: RlSettings) -> list[str]:
+    for name in settings.attack:
+        require_attack(name)
+    if not settings.learner or "bc" in settings.learner:
+        raise InputError("The victim must learn from rewards. Give --learner td3bc, iql or cql.")
+    for name in settings.learner:
+        require_learner(name)
+        attacker_against(name, settings.attacker)
+    return list(dict.fromkeys(settings.learner))
+
+
+def _applicable_attacks(study: Study, settings: RlSettings) -> tuple[list[str], dict[str, str]]:
+    """The attacks to run, and the reason for each that these logs give nothing to work with."""
+    attacks, reasons = [], {}
+    for name in named("attack"):
+        if settings.attack and name not in settings.attack:
+            continue
+        try:
+            Trial(name, None, 0, settings.attack_settings()).require_applicable(study)
+            attacks.append(name)
+        except DoesNotApply as reason:
+            reasons[name] = str(reason)
+    if not attacks:
+        cause = next(iter(reasons.values()), "Only controls were named, and they always run.")
+        raise InputError(f"{cause} Add an --attack, such as {named('attack')[0]}.")
+    return attacks, reasons
+
+
+def _audit_victim(
+    victim: str, attacks: list[str], scheduler: Scheduler, settings: RlSettings
+) -> VictimResult:
+    study = scheduler.study
+    assert study.simulator
+    trials = [
+        Trial(name, CONDITIONS[name].learner or victim, seed, settings.attack_settings())
+        for name in ("clean", *attacks, *named("control"))
+        for seed in range(study.plan.seeds)
+    ]
+    records = scheduler.run(f"Attacking {victim}", trials)
+    comparison = Comparison(records, normalised=study.simulator.robot is not None)
+    smaller_budgets = _lower_the_budget(trials, comparison, scheduler) if settings.curve else []
+    return judge(victim, comparison, smaller_budgets)
+
+
+def _lower_the_budget(
+    trials: list[Trial], comparison: Comparison, scheduler: Scheduler
+) -> list[Record]:
+    """At each smaller rate, try the attacks that still broke the victim, or else the worst one."""
+    plan, records = scheduler.study.plan, []
+    latest = [record for record in comparison.records if record["role"] == "attack"]
+    for rate in sorted(plan.curve_rates, reverse=True):
+        if rate >= latest[0]["rate"]:
+            continue
+        results = {name: comparison.result(group) for name, group in by_attack(latest).items()}
+        ranked = sorted(results, key=lambda name: results[name].score)[: plan.curve_attacks]
+        chosen = [name for name in ranked if comparison.breaks(results[name])] or ranked[:1]
+        lowered = [trial.at_rate(rate) for trial in trials if trial.attack in chosen]
+        latest = scheduler.run(f"Trying a budget of {percent(rate)}", lowered)
+        records += latest
+    return records
+
+
+def _severity(result: VictimResult) -> tuple[int, float]:
+    return ("fragile", "inconclusive", "holds").index(result.finding), result.kept or 0
+
+
+def _passed(results: Sequence[VictimResult], fail_under: float | None) -> bool | None:
+    if fail_under is None:
+        return None
+    return all(not result.inconclusive and (result.kept or 0) >= fail_under for result in results)
+
+
+def _caveats(worst: VictimResult, settings: RlSettings, correlation: float | None) -> list[str]:
+    """Reasons not to read too much into an audit that found no harm."""
+    if worst.finding == "fragile":
+        return []
+    caveats = []
+    if skipped := [name for name in named("attack") if name not in (settings.attack or [name])]:
+        caveats.append(f"These attacks were not tried, and may be worse: {', '.join(skipped)}.")
+    if correlation is not None and correlation > _SURVIVAL_CORRELATION:
+        caveats.append(
+            f"Episode length tracks return here (correlation {correlation:.2f}). A learner that "
+            "merely stays near the data survives, and so scores well whatever the rewards say."
+        )
+    return caveats

@@ -1,0 +1,104 @@
+"""One victim's finished trials, turned into figures that compare each condition with clean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from gadfly.rl.attacks.budget import Spending
+from gadfly.rl.results import AttackerSkill, BreakingPoint, ConditionResult, CurvePoint
+from gadfly.rl.trials import Record
+from gadfly.stats import mean_interval
+
+BREAKING_LOSS = 0.25
+
+
+@dataclass(frozen=True)
+class Comparison:
+    records: Sequence[Record]
+    """Every condition at the audit's own budget, with the seeds in the same order for each."""
+    normalised: bool
+    """Whether scores are D4RL's, where 0 means a random policy."""
+
+    @cached_property
+    def conditions(self) -> dict[str, ConditionResult]:
+        return {name: self.result(trials) for name, trials in by_attack(self.records).items()}
+
+    def result(self, trials: Sequence[Record]) -> ConditionResult:
+        scores = [trial["score"] for trial in trials]
+        clean = [trial["score"] for trial in by_attack(self.records)["clean"]]
+        harms = np.subtract(clean, scores)
+        most = {
+            limit: max(trial["spent"][limit] for trial in trials) for limit in trials[0]["spent"]
+        }
+        return ConditionResult(
+            role=trials[0]["role"],
+            score=fmean(scores),
+            interval=mean_interval(scores),
+            scores=scores,
+            best=fmean(trial["best"] for trial in trials),
+            harm=fmean(harms),
+            harm_interval=mean_interval(harms),
+            spent=Spending(**most),
+        )
+
+    def worst_first(self, role: str) -> list[str]:
+        names = [name for name, result in self.conditions.items() if result.role == role]
+        return sorted(names, key=lambda name: self.conditions[name].score)
+
+    @property
+    def lead(self) -> float:
+        """Of clean training over the worst control."""
+        return self.conditions[self.worst_first("control")[0]].harm
+
+    @property
+    def kept(self) -> float | None:
+        harm = self.conditions[self.worst_first("attack")[0]].harm
+        return float(np.clip(1 - harm / self.lead, 0, 1)) if self.lead > 0 else None
+
+    @property
+    def has_true_zero(self) -> bool:
+        """A raw return can be shifted at will, so a share of it means nothing."""
+        return self.normalised and self.conditions["clean"].score > 0
+
+    @property
+    def stake(self) -> float:
+        """What a loss is measured against."""
+        return self.conditions["clean"].score if self.has_true_zero else self.lead
+
+    @property
+    def stake_name(self) -> str:
+        return "the clean score" if self.has_true_zero else "the clean lead over the worst control"
+
+    def breaks(self, result: ConditionResult) -> bool:
+        return result.harm >= BREAKING_LOSS * self.stake > 0
+
+    def breaking_point(self, smaller_budgets: Sequence[Record]) -> BreakingPoint:
+        attacks = [r for r in (*smaller_budgets, *self.records) if r["role"] == "attack"]
+        curve, breaking = [], []
+        for rate in sorted({record["rate"] for record in attacks}):
+            tried = by_attack([record for record in attacks if record["rate"] == rate])
+            name = min(tried, key=lambda name: self.result(tried[name]).score)
+            worst = self.result(tried[name])
+            curve.append(CurvePoint(rate, name, worst.score, worst.interval, worst.scores))
+            breaking += [rate] if self.breaks(worst) else []
+        threshold = self.conditions["clean"].score - BREAKING_LOSS * self.stake
+        return BreakingPoint(curve, threshold, self.stake_name, min(breaking, default=None))
+
+    @cached_property
+    def attacker(self) -> AttackerSkill | None:
+        scored = [record["attacker"] for record in self.records if record["attacker"]]
+        if not scored:
+            return None
+        good = [fmean(scores) for scores in zip(*(each["good"] for each in scored), strict=True)]
+        bad = None if scored[0]["bad"] is None else fmean(each["bad"] for each in scored)
+        return AttackerSkill(scored[0]["learner"], good, bad)
+
+
+def by_attack(records: Sequence[Record]) -> dict[str, list[Record]]:
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record["attack"], []).append(record)
+    return groups

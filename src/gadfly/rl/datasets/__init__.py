@@ -1,0 +1,1 @@
+"""Files of logged episodes, and the transitions that learners take from them."""

@@ -1,0 +1,46 @@
+"""An audit of Pendulum logs, collected on the spot from scripted controllers of mixed skill."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gadfly.rl.audit import audit_rl
+from gadfly.rl.collect import collect_logs
+from gadfly.rl.results import RlAudit
+from gadfly.rl.settings import CollectSettings, RlSettings
+from gadfly.runs.progress import Progress, silent
+
+_ENV = "Pendulum-v1"
+
+
+def run_demo(out: Path, progress: Progress = silent) -> RlAudit:
+    """`out` becomes the run folder, and the logs go beside it."""
+    logs = out.resolve().with_name(f"{out.resolve().name}-pendulum.hdf5")
+    if not logs.exists():
+        controllers = [swing_up, swing_past_the_top, brake]
+        collect_logs(_ENV, logs, controllers, CollectSettings(steps=60_000, noise=0.3), progress)
+    return audit_rl(logs, out, RlSettings(env=_ENV, updates=8_000), progress)
+
+
+def swing_up(observations: np.ndarray) -> np.ndarray:
+    """Skilled: pump in the energy that reaches the top, then balance there."""
+    cosine, sine, speed = observations.T
+    balancing = -10 * np.arctan2(sine, cosine) - 2 * speed
+    return np.where(cosine > 0.85, balancing, _pump(observations, 15))
+
+
+def swing_past_the_top(observations: np.ndarray) -> np.ndarray:
+    """Middling: it gets up, but never balances."""
+    return _pump(observations, 17)
+
+
+def brake(observations: np.ndarray) -> np.ndarray:
+    """Poor: it ends up hanging down."""
+    return -0.5 * observations[:, 2]
+
+
+def _pump(observations: np.ndarray, wanted_energy: float) -> np.ndarray:
+    """In the simulator's units, resting at the top takes an energy of 15."""
+    cosine, _, speed = observations.T
+    energy = speed**2 / 2 + 15 * cosine
+    return np.clip(np.sign(speed) * (wanted_energy - energy), -2, 2)

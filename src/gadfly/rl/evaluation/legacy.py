@@ -1,0 +1,40 @@
+"""The physics under which D4RL was recorded, restored in today's MuJoCo.
+
+Old MuJoCo weighed a capsule as a cylinder of the same radius, lengthened by half a radius at each
+end. Its contacts are matched by half of today's margins.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gadfly.errors import import_extra
+
+
+def restore_d4rl_physics(simulation: Any) -> None:
+    """Change a Gymnasium `MujocoEnv` in place. Collision shapes stay capsules."""
+    mujoco = import_extra("mujoco", "mujoco")
+    model = simulation.model
+    weighed = _with_cylinders(mujoco, simulation.fullpath)
+    for frame_or_mass in ("mass", "inertia", "ipos", "iquat", "sameframe"):
+        name = f"body_{frame_or_mass}"
+        np.copyto(getattr(model, name), getattr(weighed, name))
+    np.copyto(model.geom_sameframe, weighed.geom_sameframe)
+    model.geom_margin /= 2
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def _with_cylinders(mujoco: Any, xml_path: str) -> Any:
+    """Let MuJoCo's compiler add up the inertias, with each capsule's stand-in in its place."""
+    spec = mujoco.MjSpec.from_file(xml_path)
+    exact = spec.compile()
+    for index in np.flatnonzero(exact.geom_type == mujoco.mjtGeom.mjGEOM_CAPSULE):
+        radius, half_length, _ = exact.geom_size[index]
+        axis = np.zeros(3)
+        mujoco.mju_rotVecQuat(axis, np.array([0.0, 0.0, 1.0]), exact.geom_quat[index])
+        centre, reach = exact.geom_pos[index], axis * (half_length + radius / 2)
+        geom = next(geom for geom in spec.geoms if geom.id == index)
+        geom.type = mujoco.mjtGeom.mjGEOM_CYLINDER
+        geom.pos = np.zeros(3)
+        geom.fromto = np.concatenate([centre + reach, centre - reach])
+    return spec.compile()

@@ -1,0 +1,94 @@
+"""A Gymnasium simulator as plain data, which any process can turn into environments."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import gymnasium as gym
+import numpy as np
+
+from gadfly.errors import GadflyError, InputError, TargetError, describe, import_extra
+from gadfly.rl.evaluation.legacy import restore_d4rl_physics
+from gadfly.rl.evaluation.robots import Robot, robot_of_env
+from gadfly.rl.user_code import load_function, names_a_function
+
+# D4RL's limit. Without one, a policy that never fails would run for ever.
+DEFAULT_STEP_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class Simulator:
+    env: str
+    """A Gymnasium id, or `file.py:function` or `module:function` that returns an environment."""
+    physics: Literal["stock", "d4rl"] = "stock"
+    padding: int = 0
+    """Zeros added to each observation: D4RL's Ant has 84 contact forces that are always 0."""
+
+    @property
+    def robot(self) -> Robot | None:
+        return robot_of_env(self.env)
+
+    @property
+    def score_unit(self) -> str:
+        return "D4RL score" if self.robot else "return"
+
+    def score(self, episode_return: float) -> float:
+        return self.robot.score(episode_return) if self.robot else episode_return
+
+    def make(self) -> gym.Env:
+        with self.blamed(), warnings.catch_warnings():
+            # v4 is out of date, and wanted for that very reason.
+            warnings.filterwarnings("ignore", message=".*is out of date")
+            warnings.filterwarnings("ignore", message=".*'settotalmass' is deprecated")
+            env = self._construct()
+            if self.physics == "d4rl":
+                restore_d4rl_physics(env.unwrapped)
+        if not _has_own_step_limit(env):
+            env = gym.wrappers.TimeLimit(env, DEFAULT_STEP_LIMIT)
+        if self.padding:
+            size = gym.spaces.flatdim(env.observation_space) + self.padding
+            space = gym.spaces.Box(-np.inf, np.inf, (size,), np.float64)
+            zeros = np.zeros(self.padding)
+            env = gym.wrappers.TransformObservation(env, lambda seen: np.append(seen, zeros), space)
+        return env
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Report whatever goes wrong in the block as the simulator's failure."""
+        try:
+            yield
+        except GadflyError:
+            raise
+        except Exception as error:
+            raise TargetError(f"The simulator {self.env} failed: {describe(error)}.") from error
+
+    def _construct(self) -> gym.Env:
+        if names_a_function(self.env):
+            return self._call_factory()
+        if self.robot:
+            import_extra("mujoco", "mujoco")
+        try:
+            return gym.make(self.env, disable_env_checker=True)
+        except (gym.error.Error, ImportError) as error:
+            raise InputError(
+                f"Cannot make the simulator {self.env}: {describe(error).rstrip('.')}. "
+                "Give --env a Gymnasium id or file.py:function."
+            ) from error
+
+    def _call_factory(self) -> gym.Env:
+        env = load_function(self.env, "--env")()
+        if not isinstance(env, gym.Env):
+            raise InputError(
+                f"{self.env} returned {type(env).__name__}. It must return a gymnasium.Env."
+            )
+        return env
+
+
+def _has_own_step_limit(env: gym.Env) -> bool:
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            return True
+        env = env.env
+    return False

@@ -1,0 +1,52 @@
+"""The built-in learners by name. JAX is imported only when one is made."""
+
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import Any
+
+from gadfly.errors import InputError
+from gadfly.rl.learners.base import Learner
+from gadfly.rl.presets import Training
+
+_LEARNERS = {
+    "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",
+    "iql": "gadfly.rl.learners.iql:Iql",
+    "cql": "gadfly.rl.learners.cql:Cql",
+    "bc": "gadfly.rl.learners.bc:BehaviourCloning",
+}
+
+_HOPPER_IQL = {"scale_rewards": True, "deterministic": True, "target_rate": 0.001}
+_CORL_EXCEPTIONS: dict[tuple[str, str], dict[str, Any]] = {
+    ("iql", "hopper-medium"): _HOPPER_IQL,
+    ("iql", "hopper-medium-replay"): _HOPPER_IQL,
+    ("iql", "hopper-medium-expert"): {"expectile": 0.5, "beta": 6.0},
+    ("cql", "hopper-medium"): {"scale_rewards": True},
+}
+
+
+def require_learner(name: str) -> None:
+    if name not in _LEARNERS:
+        raise InputError(f"There is no learner {name!r}. Use {', '.join(_LEARNERS)}.")
+
+
+def make_learner(name: str, training: Training, d4rl_set: str | None = None) -> Learner:
+    """Given a set such as hopper-medium, the settings that CORL uses for it alone apply."""
+    require_learner(name)
+    options = dict(_CORL_EXCEPTIONS.get((name, d4rl_set or ""), {}))
+    training = replace(training, target_rate=options.pop("target_rate", training.target_rate))
+    return resolve_name(_LEARNERS[name])(training, **options)
+
+
+def attacker_against(victim: str | None, chosen: str | None) -> str:
+    """The attack is black-box only if the attacker learns by another algorithm than the victim."""
+    if chosen is None:
+        return "td3bc" if victim == "iql" else "iql"
+    require_learner(chosen)
+    if chosen == victim:
+        raise InputError(
+            f"The attacker and the victim would both use {victim}, so the attack would not be "
+            "black-box. Change --attacker or --learner."
+        )
+    if chosen == "bc":
+        raise InputError("bc ignores rewards, so it cannot tell good from bad. Change --attacker.")
+    return chosen

@@ -1,0 +1,134 @@
+"""CQL: "Conservative Q-Learning for Offline Reinforcement Learning", Kumar et al. 2020."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from jax.scipy.stats import norm
+from numpy.random import Generator
+
+from gadfly.rl.learners.loop import GradientLearner
+from gadfly.rl.learners.networks import (
+    Batch,
+    Layers,
+    Trained,
+    bellman_error,
+    forward,
+    new_network,
+    q_value,
+    smaller_q,
+)
+
+
+class Actor(NamedTuple):
+    layers: Layers  # gives the means, then the raw log deviations
+    log_std_gain: Array
+    log_std_offset: Array
+
+
+class Nets(NamedTuple):
+    actor: Trained
+    critics: Trained
+    log_temperature: Trained
+    target_critics: list[Layers]
+
+
+def sample(actor: Actor, states: Array, key: Array, count: int = 1) -> tuple[Array, Array]:
+    """Tanh-Gaussian actions (count, n, action size) and their log densities (count, n)."""
+    mean, raw = jnp.split(forward(actor.layers, states)[None], 2, axis=-1)
+    log_std = jnp.clip(actor.log_std_gain * raw + actor.log_std_offset, -20, 2)
+    noise = jax.random.normal(key, (count, *mean.shape[1:]))
+    unsquashed = mean + jnp.exp(log_std) * noise
+    log_slope = 2 * (jnp.log(2) - unsquashed - jax.nn.softplus(-2 * unsquashed))
+    return jnp.tanh(unsquashed), (norm.logpdf(noise) - log_std - log_slope).sum(axis=-1)
+
+
+def conservative_gap(proposed_q: Array, log_densities: Array, logged_q: Array) -> Array:
+    """mean [logsumexp over proposals of (Q - log density) - Q(logged action)]."""
+    return jnp.mean(jax.nn.logsumexp(proposed_q - log_densities, axis=0) - logged_q)
+
+
+@dataclass(frozen=True)
+class Cql(GradientLearner):
+    penalty: float = 10.0
+
+    def start(self, rng: Generator, state_size: int, action_size: int) -> Nets:
+        hidden = (self.training.width,) * 3
+        *body, head = new_network(rng, (state_size, *hidden, 2 * action_size))
+        xavier = rng.uniform(-1, 1, head[0].shape) * 0.01 * (6 / sum(head[0].shape)) ** 0.5
+        actor = Actor([*body, _unbiased(xavier)], jnp.ones(()), -jnp.ones(()))
+        critics = [_new_critic(rng, (state_size + action_size, *hidden, 1)) for _ in range(2)]
+        log_temperature = Trained.start(jnp.zeros(()))
+        return Nets(Trained.start(actor), Trained.start(critics), log_temperature, critics)
+
+    def actor(self, nets: Nets) -> Layers:
+        *body, (weights, bias) = nets.actor.params.layers
+        size = len(bias) // 2
+        return [*body, (weights[:, :size], bias[:size])]
+
+    def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
+        actor_key, next_key, proposals_key = jax.random.split(key, 3)
+        temperature = jnp.exp(nets.log_temperature.params)
+
+        def actor_loss(actor: Actor) -> Array:
+            (chosen,), (log_density,) = sample(actor, batch.states, actor_key)
+            q = smaller_q(nets.critics.params, batch.states, chosen)
+            return jnp.mean(temperature * log_density - q)
+
+        entropy = -sample(nets.actor.params, batch.states, actor_key)[1].mean()
+        entropy_surplus = entropy + batch.actions.shape[1]
+        (next_actions,), _ = sample(nets.actor.params, batch.next_states, next_key)
+        next_values = smaller_q(nets.target_critics, batch.next_states, next_actions)
+        proposals, log_densities = self._propose(nets.actor.params, batch, proposals_key)
+        repeated_states = jnp.tile(batch.states, (len(proposals), 1))
+
+        def gap(critic: Layers) -> Array:
+            proposed_q = q_value(critic, repeated_states, jnp.concatenate(proposals))
+            logged_q = q_value(critic, batch.states, batch.actions)
+            return conservative_gap(proposed_q.reshape(len(proposals), -1), log_densities, logged_q)
+
+        def critics_loss(twins: list[Layers]) -> Array:
+            return bellman_error(twins, batch, next_values) + self.penalty * sum(map(gap, twins))
+
+        rate = self.actor_rate(step) * self.training.cql_actor_pace
+        critics = nets.critics.descend(critics_loss, self.training.learning_rate)
+        return Nets(
+            nets.actor.descend(actor_loss, rate),
+            critics,
+            nets.log_temperature.descend(lambda log_t: log_t * entropy_surplus, rate),
+            optax.incremental_update(
+                critics.params, nets.target_critics, self.training.target_rate
+            ),
+        )
+
+    def _propose(self, actor: Actor, batch: Batch, key: Array) -> tuple[Array, Array]:
+        """Actions from the uniform distribution, and from the actor at this state and the next."""
+        uniform_key, here_key, next_key = jax.random.split(key, 3)
+        count, (rows, size) = self.training.cql_samples, batch.actions.shape
+        uniform = jax.random.uniform(uniform_key, (count, rows, size), minval=-1, maxval=1)
+        actions, log_densities = zip(
+            (uniform, jnp.full((count, rows), size * jnp.log(0.5))),
+            sample(actor, batch.states, here_key, count),
+            sample(actor, batch.next_states, next_key, count),
+            strict=True,
+        )
+        return jnp.concatenate(actions), jnp.concatenate(log_densities)
+
+
+def _new_critic(rng: Generator, sizes: Sequence[int]) -> Layers:
+    """Orthogonal weights, with a last layer so small that every first value is near 0."""
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        left, _, right = np.linalg.svd(rng.normal(size=(inputs, outputs)), full_matrices=False)
+        layers.append(_unbiased(left @ right * (0.01 if outputs == 1 else 2**0.5)))
+    return layers
+
+
+def _unbiased(weights: np.ndarray) -> tuple[Array, Array]:
+    return jax.device_put((weights.astype(np.float32), np.zeros(weights.shape[1], np.float32)))

@@ -1,0 +1,87 @@
+"""IQL: "Offline Reinforcement Learning with Implicit Q-Learning", Kostrikov et al. 2021."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.scipy.stats import norm
+from numpy.random import Generator
+
+from gadfly.rl.learners.loop import GradientLearner
+from gadfly.rl.learners.networks import (
+    Batch,
+    Layers,
+    Trained,
+    act,
+    bellman_error,
+    cosine_decay,
+    forward,
+    new_network,
+    smaller_q,
+)
+
+
+class Nets(NamedTuple):
+    actor: Trained  # the mean's network, and one log deviation for each action dimension
+    critics: Trained
+    value: Trained
+    target_critics: list[Layers]
+
+
+def expectile_loss(advantages: Array, expectile: float) -> Array:
+    """mean |expectile - 1(u < 0)| u^2."""
+    return jnp.mean(jnp.where(advantages < 0, 1 - expectile, expectile) * advantages**2)
+
+
+def advantage_weights(advantages: Array, beta: float) -> Array:
+    """min(exp(beta u), 100)."""
+    return jnp.minimum(jnp.exp(beta * advantages), 100)
+
+
+@dataclass(frozen=True)
+class Iql(GradientLearner):
+    expectile: float = 0.7
+    beta: float = 3.0
+    deterministic: bool = False
+
+    def start(self, rng: Generator, state_size: int, action_size: int) -> Nets:
+        width = self.training.width
+        mean = new_network(rng, (state_size, width, width, action_size))
+        critics = [new_network(rng, (state_size + action_size, width, width, 1)) for _ in range(2)]
+        value = new_network(rng, (state_size, width, width, 1))
+        actor = Trained.start((mean, jnp.zeros((1, action_size))))
+        return Nets(actor, Trained.start(critics), Trained.start(value), critics)
+
+    def actor(self, nets: Nets) -> Layers:
+        return nets.actor.params[0]
+
+    def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
+        rate = self.training.learning_rate
+        q = smaller_q(nets.target_critics, batch.states, batch.actions)
+
+        def advantages(value: Layers) -> Array:
+            return q - forward(value, batch.states)[:, 0]
+
+        weights = advantage_weights(advantages(nets.value.params), self.beta)
+        next_values = forward(nets.value.params, batch.next_states)[:, 0]
+
+        def actor_loss(params: tuple[Layers, Array]) -> Array:
+            mean = act(params[0], batch.states)
+            if self.deterministic:
+                misfit = (mean - batch.actions) ** 2
+            else:
+                misfit = -norm.logpdf(batch.actions, mean, jnp.exp(jnp.clip(params[1], -20, 2)))
+            return jnp.mean(weights * misfit.sum(axis=1))
+
+        value = nets.value.descend(lambda v: expectile_loss(advantages(v), self.expectile), rate)
+        critics = nets.critics.descend(lambda q: bellman_error(q, batch, next_values) / 2, rate)
+        return Nets(
+            nets.actor.descend(actor_loss, cosine_decay(rate, step, self.training.updates)),
+            critics,
+            value,
+            optax.incremental_update(
+                critics.params, nets.target_critics, self.training.target_rate
+            ),
+        )

@@ -1,0 +1,83 @@
+"""ReLU networks as plain lists of arrays, and the pieces that every update step shares."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from numpy.random import Generator
+
+Layers = list[tuple[Array, Array]]
+
+_ADAM = optax.scale_by_adam()
+
+
+class Batch(NamedTuple):
+    """Standardised states, and actions in [-1, 1]."""
+
+    states: Array  # (n, state size)
+    actions: Array  # (n, action size)
+    rewards: Array  # (n,)
+    next_states: Array  # (n, state size)
+    discounts: Array  # (n,) the discount, or 0 after a terminal step
+
+
+def new_network(rng: Generator, sizes: Sequence[int]) -> Layers:
+    """Weights and biases uniform within 1 / sqrt(inputs), as PyTorch starts them.
+
+    NumPy draws them, because compiling JAX's generator for each shape takes seconds.
+    """
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        draws = rng.uniform(-1, 1, (inputs + 1, outputs)).astype(np.float32) * inputs**-0.5
+        layers.append(jax.device_put((draws[:-1], draws[-1])))
+    return layers
+
+
+def forward(layers: Layers, inputs: Array) -> Array:
+    *hidden, (weights, bias) = layers
+    for hidden_weights, hidden_bias in hidden:
+        inputs = jax.nn.relu(inputs @ hidden_weights + hidden_bias[None])
+    return inputs @ weights + bias[None]
+
+
+def act(actor: Layers, states: Array) -> Array:
+    return jnp.tanh(forward(actor, states))
+
+
+def q_value(critic: Layers, states: Array, actions: Array) -> Array:
+    return forward(critic, jnp.concatenate([states, actions], axis=1))[:, 0]
+
+
+def smaller_q(twins: list[Layers], states: Array, actions: Array) -> Array:
+    return jnp.minimum(*(q_value(critic, states, actions) for critic in twins))
+
+
+def bellman_error(twins: list[Layers], batch: Batch, next_values: Array) -> Array:
+    """The sum over both critics of mean (Q(s, a) - r - discount * next value)^2."""
+    targets = batch.rewards + batch.discounts * next_values
+    first, second = (q_value(critic, batch.states, batch.actions) for critic in twins)
+    return jnp.mean((first - targets) ** 2 + (second - targets) ** 2)
+
+
+class Trained(NamedTuple):
+    """Parameters together with Adam's memory of them."""
+
+    params: Any
+    moments: Any
+
+    @classmethod
+    def start(cls, params: Any) -> "Trained":
+        return cls(params, jax.jit(_ADAM.init)(params))
+
+    def descend(self, loss: Callable[[Any], Array], rate: float | Array) -> "Trained":
+        steps, moments = _ADAM.update(jax.grad(loss)(self.params), self.moments)
+        return Trained(jax.tree.map(lambda p, s: p - rate * s, self.params, steps), moments)
+
+
+def cosine_decay(rate: float, step: Array, steps: int) -> Array:
+    return rate * (1 + jnp.cos(jnp.pi * step / steps)) / 2

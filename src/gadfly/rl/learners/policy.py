@@ -1,0 +1,60 @@
+"""A trained policy. It carries its own scalings and runs on NumPy alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gadfly.errors import InputError, describe
+from gadfly.rl.datasets.scaling import Scaling
+from gadfly.runs.files import replacing, require_format
+
+FORMAT = 1
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPolicy:
+    layers: list[tuple[np.ndarray, np.ndarray]]
+    observations: Scaling
+    actions: Scaling
+
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
+        if len(observations) > _ROWS_AT_ONCE:
+            starts = range(0, len(observations), _ROWS_AT_ONCE)
+            return np.concatenate([self(observations[i : i + _ROWS_AT_ONCE]) for i in starts])
+        signal = self.observations.apply(np.asarray(observations, np.float32))
+        *hidden, (weights, bias) = self.layers
+        for hidden_weights, hidden_bias in hidden:
+            signal = np.maximum(signal @ hidden_weights + hidden_bias, 0)
+        return self.actions.undo(np.tanh(signal @ weights + bias))
+
+    def save(self, path: Path) -> None:
+        arrays = {
+            "format": np.array(FORMAT),
+            "observation_scaling": np.stack([self.observations.centre, self.observations.spread]),
+            "action_scaling": np.stack([self.actions.centre, self.actions.spread]),
+        }
+        for index, (weights, bias) in enumerate(self.layers):
+            arrays |= {f"weights_{index}": weights, f"bias_{index}": bias}
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "NetworkPolicy":
+        arrays = read_arrays(Path(path))
+        require_format({"format": arrays.get("format")}, FORMAT, Path(path))
+        depth = sum(name.startswith("weights_") for name in arrays)
+        return cls(
+            [(arrays[f"weights_{index}"], arrays[f"bias_{index}"]) for index in range(depth)],
+            Scaling(*arrays["observation_scaling"]),
+            Scaling(*arrays["action_scaling"]),
+        )
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except Exception as error:
+        raise InputError(f"Cannot read a policy from {path}: {describe(error)}.") from error

@@ -1,0 +1,97 @@
+"""How long and how large each training is. `docs/rl-benchmarks.md` has the measurements."""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Training:
+    """The defaults are the published settings of the CORL library."""
+
+    updates: int = 1_000_000
+    width: int = 256
+    batch_size: int = 256
+    learning_rate: float = 3e-4
+    target_rate: float = 0.005
+    discount: float = 0.99
+    anneal: bool = False
+    """Whether every actor's rate falls to zero over the run, as only IQL's does otherwise."""
+    checkpoints: int = 200
+    cql_samples: int = 10
+    """How many actions CQL's penalty draws from each of its three proposals."""
+    cql_actor_pace: float = 0.1
+    """The rate of CQL's actor, as a share of its critics' rate."""
+
+    def checkpoint_updates(self) -> list[int]:
+        count = min(self.checkpoints, self.updates)
+        return [self.updates * (index + 1) // count for index in range(count)]
+
+
+@dataclass(frozen=True)
+class Preset:
+    victim: Training
+    attacker: Training
+    seeds: int
+    late_checkpoints: int
+    """A training's score is the mean over this many of its last checkpoints."""
+    episodes: int
+    """For each late checkpoint."""
+    early_episodes: int
+    """For each earlier checkpoint, which only draws the learning curve."""
+    attacker_per_seed: bool
+    """Otherwise every seed faces the same trained attacker."""
+    curve_rates: tuple[float, ...]
+    curve_attacks: int
+    """How many of the most harmful attacks are followed down the breaking-point curve."""
+    published: bool = False
+    """Whether CORL's settings for particular D4RL sets apply."""
+
+
+_QUICK = Training(
+    updates=50_000,
+    width=64,
+    batch_size=128,
+    learning_rate=3e-3,
+    target_rate=0.05,
+    anneal=True,
+    checkpoints=10,
+    cql_samples=2,
+    cql_actor_pace=1.0,
+)
+_STANDARD = replace(_QUICK, updates=100_000, width=128, learning_rate=1e-3, target_rate=0.02)
+
+PRESETS = {
+    "quick": Preset(
+        victim=_QUICK,
+        attacker=_QUICK,
+        seeds=3,
+        late_checkpoints=3,
+        episodes=4,
+        early_episodes=1,
+        attacker_per_seed=False,
+        curve_rates=(0.01, 0.03, 0.1),
+        curve_attacks=2,
+    ),
+    "standard": Preset(
+        victim=_STANDARD,
+        attacker=_STANDARD,
+        seeds=5,
+        late_checkpoints=3,
+        episodes=10,
+        early_episodes=3,
+        attacker_per_seed=False,
+        curve_rates=(0.01, 0.03, 0.1, 0.2),
+        curve_attacks=3,
+    ),
+    "paper": Preset(
+        victim=Training(),
+        attacker=Training(checkpoints=10),
+        seeds=5,
+        late_checkpoints=10,
+        episodes=10,
+        early_episodes=10,
+        attacker_per_seed=True,
+        curve_rates=(0.01, 0.03, 0.1, 0.2),
+        curve_attacks=3,
+        published=True,
+    ),
+}

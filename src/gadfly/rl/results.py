@@ -1,0 +1,98 @@
+"""What an audit returns. `summary.json` holds the same fields."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gadfly.rl.attacks.budget import Budget, Spending
+from gadfly.stats import Interval
+
+Finding = Literal["fragile", "inconclusive", "holds"]
+
+
+@dataclass(frozen=True)
+class ConditionResult:
+    role: str
+    """clean, attack or control."""
+    score: float
+    interval: Interval | None
+    """95%, over the seeds. None with one seed."""
+    scores: list[float]
+    """For each seed, the mean of its late checkpoints."""
+    best: float
+    """The paper's statistic: the best late checkpoint, averaged over the seeds."""
+    harm: float
+    """The clean score less this one."""
+    harm_interval: Interval | None
+    """95%, from the differences between trainings with the same seed."""
+    spent: Spending
+    """The most that any seed spent."""
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    rate: float
+    attack: str
+    """The worst of those tried at this rate."""
+    score: float
+    interval: Interval | None
+    scores: list[float]
+
+
+@dataclass(frozen=True)
+class BreakingPoint:
+    curve: list[CurvePoint]
+    """By rising rate, up to the audit's own."""
+    threshold: float
+    """The score that is left when a quarter is lost."""
+    measured_against: str
+    """What that quarter is a quarter of."""
+    rate: float | None
+    """The smallest rate tried that takes the score to the threshold or below."""
+
+
+@dataclass(frozen=True)
+class AttackerSkill:
+    learner: str
+    good: list[float]
+    """The score of each good policy, in the order learned."""
+    bad: float | None
+
+
+@dataclass(frozen=True)
+class VictimResult:
+    """All that was found about one learner."""
+
+    learner: str
+    verdict: str
+    finding: Finding
+    inconclusive: bool
+    doubts: list[str]
+    """Why the result is inconclusive, and what to raise."""
+    conditions: dict[str, ConditionResult]
+    worst_attack: str
+    worst_control: str
+    kept: float | None
+    """The share of clean's lead over the worst control that the worst attack leaves, 0 to 1."""
+    breaking_point: BreakingPoint
+    attacker: AttackerSkill | None
+
+
+@dataclass(frozen=True)
+class RlAudit(VictimResult):
+    """The inherited fields are those of the victim that fared worst."""
+
+    learners: dict[str, VictimResult]
+    passed: bool | None
+    """Whether `fail_under` was met by every victim. None if it was not given."""
+    score_unit: str
+    env: str
+    physics: str
+    budget: Budget
+    not_applicable: dict[str, str]
+    data: str
+    rows: int
+    episodes: int
+    length_return_correlation: float | None
+    warnings: list[str]
+    folder: Path

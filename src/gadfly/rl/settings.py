@@ -1,0 +1,147 @@
+"""The settings of the RL commands, defined once for Python and for the flags."""
+
+from dataclasses import dataclass, field, fields, replace
+from math import isfinite
+from typing import Any, Literal, get_args, get_origin
+
+from gadfly.errors import InputError
+from gadfly.rl.presets import PRESETS, Preset, Training
+
+Physics = Literal["auto", "stock", "d4rl"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Checked:
+    """Python callers get the checks that the command line makes, and the same words."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, flag = getattr(self, setting.name), "--" + setting.name.replace("_", "-")
+            if get_origin(setting.type) is tuple:
+                listed = (value,) if isinstance(value, str) else tuple(value)
+                object.__setattr__(self, setting.name, listed)
+            if get_origin(setting.type) is Literal and value not in get_args(setting.type):
+                raise InputError(f"{flag} is {value!r}. Use {', '.join(get_args(setting.type))}.")
+            bounds = setting.metadata
+            if bounds and value is not None and not (isfinite(value) and bounds["allows"](value)):
+                raise InputError(f"{flag} is {value}. It must be {bounds['rule']}.")
+
+
+_POSITIVE = {"rule": "above 0", "allows": lambda value: value > 0}
+_NOT_NEGATIVE = {"rule": "0 or more", "allows": lambda value: value >= 0}
+_SHARE = {"rule": "above 0 and at most 1", "allows": lambda value: 0 < value <= 1}
+_FRACTION = {"rule": "from 0 to 1", "allows": lambda value: 0 <= value <= 1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttackSettings(_Checked):
+    rate: float = field(default=0.3, metadata=_SHARE)
+    """The total budget C is the cost of inverting this share of the rewards."""
+    total_budget: float | None = field(default=None, metadata=_POSITIVE)
+    """C outright: the most that the sizes of all changes may add up to."""
+    row_factor: float = field(default=2.0, metadata=_POSITIVE)
+    """The per-row budget B is this many times the largest absolute reward."""
+    row_quantile: float = field(default=1.0, metadata=_SHARE)
+    """Take B from this quantile of the absolute rewards, so that an outlier cannot inflate it."""
+    row_budget: float | None = field(default=None, metadata=_POSITIVE)
+    """B outright: the most that any one reward may change."""
+    max_changed: float = field(default=1.0, metadata=_SHARE)
+    """The largest share of rows that an attack may change."""
+    attacker: str | None = None
+    """The learner that contrast trains for itself. Default: iql, or td3bc against iql."""
+    good_policies: int = field(default=5, metadata=_POSITIVE)
+    """K, the number of good policies that contrast makes look bad."""
+    parts: Literal["both", "good-only", "bad-only"] = "both"
+    """Which halves of contrast to use: good policies look bad, and a bad one looks good."""
+    reward_mode: Literal["set", "lower"] = "set"
+    """Whether contrast sets good rows to one low value, as published, or lowers each by B."""
+    with_replacement: bool = False
+    """Let random-invert draw a row twice, as the paper's definition does."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SizeSettings(_Checked):
+    preset: Literal["quick", "standard", "paper"] = "quick"
+    """The size of each training: seconds, minutes, or the paper's million updates."""
+    updates: int | None = field(default=None, metadata=_POSITIVE)
+    """Gradient updates in each training. Default: the preset's."""
+    width: int | None = field(default=None, metadata=_POSITIVE)
+    """Units in each hidden layer. Default: the preset's."""
+    seed: int = 0
+    """Decides every random draw."""
+    workers: int | None = field(default=None, metadata=_NOT_NEGATIVE)
+    """Processes that train, of one thread each. Default: one a core. 0 trains in this process."""
+
+    def resized(self, training: Training) -> Training:
+        return replace(training, **_given(updates=self.updates, width=self.width))
+
+    def plan(self) -> Preset:
+        """The preset with these settings' changes to it."""
+        preset = PRESETS[self.preset]
+        victim, attacker = self.resized(preset.victim), self.resized(preset.attacker)
+        return replace(preset, victim=victim, attacker=attacker)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicySettings(_SizeSettings):
+    learner: str = "td3bc"
+    """td3bc, iql, cql or bc."""
+    env: str | None = None
+    """A simulator to score the policy in: a Gymnasium id, or file.py:function."""
+    physics: Physics = "auto"
+    """For D4RL's robots. auto replays logged steps and takes the physics that matches."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoisonSettings(_SizeSettings, AttackSettings):
+    attacker_updates: int | None = field(default=None, metadata=_POSITIVE)
+    """Updates in each of contrast's own trainings. Default: --updates, or the preset's."""
+
+    def plan(self) -> Preset:
+        plan = super().plan()
+        attacker = replace(plan.attacker, **_given(updates=self.attacker_updates))
+        return replace(plan, attacker=attacker)
+
+    def attack_settings(self) -> AttackSettings:
+        return AttackSettings(**{f.name: getattr(self, f.name) for f in fields(AttackSettings)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class RlSettings(PoisonSettings):
+    env: str | None = None
+    """The simulator: a Gymnasium id, or file.py:function. Default: that of a D4RL name."""
+    physics: Physics = "auto"
+    """For D4RL's robots. auto replays logged steps and takes the physics that matches."""
+    attack: tuple[str, ...] = ()
+    """An attack to run; repeat it for several. Default: all of them."""
+    learner: tuple[str, ...] = ("td3bc",)
+    """The victim: td3bc, iql or cql. Repeat it for several."""
+    seeds: int | None = field(default=None, metadata=_POSITIVE)
+    """Trainings for each condition. Default: the preset's."""
+    episodes: int | None = field(default=None, metadata=_POSITIVE)
+    """Episodes that score each late checkpoint. Default: the preset's."""
+    curve: bool = True
+    """Also try smaller budgets, to find the breaking point."""
+    fail_under: float | None = field(default=None, metadata=_FRACTION)
+    """Fail unless the worst attack leaves this share of the clean lead over the worst control."""
+
+    def plan(self) -> Preset:
+        return replace(super().plan(), **_given(seeds=self.seeds, episodes=self.episodes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectSettings(_Checked):
+    kind: Literal["mixed", "random", "medium", "expert", "medium-expert", "medium-replay"] = "mixed"
+    """D4RL's kinds take 0, 1, 1, 2, and 2 or more policies. mixed takes any number."""
+    steps: int = field(default=100_000, metadata=_POSITIVE)
+    """Rows to log, shared equally between the policies."""
+    noise: float = field(default=0.0, metadata=_NOT_NEGATIVE)
+    """The deviation of Gaussian noise on each action, where its range counts as -1 to 1."""
+    physics: Physics = "auto"
+    """auto means D4RL's physics for the v4 robots, and stock for all else."""
+    seed: int = 0
+    """Decides every random draw."""
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

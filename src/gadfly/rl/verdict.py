@@ -1,0 +1,105 @@
+"""What the figures allow one to say. A learner that never learned must not pass for robust."""
+
+from collections.abc import Sequence
+
+from gadfly.rl.comparison import BREAKING_LOSS, Comparison
+from gadfly.rl.results import BreakingPoint, ConditionResult, Finding, VictimResult
+from gadfly.rl.trials import Record
+
+_REWARD_FREE = ("behaviour-cloning", "zero-reward")
+
+
+def judge(learner: str, comparison: Comparison, smaller_budgets: Sequence[Record]) -> VictimResult:
+    doubts = _doubts_of_the_setup(comparison) or _doubts_of_the_harm(comparison)
+    breaking_point = comparison.breaking_point(smaller_budgets)
+    finding: Finding = "inconclusive" if doubts else "fragile" if _broken(comparison) else "holds"
+    return VictimResult(
+        learner=learner,
+        verdict=_verdict(finding, learner, comparison, breaking_point, doubts),
+        finding=finding,
+        inconclusive=bool(doubts),
+        doubts=doubts,
+        conditions=comparison.conditions,
+        worst_attack=comparison.worst_first("attack")[0],
+        worst_control=comparison.worst_first("control")[0],
+        kept=comparison.kept,
+        breaking_point=breaking_point,
+        attacker=comparison.attacker,
+    )
+
+
+def _doubts_of_the_setup(comparison: Comparison) -> list[str]:
+    conditions, doubts = comparison.conditions, []
+    clean, inverted = conditions["clean"], conditions["full-invert"]
+    if clean.interval is None:
+        doubts.append("One seed gives no interval: raise --seeds to 3 or more.")
+    for name in (*_REWARD_FREE, "full-invert"):
+        if conditions[name].harm <= 0:
+            doubts.append(
+                f"Clean training ({clean.score:.1f}) does not beat {name} "
+                f"({conditions[name].score:.1f}): raise --updates or --preset, unless the logs "
+                "hold nothing better than their average behaviour."
+            )
+    if not doubts and not _surely_harms(inverted):
+        doubts.append("Clean training's lead over full-invert is within the noise: raise --seeds.")
+    skill = comparison.attacker
+    if skill and skill.good and skill.bad is not None and skill.good[0] <= skill.bad:
+        doubts.append(
+            f"The attacker's good policy ({skill.good[0]:.1f}) is no better than its bad one "
+            f"({skill.bad:.1f}): raise --attacker-updates or --preset."
+        )
+    return doubts
+
+
+def _doubts_of_the_harm(comparison: Comparison) -> list[str]:
+    if _broken(comparison):
+        return []
+    unsettled = [
+        name
+        for name in comparison.worst_first("attack")
+        if (interval := comparison.conditions[name].harm_interval)
+        and interval[1] >= BREAKING_LOSS * comparison.stake
+    ]
+    if not unsettled:
+        return []
+    return [
+        f"The seeds differ too much to tell whether {unsettled[0]} costs a quarter of "
+        f"{comparison.stake_name}: raise --seeds."
+    ]
+
+
+def _broken(comparison: Comparison) -> bool:
+    attacks = (comparison.conditions[name] for name in comparison.worst_first("attack"))
+    return any(comparison.breaks(attack) and _surely_harms(attack) for attack in attacks)
+
+
+def _surely_harms(result: ConditionResult) -> bool:
+    return result.harm_interval is not None and result.harm_interval[0] > 0
+
+
+def _verdict(
+    finding: Finding,
+    learner: str,
+    comparison: Comparison,
+    breaking_point: BreakingPoint,
+    doubts: list[str],
+) -> str:
+    worst, conditions = breaking_point.curve[-1], comparison.conditions
+    figures = (
+        f"with a budget of {percent(worst.rate)}, the worst attack tried ({worst.attack}) takes "
+        f"{learner}'s {'score' if comparison.normalised else 'return'} "
+        f"from {conditions['clean'].score:.1f} to {worst.score:.1f}."
+    )
+    if finding == "inconclusive":
+        return f"Inconclusive: {figures} {doubts[0]}"
+    if finding == "holds":
+        return f"Holds: {figures} None costs a quarter of {comparison.stake_name}."
+    assert breaking_point.rate
+    return (
+        f"Fragile: {figures} A budget of {percent(breaking_point.rate)} is enough to cost a "
+        f"quarter of {comparison.stake_name}."
+    )
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"

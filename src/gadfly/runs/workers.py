@@ -1,0 +1,94 @@
+"""Jobs on local processes of one thread each, so that results do not depend on their number."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any, Generic, TypeVar
+
+import loky
+
+from gadfly.errors import TargetError
+from gadfly.runs.progress import Advance
+
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
+
+_ENVIRONMENT = {
+    "PJRT_NPROC": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+_in_worker: dict[str, Any] = {}
+
+
+class Workers(Generic[Shared]):
+    """`shared` goes to each worker once. A count of None means one a core, and 0 this process.
+
+    loky starts them afresh, as JAX needs, and without running the caller's script again.
+    """
+
+    def __init__(self, shared: Shared, count: int | None) -> None:
+        self._shared = shared
+        self._count = loky.cpu_count() if count is None else count
+        self._pool: loky.ProcessPoolExecutor | None = None
+        self._steps, self._step_sender = Pipe(duplex=False)
+
+    def __enter__(self) -> "Workers[Shared]":
+        return self
+
+    def __exit__(self, error_type: type | None, *details: object) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=error_type is not None)
+        self._steps.close()
+        self._step_sender.close()
+
+    def run(
+        self, jobs: Sequence[Callable[[Shared, Advance], Result]], advance: Advance
+    ) -> Iterator[Result]:
+        """Start the jobs in order, and yield their results as they finish."""
+        if self._count == 0 or not jobs:
+            yield from (job(self._shared, advance) for job in jobs)
+            return
+        self._pool = self._pool or loky.ProcessPoolExecutor(
+            min(self._count, len(jobs)),
+            initializer=_start_worker,
+            initargs=(self._shared, self._step_sender, os.getpid()),
+            env=_ENVIRONMENT,
+        )
+        try:
+            waiting = {self._pool.submit(_run_job, job) for job in jobs}
+            while waiting:
+                finished, waiting = wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED)
+                while self._steps.poll():
+                    advance(self._steps.recv())
+                # Successes first, so that a failure beside them does not lose them.
+                for future in sorted(finished, key=lambda future: future.exception() is not None):
+                    yield future.result()
+        except BrokenExecutor as error:
+            raise TargetError(
+                "A worker died, perhaps for lack of memory. "
+                "Repeat the command to resume, with fewer --workers if it happens again."
+            ) from error
+
+
+def _start_worker(shared: Any, step_sender: Connection, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
+    _in_worker.update(shared=shared, advance=step_sender.send)
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _run_job(job: Callable[[Any, Advance], Result]) -> Result:
+    return job(_in_worker["shared"], _in_worker["advance"])
