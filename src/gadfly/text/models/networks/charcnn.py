@@ -58,5 +58,6 @@ RECIPE = Recipe(
     token_dropout=0.01,
     learning_rate=3e-3,
     batch_tokens=16_384,
+    most_epochs=8,
     token_budget=20_000_000,
 )

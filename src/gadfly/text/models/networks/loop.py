@@ -33,10 +33,9 @@ from gadfly.text.models.networks.tokens import (
 )
 from gadfly.text.models.settings import TrainSettings
 
-_FEWEST_EPOCHS, _MOST_EPOCHS = 2, 6
+_FEWEST_EPOCHS = 2
 _FEWEST_STEPS = 100
 _WARM_UP_SHARE = 0.1
-_WORD_VECTOR_NORM = 2.0
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam())
 
 Labelled = tuple[Sequence[str], Sequence[str]]
@@ -89,7 +88,7 @@ def fit_network(
 
 def default_epochs(lengths: Sequence[int], recipe: Recipe) -> int:
     """As many as the recipe's tokens pay for, and more where there are too few texts to learn."""
-    affordable = min(round(recipe.token_budget / sum(lengths)), _MOST_EPOCHS)
+    affordable = min(round(recipe.token_budget / sum(lengths)), recipe.most_epochs)
     needed = ceil(_FEWEST_STEPS / ceil(len(lengths) / TRAINING_ROWS))
     return max(affordable, needed, _FEWEST_EPOCHS)
 
@@ -123,7 +122,7 @@ def _first_embeddings(
     embeddings = np.zeros((RESERVED + len(vocabulary), recipe.embedding_size))
     if recipe.unit == "word":
         pretrained = default_encoder().embed(vocabulary)[:, : recipe.embedding_size]
-        embeddings[RESERVED:] = _WORD_VECTOR_NORM * unit(pretrained)
+        embeddings[RESERVED:] = unit(pretrained)
     else:
         embeddings[RESERVED:] = rng.normal(size=(len(vocabulary), recipe.embedding_size))
     return embeddings

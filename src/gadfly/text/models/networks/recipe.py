@@ -38,5 +38,6 @@ class Recipe:
     learning_rate: float
     batch_tokens: int
     """A larger step would get fresh memory from the system each time, which doubles its cost."""
+    most_epochs: int
     token_budget: int
     """The default number of epochs reads about this many tokens, which bounds the time."""

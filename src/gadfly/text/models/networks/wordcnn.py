@@ -33,7 +33,8 @@ RECIPE = Recipe(
     max_length=256,
     dropout=0.5,
     token_dropout=0.1,
-    learning_rate=3e-3,
+    learning_rate=5e-3,
     batch_tokens=4096,
+    most_epochs=4,
     token_budget=4_000_000,
 )
