@@ -37,10 +37,10 @@ class LinearClassifier:
         self._weights = dict(weights)
         self._word_terms = {term: row for row, term in enumerate(vocabulary) if " " not in term}
         self._unknown = terms
-        pairs = [(row, *term.split(" ")) for row, term in enumerate(vocabulary) if " " in term]
+        pairs = [(row, term.split(" ")) for row, term in enumerate(vocabulary) if " " in term]
         keyed = sorted(
             (self._word_terms[first] * (terms + 1) + self._word_terms[second], row)
-            for row, first, second in pairs
+            for row, (first, second) in pairs
         )
         # A last key above all others keeps every search inside the table.
         keyed.append(((terms + 1) ** 2, self._unknown))
