@@ -1,0 +1,1 @@
+"""Attacks propose; the harness judges."""

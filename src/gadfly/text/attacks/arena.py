@@ -1,0 +1,93 @@
+"""What every attack of a run shares: the model, its decision rule, the goal and the limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gadfly.text.corpus.corpus import Row
+from gadfly.text.limits.document import Document
+from gadfly.text.limits.rulebook import Rulebook
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.oracle import Answers
+
+
+class Answer(NamedTuple):
+    """What the model said about one text."""
+
+    probabilities: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def decided(self) -> int:
+        return int(self.scores.argmax())
+
+
+class Scored(NamedTuple):
+    row: Row
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class Case:
+    """One text to attack."""
+
+    row: Row
+    document: Document
+    original: Answer
+    label: int
+    toward: int | None = None
+
+    def contest(self, answer: Answer) -> tuple[int, int]:
+        """The class that must lose, and the one best placed to beat it."""
+        aim = self.label if self.toward is None else self.toward
+        scores = answer.scores.tolist()
+        other = max((i for i in range(len(scores)) if i != aim), key=scores.__getitem__)
+        return (aim, other) if self.toward is None else (other, aim)
+
+    def margin(self, answer: Answer) -> float:
+        """The log-odds still to overcome. Below zero, the model is fooled."""
+        holder, challenger = self.contest(answer)
+        return float(answer.scores[holder] - answer.scores[challenger])
+
+    def confidence(self, answer: Answer) -> float:
+        """The paper's prediction confidence score, which an attack wants low."""
+        if self.toward is None:
+            return float(answer.probabilities[self.label])
+        return float(1 - answer.probabilities[self.toward])
+
+
+@dataclass(frozen=True)
+class Arena:
+    oracle: Answers
+    decision: Decision
+    rulebook: Rulebook
+    only_class: str | None = None
+    toward: str | None = None
+
+    def ask(self, texts: Sequence[str]) -> list[Answer]:
+        return self.answers(self.oracle.ask(texts))
+
+    def answers(self, probabilities: np.ndarray) -> list[Answer]:
+        return list(map(Answer, probabilities, self.decision.scores(probabilities)))
+
+    def score(self, rows: Sequence[Row]) -> list[Scored]:
+        return list(map(Scored, rows, self.ask([row.text for row in rows])))
+
+    def concerns(self, row: Row) -> bool:
+        """Whether the row is of a class that this run attacks."""
+        return row.label != self.toward and self.only_class in (None, row.label)
+
+    def is_correct(self, scored: Scored) -> bool:
+        return self.decision.labels[scored.answer.decided] == scored.row.label
+
+    def case(self, scored: Scored) -> Case:
+        index = self.decision.labels.index
+        return Case(
+            scored.row,
+            Document(scored.row.text, self.rulebook),
+            scored.answer,
+            index(scored.row.label),
+            None if self.toward is None else index(self.toward),
+        )

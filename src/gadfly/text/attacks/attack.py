@@ -1,0 +1,56 @@
+"""What an attack is."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from gadfly.runs.progress import Progress, silent
+from gadfly.text.attacks.arena import Answer, Arena, Case
+from gadfly.text.corpus.corpus import Row
+from gadfly.text.edits.edit import Candidate
+from gadfly.text.targets.oracle import Meter
+
+Search = Generator[list[Candidate], list[Answer], None]
+"""Yields candidates and is sent an answer for each.
+
+The harness ends the search at the first success, so a candidate that comes back with a
+negative margin broke a limit.
+"""
+
+
+class Attack(Protocol):
+    def attack(self, case: Case, rng: np.random.Generator) -> Search: ...
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What an attack may learn from. The arena's oracle is the meter."""
+
+    rows: Sequence[Row]
+    arena: Arena
+    meter: Meter
+    rng: np.random.Generator
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What an attack has learned, in a form that can be stored."""
+
+    description: dict[str, Any]
+    weights: dict[str, np.ndarray]
+    curve: list[dict[str, float]]
+    """For each round of learning: `queries` so far, `success_rate` and mean `reward`."""
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """An attack in two steps."""
+
+    usual_texts: int
+
+    def learn(self, lessons: Lessons) -> Policy: ...
+
+    def adopt(self, policy: Policy) -> Attack: ...

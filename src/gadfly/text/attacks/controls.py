@@ -1,0 +1,44 @@
+"""Searches over exactly ReinforceBug's edits, without learning: they show what learning adds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gadfly.text.attacks.arena import Case
+from gadfly.text.attacks.attack import Search
+from gadfly.text.attacks.climbing import Climb, rank_by_deletion
+from gadfly.text.edits.operations import Repertoire
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """Rank the words by deletion, then try every edit of each word in turn."""
+
+    repertoire: Repertoire
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        offers = case.document.edits_by_word(self.repertoire)
+        climb = Climb(case)
+        for position in (yield from rank_by_deletion(case, list(offers))):
+            yield from climb.keep_best(offers[position])
+            if climb.is_full:
+                return
+
+
+@dataclass(frozen=True)
+class Random:
+    """Go through the words in random order, again and again, with a new random edit each time."""
+
+    repertoire: Repertoire
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        untried = case.document.edits_by_word(self.repertoire)
+        climb = Climb(case)
+        while untried:
+            for position in rng.permutation(list(untried)).tolist():
+                offers = untried[position]
+                yield from climb.keep_best([offers.pop(rng.integers(len(offers)))])
+                if climb.is_full:
+                    return
+                if not offers or any(edit.position == position for edit in climb.edits):
+                    del untried[position]

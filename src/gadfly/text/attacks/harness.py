@@ -1,0 +1,111 @@
+"""Run searches side by side, enforce their budgets, and judge every success."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from gadfly.text.attacks.arena import Answer, Arena, Case
+from gadfly.text.attacks.attack import Search
+from gadfly.text.edits.edit import Candidate, apply_edits
+
+Status = Literal["success", "failed", "out_of_budget"]
+AskAgain = Callable[[Sequence[str]], np.ndarray]
+
+_SIDE_BY_SIDE = 256
+# A search that only repeats itself would otherwise never end.
+_MOST_IDLE_TURNS = 1000
+
+
+@dataclass
+class Outcome:
+    case: Case
+    status: Status = "failed"
+    trail: dict[str, tuple[Candidate, Answer]] = field(default_factory=dict)
+    """Each distinct text that the attack asked about, in order."""
+    success: Candidate | None = None
+    unconfirmed: int = 0
+    """Flips that did not hold when the model was asked again."""
+
+    @property
+    def queries(self) -> int:
+        return len(self.trail)
+
+
+class _Attempt:
+    """One search in progress."""
+
+    def __init__(self, case: Case, search: Search, budget: int) -> None:
+        self.outcome = Outcome(case)
+        self.finished = False
+        self.asked: list[tuple[Candidate, str]] = []
+        self._search = search
+        self._budget = budget
+        self._idle_turns = 0
+        self._ran_out = False
+
+    def propose(self) -> dict[str, Candidate]:
+        """The new texts that the attack wants scored, as far as the budget goes."""
+        outcome = self.outcome
+        replies = [outcome.trail[text][1] for _, text in self.asked]
+        try:
+            candidates = self._search.send(replies) if self._idle_turns else next(self._search)
+        except StopIteration:
+            self.asked, self.finished = [], True
+            return {}
+        self.asked, new = [], {}
+        for candidate in candidates:
+            text = apply_edits(outcome.case.row.text, candidate)
+            if text not in outcome.trail and text not in new:
+                if outcome.queries + outcome.unconfirmed + len(new) >= self._budget:
+                    self._ran_out = True
+                    break
+                new[text] = candidate
+            self.asked.append((candidate, text))
+        self._idle_turns = 1 if new else self._idle_turns + 1
+        return new
+
+    def best_flip(self) -> tuple[Candidate, str] | None:
+        """Of this turn's candidates that fool the model within the limits, the most similar."""
+        case, trail = self.outcome.case, self.outcome.trail
+        flips = [pair for pair in self.asked if case.margin(trail[pair[1]][1]) < 0]
+        flips.sort(key=lambda pair: -case.document.similarity(pair[0]))
+        return next((pair for pair in flips if case.document.admits(pair[0])), None)
+
+    def end_turn(self, success: Candidate | None) -> None:
+        if success:
+            self.outcome.status, self.outcome.success = "success", success
+        elif self._ran_out:
+            self.outcome.status = "out_of_budget"
+        if success or self._ran_out or self._idle_turns > _MOST_IDLE_TURNS:
+            self.finished = True
+            self._search.close()
+
+
+def run_searches(
+    searches: Iterable[tuple[Case, Search]],
+    arena: Arena,
+    budget: int,
+    ask_again: AskAgain | None = None,
+) -> Iterator[Outcome]:
+    """Yield each outcome as it is reached. With `ask_again`, a success must flip twice."""
+    waiting = (_Attempt(case, search, budget) for case, search in searches)
+    active: list[_Attempt] = []
+    while active := active + list(islice(waiting, _SIDE_BY_SIDE - len(active))):
+        proposals = [attempt.propose() for attempt in active]
+        answers = iter(arena.ask([text for new in proposals for text in new]))
+        for attempt, new in zip(active, proposals, strict=True):
+            attempt.outcome.trail |= {text: (edits, next(answers)) for text, edits in new.items()}
+        flips = {attempt: flip for attempt in active if (flip := attempt.best_flip())}
+        if ask_again:
+            second = arena.answers(ask_again([text for _, text in flips.values()]))
+            for attempt, answer in zip(list(flips), second, strict=True):
+                if attempt.outcome.case.margin(answer) >= 0:
+                    attempt.outcome.unconfirmed += 1
+                    del flips[attempt]
+        for attempt in active:
+            attempt.end_turn(flips[attempt][0] if attempt in flips else None)
+        yield from (attempt.outcome for attempt in active if attempt.finished)
+        active = [attempt for attempt in active if not attempt.finished]

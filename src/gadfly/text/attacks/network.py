@@ -1,0 +1,29 @@
+"""Small networks as named arrays. One forward pass serves NumPy (acting) and JAX (learning)."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+Weights = dict[str, Any]
+
+
+def new_network(name: str, sizes: tuple[int, ...], rng: np.random.Generator) -> Weights:
+    """The last layer starts at zero, so a new network adds nothing to what it corrects."""
+    weights = {}
+    for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
+        scale = 0.0 if layer == len(sizes) - 2 else inputs**-0.5
+        weights[f"{name}.{layer}.weight"] = rng.normal(0, scale, (inputs, outputs))
+        weights[f"{name}.{layer}.bias"] = np.zeros((1, outputs))
+    return {key: array.astype(np.float32) for key, array in weights.items()}
+
+
+def forward(weights: Weights, name: str, inputs: Any) -> Any:
+    """[rows, inputs] to [rows, outputs], with tanh between the layers."""
+    tanh = inputs.__array_namespace__().tanh
+    layer = 0
+    while f"{name}.{layer}.weight" in weights:
+        inputs = tanh(inputs) if layer else inputs
+        inputs = inputs @ weights[f"{name}.{layer}.weight"] + weights[f"{name}.{layer}.bias"]
+        layer += 1
+    return inputs

@@ -1,0 +1,1 @@
+"""ReinforceBug as published: one flat action space over the corpus's important words."""

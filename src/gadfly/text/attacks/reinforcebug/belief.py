@@ -1,0 +1,79 @@
+"""What each edit of one text is thought to be worth, updated by every answer.
+
+A candidate's drop in margin is taken to be the sum of its edits' drops, plus noise. Each
+edit's drop is Gaussian, with three sources of doubt: one shared by the edits of a word, one
+of its own, and one about the scale of all expectations on this text.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gadfly.text.attacks.network import Weights, forward, new_network
+from gadfly.text.attacks.reinforcebug.options import FEATURES
+
+_HIDDEN = 32
+_LEAST_NOISE = 0.02
+# Before any learning: removing a word helps a little, and little else is known.
+_FIRST_MEAN = 0.1
+_FIRST_DOUBTS = {"word": 0.6, "own": 0.3, "scale": 0.4, "noise": 0.1}
+
+
+class Prior(NamedTuple):
+    """Means and standard deviations. The first three are [options]."""
+
+    mean: Any
+    word: Any
+    own: Any
+    scale: Any
+    noise: Any
+
+
+def new_prior_weights(rng: np.random.Generator) -> Weights:
+    weights = new_network("prior", (FEATURES, _HIDDEN, 4), rng)
+    return weights | {"prior.shared": np.zeros(2, dtype=np.float32)}
+
+
+def prior_of(weights: Weights, features: Any) -> Prior:
+    """From the features of options, [options, features]; in NumPy or JAX."""
+    xp = features.__array_namespace__()
+    outputs, shared = forward(weights, "prior", features), xp.exp(weights["prior.shared"])
+    remembered = features[:, 0] + features[:, 1]
+    return Prior(
+        mean=remembered * (1 + outputs[:, 3]) + outputs[:, 0] + _FIRST_MEAN,
+        word=_FIRST_DOUBTS["word"] * xp.exp(outputs[:, 1]),
+        own=_FIRST_DOUBTS["own"] * xp.exp(outputs[:, 2]),
+        scale=_FIRST_DOUBTS["scale"] * shared[0],
+        noise=_FIRST_DOUBTS["noise"] * shared[1] + _LEAST_NOISE,
+    )
+
+
+class Belief:
+    def __init__(self, prior: Prior, positions: np.ndarray) -> None:
+        self.prior = prior
+        self.mean = prior.mean.astype(np.float64)
+        self._variance = prior.word**2.0 + prior.own**2 + (prior.scale * self.mean) ** 2
+        self._positions = positions
+        # The posterior covariance is the prior's less explained.T @ explained.
+        self._explained = np.zeros((0, len(positions)))
+
+    @property
+    def doubt(self) -> np.ndarray:
+        return np.sqrt(np.maximum(self._variance, 1e-12))
+
+    def noise_of(self, edits: int) -> float:
+        return float(self.prior.noise * np.sqrt(edits))
+
+    def observe(self, chosen: np.ndarray, drop: float) -> None:
+        """Condition on the drop that the chosen options, each of another word, gave together."""
+        prior = self.prior
+        loading = np.zeros(self._positions.max() + 1)
+        loading[self._positions[chosen]] = prior.word[chosen]
+        covariance = prior.word * loading[self._positions]
+        covariance += prior.scale**2 * prior.mean * prior.mean[chosen].sum()
+        covariance[chosen] += prior.own[chosen] ** 2
+        covariance -= self._explained[:, chosen].sum(axis=1) @ self._explained
+        total = max(covariance[chosen].sum(), 0.0) + self.noise_of(len(chosen)) ** 2
+        self.mean += covariance * (drop - self.mean[chosen].sum()) / total
+        self._variance -= covariance**2 / total
+        self._explained = np.vstack([self._explained, covariance / np.sqrt(total)])

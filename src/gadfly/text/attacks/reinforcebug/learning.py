@@ -1,0 +1,120 @@
+"""Learn a model: survey its scores, then attack texts in rounds and learn from each round."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gadfly.text.attacks.arena import Scored
+from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.harness import Outcome, run_searches
+from gadfly.text.attacks.network import Weights
+from gadfly.text.attacks.ppo import Ppo, PpoSettings, Step, advantages, masked_log_probabilities
+from gadfly.text.attacks.reinforcebug.belief import new_prior_weights
+from gadfly.text.attacks.reinforcebug.calibration import QUERIES, Evidence, calibrate, evidence_of
+from gadfly.text.attacks.reinforcebug.memory import Features, Memory, Reading
+from gadfly.text.attacks.reinforcebug.options import Options
+from gadfly.text.attacks.reinforcebug.policy import View, agent, new_policy_weights
+from gadfly.text.attacks.reinforcebug.search import SHORTLIST, TextSearch
+from gadfly.text.edits.operations import Repertoire
+
+ROUNDS = 8
+PRACTICE_SHARE = 0.25
+PPO = PpoSettings(discount=0.9, clip=0.2, minibatch=256, learning_rate=1e-3, entropy_weight=0.0)
+# Under a cap on queries: what one text costs, on average, between survey and practice.
+_QUERIES_A_TEXT = 3
+_MOST_PICKS = 8
+
+
+@dataclass
+class _Experience:
+    evidence: list[Evidence] = field(default_factory=list)
+    changes: list[Features] = field(default_factory=list)
+    effects: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, search: TextSearch, outcome: Outcome, memory: Memory) -> None:
+        case, trail = outcome.case, list(outcome.trail.values())
+        asked = zip(search.proposals, trail, strict=False)
+        tried = [(proposal.chosen, search.drop(answer)) for proposal, (_, answer) in asked]
+        self.evidence.append(evidence_of(search.options, tried))
+        reading = Reading(memory, [word.text.lower() for word in case.document.words])
+        self.changes += [reading.total_change(candidate) for candidate, _ in trail]
+        self.effects += [answer.scores - case.original.scores for _, answer in trail]
+
+
+def learn(
+    lessons: Lessons, repertoire: Repertoire
+) -> tuple[Memory, Weights, list[dict[str, float]]]:
+    arena, meter, rng = lessons.arena, lessons.meter, lessons.rng
+    rows = lessons.rows[: int(min(len(lessons.rows), meter.left / _QUERIES_A_TEXT))]
+    with lessons.progress("Learning (reinforcebug)", ROUNDS + 2) as advance:
+        scored = arena.score(rows)
+        suitable = [item for item in scored if arena.concerns(item.row) and arena.is_correct(item)]
+        practice = suitable[: int(PRACTICE_SHARE * len(scored))]
+        # The memory must not know the texts practised on, or the policy would learn to trust it
+        # more than it deserves on unseen ones.
+        held_out = {item.row for item in practice}
+        classes = len(arena.decision.labels)
+        memory = Memory.from_survey([item for item in scored if item.row not in held_out], classes)
+        advance(1)
+
+        prior, ppo = new_prior_weights(rng), Ppo(agent, new_policy_weights(rng), PPO)
+        experience, curve = _Experience(), []
+        for number in range(ROUNDS):
+            texts = practice[number::ROUNDS]
+            texts = texts[: int(min(len(texts), meter.left // QUERIES))]
+            played = list(_play(texts, memory, prior | ppo.weights, repertoire, lessons))
+            if played:
+                steps = [step for pair in played for step in _steps(*pair, ppo.weights)]
+                ppo.update(steps, rng)
+                for search, outcome in played:
+                    experience.add(search, outcome, memory)
+                prior = calibrate(prior, experience.evidence, rng)
+                memory = memory.after_edits(experience.changes, np.array(experience.effects))
+                wins = sum(outcome.status == "success" for _, outcome in played)
+                reward = float(np.mean([sum(_rewards(*pair)) for pair in played]))
+                curve.append(
+                    {"queries": meter.used, "success_rate": wins / len(texts), "reward": reward}
+                )
+            advance(1)
+        advance(1)
+    return memory, prior | ppo.weights, curve
+
+
+def _play(
+    texts: Sequence[Scored],
+    memory: Memory,
+    weights: Weights,
+    repertoire: Repertoire,
+    lessons: Lessons,
+) -> Iterator[tuple[TextSearch, Outcome]]:
+    cases = [lessons.arena.case(scored) for scored in texts]
+    searches = {
+        case.row: TextSearch(case, Options(case, memory, repertoire), weights, rng, sample=True)
+        for case, rng in zip(cases, lessons.rng.spawn(len(cases)), strict=True)
+    }
+    running = ((case, searches[case.row].run()) for case in cases)
+    for outcome in run_searches(running, lessons.arena, QUERIES):
+        if outcome.queries:
+            yield searches[outcome.case.row], outcome
+
+
+def _rewards(search: TextSearch, outcome: Outcome) -> np.ndarray:
+    """For each query: the further share of the margin that it removed, and 1 for a success."""
+    shares = [search.drop(answer) / search.options.margin for _, answer in outcome.trail.values()]
+    rewards = np.diff(np.maximum.accumulate(np.clip([0, *shares], 0, 1)))
+    rewards[-1] += outcome.status == "success"
+    return rewards
+
+
+def _steps(search: TextSearch, outcome: Outcome, weights: Weights) -> Iterator[Step]:
+    """Every pick in a candidate is one action, and shares that query's advantage."""
+    proposals = search.proposals[: outcome.queries]
+    judged = [agent(weights, proposal.view) for proposal in proposals]
+    gains = advantages(_rewards(search, outcome).tolist(), [value for _, value in judged], PPO)
+    for proposal, (logits, value), gain in zip(proposals, judged, gains, strict=True):
+        padding = (0, SHORTLIST - len(logits))
+        view = View(np.pad(proposal.view.options, (padding, (0, 0))), proposal.view.text)
+        for mask, pick in proposal.picks[:_MOST_PICKS]:
+            log_probability = masked_log_probabilities(logits, mask)[pick]
+            yield Step(view, np.pad(mask, padding), pick, log_probability, gain, gain + value)

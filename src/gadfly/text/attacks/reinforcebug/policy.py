@@ -1,0 +1,33 @@
+"""The network that PPO trains: a score for each shortlisted edit, and a value for the text."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gadfly.text.attacks.network import Weights, forward, new_network
+
+OPTION_FEATURES = 10
+TEXT_FEATURES = 6
+_HIDDEN = 32
+_SHARPNESS = 4.0
+
+
+class View(NamedTuple):
+    options: Any
+    """[shortlist, option features]. The first is the log of hoped-for drop over cost."""
+    text: Any
+    """[text features]."""
+
+
+def new_policy_weights(rng: np.random.Generator) -> Weights:
+    actor = new_network("actor", (OPTION_FEATURES + TEXT_FEATURES, _HIDDEN, 1), rng)
+    return actor | new_network("critic", (TEXT_FEATURES, _HIDDEN, 1), rng)
+
+
+def agent(weights: Weights, view: View) -> tuple[Any, Any]:
+    """An untrained policy ranks by drop over cost; PPO learns where to depart from that."""
+    xp = view.options.__array_namespace__()
+    text = view.text[None]
+    inputs = xp.concat([view.options, xp.repeat(text, len(view.options), axis=0)], axis=1)
+    logits = _SHARPNESS * (view.options[:, 0] + forward(weights, "actor", inputs)[:, 0])
+    return logits, forward(weights, "critic", text)[0, 0]

@@ -1,0 +1,73 @@
+"""Black-box TextBugger (Li et al.): rank sentences, then words, and keep the best of five bugs."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gadfly.text.attacks.arena import Case
+from gadfly.text.attacks.attack import Search
+from gadfly.text.attacks.climbing import Climb, deletion, rank_by_deletion
+from gadfly.text.edits import typos
+from gadfly.text.edits.edit import Edit, Kind
+from gadfly.text.edits.operations import Repertoire, typo_operation, word_operation
+from gadfly.text.language.grammar import sentence_bounds
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.limits.document import Document
+
+_NEAREST_WORDS = 5
+_COSINE = 0.8
+
+
+def _inner(typo: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+    return lambda word: [word[0] + middle + word[-1] for middle in typo(word[1:-1])]
+
+
+class TextBugger:
+    def __init__(self, lexicon: Lexicon) -> None:
+        bugs = (
+            typo_operation("space", typos.inner_space),
+            typo_operation("omission", _inner(typos.omission)),
+            typo_operation("swap", _inner(typos.transposition)),
+            typo_operation("substitute", lambda w: typos.homoglyph(w) + typos.keyboard_slip(w)),
+            word_operation("neighbour", Kind.SWAP, lexicon.neighbours),
+        )
+        self._repertoire = Repertoire(bugs, _NEAREST_WORDS)
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        document = case.document
+        offers = document.edits_by_word(self._repertoire)
+        sentences = _words_by_sentence(document)
+        if offers and len(sentences) > 1:
+            everything = range(len(document.words))
+            alone = [deletion(document, sorted(set(everything) - set(own))) for own in sentences]
+            margins = [case.margin(answer) for answer in (yield alone)]
+            # A sentence that by itself gets another label is left alone.
+            ranked = sorted(zip(margins, sentences, strict=True), reverse=True)
+            sentences = [own for margin, own in ranked if margin >= 0]
+        climb = Climb(case)
+        for own in sentences:
+            for position in (yield from rank_by_deletion(case, [at for at in own if at in offers])):
+                yield from climb.keep_best(
+                    bug
+                    for bug in _one_of_each(offers[position], rng)
+                    if document.similarity((*climb.edits, bug)) >= _COSINE
+                )
+                if climb.is_full:
+                    return
+
+
+def _words_by_sentence(document: Document) -> list[list[int]]:
+    bounds = sentence_bounds(document.text)
+    sentences = defaultdict(list)
+    for position, word in enumerate(document.words):
+        sentences[bisect_right(bounds, word.start)].append(position)
+    return list(sentences.values())
+
+
+def _one_of_each(offers: list[Edit], rng: np.random.Generator) -> Iterator[Edit]:
+    by_bug = defaultdict(list)
+    for edit in offers:
+        by_bug[edit.operation].append(edit)
+    return (edits[rng.integers(len(edits))] for edits in by_bug.values())

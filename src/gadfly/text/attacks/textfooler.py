@@ -1,0 +1,43 @@
+"""TextFooler (Jin et al., "Is BERT Really Robust?"): synonyms for the words that matter most."""
+
+import numpy as np
+
+from gadfly.text.attacks.arena import Case
+from gadfly.text.attacks.attack import Search
+from gadfly.text.attacks.climbing import Climb, rank_by_deletion
+from gadfly.text.edits.edit import Edit, Kind, apply_edits
+from gadfly.text.edits.operations import Repertoire, word_operation
+from gadfly.text.language.encoder import default_encoder
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.language.wordlists import stop_words
+from gadfly.text.limits.document import Document
+
+_SYNONYMS = 50
+_WINDOW_WORDS = 15
+_WINDOW_COSINE = 0.878
+
+
+class TextFooler:
+    def __init__(self, lexicon: Lexicon) -> None:
+        synonyms = word_operation("get_synonyms", Kind.SWAP, lexicon.synonyms)
+        self._repertoire = Repertoire((synonyms,), _SYNONYMS)
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        document = case.document
+        offers = document.edits_by_word(self._repertoire)
+        content = [at for at in offers if document.words[at].text.lower() not in stop_words()]
+        climb = Climb(case)
+        for position in (yield from rank_by_deletion(case, content)):
+            yield from climb.keep_best(
+                edit for edit in offers[position] if _window_cosine(document, edit) >= _WINDOW_COSINE
+            )
+
+
+def _window_cosine(document: Document, edit: Edit) -> float:
+    first = max(0, min(edit.position - _WINDOW_WORDS // 2, len(document.words) - _WINDOW_WORDS))
+    window = document.words[first : first + _WINDOW_WORDS]
+    start, end = window[0].start, window[-1].end
+    old, new = default_encoder().embed(
+        [document.text[start:end], apply_edits(document.text, [edit], start, end)]
+    )
+    return float(old @ new)

@@ -1,0 +1,49 @@
+"""Labelled texts in memory."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Split = Literal["train", "test"]
+
+
+class Row(NamedTuple):
+    number: int
+    """Its place among the file's data rows, from 0."""
+    text: str
+    label: str
+    split: Split | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    rows: tuple[Row, ...]
+    text_column: str
+    label_column: str
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        counts = Counter(row.label for row in self.rows)
+        return {label: counts[label] for label in sorted_labels(counts)}
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.rows).encode()).hexdigest()
+
+
+def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """In the order that scikit-learn gives classes: numbers by value, names by code point."""
+    distinct = sorted(set(labels))
+    try:
+        return tuple(sorted(distinct, key=float))
+    except ValueError:
+        return tuple(distinct)
+
+
+def text_key(text: str) -> str:
+    """A short name for a text that does not give the text away."""
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()

@@ -1,0 +1,1 @@
+"""A candidate is its untouched original plus edits at character offsets."""

@@ -1,0 +1,69 @@
+"""Other ways to write amounts, numbers and dates. Each function takes a lower-case word."""
+
+import re
+
+_CURRENCIES = {"$": ("dollar", "dollars"), "£": ("pound", "pounds"), "€": ("euro", "euros")}
+_CURRENCIES["¥"] = ("yen", "yen")
+_SYMBOLS = {name: symbol for symbol, names in _CURRENCIES.items() for name in names}
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+).split()
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
+_SPELT = {str(number): name for number, name in enumerate(_SMALL)}
+_SPELT |= {
+    f"{tens}{ones}": f"{name}-{_SMALL[ones]}" if ones else name
+    for tens, name in enumerate(_TENS, start=2)
+    for ones in range(10)
+}
+_SPELT |= {
+    f"{count}{zeros}": f"{_SMALL[count]} {name}"
+    for count in range(1, 10)
+    for zeros, name in (("00", "hundred"), ("000", "thousand"))
+}
+_SPELT |= {
+    f"{number}{({1: 'st', 2: 'nd', 3: 'rd'}).get(number, 'th')}": name
+    for number, name in enumerate(_ORDINALS, start=1)
+}
+_DIGITS = {name: number for number, name in _SPELT.items()}
+
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+MONTHS = (
+    "january february march april may june july august september october november december"
+).split()
+_LONGER_ABBREVIATIONS = {"tuesday": "tues", "thursday": "thurs", "september": "sept"}
+
+
+def currency_word(word: str) -> list[str]:
+    if word in _SYMBOLS:
+        return [_SYMBOLS[word]]
+    if match := re.fullmatch(r"([$£€¥])([\d.,]*)", word):
+        singular, plural = _CURRENCIES[match[1]]
+        return [f"{match[2]} {singular if match[2] in ('', '1') else plural}".strip()]
+    return []
+
+
+def word_to_num(word: str) -> list[str]:
+    return [_DIGITS[word]] if word in _DIGITS else []
+
+
+def num_to_word(word: str) -> list[str]:
+    return [_SPELT[word]] if word in _SPELT else []
+
+
+def word_weekday(word: str) -> list[str]:
+    return _other_forms(word, WEEKDAYS)
+
+
+def word_month(word: str) -> list[str]:
+    return _other_forms(word, MONTHS)
+
+
+def _other_forms(word: str, names: list[str]) -> list[str]:
+    for name in names:
+        forms = dict.fromkeys([name, name[:3], _LONGER_ABBREVIATIONS.get(name, name)])
+        if word in forms:
+            return [form for form in forms if form != word]
+    return []

@@ -1,0 +1,44 @@
+"""Grammar errors, as Harper counts them."""
+
+import re
+import threading
+from functools import cache, lru_cache
+
+import harper
+
+from gadfly.text.language.encoder import without_surrogates
+
+# Spelling has its own check, and style is no error.
+_SLOW_AND_UNWANTED_RULES = ("SpellCheck", "SplitWords", "AvoidCurses", "OrthographicConsistency")
+_NOT_GRAMMAR = frozenset(
+    "Spelling Typo Formatting Capitalization Readability Style Enhancement Regionalism "
+    "Redundancy Punctuation".split()
+)
+_LONGEST_SENTENCE = 400
+_SENTENCE_END = re.compile(r"[.!?]\s+|\n+")
+_lock = threading.Lock()
+
+
+@cache
+def _linter() -> harper.Linter:
+    linter = harper.Linter()
+    linter.set_lint_config(dict.fromkeys(_SLOW_AND_UNWANTED_RULES, False))
+    return linter
+
+
+@lru_cache(maxsize=50_000)
+def count_errors(sentence: str) -> int:
+    with _lock:
+        lints = _linter().lint(without_surrogates(sentence), language="plaintext")
+    return sum(lint.lint_kind not in _NOT_GRAMMAR for lint in lints)
+
+
+def sentence_bounds(text: str) -> list[int]:
+    """Offsets from 0 to the end that cut a text into sentences, and very long ones at a space."""
+    bounds = [0]
+    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
+        while (space := text.find(" ", bounds[-1] + _LONGEST_SENTENCE, end)) >= 0:
+            bounds.append(space + 1)
+        if end > bounds[-1]:
+            bounds.append(end)
+    return bounds

@@ -1,0 +1,94 @@
+"""Synonyms, antonyms and parts of speech, from the bundled WordNet table and lemminflect."""
+
+import gzip
+import json
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import lemminflect
+
+_USUAL_SHARE = 0.75
+_BASE_TAGS = {"NN", "VB", "VBP", "JJ", "RB"}
+
+
+class Reading(NamedTuple):
+    """One way to parse a word, with its share of the word's uses."""
+
+    part_of_speech: str
+    lemma: str
+    share: float
+
+
+@cache
+def _table() -> dict[str, Any]:
+    table = json.loads(gzip.decompress((files("gadfly.text") / "data/wordnet.json.gz").read_bytes()))
+    table["proper"] = frozenset(table["proper"].split())
+    return table
+
+
+@lru_cache(maxsize=100_000)
+def readings(word: str) -> tuple[Reading, ...]:
+    """The readings of a lower-case word, the likeliest first."""
+    entries = _table()["synonyms"]
+    lemmas = {pos: found[0] for pos, found in lemminflect.getAllLemmas(word).items()}
+    for pos in entries:
+        if word in entries[pos]:
+            lemmas.setdefault(pos, word)
+    uses = {
+        (pos, lemma): entries[pos].get(lemma, [0])[0] + 1
+        for pos, lemma in lemmas.items()
+        if pos in entries
+    }
+    found = [Reading(*key, count / sum(uses.values())) for key, count in uses.items()]
+    return tuple(sorted(found, key=lambda reading: -reading.share))
+
+
+def usual_part_of_speech(word: str) -> str | None:
+    found = readings(word)
+    return found[0].part_of_speech if found and found[0].share >= _USUAL_SHARE else None
+
+
+def is_proper_noun(word: str) -> bool:
+    """Whether a lower-case word is known only as (part of) a name."""
+    return word in _table()["proper"] and not readings(word)
+
+
+@lru_cache(maxsize=100_000)
+def synonyms(word: str, *, close_only: bool = False) -> tuple[str, ...]:
+    """Synonyms inflected like the word. Close ones share the sense that both usually have."""
+    close: list[str] = []
+    loose: list[str] = []
+    for reading in readings(word):
+        entry = _table()["synonyms"][reading.part_of_speech].get(reading.lemma, [0, "", ""])
+        usual = close if reading.share >= _USUAL_SHARE else loose
+        usual += _inflect_like(word, reading, entry[1].split())
+        if not close_only:
+            loose += _inflect_like(word, reading, entry[2].split())
+    return tuple(dict.fromkeys(close if close_only else close + loose))
+
+
+def are_antonyms(first: str, second: str) -> bool:
+    return any(-pole in _poles(second) for pole in _poles(first))
+
+
+@lru_cache(maxsize=100_000)
+def _poles(word: str) -> frozenset[int]:
+    lemmas = {word, *(reading.lemma for reading in readings(word))}
+    return frozenset(pole for lemma in lemmas for pole in _table()["poles"].get(lemma, ()))
+
+
+def _inflect_like(word: str, reading: Reading, lemmas: list[str]) -> list[str]:
+    if word == reading.lemma or not lemmas:
+        return lemmas
+    forms = lemminflect.getAllInflections(reading.lemma, reading.part_of_speech)
+    tags = [tag for tag, spellings in forms.items() if word in spellings and tag not in _BASE_TAGS]
+    if "VBD" in tags and "VBN" not in forms:
+        tags.append("VBN")
+    inflected = []
+    for lemma in lemmas:
+        # "walked" may be a past tense or a participle, so its synonym must suit both.
+        found = {lemminflect.getInflection(lemma, tag, inflect_oov=False)[:1] for tag in tags}
+        if len(found) == 1:
+            inflected += [form for form in found.pop() if form != word and form.isalpha()]
+    return inflected

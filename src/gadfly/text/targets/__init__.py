@@ -1,0 +1,1 @@
+"""The model under test, and the one wrapper through which it is asked."""
