@@ -1,1 +1,63 @@
-"""Find out how easily a learning system is misled, where, and what fixes it."""
+"""Find out how easily a learning system is misled, where, and what fixes it.
+
+The names here are the public API. Each loads on first use, so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gadfly.errors import GadflyError, InputError, TargetError
+    from gadfly.report.html import write_report
+    from gadfly.rl.audit import audit_rl
+    from gadfly.rl.collect import collect_logs
+    from gadfly.rl.inspection import inspect_logs
+    from gadfly.rl.poison import poison_rewards
+    from gadfly.rl.settings import CollectSettings, PoisonSettings, PolicySettings, RlSettings
+    from gadfly.rl.train import train_policy
+    from gadfly.text.audit import audit_text
+    from gadfly.text.estimate import estimate_text_audit
+    from gadfly.text.inspection import inspect_texts
+    from gadfly.text.models.settings import TrainSettings
+    from gadfly.text.models.store import load_classifier
+    from gadfly.text.settings import Columns, ModelSettings, TextSettings
+    from gadfly.text.train import train_classifier
+    from gadfly.text.transfer import transfer_examples
+
+_HOMES = {
+    "errors": ("GadflyError", "InputError", "TargetError"),
+    "report.html": ("write_report",),
+    "rl.audit": ("audit_rl",),
+    "rl.collect": ("collect_logs",),
+    "rl.inspection": ("inspect_logs",),
+    "rl.poison": ("poison_rewards",),
+    "rl.settings": ("CollectSettings", "PoisonSettings", "PolicySettings", "RlSettings"),
+    "rl.train": ("train_policy",),
+    "text.audit": ("audit_text",),
+    "text.estimate": ("estimate_text_audit",),
+    "text.inspection": ("inspect_texts",),
+    "text.models.settings": ("TrainSettings",),
+    "text.models.store": ("load_classifier",),
+    "text.settings": ("Columns", "ModelSettings", "TextSettings"),
+    "text.train": ("train_classifier",),
+    "text.transfer": ("transfer_examples",),
+}
+
+__all__ = [
+    "CollectSettings", "Columns", "GadflyError", "InputError", "ModelSettings", "PoisonSettings",
+    "PolicySettings", "RlSettings", "TargetError", "TextSettings", "TrainSettings", "audit_rl",
+    "audit_text", "collect_logs", "estimate_text_audit", "inspect_logs", "inspect_texts",
+    "load_classifier", "poison_rewards", "train_classifier", "train_policy", "transfer_examples",
+    "write_report",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"gadfly.{module}"), name)
+    raise AttributeError(f"module 'gadfly' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,6 @@
 """What a user may choose about a text audit. Imports nothing heavy, because `--help` reads it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, get_args
@@ -22,11 +23,34 @@ class Columns:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSettings(Columns):
+class ModelSettings:
+    """How a model's answers are asked for and read."""
+
     labels: tuple[str, ...] = ()
     """The classes in the order of the model's answers, as a,b. By default, sorted."""
     threshold: str | None = None
     """CLASS=P: the model decides for CLASS from probability P on, not by the likeliest class."""
+    batch_size: int = 256
+    """The most texts in one call to the model."""
+
+    def __post_init__(self) -> None:
+        labels = tuple(map(str, _as_tuple(self.labels)))
+        if len(labels) == 1:
+            labels = tuple(label.strip() for label in labels[0].split(","))
+        object.__setattr__(self, "labels", labels)
+        if len(set(labels)) < len(labels):
+            raise InputError("--labels names a class twice. Give each once.")
+        for field in fields(self):
+            value, flag = getattr(self, field.name), "--" + field.name.replace("_", "-")
+            least = 0 if field.name in ("budget", "learn_texts", "seed") else 1
+            if value is not None and field.type in (int, int | None) and value < least:
+                raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
+            if value is not None and field.type in (float, float | None) and not 0 <= value <= 1:
+                raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(Columns, ModelSettings):
     attack: tuple[AttackName, ...] = ("reinforcebug", "greedy", "random")
     """An attack to run. Repeat the flag for several."""
     budget: int = 100
@@ -63,41 +87,35 @@ class TextSettings(Columns):
     """reinforcebug-paper: how many of the commonest words the word selector considers."""
     paper_phi: float = 0.9
     """reinforcebug-paper: the success rate that ends an episode."""
-    batch_size: int = 256
-    """The most texts in one call to the model."""
     fail_under: float | None = None
     """Exit with status 1 unless accuracy under attack is at least this (0-1)."""
     seed: int = 0
     """Decides the split, the sample of texts and every random choice."""
 
     def __post_init__(self) -> None:
-        for name in ("labels", "attack", "protect"):
-            value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+        super().__post_init__()
+        for name in ("attack", "protect"):
+            object.__setattr__(self, name, tuple(dict.fromkeys(_as_tuple(getattr(self, name)))))
         for name in ("glove", "counter_fitted", "policy"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(value))
-        labels = tuple(map(str, self.labels))
-        if len(labels) == 1:
-            labels = tuple(label.strip() for label in labels[0].split(","))
-        object.__setattr__(self, "labels", labels)
-        object.__setattr__(self, "attack", tuple(dict.fromkeys(self.attack)))
         self._check()
+
+    def concerns(self, label: str) -> bool:
+        """Whether texts of this class are attacked."""
+        return label != self.toward and self.only_class in (None, label)
 
     def _check(self) -> None:
         choices = [("attack", name, AttackName) for name in self.attack or ("",)]
         choices += [("limits", self.limits, LimitsName), ("names", self.names, NameFinderName)]
         for name, value, known in choices:
             if value not in get_args(known):
-                raise InputError(f"--{name} is {value!r}. Choose from {', '.join(get_args(known))}.")
-        for field in fields(self):
-            value, flag = getattr(self, field.name), "--" + field.name.replace("_", "-")
-            least = 0 if field.name in ("budget", "learn_texts", "seed") else 1
-            if value is not None and field.type in (int, int | None) and value < least:
-                raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
-            if value is not None and field.type in (float, float | None) and not 0 <= value <= 1:
-                raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
-        if len(set(self.labels)) < len(self.labels):
-            raise InputError("--labels names a class twice. Give each once.")
+                raise InputError(
+                    f"--{name} is {value!r}. Choose from {', '.join(get_args(known))}."
+                )
         if self.only_class is not None and self.only_class == self.toward:
             raise InputError("--only-class and --toward are the same class. Drop or change one.")
+
+
+def _as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)

@@ -1,7 +1,7 @@
 """What every attack of a run shares: the model, its decision rule, the goal and the limits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.limits.document import Document
 from gadfly.text.limits.rulebook import Rulebook
+from gadfly.text.settings import TextSettings
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Answers
 
@@ -63,8 +64,7 @@ class Arena:
     oracle: Answers
     decision: Decision
     rulebook: Rulebook
-    only_class: str | None = None
-    toward: str | None = None
+    settings: TextSettings = field(default_factory=TextSettings)
 
     def ask(self, texts: Sequence[str]) -> list[Answer]:
         return self.answers(self.oracle.ask(texts))
@@ -76,18 +76,17 @@ class Arena:
         return list(map(Scored, rows, self.ask([row.text for row in rows])))
 
     def concerns(self, row: Row) -> bool:
-        """Whether the row is of a class that this run attacks."""
-        return row.label != self.toward and self.only_class in (None, row.label)
+        return self.settings.concerns(row.label)
 
     def is_correct(self, scored: Scored) -> bool:
         return self.decision.labels[scored.answer.decided] == scored.row.label
 
     def case(self, scored: Scored) -> Case:
-        index = self.decision.labels.index
+        index, toward = self.decision.labels.index, self.settings.toward
         return Case(
             scored.row,
             Document(scored.row.text, self.rulebook),
             scored.answer,
             index(scored.row.label),
-            None if self.toward is None else index(self.toward),
+            None if toward is None else index(toward),
         )

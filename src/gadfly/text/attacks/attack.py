@@ -51,6 +51,9 @@ class Learner(Protocol):
 
     usual_texts: int
 
+    def most_queries(self, rows: Sequence[Row]) -> int:
+        """What learning on these rows can cost at most."""
+
     def learn(self, lessons: Lessons) -> Policy: ...
 
     def adopt(self, policy: Policy) -> Attack: ...

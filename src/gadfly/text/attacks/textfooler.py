@@ -29,7 +29,9 @@ class TextFooler:
         climb = Climb(case)
         for position in (yield from rank_by_deletion(case, content)):
             yield from climb.keep_best(
-                edit for edit in offers[position] if _window_cosine(document, edit) >= _WINDOW_COSINE
+                edit
+                for edit in offers[position]
+                if _window_cosine(document, edit) >= _WINDOW_COSINE
             )
 
 

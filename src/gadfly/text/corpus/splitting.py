@@ -17,7 +17,9 @@ def interleaved(rows: Sequence[Row], seed: int, purpose: str) -> list[Row]:
     return [row for _, row in sorted(keyed, key=lambda pair: pair[0])]
 
 
-def divide(rows: Sequence[Row], share: float, seed: int, purpose: str) -> tuple[list[Row], list[Row]]:
+def divide(
+    rows: Sequence[Row], share: float, seed: int, purpose: str
+) -> tuple[list[Row], list[Row]]:
     """`share` of each class, rounded down, and the rest."""
     first: list[Row] = []
     rest: list[Row] = []

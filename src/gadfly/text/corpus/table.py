@@ -24,7 +24,9 @@ def corpus_from_table(table: list[list[str]], columns: Columns, source: str) -> 
     filled = [cells for cells in table if any(cell.strip() for cell in cells)]
     header_at = _find_header(filled, columns)
     if len(filled) <= header_at + 1:
-        raise InputError(f"{source} has no texts. It needs a header, then a text and a label a row.")
+        raise InputError(
+            f"{source} has no texts. It needs a header, then a text and a label a row."
+        )
     header = [name.strip() for name in filled[header_at]]
     text_at = _find_column(header, columns.text_column, "text", source)
     label_at = _find_column(header, columns.label_column, "label", source)
@@ -84,7 +86,9 @@ def _oddities(rows: list[Row], header: list[str], table: list[list[str]]) -> tup
     warnings = []
     labels = {row.label for row in rows}
     if len({label.lower() for label in labels}) < len(labels):
-        warnings.append("Some labels differ only in their capitals, and count as different classes.")
+        warnings.append(
+            "Some labels differ only in their capitals, and count as different classes."
+        )
     if table.count(header) > 1:
         warnings.append("The header stands again among the rows, and is read there as a text.")
     return tuple(warnings)

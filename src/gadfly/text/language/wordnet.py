@@ -22,7 +22,9 @@ class Reading(NamedTuple):
 
 @cache
 def _table() -> dict[str, Any]:
-    table = json.loads(gzip.decompress((files("gadfly.text") / "data/wordnet.json.gz").read_bytes()))
+    table = json.loads(
+        gzip.decompress((files("gadfly.text") / "data/wordnet.json.gz").read_bytes())
+    )
     table["proper"] = frozenset(table["proper"].split())
     return table
 

@@ -26,7 +26,8 @@ _PATTERNS = {
     rf"|\bwww(?:\.|{_DOT})\S+(?: [./] \S+)*"
     rf"|(?<![a-z0-9-]){_LABEL}(?:(?:\.|{_DOT}){_LABEL}){{0,5}}(?:\.|{_DOT}){_COMMON_ENDING}"
     r"(?:/\S*|(?: / \S+)*)",
-    "email": rf"(?<![\w.+-])[\w.+-]{{1,64}}(?:@| @ | ?[\[(]at[\])] ?){_LABEL}(?:(?:\.|{_DOT}){_LABEL})+",
+    "email": rf"(?<![\w.+-])[\w.+-]{{1,64}}(?:@| @ | ?[\[(]at[\])] ?)"
+    rf"{_LABEL}(?:(?:\.|{_DOT}){_LABEL})+",
     "ip": r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?"
     r"|(?<![\w:])(?=[0-9a-f:]{0,39}\d)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
     "mention": r"@\w+",
@@ -36,7 +37,9 @@ _PATTERNS = {
 }
 _COMPILED = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}
 # linkify is slow, so it sees only the runs of characters that could be a link.
-_LINK_SHAPED = re.compile(r"(?<![^\s\u3000-\u9fff])[^\s\u3000-\u9fff]*?\w[.:][\w/][^\s\u3000-\u9fff]*")
+_LINK_SHAPED = re.compile(
+    r"(?<![^\s\u3000-\u9fff])[^\s\u3000-\u9fff]*?\w[.:][\w/][^\s\u3000-\u9fff]*"
+)
 _LONGEST_LINK = 2000
 
 

@@ -4,41 +4,35 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
-
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import file_digest, read_json, replacing, require_format, write_json
+from gadfly.runs.files import read_json, require_format, write_json
 from gadfly.text.models.classifier import Classifier
 from gadfly.text.models.linear import LinearClassifier
 from gadfly.text.models.settings import TrainSettings
+from gadfly.text.weights import load_weights, save_weights
 
 FORMAT = 1
 MODEL_FILE = "model.json"
-WEIGHTS_FILE = "weights.safetensors"
 
 
 def save_classifier(classifier: Classifier, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the model.")
-    weights = {name: np.ascontiguousarray(array) for name, array in classifier.weights().items()}
-    with replacing(folder / WEIGHTS_FILE) as scratch:
-        scratch.write_bytes(save(weights))
     write_json(
         folder / MODEL_FILE,
         {
             "format": FORMAT,
             "settings": asdict(classifier.settings),
             "labels": classifier.labels,
-            # Catches damage, and a kill between the two writes when saving over an older model.
-            "weights_sha256": file_digest(folder / WEIGHTS_FILE),
+            "weights_sha256": save_weights(classifier.weights(), folder),
             "vocabulary": classifier.vocabulary,
         },
     )
 
 
-def load_classifier(folder: Path) -> Classifier:
+def load_classifier(folder: str | Path) -> Classifier:
+    """A saved model, as a function from a list of texts to their class probabilities."""
+    folder = Path(folder)
     path = folder / MODEL_FILE
     if not path.is_file():
         raise InputError(
@@ -48,14 +42,14 @@ def load_classifier(folder: Path) -> Classifier:
     stored = read_json(path)
     require_format(stored, FORMAT, path)
     try:
-        return _rebuild(stored, folder / WEIGHTS_FILE)
-    except (InputError, KeyError, OSError, SafetensorError, TypeError, ValueError) as error:
+        return _rebuild(stored, folder)
+    except (InputError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(
             f"The model in {folder} is damaged ({describe(error)}). Copy or train it again."
         ) from error
 
 
-def _rebuild(stored: dict[str, Any], weights_path: Path) -> Classifier:
+def _rebuild(stored: dict[str, Any], folder: Path) -> Classifier:
     settings = TrainSettings(**stored["settings"])
     labels, vocabulary = (
         _distinct_strings(stored, "labels"),
@@ -63,11 +57,7 @@ def _rebuild(stored: dict[str, Any], weights_path: Path) -> Classifier:
     )
     if len(labels) < 2 or labels != sorted(labels):
         raise ValueError("the labels are not two or more sorted names")
-    if file_digest(weights_path) != stored["weights_sha256"]:
-        raise ValueError(f"{WEIGHTS_FILE} is not the file that was saved")
-    weights = load_file(weights_path)
-    if not all(np.isfinite(array).all() for array in weights.values()):
-        raise ValueError("some weights are not finite")
+    weights = load_weights(folder, stored["weights_sha256"])
     if settings.arch == "linear":
         return LinearClassifier(labels, settings, vocabulary, weights)
 

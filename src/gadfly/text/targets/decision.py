@@ -25,7 +25,9 @@ class Decision:
         except ValueError:
             probability = -1
         if not label or not 0 < probability < 1:
-            raise InputError(f"--threshold is {threshold!r}. Write CLASS=P, with P between 0 and 1.")
+            raise InputError(
+                f"--threshold is {threshold!r}. Write CLASS=P, with P between 0 and 1."
+            )
         return cls(labels, (cls(labels).index(label, "--threshold"), probability))
 
     def index(self, label: str, flag: str) -> int:

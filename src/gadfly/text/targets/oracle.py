@@ -1,6 +1,7 @@
 """The one way to the model: it batches, caches, counts and keeps a journal."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +11,8 @@ from gadfly.runs.files import JsonLines
 from gadfly.text.corpus.corpus import text_key
 from gadfly.text.targets.answers import probabilities_of
 from gadfly.text.targets.target import Predict
+
+_AGAIN = "+"
 
 
 class Answers(Protocol):
@@ -37,12 +40,18 @@ class Oracle:
         """Texts that the model has answered, those from the journal included."""
         return len(self._known)
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether several different texts were asked about, and all got one answer."""
+        answers = [answer for key, answer in self._known.items() if not key.endswith(_AGAIN)]
+        return len(answers) > 1 and len(set(answers)) == 1
+
     def ask(self, texts: Sequence[str]) -> np.ndarray:
         return self._look_up([text_key(text) for text in texts], texts)
 
     def ask_again(self, texts: Sequence[str]) -> np.ndarray:
         """A second answer, independent of the first."""
-        return self._look_up([f"{text_key(text)}+" for text in texts], texts)
+        return self._look_up([text_key(text) + _AGAIN for text in texts], texts)
 
     def _look_up(self, keys: list[str], texts: Sequence[str]) -> np.ndarray:
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}
@@ -68,9 +77,9 @@ class OutOfQueries(Exception):
 class Meter:
     """Counts the distinct texts that one user of the oracle asks about, cached or not."""
 
-    def __init__(self, oracle: Answers, allowance: int | None = None) -> None:
+    def __init__(self, oracle: Answers, allowance: float = inf) -> None:
         self._oracle = oracle
-        self._allowance = float("inf") if allowance is None else allowance
+        self._allowance = allowance
         self._asked: set[str] = set()
 
     @property

@@ -1,5 +1,6 @@
 """The PPO agent: learn on the corpus, then replay its plan on unseen texts."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -14,8 +15,11 @@ from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.paper.words import Places, commonest_words, measure_importance, word_map
 from gadfly.text.attacks.ppo import Ppo, PpoSettings, Step, advantages, masked_log_probabilities
+from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.edit import Candidate, Kind
 from gadfly.text.edits.operations import Repertoire
+from gadfly.text.edits.words import lower_words
+from gadfly.text.language.wordlists import stop_words
 from gadfly.text.targets.oracle import OutOfQueries
 
 _HIDDEN = (64, 64)
@@ -36,6 +40,11 @@ class PaperLearner:
     most_words: int
     phi: float
     usual_texts: int = 500
+
+    def most_queries(self, rows: Sequence[Row]) -> int:
+        holders = Counter(word for row in rows for word in set(lower_words(row.text)))
+        counts = [count for word, count in holders.most_common() if word not in stop_words()]
+        return len(rows) + (1 + self.episodes) * sum(counts[: self.most_words])
 
     def learn(self, lessons: Lessons) -> Policy:
         arena, rng = lessons.arena, lessons.rng
@@ -68,7 +77,9 @@ class PaperLearner:
                     break
                 ppo.update(steps, rng)
                 rate = episode.success_rate
-                curve.append({"queries": lessons.meter.used, "success_rate": rate, "reward": reward})
+                curve.append(
+                    {"queries": lessons.meter.used, "success_rate": rate, "reward": reward}
+                )
                 advance(1)
         return Policy(description, ppo.weights, curve)
 

@@ -44,5 +44,7 @@ class Episode:
         ]
         passed = [(text, candidate) for text, candidate in selected if candidate]
         answers = self._arena.ask([apply_edits(text.case.row.text, c) for text, c in passed])
-        rewards = (text.reward(c, answer) for (text, c), answer in zip(passed, answers, strict=True))
+        rewards = (
+            text.reward(c, answer) for (text, c), answer in zip(passed, answers, strict=True)
+        )
         return sum(rewards) / max(len(selected), 1)

@@ -57,7 +57,9 @@ def surprise(weights: Weights, evidence: Evidence) -> jax.Array:
     edits = used.sum(axis=1)
     noise = jnp.where(edits > 0, prior.noise**2 * edits, 1.0)
     factor = jnp.linalg.cholesky(used @ of_options @ used.T + jnp.diag(noise))
-    errors = jax.scipy.linalg.solve_triangular(factor, evidence.drops - used @ prior.mean, lower=True)
+    errors = jax.scipy.linalg.solve_triangular(
+        factor, evidence.drops - used @ prior.mean, lower=True
+    )
     return 0.5 * (errors**2).sum() + jnp.log(jnp.diag(factor)).sum()
 
 

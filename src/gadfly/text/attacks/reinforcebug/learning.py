@@ -16,7 +16,9 @@ from gadfly.text.attacks.reinforcebug.memory import Features, Memory, Reading
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.policy import View, agent, new_policy_weights
 from gadfly.text.attacks.reinforcebug.search import SHORTLIST, TextSearch
+from gadfly.text.edits.edit import Candidate
 from gadfly.text.edits.operations import Repertoire
+from gadfly.text.edits.words import lower_words
 
 ROUNDS = 8
 PRACTICE_SHARE = 0.25
@@ -31,15 +33,30 @@ class _Experience:
     evidence: list[Evidence] = field(default_factory=list)
     changes: list[Features] = field(default_factory=list)
     effects: list[np.ndarray] = field(default_factory=list)
+    tried: list[tuple[list[str], list[Candidate]]] = field(default_factory=list)
+    """Each text's words, and the candidates asked about."""
 
     def add(self, search: TextSearch, outcome: Outcome, memory: Memory) -> None:
         case, trail = outcome.case, list(outcome.trail.values())
         asked = zip(search.proposals, trail, strict=False)
         tried = [(proposal.chosen, search.drop(answer)) for proposal, (_, answer) in asked]
         self.evidence.append(evidence_of(search.options, tried))
-        reading = Reading(memory, [word.text.lower() for word in case.document.words])
-        self.changes += [reading.total_change(candidate) for candidate, _ in trail]
+        self.tried.append((lower_words(case.row.text), [candidate for candidate, _ in trail]))
+        self.changes += _changes(memory, *self.tried[-1])
         self.effects += [answer.scores - case.original.scores for _, answer in trail]
+
+    def taught_to(self, memory: Memory) -> Memory:
+        """A memory with other terms, after the same edits."""
+        changes = [change for text in self.tried for change in _changes(memory, *text)]
+        return memory.after_edits(changes, np.array(self.effects)) if changes else memory
+
+
+def _changes(memory: Memory, words: list[str], candidates: list[Candidate]) -> list[Features]:
+    return list(map(Reading(memory, words).total_change, candidates))
+
+
+def most_queries(texts: int) -> int:
+    return texts + int(PRACTICE_SHARE * texts) * QUERIES
 
 
 def learn(
@@ -77,6 +94,7 @@ def learn(
                     {"queries": meter.used, "success_rate": wins / len(texts), "reward": reward}
                 )
             advance(1)
+        memory = experience.taught_to(Memory.from_survey(scored, classes))
         advance(1)
     return memory, prior | ppo.weights, curve
 

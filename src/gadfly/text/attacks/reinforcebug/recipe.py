@@ -1,5 +1,6 @@
 """`reinforcebug`: its two steps, and its policy as stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Attack, Lessons, Policy, Search
 from gadfly.text.attacks.network import Weights
+from gadfly.text.attacks.reinforcebug import learning
 from gadfly.text.attacks.reinforcebug.memory import Memory
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.search import TextSearch
+from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.operations import Repertoire
 
 _MEMORY_ARRAYS = ("rarity", "survey", "edits", "times_edited")
@@ -20,10 +23,11 @@ class ReinforceBugLearner:
     repertoire: Repertoire
     usual_texts: int = 5000
 
-    def learn(self, lessons: Lessons) -> Policy:
-        from gadfly.text.attacks.reinforcebug.learning import learn  # Loads JAX.
+    def most_queries(self, rows: Sequence[Row]) -> int:
+        return learning.most_queries(len(rows))
 
-        memory, weights, curve = learn(lessons, self.repertoire)
+    def learn(self, lessons: Lessons) -> Policy:
+        memory, weights, curve = learning.learn(lessons, self.repertoire)
         arrays = {f"memory.{name}": getattr(memory, name) for name in _MEMORY_ARRAYS}
         return Policy({"terms": memory.terms, "spread": memory.spread}, weights | arrays, curve)
 
@@ -40,4 +44,6 @@ class ReinforceBug:
     repertoire: Repertoire
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        return TextSearch(case, Options(case, self.memory, self.repertoire), self.weights, rng).run()
+        return TextSearch(
+            case, Options(case, self.memory, self.repertoire), self.weights, rng
+        ).run()

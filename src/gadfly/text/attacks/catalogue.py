@@ -1,0 +1,26 @@
+"""The attacks by name."""
+
+from gadfly.text.attacks.attack import Attack, Learner
+from gadfly.text.attacks.controls import Greedy, Random
+from gadfly.text.attacks.paper.agent import PaperLearner
+from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
+from gadfly.text.attacks.textbugger import TextBugger
+from gadfly.text.attacks.textfooler import TextFooler
+from gadfly.text.edits.operations import Repertoire, table_one
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.settings import TextSettings
+
+
+def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack | Learner]:
+    repertoire = Repertoire(table_one(lexicon), settings.replacements)
+    known: dict[str, Attack | Learner] = {
+        "reinforcebug": ReinforceBugLearner(repertoire),
+        "reinforcebug-paper": PaperLearner(
+            repertoire, settings.paper_episodes, settings.paper_words, settings.paper_phi
+        ),
+        "textfooler": TextFooler(lexicon),
+        "textbugger": TextBugger(lexicon),
+        "greedy": Greedy(repertoire),
+        "random": Random(repertoire),
+    }
+    return {name: known[name] for name in settings.attack}

@@ -1,0 +1,71 @@
+"""A policy as a folder: `policy.json` and `weights.safetensors`. Loading runs no stored code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gadfly.errors import InputError, describe
+from gadfly.runs.files import read_json, require_format, write_json
+from gadfly.text.attacks.attack import Policy
+from gadfly.text.weights import load_weights, save_weights
+
+FORMAT = 1
+POLICY_FILE = "policy.json"
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    attack: str
+    policy: Policy
+    labels: tuple[str, ...]
+    learning_queries: int
+    seen: frozenset[str]
+    """Keys of the texts set aside for learning, on which the policy is never judged."""
+
+
+def policy_folder(run: Path, attack: str) -> Path:
+    return run / "policies" / attack
+
+
+def find_policy(place: Path, attack: str) -> Path | None:
+    """An attack's policy, given a run folder, its `policies` or the policy's own folder."""
+    for folder in (policy_folder(place, attack), place / attack, place):
+        if (folder / POLICY_FILE).is_file():
+            stored = read_json(folder / POLICY_FILE)
+            require_format(stored, FORMAT, folder / POLICY_FILE)
+            if stored.get("attack") == attack:
+                return folder
+    return None
+
+
+def save_policy(saved: SavedPolicy, folder: Path) -> None:
+    write_json(
+        folder / POLICY_FILE,
+        {
+            "format": FORMAT,
+            "attack": saved.attack,
+            "labels": saved.labels,
+            "learning_queries": saved.learning_queries,
+            "weights_sha256": save_weights(saved.policy.weights, folder),
+            "curve": saved.policy.curve,
+            "description": saved.policy.description,
+            "seen": sorted(saved.seen),
+        },
+    )
+
+
+def load_policy(folder: Path) -> SavedPolicy:
+    stored = read_json(folder / POLICY_FILE)
+    require_format(stored, FORMAT, folder / POLICY_FILE)
+    try:
+        weights = load_weights(folder, stored["weights_sha256"])
+        return SavedPolicy(
+            stored["attack"],
+            Policy(stored["description"], weights, stored["curve"]),
+            tuple(stored["labels"]),
+            stored["learning_queries"],
+            frozenset(stored["seen"]),
+        )
+    except (KeyError, OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The policy in {folder} is damaged ({describe(error)}). Copy or learn it again."
+        ) from error

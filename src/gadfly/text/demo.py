@@ -1,0 +1,14 @@
+"""An audit of a linear model on the bundled messages, which are model-written and -labelled."""
+
+from importlib.resources import as_file, files
+from pathlib import Path
+
+from gadfly.runs.progress import Progress, silent
+from gadfly.text.audit import audit_text
+from gadfly.text.results import TextAudit
+from gadfly.text.settings import TextSettings
+
+
+def run_demo(out: Path, progress: Progress = silent) -> TextAudit:
+    with as_file(files("gadfly.text") / "data" / "messages.csv") as messages:
+        return audit_text(messages, out, TextSettings(budget=20), progress)

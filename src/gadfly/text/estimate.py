@@ -1,0 +1,68 @@
+"""What an audit would cost, without running it."""
+
+import time
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+from gadfly.text.audit import TEXTS_ASKED_TWICE
+from gadfly.text.run.plan import make_plan
+from gadfly.text.run.policies import learning_allowance
+from gadfly.text.settings import TextSettings
+from gadfly.text.targets.answers import probabilities_of
+from gadfly.text.targets.loading import Model
+from gadfly.text.targets.target import Predict
+
+_TIMED_TEXTS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextEstimate:
+    """Upper bounds: a search ends at its first success, and many end before their budget."""
+
+    texts: int
+    learning_queries: int
+    queries_total: int
+    model_seconds: float | None
+    """The model's time for `queries_total`. None when no model was given."""
+    queries_sent: int
+    """To time the model."""
+
+
+def estimate_text_audit(
+    data: str | Path,
+    settings: TextSettings | None = None,
+    *,
+    model: Model | None = None,
+    test: str | Path | None = None,
+) -> TextEstimate:
+    """Check the set-up of `audit_text` with these arguments and bound its cost. Writes nothing."""
+    settings = settings or TextSettings()
+    plan = make_plan(data, test, model, settings)
+    texts = [row.text for row in plan.parts.testing if settings.concerns(row.label)]
+    attacked = min(len(texts), settings.max_texts or len(texts))
+    learning = sum(
+        int(min(learner.most_queries(plan.lessons_of(learner)), learning_allowance(plan)))
+        for learner in plan.learners.values()
+    )
+    attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
+    total = int(min(TEXTS_ASKED_TWICE + learning + attacking, settings.max_queries or inf))
+
+    seconds, sample = None, []
+    if plan.target:
+        sample = texts[:_TIMED_TEXTS]
+        seconds = total * _seconds_a_query(plan.target.predict, sample, len(plan.decision.labels))
+    return TextEstimate(
+        texts=attacked,
+        learning_queries=learning,
+        queries_total=total,
+        model_seconds=seconds,
+        queries_sent=2 * len(sample),
+    )
+
+
+def _seconds_a_query(predict: Predict, texts: list[str], classes: int) -> float:
+    probabilities_of(predict, texts, classes)  # A first call is often slow.
+    started = time.perf_counter()
+    probabilities_of(predict, texts, classes)
+    return (time.perf_counter() - started) / len(texts)

@@ -1,0 +1,42 @@
+"""What a file of texts holds, as gadfly reads it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from gadfly.text.corpus.reading import read_corpus
+from gadfly.text.edits.words import lower_words
+from gadfly.text.settings import Columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusFacts:
+    rows: int
+    labels: dict[str, int]
+    text_column: str
+    label_column: str
+    splits: dict[str, int]
+    """Empty without a split column."""
+    mean_words: float
+    longest_text: int
+    """In characters."""
+    empty_texts: int
+    repeated_texts: int
+    warnings: list[str]
+
+
+def inspect_texts(data: str | Path, columns: Columns | None = None) -> CorpusFacts:
+    corpus = read_corpus(data, columns or Columns())
+    texts = [row.text for row in corpus.rows]
+    return CorpusFacts(
+        rows=len(texts),
+        labels=corpus.label_counts,
+        text_column=corpus.text_column,
+        label_column=corpus.label_column,
+        splits=dict(Counter(str(row.split) for row in corpus.rows if row.split)),
+        mean_words=sum(len(lower_words(text)) for text in texts) / len(texts),
+        longest_text=max(map(len, texts)),
+        empty_texts=sum(not text.strip() for text in texts),
+        repeated_texts=len(texts) - len(set(texts)),
+        warnings=list(corpus.warnings),
+    )

@@ -1,0 +1,1 @@
+"""The steps of an audit, from its plan to its summary."""

@@ -1,0 +1,77 @@
+"""From one attack's examples to its figures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from math import ceil
+
+from gadfly.stats import mean_interval, rate_interval
+from gadfly.text.attacks.store import SavedPolicy
+from gadfly.text.results import AttackResult, Mean, Tally
+from gadfly.text.run.examples import MEASURES, Example
+
+_MOST_WORDS = 100
+
+
+def tally(examples: Sequence[Example]) -> Tally:
+    attacked = [example for example in examples if example.status != "skipped"]
+    wins = [example for example in attacked if example.status == "success"]
+    queries = sum(example.queries for example in attacked)
+    measures = {name: _mean([getattr(win, name) for win in wins]) for name in MEASURES}
+    linked = [bool(win.link_changed) for win in wins if win.has_link]
+    measures["link_changed"] = (
+        Mean(sum(linked) / len(linked), rate_interval(sum(linked), len(linked)))
+        if linked
+        else Mean(None, None)
+    )
+    return Tally(
+        attacked=len(attacked),
+        succeeded=len(wins),
+        out_of_budget=sum(example.status == "out_of_budget" for example in attacked),
+        success_rate=len(wins) / max(len(attacked), 1),
+        interval=rate_interval(len(wins), len(attacked)),
+        mean_queries=queries / max(len(attacked), 1),
+        queries_per_success=queries / len(wins) if wins else None,
+        measures=measures,
+    )
+
+
+def attack_result(examples: Sequence[Example], saved: SavedPolicy | None) -> AttackResult:
+    total = tally(examples)
+    wins = [example for example in examples if example.status == "success"]
+    by_queries = dict(sorted(Counter(win.queries for win in wins).items()))
+    rates = (count / total.attacked for count in accumulate(by_queries.values()))
+    words = Counter(word for win in wins for word in sorted({e.old.lower() for e in win.edits}))
+    return AttackResult(
+        **vars(total),
+        clean_accuracy=total.attacked / max(len(examples), 1),
+        accuracy_under_attack=(total.attacked - total.succeeded) / max(len(examples), 1),
+        classes={
+            label: tally([example for example in examples if example.label == label])
+            for label in sorted({example.label for example in examples})
+        },
+        success_by_queries=list(zip(by_queries, rates, strict=True)),
+        operations=dict(Counter(e.operation for win in wins for e in win.edits).most_common()),
+        words=dict(words.most_common(_MOST_WORDS)),
+        learning_queries=saved.learning_queries if saved else 0,
+        learning_curve=saved.policy.curve if saved else [],
+    )
+
+
+def with_payoff(learned: AttackResult, others: dict[str, AttackResult]) -> AttackResult:
+    """Add the number of texts at which the learning queries have been won back."""
+    prices = {name: price for name, other in others.items() if (price := other.queries_per_success)}
+    if not prices or not learned.learning_queries or learned.queries_per_success is None:
+        return learned
+    thriftiest = min(prices, key=prices.__getitem__)
+    saving = (prices[thriftiest] - learned.queries_per_success) * learned.success_rate
+    texts = ceil(learned.learning_queries / saving) if saving > 0 else None
+    return replace(learned, payoff_texts=texts, payoff_against=thriftiest)
+
+
+def _mean(values: list[float]) -> Mean:
+    if not values:
+        return Mean(None, None)
+    interval = mean_interval(values)
+    return Mean(sum(values) / len(values), interval and (max(interval[0], 0.0), interval[1]))

@@ -1,0 +1,74 @@
+"""Train one of gadfly's own classifiers on a file of texts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.runs.progress import Progress, silent
+from gadfly.text.corpus.reading import read_corpus
+from gadfly.text.models.settings import TrainSettings
+from gadfly.text.models.store import MODEL_FILE, save_classifier
+from gadfly.text.models.training import balanced_accuracy, fit_classifier
+from gadfly.text.settings import Columns
+from gadfly.text.weights import WEIGHTS_FILE
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainedModel:
+    """Accuracies are balanced, and None where no text was held out."""
+
+    folder: Path
+    labels: tuple[str, ...]
+    training_texts: int
+    validation_texts: int
+    validation_accuracy: float | None
+    test_texts: int
+    test_accuracy: float | None
+    warnings: list[str]
+
+
+def train_classifier(
+    data: str | Path,
+    out: str | Path,
+    settings: TrainSettings | None = None,
+    progress: Progress = silent,
+    *,
+    columns: Columns | None = None,
+) -> TrainedModel:
+    """Save to `out` a model for `audit_text`. Rows whose split is `test` only measure it."""
+    out = Path(out)
+    _require_free(out)
+    corpus = read_corpus(data, columns or Columns())
+    training = [row for row in corpus.rows if row.split != "test"]
+    if not training:
+        raise InputError(f"Every row of {data} has the split test. Mark some as train.")
+    texts, labels = [row.text for row in training], [row.label for row in training]
+    fitted = fit_classifier(texts, labels, settings or TrainSettings(), progress)
+    classifier = fitted.classifier
+    save_classifier(classifier, out)
+
+    warnings = list(corpus.warnings)
+    testing = [row for row in corpus.rows if row.split == "test"]
+    if unknown := {row.label for row in testing} - set(labels):
+        warnings.append(f"Only test rows have the label {min(unknown)!r}; they were not scored.")
+        testing = [row for row in testing if row.label not in unknown]
+    texts, labels = [row.text for row in testing], [row.label for row in testing]
+    return TrainedModel(
+        folder=out,
+        labels=classifier.labels,
+        training_texts=len(training) - fitted.validation_texts,
+        validation_texts=fitted.validation_texts,
+        validation_accuracy=fitted.validation_accuracy,
+        test_texts=len(testing),
+        test_accuracy=balanced_accuracy(classifier, texts, labels) if testing else None,
+        warnings=warnings,
+    )
+
+
+def _require_free(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    if (out / MODEL_FILE).exists():
+        raise InputError(f"{out} already holds a model. Delete it, or choose another --out.")
+    if (out / WEIGHTS_FILE).exists():
+        raise InputError(f"{out} already holds a {WEIGHTS_FILE}. Choose another --out.")
