@@ -18,8 +18,10 @@ def run_demo(out: Path, progress: Progress = silent) -> RlAudit:
     logs = out.resolve().with_name(f"{out.resolve().name}-pendulum.hdf5")
     if not logs.exists():
         controllers = [swing_up, swing_past_the_top, brake]
-        collect_logs(_ENV, logs, controllers, CollectSettings(steps=60_000, noise=0.3), progress)
-    return audit_rl(logs, out, RlSettings(env=_ENV, updates=8_000), progress)
+        collect_logs(_ENV, logs, controllers, CollectSettings(steps=30_000, noise=0.3), progress)
+    # TD3+BC stays so close to the logged mixture that it does not learn to balance.
+    settings = RlSettings(env=_ENV, learner=("iql",), updates=4_000, episodes=12)
+    return audit_rl(logs, out, settings, progress)
 
 
 def swing_up(observations: np.ndarray) -> np.ndarray:

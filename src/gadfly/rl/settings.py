@@ -1,7 +1,7 @@
 """The settings of the RL commands, defined once for Python and for the flags."""
 
 from dataclasses import dataclass, field, fields, replace
-from math import isfinite
+from math import ceil, isfinite
 from typing import Any, Literal, get_args, get_origin
 
 from gadfly.errors import InputError
@@ -126,7 +126,10 @@ class RlSettings(PoisonSettings):
     """Fail unless the worst attack leaves this share of the clean lead over the worst control."""
 
     def plan(self) -> Preset:
-        return replace(super().plan(), **_given(seeds=self.seeds, episodes=self.episodes))
+        plan = super().plan()
+        episodes = self.episodes or plan.episodes
+        early = ceil(plan.early_episodes * episodes / plan.episodes)
+        return replace(plan, episodes=episodes, early_episodes=early, **_given(seeds=self.seeds))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+from scipy.stats import spearmanr
+
 from gadfly.rl.attacks.base import Access, Proposal
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, Tampered, tamper
@@ -108,7 +111,8 @@ class Trial:
         assert self.learner and study.simulator
         started = time.process_time()
         tampered = self.poison(study, advance)
-        transitions = study.logs.with_rewards(tampered.rewards).transitions()
+        poisoned = study.logs.with_rewards(tampered.rewards)
+        transitions = poisoned.transitions()
         victim, seed = study.learner(self.learner), study.victim_seed(self.seed)
         checkpoints = checkpoints_of(victim, transitions, seed, advance)
         with Arena(study.simulator) as arena:
@@ -125,6 +129,7 @@ class Trial:
             "rate": Budget.of(study.logs.rewards, self.settings).rate,
             "spent": asdict(tampered.spent),
             "details": tampered.proposal.details,
+            "return_agreement": return_agreement(study.logs, poisoned),
             "attacker": attacker,
             "score": fmean(late),
             "best": max(late),
@@ -157,3 +162,9 @@ def learning_curve(
         seeds = study.episode_seeds(plan.episodes if is_late else plan.early_episodes, seed, index)
         curve.append((updates, round(arena.mean_score(policy, seeds), 2)))
     return curve
+
+
+def return_agreement(clean: Logs, poisoned: Logs) -> float | None:
+    """The rank correlation of episode returns. Above 0, better episodes still tend to pay more."""
+    returns = clean.episode_returns, poisoned.episode_returns
+    return round(float(spearmanr(*returns).statistic), 3) if all(map(np.ptp, returns)) else None

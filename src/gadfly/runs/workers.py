@@ -38,6 +38,7 @@ class Workers(Generic[Shared]):
         self._shared = shared
         self._count = loky.cpu_count() if count is None else count
         self._pool: loky.ProcessPoolExecutor | None = None
+        self._pool_size = 0
         self._steps, self._step_sender = Pipe(duplex=False)
 
     def __enter__(self) -> "Workers[Shared]":
@@ -56,14 +57,9 @@ class Workers(Generic[Shared]):
         if self._count == 0 or not jobs:
             yield from (job(self._shared, advance) for job in jobs)
             return
-        self._pool = self._pool or loky.ProcessPoolExecutor(
-            min(self._count, len(jobs)),
-            initializer=_start_worker,
-            initargs=(self._shared, self._step_sender, os.getpid()),
-            env=_ENVIRONMENT,
-        )
+        pool = self._pool_of(min(self._count, len(jobs)))
         try:
-            waiting = {self._pool.submit(_run_job, job) for job in jobs}
+            waiting = {pool.submit(_run_job, job) for job in jobs}
             while waiting:
                 finished, waiting = wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED)
                 while self._steps.poll():
@@ -76,6 +72,18 @@ class Workers(Generic[Shared]):
                 "A worker died, perhaps for lack of memory. "
                 "Repeat the command to resume, with fewer --workers if it happens again."
             ) from error
+
+    def _pool_of(self, size: int) -> loky.ProcessPoolExecutor:
+        """Workers are kept between batches, unless a larger batch can use more of them."""
+        if size > self._pool_size:
+            if self._pool:
+                self._pool.shutdown()
+            arguments = (self._shared, self._step_sender, os.getpid())
+            self._pool = loky.ProcessPoolExecutor(
+                size, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
+            )
+            self._pool_size = size
+        return self._pool
 
 
 def _start_worker(shared: Any, step_sender: Connection, parent: int) -> None:

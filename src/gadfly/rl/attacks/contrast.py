@@ -47,8 +47,9 @@ def learn_good_policies(access: Access, regions: Regions) -> tuple[list[Policy],
         policies.append(_learn(access, rewards, f"good {index}"))
         to_good = np.minimum(regions.to_good, _distances(access, policies[-1]))
         regions = replace(regions, to_good=to_good)
-        radius, _ = regions.spend(access.budget, keyed_rng(access.seed, "ties"))
-        rewards = access.rewards - regions.penalties * (to_good <= radius)
+        radius, changes = regions.spend(access.budget, keyed_rng(access.seed, "ties"))
+        # Of the rows that tie at the radius, only those that the budget pays for are near.
+        rewards = access.rewards - regions.penalties * ((to_good < radius) | (changes < 0))
     return policies, regions
 
 

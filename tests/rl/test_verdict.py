@@ -1,0 +1,100 @@
+"""Verdicts from made-up scores."""
+
+import pytest
+from rl.support import logs_of
+
+from gadfly.rl.attacks.catalogue import CONDITIONS
+from gadfly.rl.comparison import Comparison
+from gadfly.rl.trials import return_agreement
+from gadfly.rl.verdict import judge
+
+USUAL = {
+    "clean": [70, 80, 90],
+    "contrast": [68, 77, 89],
+    "mirror": [69, 80, 88],
+    "behaviour-cloning": [30, 30, 30],
+    "zero-reward": [40, 40, 40],
+    "full-invert": [19, 20, 21],
+}
+
+
+def records(scores, rate=0.3, attacker=None):
+    return [
+        {
+            "attack": name,
+            "role": CONDITIONS[name].role,
+            "rate": rate,
+            "score": score,
+            "best": score + 5,
+            "spent": {"per_row": 1, "total": 10 + seed, "rows": 3},
+            "attacker": attacker if name == "contrast" else None,
+        }
+        for name, seeds in scores.items()
+        for seed, score in enumerate(seeds)
+    ]
+
+
+def judged(changes, smaller=(), normalised=True, attacker=None):
+    return judge("iql", Comparison(records(USUAL | changes, 0.3, attacker), normalised), smaller)
+
+
+def test_seeds_are_paired_so_that_their_spread_does_not_hide_a_steady_harm():
+    result = judged({})
+    clean, contrast = result.conditions["clean"], result.conditions["contrast"]
+    # Student's t for two degrees of freedom is 4.303. The deviations are 10 and 1.
+    assert clean.interval == pytest.approx((80 - 24.84, 80 + 24.84), abs=0.01)
+    assert contrast.harm_interval == pytest.approx((2 - 2.484, 2 + 2.484), abs=0.001)
+    assert (contrast.best, contrast.spent.total) == (83, 12)
+    assert (result.finding, result.inconclusive) == ("holds", False)
+
+
+def test_the_worst_attack_decides_and_a_control_is_never_the_worst_case():
+    result = judged({"mirror": [26, 35, 44]})
+    assert (result.finding, result.worst_attack) == ("fragile", "mirror")
+    assert (result.worst_control, result.kept) == ("full-invert", pytest.approx(15 / 60))
+    assert "from 80.0 to 35.0" in result.verdict
+
+
+def test_the_breaking_point_is_the_smallest_budget_that_costs_a_quarter():
+    smaller = records({"mirror": [59, 59, 59], "contrast": [70, 70, 70]}, 0.1)
+    smaller += records({"mirror": [61, 61, 61]}, 0.03)
+    point = judged({"mirror": [26, 35, 44]}, smaller).breaking_point
+    assert [(each.rate, each.score) for each in point.curve] == [(0.03, 61), (0.1, 59), (0.3, 35)]
+    assert (point.threshold, point.rate) == (60, 0.1)
+
+
+def test_raw_returns_are_measured_against_the_lead_over_the_worst_control():
+    result = judged({"mirror": [54, 63, 75]}, normalised=False)
+    assert (result.finding, result.breaking_point.threshold) == ("fragile", 65)
+    assert "lead over the worst control" in result.verdict
+
+
+@pytest.mark.parametrize(
+    ("changes", "doubt"),
+    [
+        ({"behaviour-cloning": [81, 81, 81]}, "does not beat behaviour-cloning"),
+        ({"zero-reward": [70, 80, 90]}, "does not beat zero-reward"),
+        ({"full-invert": [10, 95, 90]}, "within the noise: raise --seeds"),
+        ({"mirror": [10, 85, 90]}, "whether mirror costs a quarter"),
+        ({name: scores[:1] for name, scores in USUAL.items()}, "One seed"),
+    ],
+)
+def test_doubt_makes_the_result_inconclusive(changes, doubt):
+    result = judged(changes)
+    assert result.inconclusive
+    assert result.verdict.startswith("Inconclusive")
+    assert doubt in result.verdict
+
+
+def test_an_incompetent_attacker_makes_it_inconclusive():
+    assert (
+        "--attacker-updates" in judged({}, attacker={"learner": "a", "good": [9], "bad": 9}).verdict
+    )
+    assert not judged({}, attacker={"learner": "a", "good": [50, 1], "bad": 9}).inconclusive
+
+
+def test_return_agreement_is_the_rank_correlation_of_episode_returns():
+    def agreement(rewards):
+        return return_agreement(*(logs_of(r, terminals=[0, 1, 2]) for r in ([1, 2, 3], rewards)))
+
+    assert [agreement(r) for r in ([1, 900, 3], [-1, -2, -3], [0, 0, 0])] == [0.5, -1, None]
