@@ -106,8 +106,9 @@ class TextSettings(Columns, ModelSettings):
         return label != self.toward and self.only_class in (None, label)
 
     def _check(self) -> None:
-        choices = [("attack", name, AttackName) for name in self.attack or ("",)]
-        choices += [("limits", self.limits, LimitsName), ("names", self.names, NameFinderName)]
+        choices: list[tuple[str, str, object]] = [
+*(("attack", name, AttackName) for name in self.attack or ("",)),
+("limits", self.limits, LimitsName), ("names", self.names, NameFinderName),]
         for name, value, known in choices:
             if value not in get_args(known):
                 raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.report.html import write_report
@@ -113,7 +114,7 @@ def _rate(verdicts: list[bool | None]) -> TransferRate:
 
 def _store(folder: Path, model: str, result: dict[str, AttackTransfer]) -> None:
     path = folder / _FILE
-    stored = read_json(path) if path.exists() else {"format": FORMAT, "models": {}}
+    stored: dict[str, Any] = read_json(path) if path.exists() else {"format": FORMAT, "models": {}}
     require_format(stored, FORMAT, path)
     stored["models"][model] = {attack: asdict(rate) for attack, rate in result.items()}
     write_json(path, stored)

@@ -55,7 +55,8 @@ class _Attempt:
         except StopIteration:
             self.asked, self.finished = [], True
             return {}
-        self.asked, new = [], {}
+        self.asked = []
+        new: dict[str, Candidate] = {}
         for candidate in candidates:
             text = apply_edits(outcome.case.row.text, candidate)
             if text not in outcome.trail and text not in new:

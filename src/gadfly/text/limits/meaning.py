@@ -134,7 +134,7 @@ def _insertion_fits(old: str, new: str, context: Context) -> bool:
         )
     if not leads and added in TRAILING_FILLERS:
         ends_phrase = not context.after or context.after in COPULAS
-        after = COPULAS if part == "ADJ" else {"the", "this"}
-        return ends_phrase and context.before in after and not old.endswith("s")
+        leaders = COPULAS if part == "ADJ" else {"the", "this"}
+        return ends_phrase and context.before in leaders and not old.endswith("s")
     chain = [context.before, *new.split(), context.after]
     return all(map(spelling.is_common_pair, chain, chain[1:]))

@@ -61,7 +61,8 @@ class Example:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Example":
         known = {item.name: record[item.name] for item in fields(cls)}
-        return cls(**known | {"edits": [Change(**edit) for edit in record["edits"]]})
+        known["edits"] = [Change(**edit) for edit in record["edits"]]
+        return cls(**known)
 
 
 def skipped_example(attack: str, scored: Scored, labels: tuple[str, ...]) -> Example:

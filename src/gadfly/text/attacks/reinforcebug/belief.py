@@ -56,13 +56,35 @@ class Belief:
         self._positions = positions
         # The posterior covariance is the prior's less explained.T @ explained.
         self._explained = np.zeros((0, len(positions)))
+        self._observed: list[tuple[np.ndarray, float]] = []
 
     @property
     def doubt(self) -> np.ndarray:
         return np.sqrt(np.maximum(self._variance, 1e-12))
 
-    def noise_of(self, edits: int) -> float:
-        return float(self.prior.noise * np.sqrt(edits))
+    def odds(self, chosen: np.ndarray, needed: float) -> float:
+        """By how many standard deviations the chosen options should together pass `needed`."""
+        prior = self.prior
+        variance = (
+            (prior.word[chosen] ** 2 + prior.own[chosen] ** 2).sum()
+            + (prior.scale * prior.mean[chosen].sum()) ** 2
+            - (self._explained[:, chosen].sum(axis=1) ** 2).sum()
+        )
+        spread = np.sqrt(max(variance, 0.0) + self._noise_of(chosen) ** 2)
+        return float((self.mean[chosen].sum() - needed) / spread)
+
+    def draw_errors(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws of how wrong `mean` is, [count, options]: the prior's, corrected by each answer."""
+        prior, positions = self.prior, self._positions
+        errors = (
+            prior.word * rng.standard_normal((count, positions.max() + 1))[:, positions]
+            + prior.own * rng.standard_normal((count, len(positions)))
+            + prior.scale * prior.mean * rng.standard_normal((count, 1))
+        )
+        for explained, (chosen, spread) in zip(self._explained, self._observed, strict=True):
+            seen = errors[:, chosen].sum(axis=1) + self._noise_of(chosen) * rng.normal(size=count)
+            errors -= np.outer(seen / spread, explained)
+        return errors
 
     def observe(self, chosen: np.ndarray, drop: float) -> None:
         """Condition on the drop that the chosen options, each of another word, gave together."""
@@ -73,7 +95,11 @@ class Belief:
         covariance += prior.scale**2 * prior.mean * prior.mean[chosen].sum()
         covariance[chosen] += prior.own[chosen] ** 2
         covariance -= self._explained[:, chosen].sum(axis=1) @ self._explained
-        total = max(covariance[chosen].sum(), 0.0) + self.noise_of(len(chosen)) ** 2
+        total = max(covariance[chosen].sum(), 0.0) + self._noise_of(chosen) ** 2
         self.mean += covariance * (drop - self.mean[chosen].sum()) / total
         self._variance -= covariance**2 / total
         self._explained = np.vstack([self._explained, covariance / np.sqrt(total)])
+        self._observed.append((chosen, float(np.sqrt(total))))
+
+    def _noise_of(self, chosen: np.ndarray) -> float:
+        return float(self.prior.noise * np.sqrt(len(chosen)))

@@ -4,6 +4,7 @@ An edit's hoped-for drop is its expected drop plus some optimism about its doubt
 uses the least optimism at which a flip looks possible, and ends when none is enough.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,19 +19,22 @@ from gadfly.text.attacks.reinforcebug.policy import OPTION_FEATURES, View, agent
 from gadfly.text.edits.edit import Candidate, Kind
 
 SHORTLIST = 64
-OPTIMISM = (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0)
+OPTIMISM = (0.5, 1.5, 3.0)
+DRAWS = (0.5, 1.0, 2.0)
+LIFT = 0.5
+HOPELESS = -5.0
+PATIENCE = 40
 PER_WORD = 3
 OVERSHOOT = 1.25
 # However hopeless a text looks, the belief may be wrong about it.
 LEAST_QUERIES = 10
-RESHUFFLES = 4
 
 
 @dataclass(frozen=True)
 class Proposal:
     chosen: np.ndarray
     """Indices of options."""
-    hope: float
+    odds: float
     view: View
     picks: list[tuple[np.ndarray, int]]
     """Each choice from the shortlist, with the mask that it was made under."""
@@ -62,7 +66,7 @@ class TextSearch:
         self._times_tried = np.zeros(len(options.edits))
         self._in_best = np.zeros(len(options.edits))
         self._best_drop = 0.0
-        self._level = 0
+        self._last_progress = 0
 
     def run(self) -> Search:
         while self.options.edits and (proposal := self._next_proposal()):
@@ -75,20 +79,30 @@ class TextSearch:
         return self.options.margin - self._case.margin(answer) / self.options.unit
 
     def _next_proposal(self) -> Proposal | None:
-        top = len(OPTIMISM) - 1
-        tries = [(level, self._temperature) for level in range(max(self._level - 1, 0), top + 1)]
-        tries += [(top, 1.0 + 2 * shuffle) for shuffle in range(RESHUFFLES)]
-        for self._level, temperature in tries:
-            proposal = self._propose(OPTIMISM[self._level], temperature)
-            if len(proposal.chosen) and frozenset(proposal.chosen.tolist()) not in self._asked:
-                insists = self._level == top and len(self._asked) < LEAST_QUERIES
-                if proposal.hope > self.options.margin or insists:
-                    return proposal
-        return None
+        best = None
+        for optimism, hopes in self._outlooks():
+            proposal = self._propose(np.where(self._banned, 0, hopes), optimism)
+            if proposal and (best is None or proposal.odds > best.odds):
+                best = proposal
+            if best and best.odds > 0:
+                break
+        if best and len(self._asked) >= LEAST_QUERIES:
+            stale = len(self._asked) - self._last_progress
+            if best.odds < HOPELESS or stale >= PATIENCE:
+                return None
+        return best
 
-    def _propose(self, optimism: float, temperature: float) -> Proposal:
-        belief, document = self._belief, self._case.document
-        hopes = np.where(self._banned, 0, belief.mean + optimism * belief.doubt)
+    def _outlooks(self) -> Iterator[tuple[float, np.ndarray]]:
+        """Hoped-for drops: the expected ones, then ever bolder ones."""
+        belief = self._belief
+        yield 0.0, belief.mean
+        for optimism in OPTIMISM:
+            yield optimism, belief.mean + optimism * belief.doubt
+        for boldness, errors in zip(DRAWS, belief.draw_errors(len(DRAWS), self._rng), strict=True):
+            yield boldness, belief.mean + boldness * (errors + LIFT * belief.doubt)
+
+    def _propose(self, hopes: np.ndarray, optimism: float) -> Proposal | None:
+        belief, document, temperature = self._belief, self._case.document, self._temperature
         shortlist = self._shortlist(hopes / self._costs)
         view = self._view(shortlist, hopes, optimism)
         picks: list[tuple[np.ndarray, int]] = []
@@ -108,8 +122,9 @@ class TextSearch:
             if len(chosen) == 1:
                 self._banned[chosen] = True
             chosen, picks = chosen[:-1], picks[:-1]
-        hope = hopes[chosen].sum() + optimism * belief.noise_of(len(chosen))
-        return Proposal(chosen, float(hope), view, picks)
+        if not len(chosen) or frozenset(chosen.tolist()) in self._asked:
+            return None
+        return Proposal(chosen, belief.odds(chosen, self.options.margin), view, picks)
 
     def _shortlist(self, worth: np.ndarray) -> np.ndarray:
         """The best few edits of each word, the best first."""
@@ -156,6 +171,8 @@ class TextSearch:
             culprits = [option for option in chosen if errors(self._candidate([option]))]
             self._banned[culprits[-1] if culprits else chosen[-1]] = True
         elif drop > self._best_drop:
+            if drop > self._best_drop + 0.01 * self.options.margin:
+                self._last_progress = len(self._asked)
             self._best_drop = drop
             self._in_best[:] = 0
             self._in_best[chosen] = 1
