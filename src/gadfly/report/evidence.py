@@ -1,0 +1,45 @@
+"""A finished run, as its folder holds it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gadfly.errors import InputError
+from gadfly.runs.files import JsonLines, read_json
+from gadfly.runs.folder import read_run
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    setup: Record
+    """`run.json`."""
+    summary: Record
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run":
+        setup = read_run(folder)
+        if not (folder / "summary.json").exists():
+            raise InputError(
+                f"The audit in {folder} has not finished: it has no summary.json. "
+                "Repeat its command to resume it."
+            )
+        return cls(folder, setup, read_json(folder / "summary.json"))
+
+    @property
+    def settings(self) -> Record:
+        return self.setup["settings"]
+
+    def lines(self, name: str) -> JsonLines:
+        return JsonLines(self.folder / name)
+
+    def optional(self, name: str) -> Record | None:
+        return read_json(self.folder / name) if (self.folder / name).exists() else None
+
+    def damaged(self, cause: str) -> InputError:
+        return InputError(
+            f"The run in {self.folder} is damaged: {cause}. "
+            "Restore the folder, or repeat the audit's command."
+        )

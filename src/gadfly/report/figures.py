@@ -1,0 +1,53 @@
+"""Numbers as a reader sees them."""
+
+from collections.abc import Callable, Sequence
+
+Style = Callable[[float], str]
+
+MISSING = "–"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds some to none, or most to all."""
+    if share is None:
+        return MISSING
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
+def round_percent(share: float) -> str:
+    """For a share that was chosen, not measured."""
+    return f"{100 * share:.3g}%"
+
+
+def count(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def number(value: float | None) -> str:
+    """One decimal, or three digits where that would hide the value."""
+    if value is None:
+        return MISSING
+    digits = f"{value:.3g}" if 0 < abs(value) < 1 else f"{value:z,.1f}"
+    return digits.replace("-", "−")
+
+
+def cosine(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.3f}"
+
+
+def short(value: float) -> str:
+    """For an axis, where room is scarce."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size and round(value / size, 2) == value / size:
+            return f"{value / size:g}{suffix}".replace("-", "−")
+    return f"{value:z,.10g}".replace("-", "−")
+
+
+def span(interval: Sequence[float] | None, style: Style) -> str:
+    return "no interval" if interval is None else f"{style(interval[0])} to {style(interval[1])}"
+
+
+def counted(amount: int, one: str, many: str | None = None) -> str:
+    return f"{amount:,} {one if amount == 1 else many or one + 's'}"

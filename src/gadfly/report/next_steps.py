@@ -1,0 +1,143 @@
+"""The command to run next, given how an audit came out."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from gadfly.report.evidence import Record, Run
+
+# The settings that a next command keeps, each with the value that needs no flag.
+TEXT_FLAGS: Record = {
+    "text_column": None, "label_column": None, "labels": [], "threshold": None,
+    "only_class": None, "toward": None, "attack": ["reinforcebug", "greedy", "random"],
+    "budget": 100, "max_texts": None, "max_queries": None, "limits": "default", "protect": [],
+    "names": "rule", "replacements": 4, "learn_share": 0.7, "learn_texts": None,
+    "paper_episodes": 30, "paper_words": 500, "paper_phi": 0.9, "seed": 0,
+}  # fmt: skip
+POISON_FLAGS: Record = {
+    "rate": 0.3, "total_budget": None, "row_factor": 2.0, "row_quantile": 1.0, "row_budget": None,
+    "max_changed": 1.0, "attacker": None, "good_policies": 5, "parts": "both",
+    "reward_mode": "set", "with_replacement": False, "preset": "quick", "updates": None,
+    "attacker_updates": None, "width": None, "seed": 0,
+}  # fmt: skip
+RL_FLAGS: Record = {
+    "env": None, "physics": "auto", "learner": ["td3bc"], "seeds": None, "episodes": None,
+    **POISON_FLAGS,
+}  # fmt: skip
+_YOUR_MODEL = "your_model.py:predict"
+_VICTIMS = ("td3bc", "iql", "cql")
+_MORE = 4
+
+
+@dataclass(frozen=True)
+class NextStep:
+    reason: str
+    command: str
+
+
+def after_text(run: Run) -> NextStep:
+    summary = run.summary
+    worst = summary["attacks"][summary["worst_attack"]]
+    if run.setup["inputs"]["model"] == "linear":
+        reason = "This was a stand-in model. Audit your own: name its file and its function."
+        return NextStep(reason, _text_audit(run, _YOUR_MODEL, "own-model"))
+    # A function passed from Python is known by its name alone, which --model cannot find.
+    model = _YOUR_MODEL if summary["model"] == run.setup["inputs"]["model"] else summary["model"]
+    if worst["out_of_budget"] > worst["succeeded"] or not summary["budget"]:
+        budget = max(_MORE * summary["budget"], TEXT_FLAGS["budget"])
+        reason = "Many searches ran out of queries. See whether the model withstands longer ones."
+        return NextStep(reason, _text_audit(run, model, "longer", budget=budget, max_queries=None))
+    if summary["inconclusive"]:
+        columns = _flags(run.settings, {"text_column": None, "label_column": None})
+        reason = "Mend the cause and audit again. First check that the data is read as you meant."
+        return NextStep(reason, _command("text", "inspect", summary["data"], *columns))
+    if not worst["succeeded"] and summary["limits"] != "open":
+        reason = "Check that the attacks can fool this model at all, with no limits on their edits."
+        return NextStep(reason, _text_audit(run, model, "open", limits="open"))
+    reading = _flags(run.settings, {"labels": [], "threshold": None})
+    return NextStep(
+        "See whether the same examples fool another model, such as your next version.",
+        _command(
+            "text", "transfer", str(run.folder), "--model", "other_model.py:predict", *reading
+        ),
+    )
+
+
+def after_rl(run: Run) -> NextStep:
+    summary = run.summary
+    if summary["finding"] == "fragile":
+        return _poisoned_copy(run)
+    if summary["finding"] == "inconclusive":
+        return _larger_audit(run)
+    if others := [name for name in _VICTIMS if name not in summary["learners"]]:
+        reason = "Learners differ in what they withstand. Try the others, against every attack."
+        return NextStep(reason, _rl_audit(run, "others", learner=others, attacker=None))
+    return NextStep(
+        "Keep it so: this exits with status 1 if an attack takes over a quarter of the lead.",
+        _rl_audit(run, "gate") + " --fail-under 0.75",
+    )
+
+
+def _poisoned_copy(run: Run) -> NextStep:
+    summary = run.summary
+    settings = run.settings | {"attacker": _attacker_of(summary)}
+    copy = f"poisoned{PurePath(summary['data']).suffix}"
+    arguments = ["--attack", summary["worst_attack"], *_flags(settings, POISON_FLAGS)]
+    return NextStep(
+        "Write a copy with the worst attack's rewards, and see whether your own checks notice.",
+        _command("rl", "poison", summary["data"], *arguments, "--out", copy),
+    )
+
+
+def _attacker_of(summary: Record) -> str | None:
+    trains = summary["worst_attack"] == "contrast" and summary["attacker"]
+    return summary["attacker"]["learner"] if trains else None
+
+
+def _larger_audit(run: Run) -> NextStep:
+    plan = run.settings["plan"]
+    if "--seeds" in run.summary["doubts"][0]:
+        seeds = max(2 * plan["seeds"], 3)
+        return NextStep("More seeds may settle it.", _rl_audit(run, "more-seeds", seeds=seeds))
+    updates = {
+        "updates": _MORE * plan["victim"]["updates"],
+        "attacker_updates": _MORE * plan["attacker"]["updates"],
+    }
+    return NextStep("Longer training may settle it.", _rl_audit(run, "longer", **updates))
+
+
+def _text_audit(run: Run, model: str, suffix: str, **changes: Any) -> str:
+    files = [
+        run.summary["data"],
+        *(["SECOND_FILE"] if "second file" in run.setup["inputs"] else []),
+    ]
+    flags = _flags(run.settings | changes, TEXT_FLAGS)
+    return _command("text", "audit", *files, "--model", model, *flags, *_out(run, suffix))
+
+
+def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:
+    flags = _flags(run.settings | changes, RL_FLAGS)
+    return _command("rl", "audit", run.summary["data"], *flags, *_out(run, suffix))
+
+
+def _out(run: Run, suffix: str) -> list[str]:
+    return ["--out", f"{run.folder if run.folder.name else run.folder.resolve()}-{suffix}"]
+
+
+def _flags(settings: Record, usual: Record) -> list[str]:
+    words = []
+    for name, default in usual.items():
+        value, flag = settings.get(name, default), "--" + name.replace("_", "-")
+        if value == default:
+            continue
+        if value is True:
+            words.append(flag)
+            continue
+        for item in map(str, value if isinstance(value, list) else [value]):
+            words += [f"{flag}={item}"] if item.startswith("-") else [flag, item]
+    return words
+
+
+def _command(*words: str) -> str:
+    return shlex.join(["gadfly", *words])
