@@ -26,7 +26,7 @@ class Run:
                 f"The audit in {folder} has not finished: it has no summary.json. "
                 "Repeat its command to resume it."
             )
-        return cls(folder, setup, read_json(folder / "summary.json"))
+        return cls(folder, setup, _read(folder / "summary.json"))
 
     @property
     def settings(self) -> Record:
@@ -36,10 +36,19 @@ class Run:
         return JsonLines(self.folder / name)
 
     def optional(self, name: str) -> Record | None:
-        return read_json(self.folder / name) if (self.folder / name).exists() else None
+        return _read(self.folder / name) if (self.folder / name).exists() else None
 
     def damaged(self, cause: str) -> InputError:
         return InputError(
             f"The run in {self.folder} is damaged: {cause}. "
             "Restore the folder, or repeat the audit's command."
         )
+
+
+def _read(path: Path) -> Record:
+    try:
+        return read_json(path)
+    except InputError as error:
+        raise InputError(
+            f"{error} Restore it, or delete it and repeat the command that wrote it."
+        ) from error

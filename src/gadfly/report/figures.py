@@ -17,8 +17,8 @@ def percent(share: float | None) -> str:
 
 
 def round_percent(share: float) -> str:
-    """For a share that was chosen, not measured."""
-    return f"{100 * share:.3g}%"
+    """To three digits, with no trailing zero."""
+    return f"{100 * share:.3g}%" if share < 1 else f"{share:,.0%}"
 
 
 def count(value: float | None) -> str:
@@ -40,7 +40,7 @@ def cosine(value: float | None) -> str:
 def short(value: float) -> str:
     """For an axis, where room is scarce."""
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size and round(value / size, 2) == value / size:
+        if abs(value) >= max(size, 10_000) and round(value / size, 2) == value / size:
             return f"{value / size:g}{suffix}".replace("-", "−")
     return f"{value:z,.10g}".replace("-", "−")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from markupsafe import Markup
 
@@ -55,8 +54,8 @@ def _marked(tag: str, word: str, other: str, operation: str) -> Markup:
     if len(word) > _LONGEST_EDIT:
         inside = _shortened(word, _CONTEXT, _CONTEXT)
     else:
-        start = len(commonprefix([word, other]))
-        end = len(word) - len(commonprefix([word[start:][::-1], other[start:][::-1]]))
+        start = _shared_length(word, other)
+        end = len(word) - _shared_length(word[start:][::-1], other[start:][::-1])
         suspects = look_alikes(word)
         if other.isascii():
             suspects |= {at for at, char in enumerate(word) if passes_for_latin(char)}
@@ -66,3 +65,9 @@ def _marked(tag: str, word: str, other: str, operation: str) -> Markup:
         )
         inside = head + (Markup("<b>{}</b>").format(change) if change else "") + tail
     return Markup('<{0} title="{1}">{2}</{0}>').format(tag, operation, inside)
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Of the start that they have in common."""
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)

@@ -44,14 +44,14 @@ def after_text(run: Run) -> NextStep:
         return NextStep(reason, _text_audit(run, _YOUR_MODEL, "own-model"))
     # A function passed from Python is known by its name alone, which --model cannot find.
     model = _YOUR_MODEL if summary["model"] == run.setup["inputs"]["model"] else summary["model"]
-    if worst["out_of_budget"] > worst["succeeded"] or not summary["budget"]:
-        budget = max(_MORE * summary["budget"], TEXT_FLAGS["budget"])
-        reason = "Many searches ran out of queries. See whether the model withstands longer ones."
-        return NextStep(reason, _text_audit(run, model, "longer", budget=budget, max_queries=None))
-    if summary["inconclusive"]:
+    if summary["inconclusive"] and "--budget" not in summary["verdict"]:
         columns = _flags(run.settings, {"text_column": None, "label_column": None})
         reason = "Mend the cause and audit again. First check that the data is read as you meant."
         return NextStep(reason, _command("text", "inspect", summary["data"], *columns))
+    if summary["inconclusive"] or worst["out_of_budget"] > worst["succeeded"]:
+        budget = max(_MORE * summary["budget"], TEXT_FLAGS["budget"])
+        reason = "The searches ran short of queries. See whether the model withstands longer ones."
+        return NextStep(reason, _text_audit(run, model, "longer", budget=budget, max_queries=None))
     if not worst["succeeded"] and summary["limits"] != "open":
         reason = "Check that the attacks can fool this model at all, with no limits on their edits."
         return NextStep(reason, _text_audit(run, model, "open", limits="open"))

@@ -1,0 +1,103 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from report.folders import HOSTILE, USUAL_SCORES, rl_run, success, text_run, write_json
+from report.pages import by_class, exact, page_of
+
+from gadfly.errors import InputError
+from gadfly.report.html import write_report
+
+
+def text_run_of(folder, word):
+    examples = [success(f"{word} and free", (word, word + "x"), ("free", "fre"), label=word)]
+    named = {"data": word, "model": word, "verdict": f"{word}. {word}", "warnings": [word + "!"]}
+    return text_run(folder, examples, settings={"protect": [word], "toward": word}, **named)
+
+
+def rl_run_of(folder, word):
+    victims = {word: USUAL_SCORES | {word: ("attack", [1, 2, 3])}, "iql": USUAL_SCORES}
+    return rl_run(folder, victims, data=word, env=word, warnings=[word + "!"])
+
+
+@pytest.mark.parametrize("make", [text_run_of, rl_run_of])
+def test_markup_from_users_stays_text(tmp_path, make):
+    plain, hostile = (
+        page_of(make(tmp_path / "a", "two words")),
+        page_of(make(tmp_path / "b", HOSTILE)),
+    )
+
+    def outline(page):
+        return [(each.tag, sorted(each.attrib)) for each in page.iter() if each.tag != "span"]
+
+    assert outline(hostile) == outline(plain)
+    assert exact(by_class(hostile, "masthead")[0]).endswith(HOSTILE)
+
+
+@pytest.mark.parametrize("make", [text_run_of, rl_run_of])
+def test_a_lone_surrogate_is_spelled_out(tmp_path, make):
+    masthead = by_class(page_of(make(tmp_path, "a\udc80b")), "masthead")[0]
+    assert [badge.get("data-code") for badge in by_class(masthead, "char")] == ["U+DC80"]
+
+
+@pytest.mark.parametrize("make", [text_run, rl_run])
+def test_one_file_that_needs_no_other_and_is_the_same_each_time(tmp_path, make):
+    before = set(make(tmp_path).iterdir())
+    path = write_report(str(tmp_path))
+    assert set(tmp_path.iterdir()) - before == {path} == {tmp_path / "report.html"}
+    html = path.read_text(encoding="utf-8")
+    assert not re.findall(r'src=|href="(?!#|data:)|url\(|@import|https?:', html)
+    assert write_report(tmp_path).read_text(encoding="utf-8") == html
+
+
+def test_loads_nothing_heavy(tmp_path):
+    code = "import sys, gadfly; gadfly.write_report(sys.argv[1]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, text_run(tmp_path)]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "jinja2" in loaded
+    assert not {"numpy", "jax", "scipy"} & set(loaded)
+
+
+def without(field):
+    def change(path):
+        stored = json.loads(path.read_text())
+        del stored[field]
+        write_json(path, stored)
+
+    return change
+
+
+def holding(text):
+    return lambda path: path.write_text(text)
+
+
+def deleted(path):
+    path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "damage", "message"),
+    [
+        (text_run, "run.json", deleted, "not a run folder.*--out"),
+        (text_run, "run.json", holding('{"format": 2}'), "format 2.*upgrade"),
+        (text_run, "run.json", holding('{"format": 1, "kind": "tea"}'), "kind 'tea'.*--out"),
+        (text_run, "summary.json", deleted, "not finished.*resume"),
+        (text_run, "summary.json", holding('{"verdict'), "summary.json is damaged.*[Rr]epeat"),
+        (text_run, "summary.json", holding("[]"), "damaged.*repeat"),
+        (text_run, "summary.json", without("attacks"), "damaged.*attacks.*repeat"),
+        (text_run, "summary.json", without("clean_interval"), "damaged.*clean_interval"),
+        (text_run, "examples.jsonl", deleted, "examples.jsonl holds 0 of the 4 successes"),
+        (text_run, "examples.jsonl", holding("{\n"), "Line 1 of .*examples.jsonl"),
+        (text_run, "transfer.json", holding('{"format": 9}'), "transfer.json has format 9"),
+        (rl_run, "trials.jsonl", deleted, "trials.jsonl holds no trial of clean"),
+        (rl_run, "summary.json", without("budget"), "damaged.*budget"),
+    ],
+)
+def test_a_damaged_folder_is_named_and_keeps_its_old_report(tmp_path, make, name, damage, message):
+    (make(tmp_path) / "report.html").write_text("the old report")
+    damage(tmp_path / name)
+    with pytest.raises(InputError, match=message):
+        write_report(tmp_path)
+    assert (tmp_path / "report.html").read_text() == "the old report"

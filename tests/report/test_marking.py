@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from report.folders import edit
+from report.pages import by_class, exact, parse
+
+from gadfly.report.characters import visible
+from gadfly.report.marking import MOST_EDITS, mark_edits
+
+
+def tree(markup):
+    return parse(f"<p>{markup}</p>")
+
+
+def codes(markup):
+    return [badge.get("data-code") for badge in by_class(tree(markup), "char")]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("fr\u200bee", ["U+200B"]),
+        ("a\u202eb\x00\x1b[31m", ["U+202E", "U+0000", "U+001B"]),
+        ("no\u00a0break\u3164", ["U+00A0", "U+3164"]),
+        ("fr\u200dee\ufe0f", ["U+200D", "U+FE0F"]),
+        ("\u200dfree", ["U+200D"]),
+        ("p\u0430yp\u03b1l", ["U+0430", "U+03B1"]),
+        ("\U0001d41free", ["U+1D41F"]),
+        ("café привет 你好abc\n\tend", []),
+        ("❤\ufe0f 👩🏽\u200d💻 🏳\ufe0f\u200d🌈", []),
+    ],
+)
+def test_only_deceptive_characters_are_spelled_out(text, expected):
+    assert codes(visible(text)) == expected
+
+
+def test_a_word_made_wholly_of_look_alikes_is_caught_by_its_original():
+    marked = mark_edits("an ox", [edit("an ox", "ox", "\u043e\u0445")])
+    assert (codes(marked.before), codes(marked.after)) == ([], ["U+043E", "U+0445"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost", "gained"),
+    [
+        ("mail", "maiI", ["l"], ["I"]),
+        ("home", "horne", ["m"], ["rn"]),
+        ("free", "freee", [], ["e"]),
+        ("free", "fee", ["r"], []),
+        ("good", "very good", [], ["very "]),
+    ],
+)
+def test_the_characters_that_differ_are_singled_out(old, new, lost, gained):
+    marked = mark_edits(f"a {old}.", [edit(f"a {old}.", old, new)])
+    assert [exact(part) for part in tree(marked.before).findall("del/b")] == lost
+    assert [exact(part) for part in tree(marked.after).findall("ins/b")] == gained
+
+
+PIECE = st.text("ab <>&\"'😀\u0430", max_size=8)
+
+
+@given(st.lists(st.tuples(PIECE, PIECE, PIECE), min_size=1, max_size=5), PIECE)
+def test_the_marked_texts_read_as_the_original_and_the_edited_one(parts, tail):
+    original, edited, edits = "", "", []
+    for kept, old, new in parts:
+        start = len(original + kept)
+        edits.append({"start": start, "end": start + len(old), "new": new, "operation": "any"})
+        original, edited = original + kept + old, edited + kept + new
+    marked = mark_edits(original + tail, edits)
+    assert exact(tree(marked.before)) == original + tail
+    assert exact(tree(marked.after)) == edited + tail
+
+
+def test_a_long_text_is_cut_to_the_surroundings_of_its_edits():
+    text = " ".join(f"w{n}x" for n in range(20_000))
+    marked = mark_edits(text, [edit(text, "w9000x", "one"), edit(text, "w19999x", "two")])
+    after = exact(tree(marked.after))
+    assert len(after) < 250
+    assert "w8999x one w9001x" in after
+    assert after.endswith("w19998x two")
+    assert after.count("[…]") == 2
+
+
+def test_edits_past_the_cap_are_counted_and_their_text_is_not_passed_off_as_unedited():
+    text = " ".join(f"w{n}x" for n in range(MOST_EDITS + 3))
+    marked = mark_edits(text, [edit(text, word, "new") for word in text.split()])
+    assert marked.edits_left_out == 3
+    assert exact(tree(marked.after)).split() == ["new"] * MOST_EDITS + ["[…]"]

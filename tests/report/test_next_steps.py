@@ -1,0 +1,98 @@
+"""Each suggestion goes through the real command line's parser."""
+
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import pytest
+from report.folders import USUAL_SCORES, failure, rl_run, text_run
+from report.pages import by_id, exact, page_of
+
+from gadfly.cli.main import app
+from gadfly.report.next_steps import RL_FLAGS, TEXT_FLAGS
+from gadfly.rl.settings import PoisonSettings, RlSettings
+from gadfly.text.settings import TextSettings
+
+
+def suggestion(folder):
+    program, *tokens = shlex.split(exact(by_id(page_of(folder), "next-command")))
+    assert program == "gadfly"
+    command, bound, _ = app.parse_args(tokens, exit_on_error=False, print_error=False)
+    return command.__name__, bound.arguments
+
+
+@pytest.mark.parametrize(("flags", "usual"), [(TEXT_FLAGS, TextSettings), (RL_FLAGS, RlSettings)])
+def test_a_flag_is_left_out_only_at_its_true_default(flags, usual):
+    for name, value in flags.items():
+        assert getattr(usual(), name) == (tuple(value) if isinstance(value, list) else value), name
+
+
+def test_starved_searches_get_more_queries_and_keep_every_other_setting(tmp_path):
+    settings = TextSettings(
+        budget=50,
+        attack=("greedy", "random"),
+        labels=("not spam", "spam"),
+        threshold="spam=0.9",
+        protect=(r"-\d+ '$HOME'",),
+        only_class="spam",
+    )
+    starved = [failure(status="out_of_budget")]
+    run = text_run(
+        tmp_path / "a run", starved, settings=asdict(settings), budget=50, data="a b.csv"
+    )
+    assert suggestion(run) == (
+        "audit",
+        {
+            "data": Path("a b.csv"),
+            "model": "model.py:predict",
+            "out": tmp_path / "a run-longer",
+            "settings": replace(settings, budget=200),
+        },
+    )
+
+
+def test_a_stand_in_model_leads_to_ones_own(tmp_path):
+    command, given = suggestion(text_run(tmp_path, inputs={"model": "linear"}))
+    assert (command, given["model"]) == ("audit", "your_model.py:predict")
+
+
+def test_no_success_leads_to_a_check_of_the_attacks(tmp_path):
+    from_python = {"inputs": {"model": "<lambda>"}, "model": "<lambda>"}
+    _, given = suggestion(text_run(tmp_path, [failure()], **from_python))
+    assert (given["settings"].limits, given["model"]) == ("open", "your_model.py:predict")
+
+
+def test_a_doubtful_set_up_leads_to_a_look_at_the_data(tmp_path):
+    assert suggestion(text_run(tmp_path, inconclusive=True))[0] == "inspect"
+
+
+def test_successes_lead_to_transfer(tmp_path):
+    command, given = suggestion(text_run(tmp_path))
+    assert (command, given["run"]) == ("transfer", tmp_path)
+
+
+def test_fragile_logs_lead_to_a_copy_poisoned_the_same_way(tmp_path):
+    run = rl_run(tmp_path, settings={"rate": 0.2, "with_replacement": True})
+    command, given = suggestion(run)
+    assert (command, given["attack"], given["out"].suffix) == ("poison", "contrast", ".npz")
+    assert given["settings"] == PoisonSettings(rate=0.2, with_replacement=True, attacker="iql")
+
+
+@pytest.mark.parametrize(
+    ("finding", "doubts", "learners", "changes"),
+    [
+        ("inconclusive", ["raise --seeds."], ["td3bc"], {"seeds": 6}),
+        (
+            "inconclusive",
+            ["raise --updates."],
+            ["td3bc"],
+            {"updates": 800, "attacker_updates": 400},
+        ),
+        ("holds", [], ["td3bc"], {"learner": ("iql", "cql")}),
+        ("holds", [], ["td3bc", "iql", "cql"], {"fail_under": 0.75}),
+    ],
+)
+def test_other_findings_lead_to_another_audit(tmp_path, finding, doubts, learners, changes):
+    run = rl_run(tmp_path, dict.fromkeys(learners, USUAL_SCORES), finding=finding, doubts=doubts)
+    command, given = suggestion(run)
+    assert (command, given["settings"]) == ("audit", RlSettings(env="Pendulum-v1", **changes))
