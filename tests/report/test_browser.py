@@ -65,3 +65,8 @@ def test_markup_stays_text(seen):
 
 def test_nothing_sticks_out_of_a_phone(seen):
     assert seen["overflow"] == [0, 0]
+
+
+def test_the_next_command_copies_as_one_line(seen):
+    flags = "--attack contrast --attacker iql --out poisoned"
+    assert seen["copied"] == f"gadfly rl poison {'x' * 300} {flags}"

@@ -67,6 +67,7 @@ def test_learning_curves_keep_to_their_victim_and_to_the_audits_budget(tmp_path)
         return [line.get("points") for line in by_class(drawn, "faint")]
 
     assert seed_lines("td3bc", "contrast") == ["50,90 100,80", "50,85 100,70", "50,80 100,60"]
+    assert "takes cql's return" in words(by_id(page, "learner-2"))
     assert seed_lines("cql", "contrast") == ["50,100 100,100"] * 3
     assert len(seed_lines("cql", "behaviour-cloning")) == 3
 

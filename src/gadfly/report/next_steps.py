@@ -96,15 +96,15 @@ def _attacker_of(summary: Record) -> str | None:
 
 
 def _larger_audit(run: Run) -> NextStep:
-    plan = run.settings["plan"]
-    if "--seeds" in run.summary["doubts"][0]:
-        seeds = max(2 * plan["seeds"], 3)
-        return NextStep("More seeds may settle it.", _rl_audit(run, "more-seeds", seeds=seeds))
-    updates = {
-        "updates": _MORE * plan["victim"]["updates"],
-        "attacker_updates": _MORE * plan["attacker"]["updates"],
-    }
-    return NextStep("Longer training may settle it.", _rl_audit(run, "longer", **updates))
+    """Each doubt names the flag to raise."""
+    plan, doubts = run.settings["plan"], " ".join(run.summary["doubts"])
+    changes = {}
+    if "--seeds" in doubts:
+        changes["seeds"] = max(2 * plan["seeds"], 3)
+    if "updates" in doubts or not changes:
+        changes["updates"] = _MORE * plan["victim"]["updates"]
+        changes["attacker_updates"] = _MORE * plan["attacker"]["updates"]
+    return NextStep("A larger audit may settle it.", _rl_audit(run, "larger", **changes))
 
 
 def _text_audit(run: Run, model: str, suffix: str, **changes: Any) -> str:
