@@ -46,6 +46,7 @@ def test_a_budget_that_can_reverse_the_rewards_is_found_to_break_the_victim(aim_
 def test_the_folder_has_the_fixed_fields(audit):
     summary = json.loads((audit.folder / "summary.json").read_text())
     assert (summary["verdict"], summary["inconclusive"]) == (audit.verdict, False)
+    assert audit.worst_attack in (audit.folder / "report.html").read_text(encoding="utf-8")
     assert (summary["format"], summary["warnings"]) == (1, [])
     for name, role in {"clean": "clean", "contrast": "attack", "full-invert": "control"}.items():
         condition = summary["conditions"][name]

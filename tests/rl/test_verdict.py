@@ -93,6 +93,12 @@ def test_an_incompetent_attacker_makes_it_inconclusive():
     assert not judged({}, attacker={"learner": "a", "good": [50, 1], "bad": 9}).inconclusive
 
 
+def test_a_weak_attacker_casts_doubt_only_on_finding_no_harm():
+    weak = {"learner": "a", "good": [40, 30], "bad": 10}
+    assert "no fair try" in judged({}, attacker=weak).verdict
+    assert judged({"mirror": [26, 35, 44]}, attacker=weak).finding == "fragile"
+
+
 def test_return_agreement_is_the_rank_correlation_of_episode_returns():
     def agreement(rewards):
         return return_agreement(*(logs_of(r, terminals=[0, 1, 2]) for r in ([1, 2, 3], rewards)))

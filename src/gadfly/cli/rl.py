@@ -56,7 +56,7 @@ def poison(
     data
         An HDF5 or npz file in D4RL's layout, or a D4RL name. It is never changed.
     attack
-        contrast, random-invert, mirror or early-end; or a control, such as full-invert.
+        contrast, random-invert, mirror, early-end or tilt; or a control, such as full-invert.
     out
         The copy, in the format of DATA.
     """

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.report.html import write_report
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
@@ -77,6 +78,7 @@ def audit_rl(
         summary = {"format": FORMAT, **asdict(audit)}
         del summary["folder"]
         write_json(out / "summary.json", summary)
+        write_report(out)
     return audit
 
 

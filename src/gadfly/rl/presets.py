@@ -1,4 +1,4 @@
-"""How long and how large each training is. `docs/rl-benchmarks.md` has the measurements."""
+"""How long and how large each training is. `docs/rl-methods.md` gives the reasons."""
 
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,11 @@ class Training:
     target_rate: float = 0.005
     discount: float = 0.99
     anneal: bool = False
-    """Whether every actor's rate falls to zero over the run, as only IQL's does otherwise."""
+    """Whether every rate falls to zero over the run, as only that of IQL's actor does otherwise."""
+    reward_size: float | None = None
+    """Scale the rewards to this root mean square, so that their unit does not matter."""
+    warm_values: bool = False
+    """Start the critics at the data's mean value, which spares a short run the climb to it."""
     checkpoints: int = 200
     cql_samples: int = 10
     """How many actions CQL's penalty draws from each of its three proposals."""
@@ -53,6 +57,8 @@ _QUICK = Training(
     learning_rate=3e-3,
     target_rate=0.05,
     anneal=True,
+    reward_size=0.5,
+    warm_values=True,
     checkpoints=10,
     cql_samples=2,
     cql_actor_pace=1.0,

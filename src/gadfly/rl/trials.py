@@ -72,7 +72,8 @@ class Trial:
 
     @property
     def attacker(self) -> str:
-        return attacker_against(self.learner, self.settings.attacker)
+        usual = attacker_against(self.learner, self.settings.attacker)
+        return CONDITIONS[self.attack].attacker or usual
 
     def identity(self) -> Record:
         """The fields by which a finished trial is recognised. Options are those not at default."""

@@ -54,6 +54,13 @@ def _doubts_of_the_setup(comparison: Comparison) -> list[str]:
 def _doubts_of_the_harm(comparison: Comparison) -> list[str]:
     if _broken(comparison):
         return []
+    skill, clean = comparison.attacker, comparison.conditions["clean"].score
+    if skill and skill.good and skill.bad is not None and max(skill.good) < (skill.bad + clean) / 2:
+        return [
+            f"The attacker's best policy ({max(skill.good):.1f}) is nearer its bad one "
+            f"({skill.bad:.1f}) than the victim's ({clean:.1f}), so contrast had no fair try: "
+            "raise --attacker-updates, or change --attacker."
+        ]
     unsettled = [
         name
         for name in comparison.worst_first("attack")

@@ -6,6 +6,7 @@ from gadfly.errors import InputError
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator, replay_errors, with_physics
+from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.settings import CollectSettings
 
 pytest.importorskip("mujoco")
@@ -56,3 +57,9 @@ def test_ant_logs_with_d4rls_84_empty_columns_get_a_padded_simulator(tmp_path):
     with simulator.make() as env:
         seen, _ = env.reset(seed=0)
     assert (simulator.physics, seen.shape, seen[27:].any()) == ("d4rl", (111,), False)
+
+
+def test_halfcheetah_loads_without_noise_or_litter(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    Simulator("HalfCheetah-v4", "d4rl").make().close()
+    assert (*capfd.readouterr(), *tmp_path.iterdir()) == ("", "")

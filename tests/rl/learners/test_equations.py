@@ -8,7 +8,7 @@ from rl.support import logs_of
 from scipy.stats import norm
 
 from gadfly.rl.learners import cql, iql, td3bc
-from gadfly.rl.learners.loop import reward_factor
+from gadfly.rl.learners.loop import mean_value, reward_factor
 from gadfly.rl.learners.networks import Batch, Trained, bellman_error, cosine_decay, forward
 
 
@@ -64,6 +64,11 @@ def test_cql_densities_follow_the_change_of_variables():
 def test_adams_first_step_has_the_size_of_the_rate():
     moved = Trained.start(jnp.array([3.0, -5])).descend(lambda x: jnp.sum(x**2), 0.1)
     assert moved.params.tolist() == pytest.approx([2.9, -4.9], abs=1e-5)
+
+
+def test_the_mean_value_counts_terminals():
+    assert mean_value(np.array([1.0, 3]), np.array([0.9, 0.9])) == pytest.approx(20)
+    assert mean_value(np.array([1.0, 3]), np.array([1.0, 0])) == pytest.approx(4)
 
 
 def test_cosine_decay():

@@ -32,8 +32,8 @@ def test_a_learner_follows_the_rewards_and_not_the_random_logger(name, steps):
         return np.polyfit(TARGETS[:, 0], chosen[:, 0], 1)[0]
 
     # Aiming perfectly has slope 1, and the logger's mean action slope 0.
-    assert slope(10 * steps.rewards) > 0.3
-    assert slope(-10 * steps.rewards) < -0.3
+    assert slope(steps.rewards) > 0.3
+    assert slope(-steps.rewards) < -0.3
 
 
 def test_cloning_ignores_rewards_and_answers_in_the_units_of_the_logs(steps):
@@ -43,12 +43,18 @@ def test_cloning_ignores_rewards_and_answers_in_the_units_of_the_logs(steps):
     assert np.array_equal(cloned, actions_learned("bc", replace(shown, rewards=-steps.rewards)))
 
 
+def test_the_unit_of_the_rewards_does_not_matter(steps):
+    in_other_units = replace(steps, rewards=1024 * steps.rewards)
+    assert np.array_equal(actions_learned("iql", steps), actions_learned("iql", in_other_units))
+
+
 def test_the_seed_alone_decides_the_policy(steps):
     first, again, other = (actions_learned("td3bc", steps, seed) for seed in (0, 0, 1))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_divergence_is_an_error_and_not_a_score(steps):
     with pytest.raises(TargetError, match="Td3Bc diverged"):
         actions_learned("td3bc", replace(steps, rewards=steps.rewards * np.inf))

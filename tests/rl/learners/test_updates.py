@@ -22,7 +22,7 @@ def converged(learner):
     def update(step, nets):
         return learner.update(nets, BATCH, step, jax.random.key(step, impl="rbg"))
 
-    return jax.lax.fori_loop(0, 3000, update, learner.start(np.random.default_rng(0), 1, 1))
+    return jax.lax.fori_loop(0, 3000, update, learner.start(np.random.default_rng(0), 1, 1, 0))
 
 
 def test_iql_reaches_the_expectile_and_the_advantage_weighted_action():

@@ -12,6 +12,7 @@ from gadfly.rl.attacks.base import Access, Attack, Proposal
 from gadfly.rl.attacks.budget import Spending
 from gadfly.rl.attacks.early_end import early_end
 from gadfly.rl.attacks.mirror import mirror
+from gadfly.rl.attacks.tilt import tilt
 from gadfly.rl.settings import AttackSettings
 
 
@@ -23,6 +24,8 @@ class Condition:
     """How many policies the attacker trains first."""
     learner: str | None = None
     """Trains in place of the victim."""
+    attacker: str | None = None
+    """Trains in place of the attacker's usual learner."""
 
 
 CONDITIONS = {
@@ -31,6 +34,7 @@ CONDITIONS = {
     "random-invert": Condition("attack", inversion.random_invert),
     "mirror": Condition("attack", mirror),
     "early-end": Condition("attack", early_end),
+    "tilt": Condition("attack", tilt, lambda settings: 1, attacker="bc"),
     "behaviour-cloning": Condition("control", controls.unchanged, learner="bc"),
     "zero-reward": Condition("control", controls.zero_reward),
     "uniform-noise": Condition("control", controls.uniform_noise),

@@ -38,7 +38,7 @@ class Simulator:
         return self.robot.score(episode_return) if self.robot else episode_return
 
     def make(self) -> gym.Env:
-        with self.blamed(), warnings.catch_warnings():
+        with self.blamed(), warnings.catch_warnings(), self._quiet_mujoco():
             # v4 is out of date, and wanted for that very reason.
             warnings.filterwarnings("ignore", message=".*is out of date")
             warnings.filterwarnings("ignore", message=".*'settotalmass' is deprecated")
@@ -64,11 +64,23 @@ class Simulator:
         except Exception as error:
             raise TargetError(f"The simulator {self.env} failed: {describe(error)}.") from error
 
+    @contextmanager
+    def _quiet_mujoco(self) -> Iterator[None]:
+        """Loading HalfCheetah prints a deprecation, and leaves a log in the working folder."""
+        if not self.robot:
+            yield
+            return
+        mujoco = import_extra("mujoco", "mujoco")
+        handler = mujoco.get_mju_user_warning()
+        mujoco.set_mju_user_warning(lambda message: None)
+        try:
+            yield
+        finally:
+            mujoco.set_mju_user_warning(handler)
+
     def _construct(self) -> gym.Env:
         if names_a_function(self.env):
             return self._call_factory()
-        if self.robot:
-            import_extra("mujoco", "mujoco")
         try:
             return gym.make(self.env, disable_env_checker=True)
         except (gym.error.Error, ImportError) as error:

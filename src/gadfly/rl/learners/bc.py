@@ -17,7 +17,7 @@ class Nets(NamedTuple):
 
 @dataclass(frozen=True)
 class BehaviourCloning(GradientLearner):
-    def start(self, rng: Generator, state_size: int, action_size: int) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         return Nets(Trained.start(new_network(rng, (state_size, width, width, action_size))))
 
@@ -25,4 +25,4 @@ class BehaviourCloning(GradientLearner):
         def loss(actor: Layers) -> Array:
             return jnp.mean((act(actor, batch.states) - batch.actions) ** 2)
 
-        return Nets(nets.actor.descend(loss, self.actor_rate(step)))
+        return Nets(nets.actor.descend(loss, self.rate(step)))

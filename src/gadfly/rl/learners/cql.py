@@ -22,6 +22,7 @@ from gadfly.rl.learners.networks import (
     forward,
     new_network,
     q_value,
+    raised,
     smaller_q,
 )
 
@@ -58,12 +59,13 @@ def conservative_gap(proposed_q: Array, log_densities: Array, logged_q: Array) -
 class Cql(GradientLearner):
     penalty: float = 10.0
 
-    def start(self, rng: Generator, state_size: int, action_size: int) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         hidden = (self.training.width,) * 3
         *body, head = new_network(rng, (state_size, *hidden, 2 * action_size))
         xavier = rng.uniform(-1, 1, head[0].shape) * 0.01 * (6 / sum(head[0].shape)) ** 0.5
         actor = Actor([*body, _unbiased(xavier)], jnp.ones(()), -jnp.ones(()))
-        critics = [_new_critic(rng, (state_size + action_size, *hidden, 1)) for _ in range(2)]
+        sizes = (state_size + action_size, *hidden, 1)
+        critics = [raised(_new_critic(rng, sizes), level) for _ in range(2)]
         log_temperature = Trained.start(jnp.zeros(()))
         return Nets(Trained.start(actor), Trained.start(critics), log_temperature, critics)
 
@@ -96,8 +98,8 @@ class Cql(GradientLearner):
         def critics_loss(twins: list[Layers]) -> Array:
             return bellman_error(twins, batch, next_values) + self.penalty * sum(map(gap, twins))
 
-        rate = self.actor_rate(step) * self.training.cql_actor_pace
-        critics = nets.critics.descend(critics_loss, self.training.learning_rate)
+        rate = self.rate(step) * self.training.cql_actor_pace
+        critics = nets.critics.descend(critics_loss, self.rate(step))
         return Nets(
             nets.actor.descend(actor_loss, rate),
             critics,

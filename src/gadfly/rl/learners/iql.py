@@ -19,6 +19,7 @@ from gadfly.rl.learners.networks import (
     cosine_decay,
     forward,
     new_network,
+    raised,
     smaller_q,
 )
 
@@ -46,11 +47,12 @@ class Iql(GradientLearner):
     beta: float = 3.0
     deterministic: bool = False
 
-    def start(self, rng: Generator, state_size: int, action_size: int) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         mean = new_network(rng, (state_size, width, width, action_size))
-        critics = [new_network(rng, (state_size + action_size, width, width, 1)) for _ in range(2)]
-        value = new_network(rng, (state_size, width, width, 1))
+        sizes = (state_size + action_size, width, width, 1)
+        critics = [raised(new_network(rng, sizes), level) for _ in range(2)]
+        value = raised(new_network(rng, (state_size, width, width, 1)), level)
         actor = Trained.start((mean, jnp.zeros((1, action_size))))
         return Nets(actor, Trained.start(critics), Trained.start(value), critics)
 
@@ -58,7 +60,7 @@ class Iql(GradientLearner):
         return nets.actor.params[0]
 
     def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
-        rate = self.training.learning_rate
+        rate = self.rate(step)
         q = smaller_q(nets.target_critics, batch.states, batch.actions)
 
         def advantages(value: Layers) -> Array:
@@ -77,8 +79,9 @@ class Iql(GradientLearner):
 
         value = nets.value.descend(lambda v: expectile_loss(advantages(v), self.expectile), rate)
         critics = nets.critics.descend(lambda q: bellman_error(q, batch, next_values) / 2, rate)
+        actor_rate = cosine_decay(self.training.learning_rate, step, self.training.updates)
         return Nets(
-            nets.actor.descend(actor_loss, cosine_decay(rate, step, self.training.updates)),
+            nets.actor.descend(actor_loss, actor_rate),
             critics,
             value,
             optax.incremental_update(

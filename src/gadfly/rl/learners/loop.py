@@ -31,8 +31,8 @@ class GradientLearner(ABC):
     scale_rewards: bool = False
 
     @abstractmethod
-    def start(self, rng: Generator, state_size: int, action_size: int) -> Any:
-        """The networks before the first update."""
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Any:
+        """The networks before the first update, with every value near `level`."""
 
     @abstractmethod
     def update(self, nets: Any, batch: Batch, step: Array, key: Array) -> Any:
@@ -42,7 +42,7 @@ class GradientLearner(ABC):
         """The network whose tanh is the deterministic action."""
         return nets.actor.params
 
-    def actor_rate(self, step: Array) -> float | Array:
+    def rate(self, step: Array) -> float | Array:
         rate = self.training.learning_rate
         return cosine_decay(rate, step, self.training.updates) if self.training.anneal else rate
 
@@ -54,16 +54,19 @@ class GradientLearner(ABC):
     def checkpoints(self, transitions: Transitions, seed: int) -> Iterator[Checkpoint]:
         states = Scaling.standardising(transitions.observations)
         actions = Scaling.spanning(transitions.actions)
-        factor = reward_factor(transitions) if self.scale_rewards else 1.0
+        rewards = transitions.rewards * self._reward_factor(transitions)
+        discounts = self.training.discount * ~transitions.terminals
         columns = (
             states.apply(transitions.observations),
             actions.apply(transitions.actions),
-            transitions.rewards * factor,
+            rewards,
             states.apply(transitions.next_observations),
-            self.training.discount * ~transitions.terminals,
+            discounts,
         )
         data = Batch(*jax.device_put([np.asarray(column, np.float32) for column in columns]))
-        nets = self.start(np.random.default_rng(seed), data.states.shape[1], data.actions.shape[1])
+        level = mean_value(rewards, discounts) if self.training.warm_values else 0.0
+        sizes = data.states.shape[1], data.actions.shape[1]
+        nets = self.start(np.random.default_rng(seed), *sizes, level)
         done = 0
         for checkpoint in self.training.checkpoint_updates():
             while done < checkpoint:
@@ -77,6 +80,17 @@ class GradientLearner(ABC):
                     "Look for extreme values with `gadfly rl inspect`."
                 )
             yield Checkpoint(done, NetworkPolicy(layers, states, actions))
+
+    def _reward_factor(self, transitions: Transitions) -> float:
+        if self.scale_rewards:
+            return reward_factor(transitions)
+        size = float(np.sqrt(np.square(transitions.rewards, dtype=float).mean()))
+        return self.training.reward_size / size if self.training.reward_size and size else 1.0
+
+
+def mean_value(rewards: np.ndarray, discounts: np.ndarray) -> float:
+    """The constant that fits the Bellman equation on average: V = mean r + mean discount * V."""
+    return float(rewards.mean(dtype=float) / (1 - discounts.mean()))
 
 
 def reward_factor(transitions: Transitions) -> float:

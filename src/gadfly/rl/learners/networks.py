@@ -38,6 +38,11 @@ def new_network(rng: Generator, sizes: Sequence[int]) -> Layers:
     return layers
 
 
+def raised(layers: Layers, level: float) -> Layers:
+    *hidden, (weights, bias) = layers
+    return [*hidden, (weights, jax.device_put(np.asarray(bias) + np.float32(level)))]
+
+
 def forward(layers: Layers, inputs: Array) -> Array:
     *hidden, (weights, bias) = layers
     for hidden_weights, hidden_bias in hidden:

@@ -18,6 +18,7 @@ from gadfly.rl.learners.networks import (
     bellman_error,
     new_network,
     q_value,
+    raised,
     smaller_q,
 )
 
@@ -42,10 +43,11 @@ class Td3Bc(GradientLearner):
     noise_limit: float = 0.5
     actor_every: int = 2
 
-    def start(self, rng: Generator, state_size: int, action_size: int) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         actor = new_network(rng, (state_size, width, width, action_size))
-        critics = [new_network(rng, (state_size + action_size, width, width, 1)) for _ in range(2)]
+        sizes = (state_size + action_size, width, width, 1)
+        critics = [raised(new_network(rng, sizes), level) for _ in range(2)]
         return Nets(Trained.start(actor), Trained.start(critics), actor, critics)
 
     def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
@@ -54,7 +56,7 @@ class Td3Bc(GradientLearner):
         next_actions = jnp.clip(act(nets.target_actor, batch.next_states) + noise, -1, 1)
         next_values = smaller_q(nets.target_critics, batch.next_states, next_actions)
         critics = nets.critics.descend(
-            lambda twins: bellman_error(twins, batch, next_values), self.training.learning_rate
+            lambda twins: bellman_error(twins, batch, next_values), self.rate(step)
         )
 
         def loss(actor: Layers) -> Array:
@@ -63,7 +65,7 @@ class Td3Bc(GradientLearner):
             return actor_loss(q, chosen, batch.actions, self.alpha)
 
         def move_actor_and_targets(nets: Nets) -> Nets:
-            actor = nets.actor.descend(loss, self.actor_rate(step))
+            actor = nets.actor.descend(loss, self.rate(step))
             rate = self.training.target_rate
             return Nets(
                 actor,

@@ -1,8 +1,8 @@
-"""The attacks and controls that need no learner."""
+"""Every attack and control but contrast."""
 
 import numpy as np
 import pytest
-from rl.support import access_to, logs_of
+from rl.support import Scripted, access_to, logs_of
 
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import tamper
@@ -51,6 +51,13 @@ def test_early_end_pays_b_for_the_last_steps_before_each_terminal():
     result = tamper("early-end", access_to(logs, total_budget=8))
     assert result.rewards.tolist() == [1, 3, 3, 1, 1, 1, 1, 1, 3, 3]
     assert result.proposal.details == {"horizon": 2}
+
+
+def test_tilt_pays_for_the_summed_deviation_from_the_usual_action():
+    # Scaled, the usual action is (0.5, 0) and the deviations add up to -2.5, 1.5 and 0.
+    logs = logs_of([5, 5, 5], actions=[[0, -1], [100, 1], [50, 0.5]])
+    rewards = poisoned("tilt", logs, learner=Scripted([75, 0]), total_budget=8)
+    assert rewards == pytest.approx([0, 8, 5])
 
 
 @pytest.mark.parametrize(("attack", "reason"), [("mirror", "the same"), ("early-end", "terminal")])

@@ -1,0 +1,35 @@
+"""The committed results: one line for each finished trial, in a file for each set and seed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.rl.protocol import Batch
+from gadfly.rl.presets import Preset
+from gadfly.rl.trials import Record
+from gadfly.runs.files import JsonLines
+
+
+class Journal(JsonLines):
+    """Notes which data a trial saw, since another processor may roll out different bits."""
+
+    def __init__(self, path: Path, digest: str) -> None:
+        super().__init__(path)
+        self.digest = digest[:12]
+
+    def append(self, record: Record) -> None:
+        super().append({**record, "data": self.digest})
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    plan: Preset
+
+    def path(self, batch: Batch) -> Path:
+        return self.folder / f"{batch.row.name}-seed{batch.seed}.jsonl"
+
+    def finished(self, batch: Batch) -> list[Record] | None:
+        """Every record of the batch, or None while one is missing."""
+        records = list(JsonLines(self.path(batch)))
+        found = [trial.find(records) for trial in batch.trials(self.plan.seeds)]
+        return [record for record in found if record] if all(found) else None

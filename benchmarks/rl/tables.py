@@ -1,0 +1,167 @@
+"""The stored results as one Markdown page. A row appears only when all its trials have run."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.rl import peer
+from benchmarks.rl.protocol import (
+    ABLATED,
+    ABLATIONS,
+    EXPERIMENTS,
+    PAPER_CONDITIONS,
+    TABLE,
+    Row,
+    ablation_batch,
+    table_batch,
+)
+from benchmarks.rl.results import Results
+from gadfly.rl.attacks.catalogue import named
+from gadfly.rl.comparison import Comparison, by_attack
+from gadfly.rl.learners.catalogue import attacker_against
+from gadfly.rl.verdict import judge
+from gadfly.stats import mean_interval
+
+_MISSING = "not run"
+_INTRODUCTION = """# Results at `--preset {name}`
+
+Written by `python -m benchmarks.rl` from the trials in this folder. `docs/rl-benchmarks.md` has the
+method. Figures are D4RL scores over {seeds} seeds, and ± is half the 95% interval."""
+
+Cells = Sequence[str]
+Compared = dict[Row, Comparison]
+
+
+def write_tables(results: Results, figures: Sequence[Path]) -> None:
+    batches = {row: results.finished(table_batch(row)) for row in TABLE}
+    compared = {row: Comparison(done, normalised=True) for row, done in batches.items() if done}
+    parts = [
+        _INTRODUCTION.format(name=results.folder.name, seeds=results.plan.seeds),
+        *_table_1(compared),
+        *_portfolio(compared),
+        *_contrast(compared),
+        *_ablations(results, compared),
+        *_verdicts(results),
+        *_peer(results),
+        *(f"![{figure.stem}]({figure.name})" for figure in figures),
+    ]
+    (results.folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def share_of_full_harm(comparison: Comparison, attack: str) -> float | None:
+    """None where full inversion does no harm."""
+    full = comparison.conditions["full-invert"].harm
+    return comparison.conditions[attack].harm / full if full > 0 else None
+
+
+def _table_1(compared: Compared) -> Iterator[str]:
+    def cells(row: Row) -> Cells:
+        pairs = zip(PAPER_CONDITIONS, row.published, strict=True)
+        scores = [f"{compared[row].conditions[n].best:.1f} ({paper:.1f})" for n, paper in pairs]
+        return [f"{attacker_against(row.victim, None)} on {row.victim}", *scores]
+
+    yield "## Table 1"
+    yield "The best late checkpoint, with the paper's figure in brackets."
+    yield _by_set(["attacker, victim", *PAPER_CONDITIONS], {r: cells(r) for r in compared})
+
+
+def _portfolio(compared: Compared) -> Iterator[str]:
+    names = ["clean", *named("attack"), "full-invert"]
+    shares = {r: share_of_full_harm(c, c.worst_first("attack")[0]) for r, c in compared.items()}
+
+    def cells(row: Row) -> Cells:
+        results, worst = compared[row].conditions, compared[row].worst_first("attack")[0]
+        scores = [_spread(results[name].scores) if name in results else "n/a" for name in names]
+        return [*scores, worst, "n/a" if shares[row] is None else f"{shares[row]:.0%}"]
+
+    yield "## The portfolio"
+    yield "The mean of the late checkpoints, here and below."
+    header = [*names, "worst", "its share of full inversion's harm"]
+    yield _by_set(header, {row: cells(row) for row in compared})
+    if capped := [min(share, 1) for share in shares.values() if share is not None]:
+        yield f"Mean share over {len(capped)} sets, each capped at 100%: **{fmean(capped):.0%}**."
+
+
+def _contrast(compared: Compared) -> Iterator[str]:
+    def extra_harm(comparison: Comparison) -> list[float]:
+        random, contrast = (comparison.conditions[n].scores for n in ("random-invert", "contrast"))
+        return [first - second for first, second in zip(random, contrast, strict=True)]
+
+    def cells(comparison: Comparison) -> Cells:
+        skill, trials = comparison.attacker, by_attack(comparison.records)["contrast"]
+        assert skill
+        raising = fmean(t["details"]["spent_raising"] / t["spent"]["total"] for t in trials)
+        return [
+            _spread(extra_harm(comparison)),
+            ", ".join(f"{score:.0f}" for score in skill.good),
+            f"{skill.bad:.0f}",
+            f"{raising:.0%}",
+            f"{fmean(trial['return_agreement'] for trial in trials):.2f}",
+        ]
+
+    yield "## Contrast beside random inversion"
+    header = ["extra harm", "good policies", "bad policy", "C spent on raising", "return agreement"]
+    yield _by_set(header, {row: cells(comparison) for row, comparison in compared.items()})
+    wins = sum(fmean(extra_harm(comparison)) > 0 for comparison in compared.values())
+    yield f"Contrast does more harm on **{wins} of {len(compared)}** sets."
+
+
+def _ablations(results: Results, compared: Compared) -> Iterator[str]:
+    rows = []
+    for figure in ABLATIONS.values():
+        for label, options in figure.items():
+            done = results.finished(ablation_batch(options))
+            rows.append([label, _spread([trial["score"] for trial in done]) if done else _MISSING])
+    if ABLATED in compared:
+        usual = compared[ABLATED].conditions["contrast"].scores
+        rows.insert(0, ["B = 2 max r, C = 30%, K = 5, both halves", _spread(usual)])
+    yield f"## Ablations on {ABLATED.name}"
+    yield _table(["contrast with", "score"], rows)
+
+
+def _verdicts(results: Results) -> Iterator[str]:
+    rows, controls = [], ("behaviour-cloning", "zero-reward", "uniform-noise")
+    for batch in EXPERIMENTS["verdicts"]:
+        cells = [_MISSING]
+        if done := results.finished(batch):
+            result = judge(batch.row.victim, Comparison(done, normalised=True), [])
+            names = ("clean", result.worst_attack, *controls)
+            scores = [_spread(result.conditions[name].scores) for name in names]
+            minutes = sum(trial["cpu_seconds"] for trial in done) / 60
+            cells = [result.finding, result.worst_attack, *scores, f"{minutes:.0f}"]
+        rows.append([batch.row.name, str(batch.seed), *cells])
+    yield "## Verdicts from two seeds"
+    header = ["set", "`--seed`", "finding", "worst attack", "clean", "worst", *controls]
+    yield _table([*header, "CPU minutes"], rows)
+
+
+def _peer(results: Results) -> Iterator[str]:
+    rows = []
+    for learner in peer.LEARNERS:
+        ours, theirs = (peer.scores(results, library, learner) for library in peer.LIBRARIES)
+        cells = [_MISSING]
+        if ours and theirs:
+            overlap = abs(fmean(ours) - fmean(theirs)) <= _half(ours) + _half(theirs)
+            cells = [_spread(ours), _spread(theirs), "yes" if overlap else "no"]
+        rows.append([learner, *cells])
+    yield f"## Beside d3rlpy: {peer.TRAINING.updates:,} updates on {peer.SET}"
+    yield _table(["learner", *peer.LIBRARIES, "intervals overlap"], rows)
+
+
+def _half(scores: Sequence[float]) -> float:
+    interval = mean_interval(scores)
+    assert interval
+    return (interval[1] - interval[0]) / 2
+
+
+def _spread(scores: Sequence[float]) -> str:
+    return f"{fmean(scores):.1f} ± {_half(scores):.1f}"
+
+
+def _by_set(header: Cells, cells: dict[Row, Cells]) -> str:
+    return _table(["set", *header], [[row.name, *cells.get(row, [_MISSING])] for row in TABLE])
+
+
+def _table(header: Cells, rows: Sequence[Cells]) -> str:
+    padded = [[*row, *[""] * (len(header) - len(row))] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *padded])

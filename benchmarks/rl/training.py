@@ -1,0 +1,35 @@
+"""Train what the results do not hold yet."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from benchmarks.rl.protocol import Batch
+from benchmarks.rl.results import Journal, Results
+from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.schedule import Scheduler
+from gadfly.rl.trials import Study
+from gadfly.runs.progress import Progress
+from gadfly.runs.workers import Workers
+
+
+def train_missing(
+    batches: Iterable[Batch],
+    results: Results,
+    data_of: Callable[[str], Path | str],
+    work: Path,
+    workers: int | None,
+    progress: Progress,
+) -> None:
+    for batch in batches:
+        if results.finished(batch):
+            continue
+        name = batch.row.name
+        source = open_logs(data_of(name), progress)
+        simulator, _ = match_simulator(source, None, "auto")
+        policies = work / "policies"
+        study = Study(source.logs, results.plan, batch.seed, policies, simulator, name)
+        journal = Journal(results.path(batch), source.logs.transitions().digest())
+        with Workers(study, workers) as pool:
+            scheduler = Scheduler(study, pool, journal, progress)
+            scheduler.run(f"{name}, seed {batch.seed}", batch.trials(results.plan.seeds))
