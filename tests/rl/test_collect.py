@@ -77,9 +77,9 @@ def test_a_real_checkpoint_scores_as_listed(real_data, tmp_path):
 
 
 def test_the_demos_controllers_differ_in_skill(tmp_path):
-    controllers = [demo.swing_up, demo.swing_past_the_top, demo.brake]
-    settings = CollectSettings(steps=4800, noise=0.3)
+    controllers = [demo.swing_up, demo.swing_part_way, demo.drift]
+    settings = CollectSettings(steps=9600, noise=0.4)
     good, middling, poor = collect_logs(
         "Pendulum-v1", tmp_path / "a.npz", controllers, settings
     ).scores
-    assert good > -300 > -600 > middling > -1100 > poor
+    assert good > -300 > -600 > middling > poor

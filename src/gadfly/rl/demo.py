@@ -17,10 +17,9 @@ def run_demo(out: Path, progress: Progress = silent) -> RlAudit:
     """`out` becomes the run folder, and the logs go beside it."""
     logs = out.resolve().with_name(f"{out.resolve().name}-pendulum.hdf5")
     if not logs.exists():
-        controllers = [swing_up, swing_past_the_top, brake]
-        collect_logs(_ENV, logs, controllers, CollectSettings(steps=30_000, noise=0.3), progress)
-    # TD3+BC stays so close to the logged mixture that it does not learn to balance.
-    settings = RlSettings(env=_ENV, learner=("iql",), updates=4_000, episodes=12)
+        controllers = [swing_up, swing_up, swing_part_way, drift]
+        collect_logs(_ENV, logs, controllers, CollectSettings(steps=30_000, noise=0.4), progress)
+    settings = RlSettings(env=_ENV, updates=6_000, attacker_updates=3_000, episodes=12)
     return audit_rl(logs, out, settings, progress)
 
 
@@ -31,14 +30,14 @@ def swing_up(observations: np.ndarray) -> np.ndarray:
     return np.where(cosine > 0.85, balancing, _pump(observations, 15))
 
 
-def swing_past_the_top(observations: np.ndarray) -> np.ndarray:
-    """Middling: it gets up, but never balances."""
-    return _pump(observations, 17)
+def swing_part_way(observations: np.ndarray) -> np.ndarray:
+    """Middling: it swings high, but never reaches the top."""
+    return _pump(observations, 8)
 
 
-def brake(observations: np.ndarray) -> np.ndarray:
-    """Poor: it ends up hanging down."""
-    return -0.5 * observations[:, 2]
+def drift(observations: np.ndarray) -> np.ndarray:
+    """Poor: it applies no torque."""
+    return np.zeros(len(observations))
 
 
 def _pump(observations: np.ndarray, wanted_energy: float) -> np.ndarray:
