@@ -7,7 +7,7 @@ import gzip
 import json
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,9 @@ OFFENSIVE_USAGES = {"obscenity", "ethnic_slur", "disparagement", "slang"}
 SENSES = 3
 # A pair is close when the shared sense is what both words usually mean.
 SOURCE_SHARE, SYNONYM_SHARE = 0.6, 0.5
+# A name is written with a capital more than this many times as often as without.
+# Uses past NAME_USES do not count, or "river" would be one.
+NAME_RATIO, NAME_USES = 4, 20
 
 Key = tuple[str, str]
 
@@ -123,9 +126,13 @@ def pole_table(synsets: dict[Key, Synset]) -> dict[str, list[int]]:
 
 def main(folder: Path) -> None:
     synsets = read_synsets(folder)
-    words = {word for synset in synsets.values() for word in synset.words}
-    parts = {part for word in words for part in word.split("_") if part.isalpha()}
-    proper = {part.lower() for part in parts if part.istitle() and part.lower() not in parts}
+    words = [word for synset in synsets.values() for word in synset.words]
+    uses = Counter(part for word in words for part in word.split("_") if part.isalpha())
+    proper = {
+        part.lower()
+        for part in uses
+        if part.istitle() and NAME_RATIO * uses[part.lower()] < min(uses[part], NAME_USES)
+    }
     table = {
         "synonyms": synonym_table(synsets, read_sense_uses(folder)),
         "poles": pole_table(synsets),

@@ -107,8 +107,10 @@ class TextSettings(Columns, ModelSettings):
 
     def _check(self) -> None:
         choices: list[tuple[str, str, object]] = [
-*(("attack", name, AttackName) for name in self.attack or ("",)),
-("limits", self.limits, LimitsName), ("names", self.names, NameFinderName),]
+            *(("attack", name, AttackName) for name in self.attack or ("",)),
+            ("limits", self.limits, LimitsName),
+            ("names", self.names, NameFinderName),
+        ]
         for name, value, known in choices:
             if value not in get_args(known):
                 raise InputError(

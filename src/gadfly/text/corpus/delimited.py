@@ -5,6 +5,7 @@ import gzip
 import io
 import zlib
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -46,6 +47,9 @@ def _decode(path: Path) -> str:
             content = gzip.decompress(content)
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from error
+    if b"\0" not in content[:1000]:
+        with suppress(UnicodeDecodeError):  # Valid UTF-8 is never a coincidence.
+            return content.decode("utf-8-sig")
     guess = from_bytes(content, cp_isolation=list(_USUAL_ENCODINGS), threshold=1.0).best()
     if guess is None or str(guess).count("\0") > len(content) / 100:
         raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")

@@ -52,8 +52,13 @@ def usual_part_of_speech(word: str) -> str | None:
 
 
 def is_proper_noun(word: str) -> bool:
-    """Whether a lower-case word is known only as (part of) a name."""
-    return word in _table()["proper"] and not readings(word)
+    """Whether a lower-case word is nearly always (part of) a name.
+
+    The table alone would take "games" for one, from "Olympic Games".
+    """
+    return word in _table()["proper"] and all(
+        reading[:2] == ("NOUN", word) for reading in readings(word)
+    )
 
 
 @lru_cache(maxsize=100_000)

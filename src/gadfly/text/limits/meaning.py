@@ -26,6 +26,8 @@ _COMMON = 1_000_000
 _SYNONYM_COSINE = 0.45
 _COUNTER_FITTED_CLOSE = 0.8
 _ALSO_OTHER_WORDS = frozenset(["sat", "sun", "wed", "mar", "march", "august", "jan"])
+# Common uses of these have no synonym: "little harm", "a fine actor", "in person".
+_NEVER_SWAPPED = frozenset(["little", "fine", "okay", "baby", "person", "someone", "somebody"])
 _NEVER_RESPELT = frozenset(["one", "second", "pound", "pounds", "yen"])
 
 
@@ -92,7 +94,7 @@ def _is_readable(word: str, typo: str) -> bool:
 
 
 def _is_close_synonym(old: str, new: str, lexicon: Lexicon) -> bool:
-    if old in stop_words() or spelling.frequency(new) < _COMMON:
+    if old in stop_words() or old in _NEVER_SWAPPED or spelling.frequency(new) < _COMMON:
         return False
     if new in wordnet.synonyms(old, close_only=True):
         # WordNet alone would pass "food" to "nutrient", and "main" to "master".

@@ -59,7 +59,9 @@ def _is_name(text: str, words: list[Word], position: int) -> bool:
         return wordnet.is_proper_noun(lower)
     if word.lower() == word:  # a script without capitals
         return False
-    is_ordinary = lower in stop_words() or bool(wordnet.readings(lower))
+    is_ordinary = lower in stop_words() or (
+        bool(wordnet.readings(lower)) and not wordnet.is_proper_noun(lower)
+    )
     if word.isupper():
         # Shouting is not naming: of the words in capitals, only acronyms and known names count.
         is_acronym = len(word) <= 4 and not spelling.is_word(lower)

@@ -104,7 +104,9 @@ def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:
     return Rulebook(
         PROFILES[settings.limits],
         Lexicon(
-            counter_fitted=load_vectors(settings.counter_fitted) if settings.counter_fitted else None,
+            counter_fitted=load_vectors(settings.counter_fitted)
+            if settings.counter_fitted
+            else None,
             glove=load_vectors(settings.glove) if settings.glove else None,
         ),
         neutral_words([row.text for row in rows], [row.label for row in rows]),

@@ -13,7 +13,9 @@ from gadfly.text.attacks.network import Weights, forward, new_network
 from gadfly.text.attacks.reinforcebug.options import FEATURES
 
 _HIDDEN = 32
+# A prior that is sure of itself would never look further.
 _LEAST_NOISE = 0.02
+_LEAST_RELATIVE_DOUBT = 0.15
 # Before any learning: removing a word helps a little, and little else is known.
 _FIRST_MEAN = 0.1
 _FIRST_DOUBTS = {"word": 0.6, "own": 0.3, "scale": 0.4, "noise": 0.1}
@@ -39,9 +41,11 @@ def prior_of(weights: Weights, features: Any) -> Prior:
     xp = features.__array_namespace__()
     outputs, shared = forward(weights, "prior", features), xp.exp(weights["prior.shared"])
     remembered = features[:, 0] + features[:, 1]
+    mean = remembered * (1 + outputs[:, 3]) + outputs[:, 0] + _FIRST_MEAN
+    least_doubt = _LEAST_NOISE + _LEAST_RELATIVE_DOUBT * xp.abs(mean)
     return Prior(
-        mean=remembered * (1 + outputs[:, 3]) + outputs[:, 0] + _FIRST_MEAN,
-        word=_FIRST_DOUBTS["word"] * xp.exp(outputs[:, 1]),
+        mean=mean,
+        word=_FIRST_DOUBTS["word"] * xp.exp(outputs[:, 1]) + least_doubt,
         own=_FIRST_DOUBTS["own"] * xp.exp(outputs[:, 2]),
         scale=_FIRST_DOUBTS["scale"] * shared[0],
         noise=_FIRST_DOUBTS["noise"] * shared[1] + _LEAST_NOISE,
@@ -56,7 +60,8 @@ class Belief:
         self._positions = positions
         # The posterior covariance is the prior's less explained.T @ explained.
         self._explained = np.zeros((0, len(positions)))
-        self._observed: list[tuple[np.ndarray, float]] = []
+        self._observed = np.zeros((0, len(positions)), dtype=bool)
+        self._spreads: list[float] = []
 
     @property
     def doubt(self) -> np.ndarray:
@@ -73,18 +78,22 @@ class Belief:
         spread = np.sqrt(max(variance, 0.0) + self._noise_of(chosen) ** 2)
         return float((self.mean[chosen].sum() - needed) / spread)
 
-    def draw_errors(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Draws of how wrong `mean` is, [count, options]: the prior's, corrected by each answer."""
-        prior, positions = self.prior, self._positions
+    def draw_errors(self, count: int, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draws of how wrong `mean` is, [count, wanted]: the prior's, corrected by each answer."""
+        needed = np.union1d(wanted, np.flatnonzero(self._observed.any(axis=0)))
+        prior, words = self.prior, np.unique(self._positions[needed], return_inverse=True)[1]
         errors = (
-            prior.word * rng.standard_normal((count, positions.max() + 1))[:, positions]
-            + prior.own * rng.standard_normal((count, len(positions)))
-            + prior.scale * prior.mean * rng.standard_normal((count, 1))
+            prior.word[needed] * rng.standard_normal((count, words.max() + 1))[:, words]
+            + prior.own[needed] * rng.standard_normal((count, len(needed)))
+            + prior.scale * prior.mean[needed] * rng.standard_normal((count, 1))
         )
-        for explained, (chosen, spread) in zip(self._explained, self._observed, strict=True):
-            seen = errors[:, chosen].sum(axis=1) + self._noise_of(chosen) * rng.normal(size=count)
-            errors -= np.outer(seen / spread, explained)
-        return errors
+        observed = self._observed[:, needed]
+        noises = prior.noise * np.sqrt(observed.sum(axis=1))
+        seen = observed @ errors.T + noises[:, None] * rng.standard_normal((len(noises), count))
+        # The Cholesky factor of the answers' covariance.
+        factor = np.tril(observed @ self._explained[:, needed].T, -1) + np.diag(self._spreads)
+        correction = np.linalg.solve(factor, seen).T @ self._explained[:, wanted]
+        return errors[:, np.searchsorted(needed, wanted)] - correction
 
     def observe(self, chosen: np.ndarray, drop: float) -> None:
         """Condition on the drop that the chosen options, each of another word, gave together."""
@@ -99,7 +108,8 @@ class Belief:
         self.mean += covariance * (drop - self.mean[chosen].sum()) / total
         self._variance -= covariance**2 / total
         self._explained = np.vstack([self._explained, covariance / np.sqrt(total)])
-        self._observed.append((chosen, float(np.sqrt(total))))
+        self._observed = np.vstack([self._observed, np.isin(np.arange(len(self.mean)), chosen)])
+        self._spreads.append(float(np.sqrt(total)))
 
     def _noise_of(self, chosen: np.ndarray) -> float:
         return float(self.prior.noise * np.sqrt(len(chosen)))

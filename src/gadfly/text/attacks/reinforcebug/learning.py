@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -20,9 +21,10 @@ from gadfly.text.edits.edit import Candidate
 from gadfly.text.edits.operations import Repertoire
 from gadfly.text.edits.words import lower_words
 
-ROUNDS = 8
-PRACTICE_SHARE = 0.25
-PPO = PpoSettings(discount=0.9, clip=0.2, minibatch=256, learning_rate=1e-3, entropy_weight=0.0)
+_ROUNDS = 8
+_PRACTICE_SHARE = 0.25
+_MOST_PRACTICE = 600
+_PPO = PpoSettings(discount=0.9, clip=0.2, minibatch=256, learning_rate=1e-3, entropy_weight=0.0)
 # Under a cap on queries: what one text costs, on average, between survey and practice.
 _QUERIES_A_TEXT = 3
 _MOST_PICKS = 8
@@ -56,7 +58,11 @@ def _changes(memory: Memory, words: list[str], candidates: list[Candidate]) -> l
 
 
 def most_queries(texts: int) -> int:
-    return texts + int(PRACTICE_SHARE * texts) * QUERIES
+    return texts + _practice_texts(texts) * QUERIES
+
+
+def _practice_texts(surveyed: int) -> int:
+    return min(int(_PRACTICE_SHARE * surveyed), _MOST_PRACTICE)
 
 
 def learn(
@@ -64,10 +70,10 @@ def learn(
 ) -> tuple[Memory, Weights, list[dict[str, float]]]:
     arena, meter, rng = lessons.arena, lessons.meter, lessons.rng
     rows = lessons.rows[: int(min(len(lessons.rows), meter.left / _QUERIES_A_TEXT))]
-    with lessons.progress("Learning (reinforcebug)", ROUNDS + 2) as advance:
+    with lessons.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
         scored = arena.score(rows)
         suitable = [item for item in scored if arena.concerns(item.row) and arena.is_correct(item)]
-        practice = suitable[: int(PRACTICE_SHARE * len(scored))]
+        practice = suitable[: _practice_texts(len(scored))]
         # The memory must not know the texts practised on, or the policy would learn to trust it
         # more than it deserves on unseen ones.
         held_out = {item.row for item in practice}
@@ -75,10 +81,10 @@ def learn(
         memory = Memory.from_survey([item for item in scored if item.row not in held_out], classes)
         advance(1)
 
-        prior, ppo = new_prior_weights(rng), Ppo(agent, new_policy_weights(rng), PPO)
+        prior, ppo = new_prior_weights(rng), Ppo(agent, new_policy_weights(rng), _PPO)
         experience, curve = _Experience(), []
-        for number in range(ROUNDS):
-            texts = practice[number::ROUNDS]
+        for number in range(_ROUNDS):
+            texts = practice[number::_ROUNDS]
             texts = texts[: int(min(len(texts), meter.left // QUERIES))]
             played = list(_play(texts, memory, prior | ppo.weights, repertoire, lessons))
             if played:
@@ -129,10 +135,11 @@ def _steps(search: TextSearch, outcome: Outcome, weights: Weights) -> Iterator[S
     """Every pick in a candidate is one action, and shares that query's advantage."""
     proposals = search.proposals[: outcome.queries]
     judged = [agent(weights, proposal.view) for proposal in proposals]
-    gains = advantages(_rewards(search, outcome).tolist(), [value for _, value in judged], PPO)
+    gains = advantages(_rewards(search, outcome).tolist(), [value for _, value in judged], _PPO)
     for proposal, (logits, value), gain in zip(proposals, judged, gains, strict=True):
         padding = (0, SHORTLIST - len(logits))
         view = View(np.pad(proposal.view.options, (padding, (0, 0))), proposal.view.text)
-        for mask, pick in proposal.picks[:_MOST_PICKS]:
+        picks, masks = proposal.sampled or ((), ())
+        for pick, mask in islice(zip(picks, masks, strict=True), _MOST_PICKS):
             log_probability = masked_log_probabilities(logits, mask)[pick]
             yield Step(view, np.pad(mask, padding), pick, log_probability, gain, gain + value)

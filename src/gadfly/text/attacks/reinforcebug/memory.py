@@ -20,8 +20,8 @@ from gadfly.text.edits.words import lower_words
 from gadfly.text.language.encoder import word_vector
 
 DIMENSIONS = 256
-SURVEY_DAMPING = 0.5
-EDITS_DAMPING = 0.3
+_SURVEY_DAMPING = 0.5
+_EDITS_DAMPING = 0.3
 
 
 def terms_of(words: Sequence[str]) -> list[str]:
@@ -70,7 +70,7 @@ class Memory:
         features = [Reading(memory, words).whole for words in texts]
         return replace(
             memory,
-            survey=memory._ridge(features, scores - scores.mean(axis=0), SURVEY_DAMPING),
+            survey=memory._ridge(features, scores - scores.mean(axis=0), _SURVEY_DAMPING),
             spread=float(np.sqrt(np.mean((ranked[:, -1] - ranked[:, -2]) ** 2))),
         )
 
@@ -80,7 +80,7 @@ class Memory:
         touched = np.concatenate([change.terms for change in changes])
         return replace(
             self,
-            edits=self._ridge(changes, effects - expected, EDITS_DAMPING),
+            edits=self._ridge(changes, effects - expected, _EDITS_DAMPING),
             times_edited=np.bincount(touched, minlength=len(self.terms)).astype(np.float32),
         )
 

@@ -11,6 +11,7 @@ from gadfly.text.edits.edit import Edit, Kind
 from gadfly.text.edits.operations import OPERATION_NAMES, Repertoire
 from gadfly.text.language.encoder import default_encoder, word_vector
 from gadfly.text.language.wordlists import stop_words
+from gadfly.text.limits.document import Document
 
 _OPERATION_INDEX = {name: index for index, name in enumerate(OPERATION_NAMES)}
 FEATURES = 18 + len(OPERATION_NAMES)
@@ -53,8 +54,16 @@ class Options:
             self.features[:, : len(rows[0])] = rows
             operations = [len(rows[0]) + _OPERATION_INDEX[edit.operation] for edit in self.edits]
             self.features[np.arange(len(rows)), operations] = 1
-        self.vector_shifts = self.features[:, 3] * _USUAL_VECTOR_LENGTH
-        """About how far each edit moves the text's vector."""
+        self.is_typo = np.array([edit.kind is Kind.TYPO for edit in self.edits])
+        self.costs = _costs(document, self.features[:, 3] * _USUAL_VECTOR_LENGTH)
+        self._document = document
+        self._changes: dict[int, np.ndarray] = {}
+
+    def vector_changes(self, chosen: np.ndarray) -> np.ndarray:
+        """What each edit adds to the text's vector."""
+        for option in set(chosen.tolist()) - self._changes.keys():
+            self._changes[option] = self._document.vector_change((self.edits[option],))
+        return np.array([self._changes[option] for option in chosen.tolist()])
 
     def _drops(self, change: Features) -> tuple[float, float, float]:
         """By the survey, by earlier edits, and by the word vectors alone."""
@@ -85,6 +94,15 @@ class Options:
             np.log(len(self._words)) / 3 - 1,
             self.difficulty,
         )
+
+
+def _costs(document: Document, vector_shifts: np.ndarray) -> np.ndarray:
+    """The share of the limits that each edit uses up: of the edits allowed, and of similarity."""
+    costs = np.full(len(vector_shifts), 1 / max(document.most_edits, 1))
+    if (least := document.limits.least_similarity) is not None:
+        leeway = (document.vector @ document.vector) * (1 / least**2 - 1)
+        costs += vector_shifts**2 / max(leeway, 1e-6)
+    return costs
 
 
 @lru_cache(maxsize=500_000)

@@ -24,10 +24,16 @@ def new_policy_weights(rng: np.random.Generator) -> Weights:
     return actor | new_network("critic", (TEXT_FEATURES, _HIDDEN, 1), rng)
 
 
-def agent(weights: Weights, view: View) -> tuple[Any, Any]:
-    """An untrained policy ranks by drop over cost; PPO learns where to depart from that."""
+def logits_of(weights: Weights, view: View) -> Any:
+    """An untrained policy ranks by drop over cost; PPO learns where to depart from that.
+
+    NumPy views may be stacked along a first axis.
+    """
     xp = view.options.__array_namespace__()
-    text = view.text[None]
-    inputs = xp.concat([view.options, xp.repeat(text, len(view.options), axis=0)], axis=1)
-    logits = _SHARPNESS * (view.options[:, 0] + forward(weights, "actor", inputs)[:, 0])
-    return logits, forward(weights, "critic", text)[0, 0]
+    text = xp.repeat(view.text[..., None, :], view.options.shape[-2], axis=-2)
+    departure = forward(weights, "actor", xp.concat([view.options, text], axis=-1))
+    return _SHARPNESS * (view.options[..., 0] + departure[..., 0])
+
+
+def agent(weights: Weights, view: View) -> tuple[Any, Any]:
+    return logits_of(weights, view), forward(weights, "critic", view.text[None])[0, 0]

@@ -1,0 +1,39 @@
+import pytest
+
+from gadfly.errors import InputError
+from gadfly.runs.folder import open_run, read_run
+
+
+def start(out, seed=0, data="abc", kind="text"):
+    with open_run(out, kind, {"seed": seed}, {"data": data}):
+        (out / "result").touch()
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"seed": 1}, "seed was 0, now 1"), ({"data": "x"}, "data changed"), ({"kind": "rl"}, "text")],
+)
+def test_another_run_is_refused_with_its_difference(tmp_path, change, named):
+    start(tmp_path)
+    start(tmp_path)
+    with pytest.raises(InputError, match=named):
+        start(tmp_path, **change)
+
+
+def test_a_run_without_results_may_start_again(tmp_path):
+    with open_run(tmp_path, "text", {"seed": 5}, {}):
+        pass
+    start(tmp_path, seed=6)
+    assert (read_run(tmp_path)["format"], read_run(tmp_path)["seed"]) == (1, 6)
+
+
+def test_a_folder_in_use_is_refused(tmp_path):
+    with open_run(tmp_path, "text", {"seed": 0}, {}), pytest.raises(InputError, match="Another"):
+        start(tmp_path)
+
+
+def test_someone_elses_folder_is_left_alone(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match=r"thesis\.tex"):
+        start(tmp_path)
+    assert [entry.name for entry in tmp_path.iterdir()] == ["thesis.tex"]

@@ -1,0 +1,112 @@
+"""Equation 1, Algorithm 1 and the episode, on a model whose probabilities are set by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import toy
+
+from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.paper.actions import Action, WordState
+from gadfly.text.attacks.paper.agent import PaperLearner
+from gadfly.text.attacks.paper.environment import Episode
+from gadfly.text.attacks.paper.reward import success_reward
+from gadfly.text.attacks.paper.words import measure_importance, word_map
+from gadfly.text.edits.edit import Kind
+from gadfly.text.language.encoder import default_encoder
+from gadfly.text.targets.oracle import Meter
+
+# Each word multiplies the odds of "pos".
+ODDS = {"superb": 9, "lovely": 4, "slow": 1 / 3}
+TEXTS = [
+    "superb slow evening with music in the garden",  # odds 3: 0.75
+    "superb lovely evening with music in the garden",  # odds 36: 36/37
+    "lovely evening with music at example.com/superb",  # odds 36 too, but that word is in a link
+]
+ACTIONS = [
+    Action("superb", "repetition", Kind.TYPO, "superbb"),
+    Action("superb", "homoglyph", Kind.TYPO, "5uperb"),
+    Action("slow", "repetition", Kind.TYPO, "sloww"),
+    Action("lovely", "repetition", Kind.TYPO, "lovelyy"),
+]
+
+
+@pytest.fixture
+def arena():
+    return toy.arena(toy.Model({word: np.log(odds) for word, odds in ODDS.items()}), "paper")
+
+
+@pytest.fixture
+def cases(arena):
+    return [toy.case(text, where=arena) for text in TEXTS]
+
+
+def start(cases, arena, phi=0.9):
+    return Episode(cases, word_map(cases), ACTIONS, arena, phi)
+
+
+def test_equation_one(arena, cases):
+    measured = measure_importance(["superb", "slow", "music"], word_map(cases), cases, arena)
+    assert measured == pytest.approx(
+        {
+            "superb": ((0.75 - 0.25) / 0.75 + (36 / 37 - 0.8) / (36 / 37)) / 2,
+            "slow": (0.9 - 0.75) / 0.75,  # It raises the score: the equation takes the size.
+            "music": 0,
+        }
+    )
+
+
+def test_the_reward_for_a_success():
+    assert success_reward(0.5, 0.9, 0.1, 0.05, 0.2) == pytest.approx(4)
+
+
+def test_one_action_edits_every_text_and_earns_their_mean(arena, cases):
+    episode = start(cases, arena)
+    old, new = default_encoder().embed([TEXTS[0], TEXTS[0].replace("superb", "superbb")])
+    # One of eight words is edited, and misspelt.
+    for_flip = ((0.75 - 0.25) / 0.75 + old @ new) / (1 / 8 + 0 + 1 / 8)
+    for_drop = (36 / 37 - 0.8) / (36 / 37)
+    assert episode.step(0) == pytest.approx((for_flip + for_drop) / 2, abs=1e-4)
+    assert [(text.flipped, len(text.edits)) for text in episode.texts] == [(1, 1), (0, 1), (0, 0)]
+    assert episode.words.mask.tolist() == [False, False, True, True]
+    assert episode.step(2) == 0  # Its only text has flipped.
+
+
+def test_an_edit_that_raises_the_score_is_punished_and_undone(arena, cases):
+    episode = start(cases, arena)
+    assert episode.step(2) == pytest.approx((0.75 - 0.9) / 0.75)
+    assert (episode.texts[0].edits, episode.texts[0].score) == ((), pytest.approx(0.75))
+
+
+def test_a_candidate_outside_the_limits_earns_nothing_and_costs_no_query(arena):
+    cases = [toy.case("superb", where=arena)]  # One typo puts its spelling errors at 100%.
+    sent = arena.oracle.sent
+    assert (start(cases, arena).step(0), arena.oracle.sent) == (0, sent)
+
+
+def test_an_episode_ends_at_phi_or_when_the_words_run_out(arena, cases):
+    easy, hard = start(cases, arena, phi=1 / 3), start(cases, arena)
+    easy.step(0)
+    assert easy.is_over
+    assert [(hard.step(action), hard.is_over)[1] for action in (0, 2, 3)] == [False, False, True]
+
+
+def test_the_state_shows_which_replacement_stands():
+    first, second = WordState(ACTIONS), WordState(ACTIONS)
+    first.take(0)
+    second.take(1)
+    assert (first.observation != second.observation).tolist() == [True, False, False]
+
+
+def test_the_agent_learns_to_take_the_words_that_flip_first():
+    arena = toy.arena(limits="paper")
+    meter = Meter(arena.oracle)
+    learner = PaperLearner(replace(toy.REPERTOIRE, replacements=1), 150, 100, phi=1)
+    lessons = Lessons(
+        toy.rows(12, words=5), replace(arena, oracle=meter), meter, np.random.default_rng(0)
+    )
+    policy = learner.learn(lessons)
+    assert set(policy.description["importance"]) <= set(toy.WEIGHTS)
+    assert {action.word for action in learner.adopt(policy).plan[-2:]} == {"slow", "decent"}
+    rates = [point["success_rate"] for point in policy.curve]
+    assert len(rates) == 150 and np.mean(rates[-30:]) > 0.9

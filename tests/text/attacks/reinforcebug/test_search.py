@@ -1,0 +1,104 @@
+from dataclasses import replace
+from functools import cache
+from itertools import cycle
+
+import numpy as np
+import pytest
+import toy
+
+from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.harness import run_searches
+from gadfly.text.attacks.reinforcebug.packing import Packing
+from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
+from gadfly.text.corpus.corpus import Row
+from gadfly.text.targets.oracle import Meter
+
+LEARNER = ReinforceBugLearner(toy.REPERTOIRE)
+
+
+@cache
+def learned(texts, allowance=np.inf):
+    arena = toy.arena()
+    meter = Meter(arena.oracle, allowance)
+    rng = np.random.default_rng(0)
+    policy = LEARNER.learn(Lessons(toy.rows(texts), replace(arena, oracle=meter), meter, rng))
+    return policy, meter.used
+
+
+def outcomes(policy, rows, budget, model=None):
+    arena, attack = toy.arena(model), LEARNER.adopt(policy)
+    cases = [arena.case(scored) for scored in arena.score(rows)]
+    searches = [(case, attack.attack(case, np.random.default_rng(0))) for case in cases]
+    return list(run_searches(searches, arena, budget))
+
+
+def success(*arguments):
+    return np.mean([outcome.status == "success" for outcome in outcomes(*arguments)])
+
+
+def test_what_it_learned_flips_unseen_texts_at_the_first_query():
+    unseen = toy.rows(40, seed=1)
+    assert success(learned(120)[0], unseen, 1) > 0.8 > 0.4 > success(learned(0)[0], unseen, 1)
+
+
+def test_without_lessons_it_finds_the_word_by_searching():
+    assert success(learned(0)[0], toy.rows(20, seed=1), 100) > 0.9
+
+
+def test_word_vectors_carry_over_to_words_that_it_never_saw():
+    known = {
+        "pos": "wonderful excellent great fantastic good",
+        "neg": "awful horrible poor bad worst",
+    }
+    unseen = {"pos": "amazing brilliant terrific", "neg": "terrible dreadful lousy"}
+    signs = {"pos": 3, "neg": -3}
+    weights = {w: signs[c] for part in (known, unseen) for c in part for w in part[c].split()}
+    rng = np.random.default_rng(0)
+
+    def rows(words, count):
+        made = []
+        for number, label in zip(range(count), cycle(words)):
+            chosen = [rng.choice(words[label].split()), *rng.choice(toy.FILLER, 14, False)]
+            made.append(Row(number, " ".join(rng.permutation(chosen)), label))
+        return made
+
+    arena = toy.arena(toy.Model(weights))
+    meter = Meter(arena.oracle)
+    policy = LEARNER.learn(Lessons(rows(known, 120), replace(arena, oracle=meter), meter, rng))
+    first_queries = [
+        next(iter(o.trail)) for o in outcomes(policy, rows(unseen, 30), 1, toy.Model(weights))
+    ]
+    # Three edits at random would hit the word in a fifth of the texts.
+    assert np.mean([not set(text.split()) & set(weights) for text in first_queries]) > 0.8
+
+
+def test_it_gives_up_on_a_text_that_cannot_flip():
+    [row] = toy.rows(2)[1:]
+    [outcome] = outcomes(learned(120)[0], [row], 10**9, lambda texts: [[0.1, 0.9]] * len(texts))
+    assert outcome.status == "failed" and 10 <= outcome.queries <= 40
+
+
+def test_ppo_changes_the_actor():
+    assert learned(120)[0].weights["actor.1.weight"].any()
+    assert not learned(0)[0].weights["actor.1.weight"].any()
+
+
+@pytest.mark.parametrize("allowance", [0, 5, 90])
+def test_learning_keeps_to_its_allowance(allowance):
+    assert allowance / 5 <= learned(120, allowance)[1] <= allowance
+
+
+def test_the_mask_agrees_with_the_limits():
+    document = toy.case(toy.rows(2, words=4)[1].text).document
+    edits = [edit for own in document.edits_by_word(toy.REPERTOIRE).values() for edit in own[:3]]
+    changes = np.array([document.vector_change((edit,)) for edit in edits])
+    packing = Packing(document, np.array([edit.position for edit in edits]), changes)
+    logits = np.random.default_rng(0).normal(size=(6, len(edits))) + np.linalg.norm(changes, axis=1)
+    blocked_by_similarity = 0
+    for picks, masks in packing.pack(logits, np.zeros(len(edits)), 1):
+        for step, mask in enumerate(masks):
+            kept = tuple(edits[pick] for pick in picks[:step])
+            assert mask.tolist() == [document.fits((*kept, edit)) for edit in edits]
+            blocked_by_similarity += (~mask).sum() - 3 * step
+    assert blocked_by_similarity > 0
+    assert [len(p.picks) for p in packing.pack(logits[:1], np.full(len(edits), 2.0), 1)] == [1]

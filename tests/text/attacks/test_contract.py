@@ -1,0 +1,99 @@
+"""What holds for every attack, and what sets the per-text searches apart."""
+
+from dataclasses import replace
+from functools import cache
+from typing import get_args
+
+import numpy as np
+import pytest
+import toy
+
+from gadfly.text.attacks.attack import Learner, Lessons
+from gadfly.text.attacks.catalogue import chosen_attacks
+from gadfly.text.attacks.harness import run_searches
+from gadfly.text.edits.edit import apply_edits
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.settings import AttackName, TextSettings
+from gadfly.text.targets.oracle import Meter
+
+NAMES = get_args(AttackName)
+WEIGHTS = toy.WEIGHTS | {"movie": 3}
+TEXT = (
+    "the slow journey through the winter village, with its music and costumes and garden, "
+    "made a movie for the evening"
+)
+
+
+@cache
+def ready(name):
+    [attack] = chosen_attacks(TextSettings(attack=name, paper_episodes=2), Lexicon()).values()
+    if not isinstance(attack, Learner):
+        return attack
+    arena = toy.arena(toy.Model(WEIGHTS))
+    meter = Meter(arena.oracle)
+    rows = [row._replace(text=row.text.replace("superb", "movie")) for row in toy.rows(24)]
+    lessons = Lessons(rows, replace(arena, oracle=meter), meter, np.random.default_rng(0))
+    policy = attack.learn(lessons)
+    assert 0 < meter.used <= attack.most_queries(rows)
+    return attack.adopt(policy)
+
+
+def run(name, text, limits="default", budget=300, weights=WEIGHTS):
+    arena = toy.arena(toy.Model(weights), limits)
+    case = toy.case(text, "pos" if "movie" in text else "neg", arena)
+    search = ready(name).attack(case, np.random.default_rng(0))
+    [outcome] = run_searches([(case, search)], arena, budget)
+    return outcome
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_finds_the_one_word_that_matters(name):
+    outcome = run(name, TEXT)
+    assert outcome.status == "success"
+    assert "movie" not in apply_edits(TEXT, outcome.success).split()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_repeats_itself(name):
+    assert list(run(name, TEXT).trail) == list(run(name, TEXT).trail)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("limits", ["default", "open"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "ok ok ok",
+        "😀😀",
+        "x" * 300,
+        "很好 的",
+        "bad \ud800 byte",
+        "İstanbul ﬁne",
+        "word " * 2000,
+    ],
+    ids=range(8),
+)
+def test_odd_texts_end_within_the_budget(name, limits, text):
+    outcome = run(name, text, limits, budget=5, weights={})
+    assert outcome.status != "success" and outcome.queries <= 5
+
+
+def test_greedy_ranks_by_deletion_then_edits_the_top_word():
+    outcome = run("greedy", TEXT)
+    words = len(outcome.case.document.edits_by_word(toy.REPERTOIRE))
+    asked = [candidate for candidate, _ in outcome.trail.values()]
+    assert {edit.replacement for (edit,) in asked[:words]} == {""}
+    assert {TEXT[edit.start : edit.end] for (edit,) in asked[words:]} == {"movie"}
+
+
+def test_textfooler_uses_only_synonyms():
+    assert [edit.operation for edit in run("textfooler", TEXT).success] == ["get_synonyms"]
+
+
+def test_textbugger_ranks_sentences_and_spares_those_of_the_other_class():
+    outcome = run("textbugger", "A slow and quiet morning passed. Then the movie began.", "open")
+    asked = list(outcome.trail)
+    assert ["movie" in text for text in asked[:2]] == [False, True]
+    assert all(text.startswith("A slow and quiet morning passed.") for text in asked[2:])
+    assert outcome.status == "success"

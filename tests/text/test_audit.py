@@ -1,0 +1,210 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import toy
+
+from gadfly import InputError, TargetError, TextSettings, audit_text, estimate_text_audit
+
+QUICK = {"attack": ("greedy", "random"), "max_texts": 20}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    rows = toy.rows(120)
+    rows[::10] = [row._replace(label="pos") for row in rows[::10]]  # The model gets these wrong.
+    return toy.write_csv(tmp_path_factory.mktemp("data") / "texts.csv", rows)
+
+
+@pytest.fixture(scope="module")
+def first(data, tmp_path_factory):
+    model = toy.Model()
+    return audit_text(data, tmp_path_factory.mktemp("run"), model=model), model
+
+
+@pytest.fixture
+def audit(data, tmp_path):
+    def run(model=None, file=data, out="run", **settings):
+        return audit_text(
+            file, tmp_path / out, TextSettings(**settings), model=model or toy.Model()
+        )
+
+    return run
+
+
+def lines(folder):
+    return [json.loads(line) for line in (folder / "examples.jsonl").read_text().splitlines()]
+
+
+def test_the_summary_follows_from_the_examples(first):
+    result, model = first
+    summary = json.loads((result.folder / "summary.json").read_text())
+    assert summary["queries_total"] == len(model.texts)
+    for name, figures in summary["attacks"].items():
+        own = [line for line in lines(result.folder) if line["attack"] == name]
+        attacked = [line for line in own if line["status"] != "skipped"]
+        wins = [line for line in own if line["adversarial"] is not None]
+        assert 0 < len(wins) == figures["succeeded"] and len(attacked) == figures["attacked"]
+        assert figures["success_rate"] == len(wins) / len(attacked)
+        assert figures["mean_queries"] == pytest.approx(np.mean([x["queries"] for x in attacked]))
+        assert summary["clean_accuracy"] == len(attacked) / len(own) < 1
+        assert summary["accuracy_under_attack"] <= (len(attacked) - len(wins)) / len(own)
+        assert sum(part["succeeded"] for part in figures["classes"].values()) == len(wins)
+        assert (figures["learning_queries"] > 0) == (name == "reinforcebug")
+    assert "reinforcebug" in (result.folder / "report.html").read_text()
+
+
+def test_every_success_flips_and_is_its_original_with_its_edits(first):
+    for line in (line for line in lines(first[0].folder) if line["status"] == "success"):
+        text = line["original"]
+        for edit in reversed(line["edits"]):
+            text = text[: edit["start"]] + edit["new"] + text[edit["end"] :]
+        [answer] = toy.Model()([text])
+        assert text == line["adversarial"] and answer[toy.LABELS.index(line["label"])] <= 0.5
+        assert (
+            line["confidence"] == answer.max() and line["perturbation"] == len(line["edits"]) / 16
+        )
+
+
+def test_calls_are_batched_across_texts(first):
+    assert len(first[1].texts) > 8 * first[1].calls
+
+
+def test_a_failing_model_loses_nothing_and_the_run_resumes_to_the_same_result(first, audit):
+    broken, mended = toy.Model(fail_on_call=first[1].calls - 10), toy.Model()
+    with pytest.raises(TargetError, match="out of memory"):
+        audit(broken)
+    resumed = audit(mended)
+    assert len(broken.texts) + len(mended.texts) == len(first[1].texts)
+    for name in ("examples.jsonl", "summary.json"):
+        assert (resumed.folder / name).read_text() == (first[0].folder / name).read_text()
+
+
+def test_a_half_written_example_is_made_again(first, audit, tmp_path):
+    shutil.copytree(first[0].folder, tmp_path / "run")
+    log = tmp_path / "run/examples.jsonl"
+    log.write_bytes(log.read_bytes()[:-5000])
+    model = toy.Model()
+    assert audit(model).examples == first[0].examples and not model.texts
+
+
+def test_a_reused_policy_gives_the_same_result_without_learning(first, audit):
+    again = audit(policy=first[0].folder)
+    assert again.examples == first[0].examples
+    assert again.attacks["reinforcebug"].learning_queries == 0
+
+
+def test_a_policy_attacks_all_of_a_new_file(first, audit, tmp_path):
+    new = toy.write_csv(tmp_path / "new.csv", toy.rows(30, seed=5))
+    result = audit(file=new, policy=first[0].folder, attack="reinforcebug", budget=2)
+    assert result.attacks["reinforcebug"].attacked == 30
+    assert result.attacks["reinforcebug"].success_rate > 0.8
+
+
+def test_a_policy_that_does_not_fit_is_refused(first, audit, tmp_path):
+    with pytest.raises(InputError, match="no policy for reinforcebug-paper"):
+        audit(policy=first[0].folder, attack="reinforcebug-paper")
+    with pytest.raises(InputError, match="learned for the classes neg, pos"):
+        audit(policy=first[0].folder, labels="pos,neg")
+    copy = shutil.copytree(first[0].folder / "policies/reinforcebug", tmp_path / "copy")
+    (copy / "weights.safetensors").write_bytes(b"")
+    with pytest.raises(InputError, match="damaged"):
+        audit(policy=copy)
+
+
+def test_the_papers_policy_is_saved_and_reused(audit):
+    learned = audit(attack="reinforcebug-paper", paper_episodes=2, limits="paper")
+    reused = audit(attack="reinforcebug-paper", policy=learned.folder, limits="paper", out="again")
+    assert reused.examples == learned.examples and learned.attacks["reinforcebug-paper"].succeeded
+
+
+@pytest.mark.parametrize("budget", [0, 1, 5])
+def test_counts_agree_at_small_budgets(audit, budget):
+    model = toy.Model()
+    result = audit(model, budget=budget, **QUICK)
+    assert result.queries_total == len(model.texts)
+    assert max(example.queries for example in result.examples) == budget
+    assert result.attacks["greedy"].out_of_budget == 20
+    assert result.inconclusive == (budget == 0)
+
+
+@pytest.mark.parametrize("cap", [1, 7, 60, 900])
+def test_a_cap_on_all_queries_holds(audit, cap):
+    model = toy.Model()
+    result = audit(model, max_queries=cap)
+    assert result.queries_total == len(model.texts) <= cap
+    assert any("--max-queries" in warning for warning in result.warnings)
+    assert result.texts > 0 or cap < 60
+
+
+def test_max_texts_counts_attacked_texts_of_every_class(audit):
+    classes = audit(**QUICK).attacks["random"].classes
+    assert sum(part.attacked for part in classes.values()) == 20
+    assert min(classes["neg"].attacked, classes["pos"].attacked) >= 8
+
+
+def test_one_class_only(audit):
+    assert {example.label for example in audit(only_class="neg", **QUICK).examples} == {"neg"}
+
+
+def test_toward_a_chosen_class(audit, tmp_path):
+    def model(texts):  # Without its strong word a text is "pos"; without "decent" too, "other".
+        words = [set(text.split()) for text in texts]
+        odds = [[9 if w & {"boring"} else 1, 4 if "decent" in w else 0.5, 2] for w in words]
+        return np.array(odds) / np.sum(odds, axis=1, keepdims=True)
+
+    file = toy.write_csv(
+        tmp_path / "t.csv", [r for r in toy.rows(60, words=20) if "boring" in r.text]
+    )
+    common = {"file": file, "labels": "neg,pos,other", "attack": "greedy", "learn_share": 0}
+    for toward, expected in ((None, "pos"), ("other", "other")):
+        result = audit(model, toward=toward, out=expected, budget=1000, **common)
+        assert {e.adversarial_label for e in result.examples if e.adversarial} == {expected}
+
+
+def test_a_threshold_moves_the_decision(audit):
+    # A positive text scores 0.88, and 0.27 without its strong word.
+    result = audit(only_class="pos", threshold="pos=0.2", **QUICK)
+    assert result.attacks["greedy"].attacked > 0 == result.attacks["greedy"].succeeded
+
+
+def test_a_single_text_is_attacked(audit, tmp_path):
+    file = toy.write_csv(tmp_path / "one.csv", toy.rows(1))
+    result = audit(file=file, labels="neg,pos", attack=("reinforcebug", "reinforcebug-paper"))
+    assert result.attacks["reinforcebug"].succeeded == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "named"),
+    [
+        (lambda texts: toy.Model()(texts)[:, ::-1], "--labels pos,neg"),
+        (lambda texts: [[0.7, 0.3]] * len(texts), "same answer"),
+        (lambda texts, rng=np.random.default_rng(0): rng.random(len(texts)), "different answers"),  # noqa: B008
+        (toy.Model({"plot": 1}), "near chance"),
+    ],
+)
+def test_a_wrong_set_up_is_never_robust(audit, model, named):
+    result = audit(model, attack="random", budget=3, fail_under=0, learn_share=0)
+    assert result.inconclusive and result.passed is False and named in result.verdict
+
+
+def test_texts_without_usable_edits_are_not_robust(audit, tmp_path):
+    file = toy.write_csv(tmp_path / "zh.csv", [("很好" * n, "pos") for n in range(1, 9)])
+    model = lambda texts: [[0.1 / len(t), 1 - 0.1 / len(t)] for t in texts]  # noqa: E731
+    result = audit(model, file=file, labels="neg,pos")
+    assert "no usable edit" in result.verdict and "English" in " ".join(result.warnings)
+
+
+def test_without_a_model_one_is_trained_on_other_texts(data, tmp_path):
+    result = audit_text(data, tmp_path, TextSettings(**QUICK))
+    assert any("No --model" in warning for warning in result.warnings)
+    assert (tmp_path / "model/model.json").exists() and result.clean_accuracy > 0.7
+
+
+def test_the_estimate_bounds_the_real_cost(first, data):
+    model = toy.Model()
+    estimate = estimate_text_audit(data, model=model)
+    assert estimate.queries_sent == len(model.texts) and estimate.model_seconds > 0
+    assert first[0].attacks["reinforcebug"].learning_queries <= estimate.learning_queries
+    assert first[0].queries_total <= estimate.queries_total

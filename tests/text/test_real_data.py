@@ -1,0 +1,38 @@
+"""Audits of real corpora, with a model and checks that owe nothing to gadfly."""
+
+import csv
+import gzip
+import re
+
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from gadfly import TextSettings, audit_text
+
+SPANS = re.compile(r"https?://\S+|[\w.]+@[\w.]+|@\w+|#\w+|\d+\.\d+\.\d+\.\d+")
+
+
+@pytest.mark.parametrize("name", ["twitter_spam", "jigsaw_toxic"])
+def test_successes_flip_spans_stand_and_queries_add_up(real_data, tmp_path, name):
+    path = real_data / "text" / f"{name}.csv.gz"
+    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["split"] == "train"]
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=500))
+    pipeline.fit([row["text"] for row in rows], [row["label"] for row in rows])
+    sent = []
+
+    def predict(texts):
+        sent.extend(texts)
+        return pipeline.predict_proba(texts)
+
+    settings = TextSettings(max_texts=100, learn_texts=400, budget=10)
+    audit = audit_text(path, tmp_path, settings, model=predict)
+
+    wins = [example for example in audit.examples if example.status == "success"]
+    assert audit.queries_total == len(sent)
+    assert audit.attacks["reinforcebug"].succeeded > audit.attacks["random"].succeeded
+    for win, label in zip(wins, pipeline.predict([w.adversarial for w in wins]), strict=True):
+        assert label != win.label
+        assert SPANS.findall(win.adversarial) == SPANS.findall(win.original)
