@@ -1,0 +1,64 @@
+"""What the text benchmarks share: their data, their models, and attacks outside an audit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from pathlib import Path
+
+from gadfly import TextSettings, TrainSettings, train_classifier
+from gadfly.runs.progress import silent
+from gadfly.text.attacks.arena import Arena
+from gadfly.text.attacks.attack import Attack
+from gadfly.text.corpus.corpus import Row
+from gadfly.text.models.store import MODEL_FILE
+from gadfly.text.run.campaign import Campaign, Evidence
+from gadfly.text.run.plan import make_plan
+from gadfly.text.targets.oracle import Oracle
+
+NO_BUDGET = 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workshop:
+    data: Path
+    """The folder that holds text/NAME.csv.gz and lexicon/."""
+    work: Path = Path("out/benchmarks")
+    """For models and run folders. The same command resumes from them."""
+    results: Path = Path(__file__).parent / "results"
+    """What is already in this folder is not run again."""
+
+    def corpus(self, name: str) -> Path:
+        return self.data / "text" / f"{name}.csv.gz"
+
+    def model(self, corpus: str, arch: str) -> str:
+        """A --model. gadfly's own are trained once, with their defaults, on the train split."""
+        if arch == "distilbert":
+            return f"{Path(__file__).with_name('distilbert.py')}:predict"
+        folder = self.work / "models" / corpus / arch
+        if not (folder / MODEL_FILE).exists():
+            train_classifier(self.corpus(corpus), folder, TrainSettings(arch=arch))
+        return str(folder)
+
+
+class Rerun:
+    """The texts, limits and harness of an audit, for other attacks or other rows."""
+
+    def __init__(self, data: Path, model: str, settings: TextSettings, run: Path) -> None:
+        self.plan = make_plan(data, None, model, settings)
+        self._run = run
+
+    @cached_property
+    def arena(self) -> Arena:
+        plan = self.plan
+        oracle = Oracle(
+            plan.target.predict, len(plan.decision.labels), journal=self._run / "answers.jsonl"
+        )
+        return Arena(oracle, plan.decision, plan.rulebook, plan.settings)
+
+    def attack(
+        self, attacks: dict[str, Attack], rows: list[Row], budget: int, name: str
+    ) -> Evidence:
+        out = self._run.with_name(f"{self._run.name}-{name}")
+        out.mkdir(exist_ok=True)
+        arena = replace(self.arena, settings=replace(self.plan.settings, budget=budget))
+        return Campaign(attacks, arena, self.arena.oracle.ask_again, out).run(rows, inf, silent)
