@@ -26,7 +26,7 @@ LIBRARIES = ("gadfly", "d3rlpy")
 # The quick preset's sizes and rates, without the aids that d3rlpy lacks.
 TRAINING = replace(
     PRESETS["quick"].victim,
-    updates=10_000,
+    updates=5_000,
     checkpoints=5,
     anneal=False,
     reward_size=None,
