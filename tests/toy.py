@@ -12,8 +12,10 @@ from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.limits.profiles import PROFILES
 from gadfly.text.limits.rulebook import Rulebook
 from gadfly.text.settings import TextSettings
+from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.target import Target
 
 LABELS = ("neg", "pos")
 WEIGHTS = {"superb": 3, "lovely": 3, "charming": 3, "dreadful": -3, "boring": -3, "clumsy": -3}
@@ -59,9 +61,15 @@ def write_csv(path, records, header=("text", "label")):
     return path
 
 
+def oracle(model=None, labels=LABELS, journal=None, **settings):
+    return Oracle(
+        Caller(Target(model or Model(), "", ""), labels, TextSettings(**settings)), journal
+    )
+
+
 def arena(model=None, limits="default", labels=LABELS, **settings):
-    oracle = Oracle(model or Model(), len(labels))
-    return Arena(oracle, Decision(labels), Rulebook(PROFILES[limits]), TextSettings(**settings))
+    rulebook = Rulebook(PROFILES[limits])
+    return Arena(oracle(model, labels), Decision(labels), rulebook, TextSettings(**settings))
 
 
 def case(text, label="pos", where=None):

@@ -13,6 +13,7 @@ from gadfly.text.corpus.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
 from gadfly.text.run.campaign import Campaign, Evidence
 from gadfly.text.run.plan import make_plan
+from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.oracle import Oracle
 
 NO_BUDGET = 10**9
@@ -33,7 +34,7 @@ class Workshop:
     def model(self, corpus: str, arch: str) -> str:
         """A --model. gadfly's own are trained once, with their defaults, on the train split."""
         if arch == "distilbert":
-            return f"{Path(__file__).with_name('distilbert.py')}:predict"
+            return "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
         folder = self.work / "models" / corpus / arch
         if not (folder / MODEL_FILE).exists():
             train_classifier(self.corpus(corpus), folder, TrainSettings(arch=arch))
@@ -50,9 +51,8 @@ class Rerun:
     @cached_property
     def arena(self) -> Arena:
         plan = self.plan
-        oracle = Oracle(
-            plan.target.predict, len(plan.decision.labels), journal=self._run / "answers.jsonl"
-        )
+        caller = Caller(plan.target, plan.decision.labels, plan.settings)
+        oracle = Oracle(caller, self._run / "answers.jsonl")
         return Arena(oracle, plan.decision, plan.rulebook, plan.settings)
 
     def attack(

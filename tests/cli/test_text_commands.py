@@ -15,6 +15,13 @@ predict = toy.Model()
 def broken(texts): raise ValueError("no weights")
 def interrupted(texts): raise KeyboardInterrupt
 """
+KILLED = """
+import os, toy
+model = toy.Model()
+def predict(texts):
+    if model.calls == 12 and "KILL" in os.environ: os.kill(os.getpid(), 9)
+    return model(texts)
+"""
 AUDIT = "text audit texts.csv --attack greedy --out run"
 
 
@@ -65,9 +72,27 @@ def test_train_audit_transfer_and_report(gadfly):
     assert gadfly("report run")[0] == 0 and Path("run/report.html").exists()
 
 
+def test_a_single_text_from_the_command_line():
+    line = "text audit --model own.py:predict --labels neg,pos --out run --text"
+    assert run([*line.split(), toy.rows(1)[0].text]) == 0
+    summary = json.loads(Path("run/summary.json").read_text())
+    assert (summary["texts"], summary["accuracy_under_attack"]) == (1, 0)
+
+
+def test_a_killed_run_resumes_to_the_same_result(gadfly):
+    Path("killed.py").write_text(KILLED)
+    line = "text audit texts.csv --model killed.py:predict --attack greedy --attack random --out"
+    environment = os.environ | {"PYTHONPATH": str(Path(toy.__file__).parent), "KILL": "1"}
+    killed = subprocess.run([sys.executable, "-m", "gadfly", *line.split(), "a"], env=environment)
+    assert killed.returncode == -9 and Path("a/examples.jsonl").stat().st_size
+    assert gadfly(f"{line} a")[0] == gadfly(f"{line} b")[0] == 0
+    for name in ("examples.jsonl", "summary.json"):
+        assert Path("a", name).read_text() == Path("b", name).read_text()
+
+
 def test_a_dry_run_writes_nothing(gadfly):
     status, out, _ = gadfly(f"{AUDIT} --model own.py:predict --dry-run")
-    assert status == 0 and "At most 1,840 queries" in out and not Path("run").exists()
+    assert status == 0 and "At most 1,884 queries" in out and not Path("run").exists()
 
 
 @pytest.mark.parametrize(

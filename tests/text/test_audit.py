@@ -185,8 +185,41 @@ def test_a_single_text_is_attacked(audit, tmp_path):
     ],
 )
 def test_a_wrong_set_up_is_never_robust(audit, model, named):
-    result = audit(model, attack="random", budget=3, fail_under=0, learn_share=0)
+    result = audit(model, attack="random", budget=3, force=True, fail_under=0, learn_share=0)
     assert result.inconclusive and result.passed is False and named in result.verdict
+
+
+@pytest.mark.parametrize(
+    "model", [lambda texts: toy.Model()(texts)[:, ::-1], lambda texts: [[0.7, 0.3]] * len(texts)]
+)
+def test_a_plainly_wrong_set_up_is_refused_early_and_can_be_mended(audit, model):
+    sent = []
+    with pytest.raises(InputError, match="--force"):
+        audit(lambda texts: sent.extend(texts) or model(texts))
+    assert len(sent) <= 48
+    assert not audit(**QUICK).inconclusive
+
+
+def test_a_doubt_is_logged_before_the_queries_are_spent(audit, caplog):
+    with pytest.raises(TargetError):
+        audit(toy.Model({"plot": 1}, fail_on_call=3))
+    assert "near chance" in caplog.text
+
+
+def test_the_searches_work_on_labels_alone(audit):
+    def label_only(texts):
+        return [toy.LABELS[index] for index in toy.Model()(texts).argmax(axis=1)]
+
+    for name, result in audit(label_only).attacks.items():
+        assert result.success_rate > (0.7 if name == "reinforcebug" else 0.1)
+
+
+def test_unlabelled_texts_take_the_models_answer_as_their_label(audit):
+    rows = toy.rows(20)
+    result = audit(file=[row.text for row in rows], labels="neg,pos", only_class="pos", **QUICK)
+    assert [e.label for e in result.examples] == [rows[e.row].label for e in result.examples]
+    assert {e.label for e in result.examples} == {"pos"} and result.attacks["greedy"].succeeded
+    assert any("no labels" in warning for warning in result.warnings)
 
 
 def test_texts_without_usable_edits_are_not_robust(audit, tmp_path):

@@ -23,9 +23,10 @@ _AS_FLAGS = Parameter(name="*")
 
 @app.command
 def audit(
-    data: Path,
-    test: Path | None = None,
+    data: str | None = None,
+    test: str | None = None,
     *,
+    text: list[str] | None = None,
     out: Path | None = None,
     model: str | None = None,
     dry_run: bool = False,
@@ -36,13 +37,16 @@ def audit(
     Parameters
     ----------
     data
-        A CSV file of texts and labels.
+        A table of texts and labels, a folder for each class, or hf:NAME.
     test
         A second file. The attacks then learn on DATA and are judged on this one.
+    text
+        A text to attack, instead of a file. Repeat the flag for several.
     out
         The run folder. The same command on the same folder resumes. [required]
     model
-        file.py:function, module:function or a folder from `train`.
+        file.py:function, module:function, hf:NAME, an HTTP address, a folder from `train`,
+        or an .onnx, .skops or .joblib file.
         By default, a linear model is trained on a part of DATA.
     dry_run
         Only check the set-up, and estimate the queries and the time.
@@ -51,20 +55,23 @@ def audit(
     from gadfly.text.audit import audit_text
     from gadfly.text.estimate import estimate_text_audit
 
+    if (data is None and text is None) or (test and text):
+        raise InputError("Give DATA, DATA and a second file, or --text with or without DATA.")
+    learned_on, attacked = data or text, test or text
     if dry_run:
-        _show_estimate(estimate_text_audit(data, settings, model=model, test=test))
+        _show_estimate(estimate_text_audit(learned_on, settings, model=model, test=attacked))
         return 0
     if out is None:
         raise InputError("--out is missing. Give a folder for the results.")
     with display.progress_bars() as progress:
-        result = audit_text(data, out, settings, progress, model=model, test=test)
+        result = audit_text(learned_on, out, settings, progress, model=model, test=attacked)
     show_audit(result)
     return 1 if result.passed is False else 0
 
 
 @app.command
 def train(
-    data: Path,
+    data: str,
     *,
     out: Path,
     settings: Annotated[TrainSettings | None, _AS_FLAGS] = None,
@@ -75,7 +82,8 @@ def train(
     Parameters
     ----------
     data
-        A CSV file of texts and labels. Rows whose split is test only measure the model.
+        A table of texts and labels, a folder for each class, or hf:NAME.
+        Rows whose split is test only measure the model.
     out
         The model's folder, which --model takes.
     """
@@ -125,14 +133,14 @@ def transfer(
 
 @app.command
 def inspect(
-    data: Path, *, json: bool = False, columns: Annotated[Columns | None, _AS_FLAGS] = None
+    data: str, *, json: bool = False, columns: Annotated[Columns | None, _AS_FLAGS] = None
 ) -> None:
     """Say what a file of texts holds, as gadfly reads it.
 
     Parameters
     ----------
     data
-        A CSV file of texts and labels.
+        A table of texts and labels, a folder for each class, or hf:NAME.
     json
         Print one JSON object.
     """
@@ -143,8 +151,8 @@ def inspect(
         display.say_json(asdict(facts))
         return
     display.say(
-        f"{facts.rows:,} texts in {facts.text_column!r}, labelled in {facts.label_column!r}, "
-        f"of {facts.mean_words:.0f} words on average."
+        f"{facts.rows:,} texts of {facts.mean_words:.0f} words on average. "
+        + _columns(facts.text_column, facts.label_column)
     )
     display.say(f"Empty: {facts.empty_texts:,}. Repeated: {facts.repeated_texts:,}.")
     if facts.splits:
@@ -165,6 +173,7 @@ def show_audit(result: "TextAudit") -> None:
         )
         for name, attack in result.attacks.items()
     ]
+    display.say(_columns(result.text_column, result.label_column))
     display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
     display.say(result.verdict, style="bold")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
@@ -191,6 +200,10 @@ def _show_estimate(estimate: "TextEstimate") -> None:
             f"{timedelta(seconds=round(estimate.model_seconds))} (h:mm:ss), "
             f"going by the {estimate.queries_sent} queries just sent."
         )
+
+
+def _columns(texts: str, labels: str | None) -> str:
+    return f"Text column: {texts!r}. Label column: {'none' if labels is None else repr(labels)}."
 
 
 def _share(rate: float | None, interval: "Interval") -> tuple[str, str]:

@@ -14,6 +14,7 @@ TEXT_FLAGS: Record = {
     "budget": 100, "max_texts": None, "max_queries": None, "limits": "default", "protect": [],
     "names": "rule", "replacements": 4, "learn_share": 0.7, "learn_texts": None,
     "paper_episodes": 30, "paper_words": 500, "paper_phi": 0.9, "seed": 0,
+    "encoding": None, "answers": "auto", "head": None, "shape": None, "reply": None,
 }  # fmt: skip
 POISON_FLAGS: Record = {
     "rate": 0.3, "total_budget": None, "row_factor": 2.0, "row_quantile": 1.0, "row_budget": None,

@@ -3,61 +3,66 @@
 from math import inf
 from pathlib import Path
 
+from gadfly.errors import InputError
 from gadfly.report.html import write_report
 from gadfly.runs.folder import open_run
 from gadfly.runs.progress import Progress, silent
 from gadfly.text.attacks.arena import Arena
+from gadfly.text.corpus.reading import Data
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
 from gadfly.text.results import TextAudit
 from gadfly.text.run.campaign import Campaign
-from gadfly.text.run.doubts import answers_vary
+from gadfly.text.run.checkup import check_set_up
 from gadfly.text.run.plan import Plan, make_plan
 from gadfly.text.run.policies import learn_policies, ready_attacks
 from gadfly.text.run.summary import summarise, write_summary
 from gadfly.text.settings import TextSettings
+from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import Model, folder_target
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.target import Target
 
-TEXTS_ASKED_TWICE = 4
-_CAP_A_TEXT_ASKED_TWICE = 20
-
 
 def audit_text(
-    data: str | Path,
+    data: Data,
     out: str | Path,
     settings: TextSettings | None = None,
     progress: Progress = silent,
     *,
     model: Model | None = None,
-    test: str | Path | None = None,
+    test: Data | None = None,
 ) -> TextAudit:
     """Attack a classifier with small edits to the texts in `data`, and write the run to `out`.
 
-    `model` is a function from a list of texts to their class probabilities, or anything that
-    `--model` takes. With `test`, the attacks learn on `data` and are judged on that file.
+    `data` is a path, a DataFrame, a Hugging Face data set, or a list of texts or of pairs.
+    `model` is a function of a list of texts, a scikit-learn pipeline, or anything that `--model`
+    takes. With `test`, the attacks learn on `data` and are judged on that.
     """
     settings = settings or TextSettings()
     plan = make_plan(data, test, model, settings)
     with open_run(Path(out), "text", plan.identity, plan.inputs) as folder:
         target = plan.target or _linear_target(plan, folder / "model", progress)
-        classes = len(plan.decision.labels)
-        oracle = Oracle(target.predict, classes, settings.batch_size, folder / "answers.jsonl")
+        journal = folder / "answers.jsonl"
+        oracle = Oracle(Caller(target, plan.decision.labels, settings), journal)
         arena = Arena(oracle, plan.decision, plan.rulebook, settings)
-        rows = [row for row in plan.parts.testing if arena.concerns(row)]
 
-        cap = settings.max_queries or inf
-        asked_twice = rows[: int(min(TEXTS_ASKED_TWICE, cap / _CAP_A_TEXT_ASKED_TWICE))]
-        varies = answers_vary(oracle, [row.text for row in asked_twice])
+        checkup = check_set_up(plan.parts.testing, arena, oracle.ask_again)
+        if checkup.refusal and plan.target and not settings.force:
+            if oracle.sent <= checkup.queries:
+                journal.unlink()  # So that the mended command may use the same folder.
+            raise InputError(f"{checkup.refusal} To go on regardless, add --force.")
 
         policies = learn_policies(plan, arena, folder, progress)
-        spent = 2 * len(asked_twice) + sum(saved.learning_queries for saved in policies.values())
+        spent = checkup.queries + sum(saved.learning_queries for saved in policies.values())
+        rows = [row for row in plan.parts.testing if arena.concerns(row)]
         campaign = Campaign(ready_attacks(plan, policies), arena, oracle.ask_again, folder)
-        evidence = campaign.run(rows, cap - spent, progress)
+        evidence = campaign.run(rows, (settings.max_queries or inf) - spent, progress)
 
-        audit = summarise(plan, evidence, policies, oracle, answers_vary=varies, out=folder)
+        audit = summarise(
+            plan, evidence, policies, oracle, answers_vary=checkup.answers_vary, out=folder
+        )
         write_summary(audit)
         write_report(folder)
     return audit

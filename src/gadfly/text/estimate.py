@@ -3,15 +3,14 @@
 import time
 from dataclasses import dataclass
 from math import inf
-from pathlib import Path
 
-from gadfly.text.audit import TEXTS_ASKED_TWICE
+from gadfly.text.corpus.reading import Data
+from gadfly.text.run import checkup
 from gadfly.text.run.plan import make_plan
 from gadfly.text.run.policies import learning_allowance
 from gadfly.text.settings import TextSettings
-from gadfly.text.targets.answers import probabilities_of
+from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import Model
-from gadfly.text.targets.target import Predict
 
 _TIMED_TEXTS = 16
 
@@ -30,11 +29,11 @@ class TextEstimate:
 
 
 def estimate_text_audit(
-    data: str | Path,
+    data: Data,
     settings: TextSettings | None = None,
     *,
     model: Model | None = None,
-    test: str | Path | None = None,
+    test: Data | None = None,
 ) -> TextEstimate:
     """Check the set-up of `audit_text` with these arguments and bound its cost. Writes nothing."""
     settings = settings or TextSettings()
@@ -46,12 +45,14 @@ def estimate_text_audit(
         for learner in plan.learners.values()
     )
     attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
-    total = int(min(TEXTS_ASKED_TWICE + learning + attacking, settings.max_queries or inf))
+    total = int(min(checkup.MOST_QUERIES + learning + attacking, settings.max_queries or inf))
 
     seconds, sample = None, []
     if plan.target:
         sample = texts[:_TIMED_TEXTS]
-        seconds = total * _seconds_a_query(plan.target.predict, sample, len(plan.decision.labels))
+        seconds = total * _seconds_a_query(
+            Caller(plan.target, plan.decision.labels, settings), sample
+        )
     return TextEstimate(
         texts=attacked,
         learning_queries=learning,
@@ -61,8 +62,8 @@ def estimate_text_audit(
     )
 
 
-def _seconds_a_query(predict: Predict, texts: list[str], classes: int) -> float:
-    probabilities_of(predict, texts, classes)  # A first call is often slow.
+def _seconds_a_query(caller: Caller, texts: list[str]) -> float:
+    caller(texts)  # A first call is often slow.
     started = time.perf_counter()
-    probabilities_of(predict, texts, classes)
+    caller(texts)
     return (time.perf_counter() - started) / len(texts)

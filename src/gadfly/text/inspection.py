@@ -2,9 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
-from gadfly.text.corpus.reading import read_corpus
+from gadfly.text.corpus.reading import Data, read_corpus
 from gadfly.text.edits.words import lower_words
 from gadfly.text.settings import Columns
 
@@ -14,7 +13,7 @@ class CorpusFacts:
     rows: int
     labels: dict[str, int]
     text_column: str
-    label_column: str
+    label_column: str | None
     splits: dict[str, int]
     """Empty without a split column."""
     mean_words: float
@@ -25,7 +24,7 @@ class CorpusFacts:
     warnings: list[str]
 
 
-def inspect_texts(data: str | Path, columns: Columns | None = None) -> CorpusFacts:
+def inspect_texts(data: Data, columns: Columns | None = None) -> CorpusFacts:
     corpus = read_corpus(data, columns or Columns())
     texts = [row.text for row in corpus.rows]
     return CorpusFacts(

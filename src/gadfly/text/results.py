@@ -57,6 +57,8 @@ class TextAudit:
     passed: bool | None
     """Whether `fail_under` was met. None if it was not given."""
     data: str
+    text_column: str
+    label_column: str | None
     model: str
     labels: tuple[str, ...]
     limits: str

@@ -1,9 +1,10 @@
 """What a user may choose about a text audit. Imports nothing heavy, because `--help` reads it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from math import inf
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from gadfly.errors import InputError
 
@@ -11,15 +12,28 @@ AttackName = Literal[
     "reinforcebug", "reinforcebug-paper", "textfooler", "textbugger", "greedy", "random"
 ]
 LimitsName = Literal["default", "strict", "paper", "open"]
+AnswerKind = Literal["auto", "probabilities", "logits", "labels"]
+ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
 NameFinderName = Literal["rule", "spacy"]
+
+_CHOICES = {
+    "attack": AttackName,
+    "limits": LimitsName,
+    "names": NameFinderName,
+    "answers": AnswerKind,
+    "shape": ShapeName,
+}
+_MAY_BE_ZERO = ("budget", "learn_texts", "retries", "seed")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
     text_column: str | None = None
-    """The column that holds the texts. Guessed when left out."""
+    """The column that holds the texts, by name or number. Guessed when left out."""
     label_column: str | None = None
-    """The column that holds the labels. Guessed when left out."""
+    """The column that holds the labels, or none. Guessed when left out."""
+    encoding: str | None = None
+    """The file's encoding, such as cp1251. Guessed when left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +44,30 @@ class ModelSettings:
     """The classes in the order of the model's answers, as a,b. By default, sorted."""
     threshold: str | None = None
     """CLASS=P: the model decides for CLASS from probability P on, not by the likeliest class."""
-    batch_size: int = 256
-    """The most texts in one call to the model."""
+    answers: AnswerKind = "auto"
+    """What the model returns."""
+    head: str | None = None
+    """Of a multi-label model's outputs, the one that the labels are about, by name or number."""
+    trust_model: bool = False
+    """Load a pickle or joblib file, which can run any code."""
+    batch_size: int | None = None
+    """The most texts in one call. By default 256; 32 for transformers and HTTP."""
+    shape: ShapeName | None = None
+    """HTTP: the server's kind of request and reply. Guessed from the address."""
+    request: str | None = None
+    """HTTP: the JSON to send, with "$texts" for a list of texts or "$text" for one."""
+    reply: str | None = None
+    """HTTP: the path to the answers in the reply, such as results[*].scores."""
+    header: tuple[str, ...] = field(default=(), repr=False)
+    """HTTP: 'Name: value', where ${VARIABLE} is read from the environment. Repeat for several."""
+    concurrency: int = 4
+    """HTTP: the most requests at once."""
+    rate: float | None = None
+    """HTTP: the most requests a second."""
+    timeout: float = 60.0
+    """HTTP: seconds to wait for a reply."""
+    retries: int = 5
+    """HTTP: further attempts after a request fails."""
 
     def __post_init__(self) -> None:
         labels = tuple(map(str, _as_tuple(self.labels)))
@@ -40,13 +76,9 @@ class ModelSettings:
         object.__setattr__(self, "labels", labels)
         if len(set(labels)) < len(labels):
             raise InputError("--labels names a class twice. Give each once.")
-        for field in fields(self):
-            value, flag = getattr(self, field.name), "--" + field.name.replace("_", "-")
-            least = 0 if field.name in ("budget", "learn_texts", "seed") else 1
-            if value is not None and field.type in (int, int | None) and value < least:
-                raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
-            if value is not None and field.type in (float, float | None) and not 0 <= value <= 1:
-                raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
+        object.__setattr__(self, "header", _as_tuple(self.header))
+        for item in fields(self):
+            _check_value(item.name, getattr(self, item.name), item.type)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +121,8 @@ class TextSettings(Columns, ModelSettings):
     """reinforcebug-paper: the success rate that ends an episode."""
     fail_under: float | None = None
     """Exit with status 1 unless accuracy under attack is at least this (0-1)."""
+    force: bool = False
+    """Go on even if the model's answers are constant, or its classes seem out of order."""
     seed: int = 0
     """Decides the split, the sample of texts and every random choice."""
 
@@ -99,25 +133,28 @@ class TextSettings(Columns, ModelSettings):
         for name in ("glove", "counter_fitted", "policy"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(value))
-        self._check()
-
-    def concerns(self, label: str) -> bool:
-        """Whether texts of this class are attacked."""
-        return label != self.toward and self.only_class in (None, label)
-
-    def _check(self) -> None:
-        choices: list[tuple[str, str, object]] = [
-            *(("attack", name, AttackName) for name in self.attack or ("",)),
-            ("limits", self.limits, LimitsName),
-            ("names", self.names, NameFinderName),
-        ]
-        for name, value, known in choices:
-            if value not in get_args(known):
-                raise InputError(
-                    f"--{name} is {value!r}. Choose from {', '.join(get_args(known))}."
-                )
         if self.only_class is not None and self.only_class == self.toward:
             raise InputError("--only-class and --toward are the same class. Drop or change one.")
+
+    def concerns(self, label: str) -> bool:
+        """Whether texts of this class are attacked. One without a label may be."""
+        return not label or (label != self.toward and self.only_class in (None, label))
+
+
+def _check_value(name: str, value: Any, kind: Any) -> None:
+    if value is None:
+        return
+    flag = "--" + name.replace("_", "-")
+    if name in _CHOICES:
+        known = get_args(_CHOICES[name])
+        if wrong := [item for item in _as_tuple(value) or ("",) if item not in known]:
+            raise InputError(f"{flag} is {wrong[0]!r}. Choose from {', '.join(known)}.")
+    elif kind in (int, int | None) and value < (least := int(name not in _MAY_BE_ZERO)):
+        raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
+    elif name in ("rate", "timeout") and not 0 < value < inf:
+        raise InputError(f"{flag} is {value}. Give a number above 0.")
+    elif name in ("learn_share", "paper_phi", "fail_under") and not 0 <= value <= 1:
+        raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
 
 
 def _as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:

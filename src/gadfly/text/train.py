@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.runs.progress import Progress, silent
-from gadfly.text.corpus.reading import read_corpus
+from gadfly.text.corpus.reading import Data, read_corpus
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import balanced_accuracy, fit_classifier
@@ -28,7 +28,7 @@ class TrainedModel:
 
 
 def train_classifier(
-    data: str | Path,
+    data: Data,
     out: str | Path,
     settings: TrainSettings | None = None,
     progress: Progress = silent,
@@ -39,9 +39,11 @@ def train_classifier(
     out = Path(out)
     _require_free(out)
     corpus = read_corpus(data, columns or Columns())
+    if corpus.label_column is None:
+        raise InputError(f"{corpus.source} has no labels. Name their column with --label-column.")
     training = [row for row in corpus.rows if row.split != "test"]
     if not training:
-        raise InputError(f"Every row of {data} has the split test. Mark some as train.")
+        raise InputError(f"Every row of {corpus.source} has the split test. Mark some as train.")
     texts, labels = [row.text for row in training], [row.label for row in training]
     fitted = fit_classifier(texts, labels, settings or TrainSettings(), progress)
     classifier = fitted.classifier

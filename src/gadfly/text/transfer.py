@@ -14,6 +14,8 @@ from gadfly.stats import Interval, rate_interval
 from gadfly.text.run.campaign import read_examples
 from gadfly.text.run.examples import Example
 from gadfly.text.settings import ModelSettings
+from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.oracle import Oracle
@@ -55,15 +57,15 @@ def transfer_examples(
     wins = [example for example in read_examples(folder) if example.status == "success"]
     results: dict[str, dict[str, AttackTransfer]] = {}
     with holding(folder), progress("Transferring", len(models)) as advance:
-        for target in [load_target(model) for model in models]:
-            labels = target.labels or settings.labels or tuple(summary["labels"])
+        for target in [load_target(model, settings) for model in models]:
+            labels, _ = class_order(target, summary["labels"], settings)
             if missing := {win.label for win in wins} - set(labels):
                 raise InputError(
                     f"{target.name} has the classes {', '.join(labels)}, but not "
                     f"{min(missing)!r}. Give a model for the same task."
                 )
             decision = Decision.parse(labels, settings.threshold)
-            oracle = Oracle(target.predict, len(labels), settings.batch_size)
+            oracle = Oracle(Caller(target, labels, settings))
             verdicts = _judge(wins, oracle, decision, stored["settings"]["toward"])
             name = (
                 target.name if target.name not in results else f"{target.name} {len(results) + 1}"

@@ -24,6 +24,11 @@ class Answer(NamedTuple):
     def decided(self) -> int:
         return int(self.scores.argmax())
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is only a label, and so says nothing of how near a flip is."""
+        return np.count_nonzero(self.probabilities) == 1
+
 
 class Scored(NamedTuple):
     row: Row
@@ -73,7 +78,12 @@ class Arena:
         return list(map(Answer, probabilities, self.decision.scores(probabilities)))
 
     def score(self, rows: Sequence[Row]) -> list[Scored]:
-        return list(map(Scored, rows, self.ask([row.text for row in rows])))
+        """A row without a label gets the model's."""
+        answers = self.ask([row.text for row in rows])
+        return [
+            Scored(row._replace(label=row.label or self.decision.labels[answer.decided]), answer)
+            for row, answer in zip(rows, answers, strict=True)
+        ]
 
     def concerns(self, row: Row) -> bool:
         return self.settings.concerns(row.label)

@@ -39,8 +39,11 @@ class Climb:
         candidates = [edits for edit in offers if document.fits(edits := (*self.edits, edit))]
         if not candidates:
             return
-        margins = map(self._case.margin, (yield candidates))
-        for margin, candidate in sorted(zip(margins, candidates, strict=True), key=lambda p: p[0]):
-            if 0 <= margin < self._margin and document.is_grammatical(candidate):
+        answered = zip((yield candidates), candidates, strict=True)
+        for answer, candidate in sorted(answered, key=lambda pair: self._case.margin(pair[0])):
+            margin = self._case.margin(answer)
+            # A bare label cannot show that an edit helped, so it gets the benefit of the doubt.
+            helps = margin < self._margin or (answer.is_bare and margin == self._margin)
+            if helps and margin >= 0 and document.is_grammatical(candidate):
                 self._margin, self.edits = margin, candidate
                 return

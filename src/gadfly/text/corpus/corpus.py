@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Split = Literal["train", "test"]
+UNLABELLED = ""
+"""The label of a text that has none. The model's own answer then takes its place."""
 
 
 class Row(NamedTuple):
@@ -21,13 +23,14 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Corpus:
     rows: tuple[Row, ...]
+    source: str
     text_column: str
-    label_column: str
+    label_column: str | None
     warnings: tuple[str, ...] = ()
 
     @property
     def label_counts(self) -> dict[str, int]:
-        counts = Counter(row.label for row in self.rows)
+        counts = Counter(row.label for row in self.rows if row.label)
         return {label: counts[label] for label in sorted_labels(counts)}
 
     @property

@@ -1,63 +1,104 @@
-"""A CSV or TSV file, gzipped or not, as rows of cells."""
+"""CSV and TSV, whatever the separator and the quoting."""
 
 import csv
-import gzip
 import io
-import zlib
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
-
-from charset_normalizer import from_bytes
+from typing import Any
 
 from gadfly.errors import InputError
+from gadfly.text.corpus.columns import USUAL_NAMES
+from gadfly.text.corpus.table import Table
 
-_DELIMITERS = ",\t;|"
+_SEPARATORS = "\t,;|"
+_QUOTINGS: tuple[dict[str, Any], ...] = (
+    {},
+    {"escapechar": "\\"},
+    {"skipinitialspace": True},
+    {"quotechar": "'"},
+    {"quoting": csv.QUOTE_NONE},
+)
 _SAMPLE_ROWS = 200
 _LONGEST_CELL = 2**31 - 1
-# On mostly ASCII text a free guess often picks a rare code page, and garbles "£".
-_USUAL_ENCODINGS = ("utf_8", "utf_16", "utf_32", "cp1252")
+
+Rows = list[list[str]]
 
 
-def read_delimited(path: Path) -> list[list[str]]:
-    text = _decode(path)
+def read_delimited(text: str, source: object, *, may_be_prose: bool = False) -> Table:
+    """With `may_be_prose`, commas without a header are taken for part of the texts."""
     csv.field_size_limit(_LONGEST_CELL)
-    if text[:4].lower() == "sep=":  # Excel's hint
-        delimiter, text = text[4], text.partition("\n")[2]
+    if text[:4].lower() == "sep=" and text[4:5] in tuple(_SEPARATORS):  # Excel's hint
+        separator, text = text[4], text.partition("\n")[2]
     else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
+        separator = max(
+            samples, key=lambda key: (_has_header(samples[key]), _columns(samples[key]))
+        )
+        sample = samples[separator]
+        is_table = _columns(sample) > 0.5 and (separator == "\t" or not may_be_prose)
+        if not is_table and not _has_header(sample):
+            return _one_column(text)
+    rows, has_strays = _best_quoting(text, separator, source)
+    # Tab-separated files are often written without any quoting.
+    warning = f"{source} has unusual or stray quotation marks. Check that its texts look right."
+    return Table(rows, separator=separator, warnings=[warning] * (has_strays and separator != "\t"))
+
+
+def _parse(text: str, separator: str, **dialect: Any) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, **dialect)
+    return (cells for cells in reader if any(map(str.strip, cells)))
+
+
+def _sample(text: str, separator: str) -> Rows:
+    return list(islice(_parse(text[:1_000_000], separator), _SAMPLE_ROWS))
+
+
+def _has_header(rows: Rows) -> bool:
+    names = USUAL_NAMES["text"] + USUAL_NAMES["label"]
+    return any(len(row) > 1 and cell.strip().lower() in names for row in rows[:1] for cell in row)
+
+
+def _columns(rows: Rows) -> float:
+    """The share of rows with several cells, and a little more the more alike their widths are."""
+    return sum(len(row) > 1 for row in rows) / max(len(rows), 1) * (0.5 + _regularity(rows) / 2)
+
+
+def _regularity(rows: Rows) -> float:
+    return max(Counter(map(len, rows)).values(), default=1) / max(len(rows), 1)
+
+
+def _one_column(text: str) -> Table:
+    """A text a line, which a CSV writer may have quoted."""
     try:
-        return list(reader)
-    except csv.Error as error:
-        if delimiter == "\t":  # tab-separated files are often written without any quoting
-            plain = io.StringIO(text, newline="")
-            return list(csv.reader(plain, delimiter="\t", quoting=csv.QUOTE_NONE))
-        raise InputError(
-            f"{path} has a stray or unclosed quotation mark at or before line {reader.line_num} "
-            f'({error}). Write a quotation mark inside a quoted text as "".'
-        ) from error
+        rows = list(_parse(text, ",", strict=True))
+    except csv.Error:
+        rows = []
+    if not rows or any(len(row) > 1 for row in rows):
+        rows = [[line.rstrip("\n")] for line in io.StringIO(text, newline=None) if line.strip()]
+    return Table(rows)
 
 
-def _decode(path: Path) -> str:
-    content = path.read_bytes()
-    if content.startswith(b"\x1f\x8b"):
+def _best_quoting(text: str, separator: str, source: object) -> tuple[Rows, bool]:
+    """The most regular reading, and whether the standard one failed."""
+    readings: list[Rows] = []
+    failure = None
+    for quoting in _QUOTINGS:
         try:
-            content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from error
-    if b"\0" not in content[:1000]:
-        with suppress(UnicodeDecodeError):  # Valid UTF-8 is never a coincidence.
-            return content.decode("utf-8-sig")
-    guess = from_bytes(content, cp_isolation=list(_USUAL_ENCODINGS), threshold=1.0).best()
-    if guess is None or str(guess).count("\0") > len(content) / 100:
-        raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")
-    return str(guess).lstrip("\ufeff")
-
-
-def _regularity(text: str, delimiter: str) -> int:
-    """How many of the first rows have the usual number of cells, if that is two or more."""
-    rows = csv.reader(io.StringIO(text[:1_000_000], newline=""), delimiter=delimiter)
-    widths = Counter(len(row) for row in islice(rows, _SAMPLE_ROWS) if len(row) > 1)
-    return max(widths.values(), default=0)
+            rows = list(_parse(text, separator, strict=True, **quoting))
+        except csv.Error as error:
+            failure = failure or (None if quoting else error)
+            continue
+        if not quoting and _regularity(rows) == 1:
+            # Two stray quotation marks in an unquoted file swallow the rows between them.
+            plain = list(_parse(text, separator, quoting=csv.QUOTE_NONE))
+            swallowed = len(plain) > len(rows) and _regularity(plain) == 1 and separator == "\t"
+            return plain if swallowed else rows, False
+        readings.append(rows)
+    best = max(readings, key=_regularity)
+    if failure and _regularity(best[10:] or best) < 1:
+        raise InputError(
+            f"{source} has a stray or unclosed quotation mark ({failure}). "
+            'Write a quotation mark inside a quoted text as "".'
+        )
+    return best, failure is not None

@@ -21,7 +21,7 @@ def neutral_words(texts: Sequence[str], labels: Sequence[str]) -> frozenset[str]
     sizes = {label: counter.total() + 1 for label, counter in counts.items()}
     neutral = set(FILLERS) | set(TRAILING_FILLERS)
     for word, seen in sum(counts.values(), Counter()).items():
-        if seen >= _LEAST_TEXTS:
+        if seen >= _LEAST_TEXTS and len(counts) > 1:
             rates = [(counts[label][word] + 0.5) / sizes[label] for label in counts]
             if max(rates) <= _LARGEST_RATIO * min(rates):
                 neutral.add(word)

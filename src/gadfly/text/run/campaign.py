@@ -82,7 +82,7 @@ class Campaign:
     def _open(self, wave: list[Row]) -> list[Case]:
         """The texts that the model gets right. The others are recorded as skipped."""
         arena = self._arena
-        scored = arena.score(wave)
+        scored = [item for item in arena.score(wave) if arena.concerns(item.row)]
         self._record(
             skipped_example(name, item, arena.decision.labels)
             for item in scored

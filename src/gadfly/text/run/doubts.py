@@ -9,44 +9,56 @@ from scipy.optimize import linear_sum_assignment
 from gadfly.text.edits.words import lower_words
 from gadfly.text.language import spelling
 from gadfly.text.run.examples import Example
-from gadfly.text.targets.oracle import Oracle
 
-_SAME_ANSWER = 1e-3
+Decisions = Sequence[tuple[str, str]]
+"""For each text: its label, and the model's decision."""
+
+CONSTANT = "The model gave the same answer to every text. Check that it reads its input."
+RANDOM = (
+    "The model gives different answers to the same text, so a flip may be chance. "
+    "Turn off its dropout or sampling."
+)
 _FEWEST_TO_JUDGE = 10
 _FEWEST_FOR_CHANCE = 30
 _LEAD_OVER_CHANCE = 0.08
-_GAIN_BY_REORDERING = 0.25
+_GAIN_BY_REORDERING = 0.4
 _LANGUAGE_SAMPLE = 200
 
 
-def answers_vary(oracle: Oracle, texts: Sequence[str]) -> bool:
-    """Costs two queries a text."""
-    return bool((np.abs(oracle.ask(texts) - oracle.ask_again(texts)) > _SAME_ANSWER).any())
+def doubts_about_model(decisions: Decisions, labels: tuple[str, ...]) -> Iterator[str]:
+    if reason := wrong_order(decisions, labels):
+        yield reason
+    elif len(decisions) >= _FEWEST_FOR_CHANCE:
+        recalls = _recalls(decisions, labels)
+        accuracy = np.trace(recalls) / recalls.sum()
+        if accuracy < 1 / len(labels) + _LEAD_OVER_CHANCE:
+            yield (
+                f"The model's balanced accuracy on {len(decisions):,} texts is {accuracy:.0%}, "
+                "which is near chance. Check that the model and the data belong together."
+            )
 
 
-def doubts_about_model(examples: Sequence[Example], labels: tuple[str, ...]) -> Iterator[str]:
-    """From one attack's examples, which hold the model's decision on every original."""
-    confusion = np.zeros((len(labels), len(labels)))
-    for example in examples:
-        confusion[labels.index(example.label), labels.index(example.original_label)] += 1
-    present = confusion.sum(axis=1) > 0
-    if len(examples) < _FEWEST_TO_JUDGE:
-        return
-    recalls = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
-    accuracy = np.diag(recalls)[present].mean()
+def wrong_order(decisions: Decisions, labels: tuple[str, ...]) -> str | None:
+    if len(decisions) < _FEWEST_TO_JUDGE:
+        return None
+    recalls = _recalls(decisions, labels)
     columns, order = linear_sum_assignment(recalls.T, maximize=True)
-    reordered = recalls[order, columns].sum() / present.sum()
-    if reordered - accuracy > _GAIN_BY_REORDERING:
-        yield (
-            f"The model's classes seem to be in another order: its balanced accuracy is "
-            f"{accuracy:.0%}, and would be {reordered:.0%} with "
-            f"--labels {','.join(labels[index] for index in order)}."
-        )
-    elif len(examples) >= _FEWEST_FOR_CHANCE and accuracy < 1 / len(labels) + _LEAD_OVER_CHANCE:
-        yield (
-            f"The model's balanced accuracy is {accuracy:.0%}, which is near chance. "
-            "Check that the model and the data belong together."
-        )
+    accuracy, reordered = (sum(recalls[rows, columns]) / recalls.sum() for rows in (columns, order))
+    if reordered - accuracy <= _GAIN_BY_REORDERING:
+        return None
+    return (
+        f"The model's classes seem to be in another order: its balanced accuracy is "
+        f"{accuracy:.0%}, and would be {reordered:.0%} with "
+        f"--labels {','.join(labels[index] for index in order)}."
+    )
+
+
+def _recalls(decisions: Decisions, labels: tuple[str, ...]) -> np.ndarray:
+    """[true class, decided class], each row adding up to 1 if its class occurs."""
+    confusion = np.zeros((len(labels), len(labels)))
+    for label, decided in decisions:
+        confusion[labels.index(label), labels.index(decided)] += 1
+    return confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
 
 
 def doubts_about_attacks(examples: Sequence[Example], budget: int) -> Iterator[str]:

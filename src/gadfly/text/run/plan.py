@@ -9,9 +9,9 @@ from gadfly.runs.files import file_digest
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
-from gadfly.text.corpus.corpus import Row, sorted_labels
+from gadfly.text.corpus.corpus import Corpus, Row, sorted_labels
 from gadfly.text.corpus.parts import Parts, make_parts
-from gadfly.text.corpus.reading import read_corpus
+from gadfly.text.corpus.reading import Data, read_corpus
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.vectors import load_vectors
 from gadfly.text.limits.names import names_by_rule, spacy_names
@@ -20,18 +20,23 @@ from gadfly.text.limits.profiles import PROFILES
 from gadfly.text.limits.protected import compile_patterns
 from gadfly.text.limits.rulebook import Rulebook
 from gadfly.text.settings import TextSettings
+from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.target import Target
 
-_NO_EFFECT_ON_RESULTS = ("fail_under", "batch_size")
-_FILES = ("glove", "counter_fitted", "policy")
+_NO_EFFECT_ON_RESULTS = (
+    *("fail_under", "force", "trust_model", "batch_size"),
+    *("header", "concurrency", "rate", "timeout", "retries"),
+)
+# A request may hold a key, so it counts through the model's hash.
+_HASHED = ("glove", "counter_fitted", "policy", "request")
 
 
 @dataclass(frozen=True)
 class Plan:
     settings: TextSettings
-    data: str
+    corpus: Corpus
     target: Target | None
     """None when a linear model is to be trained."""
     decision: Decision
@@ -45,8 +50,8 @@ class Plan:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The settings that a resumed run must share. Files count by their hash instead."""
-        ignored = _NO_EFFECT_ON_RESULTS + _FILES
+        """The settings that a resumed run must share."""
+        ignored = _NO_EFFECT_ON_RESULTS + _HASHED
         return {name: value for name, value in asdict(self.settings).items() if name not in ignored}
 
     @property
@@ -63,9 +68,7 @@ class Plan:
         return self.parts.learning[: learner.usual_texts if most is None else most]
 
 
-def make_plan(
-    data: str | Path, test: str | Path | None, model: Model | None, settings: TextSettings
-) -> Plan:
+def make_plan(data: Data, test: Data | None, model: Model | None, settings: TextSettings) -> Plan:
     corpus = read_corpus(data, settings)
     second = None if test is None else read_corpus(test, settings)
     rows = corpus.rows + (second.rows if second else ())
@@ -74,7 +77,7 @@ def make_plan(
     learners = [name for name, attack in attacks.items() if isinstance(attack, Learner)]
     folders = _policy_folders(settings.policy, learners)
     reused = {name: load_policy(folder) for name, folder in folders.items()}
-    target = None if model is None else load_target(model)
+    target = None if model is None else load_target(model, settings)
 
     has_learned = target is not None and bool(reused) and len(reused) == len(learners)
     parts = make_parts(
@@ -85,7 +88,8 @@ def make_plan(
         seen=frozenset().union(*(saved.seen for saved in reused.values())),
         seed=settings.seed,
     )
-    decision = Decision.parse(_class_order(rows, parts, target, settings), settings.threshold)
+    labels, warnings = _classes(rows, parts, target, settings)
+    decision = Decision.parse(labels, settings.threshold)
     _check_classes(decision, parts, reused, settings)
 
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
@@ -94,13 +98,14 @@ def make_plan(
     for name in ("glove", "counter_fitted"):
         if path := getattr(settings, name):
             inputs[f"{name} file"] = file_digest(path)
-    warnings = [*corpus.warnings, *(second.warnings if second else ())]
+    warnings += [*corpus.warnings, *(second.warnings if second else ())]
     return Plan(
-        settings, str(data), target, decision, rulebook, parts, attacks, reused, inputs, warnings
+        settings, corpus, target, decision, rulebook, parts, attacks, reused, inputs, warnings
     )
 
 
 def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:
+    labelled = [row for row in rows if row.label]
     return Rulebook(
         PROFILES[settings.limits],
         Lexicon(
@@ -109,7 +114,7 @@ def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:
             else None,
             glove=load_vectors(settings.glove) if settings.glove else None,
         ),
-        neutral_words([row.text for row in rows], [row.label for row in rows]),
+        neutral_words([row.text for row in labelled], [row.label for row in labelled]),
         compile_patterns(settings.protect),
         spacy_names() if settings.names == "spacy" else names_by_rule,
     )
@@ -129,17 +134,20 @@ def _policy_folders(place: Path | None, learners: list[str]) -> dict[str, Path]:
     return found
 
 
-def _class_order(
+def _classes(
     rows: tuple[Row, ...], parts: Parts, target: Target | None, settings: TextSettings
-) -> tuple[str, ...]:
-    in_data = sorted_labels(row.label for row in rows)
-    own = target.labels if target else tuple(sorted(in_data))
-    labels = own or settings.labels or in_data
+) -> tuple[tuple[str, ...], list[str]]:
+    """The classes in the order of the model's answers, and warnings."""
+    in_data = sorted_labels(row.label for row in rows if row.label)
+    if target:
+        labels, warnings = class_order(target, in_data, settings)
+    elif not all(row.label for row in parts.building + parts.testing):
+        raise InputError("These texts have no labels. Give a --model, or a --label-column.")
+    else:
+        labels, warnings = tuple(sorted(in_data)), []
     if len(labels) < 2:
         fix = "name the model's classes with --labels" if target else "give a --model"
         raise InputError(f"Every text has the label {labels[0]!r}. Add another class, or {fix}.")
-    if settings.labels and set(settings.labels) != set(labels):
-        raise InputError(f"--labels differs from the model's classes: {', '.join(labels)}.")
     if unknown := [label for label in in_data if label not in labels]:
         raise InputError(
             f"The data has the label {unknown[0]!r}, but the model's classes are "
@@ -150,7 +158,9 @@ def _class_order(
             f"There are too few texts of {min(missing)!r} to train a model on. "
             "Add texts, or give a --model."
         )
-    return labels
+    if not parts.testing[0].label:
+        warnings.append("The texts have no labels, so the model's own answers stand in for them.")
+    return labels, warnings
 
 
 def _check_classes(

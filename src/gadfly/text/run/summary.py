@@ -38,8 +38,9 @@ def summarise(
     texts, attacked = len(by_attack[worst]), results[worst].attacked
     withstood = attacked - len({e.row for e in examples if e.status == "success"})
 
-    reasons = list(_odd_answers(oracle, answers_vary))
-    reasons += doubts.doubts_about_model(by_attack[worst], labels)
+    reasons = [doubts.CONSTANT] * oracle.is_constant + [doubts.RANDOM] * answers_vary
+    decisions = [(example.label, example.original_label) for example in by_attack[worst]]
+    reasons += doubts.doubts_about_model(decisions, labels)
     reasons += doubts.doubts_about_attacks(examples, evidence.budget)
     accuracy, least = withstood / max(texts, 1), settings.fail_under
     return TextAudit(
@@ -48,7 +49,9 @@ def summarise(
         else _verdict(texts, withstood, worst, results[worst], evidence.budget),
         inconclusive=bool(reasons),
         passed=None if least is None else not reasons and accuracy >= least,
-        data=plan.data,
+        data=plan.corpus.source,
+        text_column=plan.corpus.text_column,
+        label_column=plan.corpus.label_column,
         model=plan.target.name if plan.target else "a linear model trained by this audit",
         labels=labels,
         limits=settings.limits,
@@ -88,16 +91,6 @@ def _verdict(texts: int, withstood: int, worst: str, result: AttackResult, budge
         f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
         f"{result.attacked:,} texts {within}."
     )
-
-
-def _odd_answers(oracle: Oracle, answers_vary: bool) -> Iterator[str]:
-    if oracle.is_constant:
-        yield "The model gave the same answer to every text. Check that it reads its input."
-    if answers_vary:
-        yield (
-            "The model gives different answers to the same text, so a flip may be chance. "
-            "Turn off its dropout or sampling."
-        )
 
 
 def _caveats(plan: Plan, evidence: Evidence, attacked: int) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A Python function as the model."""
+"""A Python function, or a pipeline in a variable, as the model."""
 
 import sys
 from importlib import import_module
@@ -6,28 +6,31 @@ from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from gadfly.errors import InputError, TargetError, describe
 from gadfly.runs.files import file_digest
-from gadfly.text.targets.target import Predict, Target
+from gadfly.text.targets.scikit import estimator_target
+from gadfly.text.targets.target import Target
 
 
-def function_target(predict: Predict) -> Target:
-    name = getattr(predict, "__qualname__", type(predict).__qualname__)
-    return Target(predict, name, name)
+def object_target(model: Any, name: str, digest: str) -> Target:
+    if not callable(model):
+        return estimator_target(model, name, digest)
+    # gadfly's own models, once loaded, know their classes.
+    labels = getattr(model, "labels", ()) if hasattr(model, "vocabulary") else ()
+    return Target(model, name, digest, labels)
 
 
-def load_function(location: str, name: str) -> Target:
+def load_object(location: str, name: str) -> Target:
     module = _import(location)
     try:
-        predict = attrgetter(name)(module)
+        model = attrgetter(name)(module)
     except AttributeError as error:
         raise InputError(f"{location} has no {name}. Name its function after the colon.") from error
-    if not callable(predict):
-        raise InputError(f"{name} in {location} is not a function. Name one after the colon.")
     source = getattr(module, "__file__", None)
     digest = file_digest(Path(source)) if source else location
-    return Target(predict, f"{location}:{name}", f"{digest}:{name}")
+    return object_target(model, f"{location}:{name}", f"{digest}:{name}")
 
 
 def _import(location: str) -> ModuleType:

@@ -1,30 +1,55 @@
 """From a `--model` to a target."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.runs.files import file_digest
 from gadfly.text.models.store import MODEL_FILE, load_classifier
-from gadfly.text.targets.function import function_target, load_function
-from gadfly.text.targets.target import Predict, Target
+from gadfly.text.settings import ModelSettings
+from gadfly.text.targets.function import load_object, object_target
+from gadfly.text.targets.huggingface import load_transformer
+from gadfly.text.targets.onnx import load_onnx
+from gadfly.text.targets.scikit import PICKLE_SUFFIXES, load_estimator
+from gadfly.text.targets.target import Target
 
-Model = str | Path | Predict
+Model = Any
+"""Anything that `--model` takes, a function, or a fitted scikit-learn pipeline."""
 
 
-def load_target(model: Model) -> Target:
-    if callable(model):
-        return function_target(model)
-    if Path(model).is_dir():
-        return folder_target(Path(model))
-    location, colon, name = str(model).rpartition(":")
+def load_target(model: Model, settings: ModelSettings) -> Target:
+    if not isinstance(model, str | os.PathLike):
+        name = getattr(model, "__qualname__", type(model).__qualname__)
+        return object_target(model, name, name)
+    spec, path = str(model), Path(model)
+    if spec.lower().startswith(("http://", "https://")):
+        from gadfly.text.targets.http import http_target  # httpx is slow to import.
+
+        return http_target(spec, settings)
+    if spec.startswith("hf:") or (path / "config.json").exists():
+        return load_transformer(spec.removeprefix("hf:"), settings.batch_size)
+    if path.is_dir():
+        return folder_target(path)
+    location, colon, name = spec.rpartition(":")
     if colon and name.replace(".", "_").isidentifier():
-        return load_function(location, name)
+        return load_object(location, name)
+    if path.suffix in (".onnx", ".skops", *PICKLE_SUFFIXES):
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Check the path in --model.")
+        return (
+            load_onnx(path)
+            if path.suffix == ".onnx"
+            else load_estimator(path, settings.trust_model)
+        )
     raise InputError(
-        f"--model {model} is not a model that gadfly can load. "
-        "Give file.py:function, module:function or a folder from `gadfly text train`."
+        f"--model {model} is not a model that gadfly can load. Give file.py:function, "
+        "module:function, hf:NAME, an HTTP address, a model's folder, or an .onnx, .skops or "
+        ".joblib file."
     )
 
 
 def folder_target(folder: Path) -> Target:
     classifier = load_classifier(folder)
-    return Target(classifier, str(folder), file_digest(folder / MODEL_FILE), classifier.labels)
+    digest = file_digest(folder / MODEL_FILE)
+    return Target(classifier, str(folder), digest, classifier.labels, "probabilities")

@@ -9,8 +9,7 @@ import numpy as np
 
 from gadfly.runs.files import JsonLines
 from gadfly.text.corpus.corpus import text_key
-from gadfly.text.targets.answers import probabilities_of
-from gadfly.text.targets.target import Predict
+from gadfly.text.targets.answers import Caller
 
 _AGAIN = "+"
 
@@ -23,15 +22,12 @@ class Answers(Protocol):
 class Oracle:
     """No text is sent twice, across attacks or restarts, except once more to check an answer."""
 
-    def __init__(
-        self, predict: Predict, classes: int, batch_size: int = 256, journal: Path | None = None
-    ) -> None:
-        self._predict = predict
-        self._classes = classes
-        self._batch_size = batch_size
+    def __init__(self, caller: Caller, journal: Path | None = None) -> None:
+        self._caller = caller
         self._journal = JsonLines(journal) if journal else None
         self._known: dict[str, bytes] = {}
         for batch in self._journal or ():
+            caller.kind = batch["kind"]
             self._remember(batch["keys"], np.array(batch["answers"], dtype=np.float64))
         self.replayed = len(self._known)
 
@@ -57,14 +53,16 @@ class Oracle:
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}
         # Texts of like length waste the least padding in a neural model.
         waiting = sorted(new, key=lambda key: len(new[key]))
-        for start in range(0, len(waiting), self._batch_size):
-            batch = waiting[start : start + self._batch_size]
-            answers = probabilities_of(self._predict, [new[key] for key in batch], self._classes)
+        for start in range(0, len(waiting), self._caller.batch_size):
+            batch = waiting[start : start + self._caller.batch_size]
+            answers = self._caller([new[key] for key in batch])
             if self._journal:
-                self._journal.append({"keys": batch, "answers": answers.tolist()})
+                self._journal.append(
+                    {"kind": self._caller.kind, "keys": batch, "answers": answers.tolist()}
+                )
             self._remember(batch, answers)
         packed = b"".join(self._known[key] for key in keys)
-        return np.frombuffer(packed, dtype=np.float64).reshape(len(keys), self._classes)
+        return np.frombuffer(packed, dtype=np.float64).reshape(len(keys), self._caller.classes)
 
     def _remember(self, keys: list[str], answers: np.ndarray) -> None:
         self._known.update(zip(keys, (row.tobytes() for row in answers), strict=True))

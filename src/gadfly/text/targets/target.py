@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from gadfly.text.settings import AnswerKind
+
 Predict = Callable[[list[str]], Any]
-"""From a list of texts to one row of class probabilities each."""
+"""From a list of texts to an answer for each, in any form that `answers.py` reads."""
 
 
 @dataclass(frozen=True)
@@ -15,4 +17,9 @@ class Target:
     digest: str
     """Changes when the model does, as far as gadfly can see."""
     labels: tuple[str, ...] = ()
-    """The classes in the order of its answers, if it knows them."""
+    """Its own names for its outputs, in order, if it has any."""
+    answers: AnswerKind = "auto"
+    multi_label: bool = False
+    """Whether each output is a probability of its own."""
+    batch_size: int | None = None
+    """Texts in one call, where that differs from the setting."""

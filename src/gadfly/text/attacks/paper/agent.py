@@ -50,7 +50,8 @@ class PaperLearner:
         arena, rng = lessons.arena, lessons.rng
         rows = [row for row in lessons.rows if arena.concerns(row)]
         rows = rows[: int(min(len(rows), _TEXTS_SHARE * lessons.meter.left))]
-        cases = [arena.case(scored) for scored in arena.score(rows) if arena.is_correct(scored)]
+        scored = [item for item in arena.score(rows) if arena.concerns(item.row)]
+        cases = [arena.case(item) for item in scored if arena.is_correct(item)]
         places = word_map(cases)
         importance = self._select_words(places, cases, lessons)
         actions = [
@@ -135,5 +136,6 @@ class PlannedAttack:
                 continue
             if candidate := action.added_to(edits, case.document, places[action.word][0]):
                 [answer] = yield [candidate]
-                if case.margin(answer) >= 0 and case.confidence(answer) < score:
+                helps = case.confidence(answer) < score or answer.is_bare
+                if helps and case.margin(answer) >= 0:
                     edits, score = candidate, case.confidence(answer)

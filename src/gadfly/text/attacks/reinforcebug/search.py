@@ -28,6 +28,7 @@ _HOPELESS_ODDS = -5.0
 _PATIENCE = 40
 _PROGRESS = 0.01
 _ATTEMPTS = 3
+_SHORTFALL = 0.5
 _LEAVE_ONE_OUT_EVERY = 4
 
 
@@ -72,12 +73,17 @@ class TextSearch:
             proposal = next(filter(None, attempts), None)
             if proposal is None:
                 return
-            if proposal.odds < _HOPELESS_ODDS and len(self._asked) >= _LEAST_QUERIES:
+            is_hopeless = proposal.odds < _HOPELESS_ODDS and not self._case.original.is_bare
+            if is_hopeless and len(self._asked) >= _LEAST_QUERIES:
                 return
             self.proposals.append(proposal)
             self._asked.add(frozenset(proposal.chosen.tolist()))
             [answer] = yield [self._candidate(proposal.chosen)]
-            self._take_in(proposal.chosen, self.drop(answer))
+            drop = self.drop(answer)
+            if answer.is_bare and abs(drop) < 1e-9:
+                self._take_in_bare_label(proposal.chosen)
+            else:
+                self._take_in(proposal.chosen, drop)
 
     def drop(self, answer: Answer) -> float:
         return self.options.margin - self._case.margin(answer) / self.options.unit
@@ -95,7 +101,7 @@ class TextSearch:
         packing = Packing(
             self._case.document, options.positions[shortlist], options.vector_changes(shortlist)
         )
-        enough = _OVERSHOOT * options.margin
+        enough = np.inf if self._case.original.is_bare else _OVERSHOOT * options.margin
         sets = [shortlist[packed.picks] for packed in packing.pack(logits, drops, enough)]
         odds = [belief.odds(s, options.margin) if self._is_new(s) else -np.inf for s in sets]
 
@@ -185,6 +191,13 @@ class TextSearch:
             self._best_drop = drop
             self._in_best[:] = 0
             self._in_best[chosen] = 1
+
+    def _take_in_bare_label(self, chosen: np.ndarray) -> None:
+        """All that it shows is that these edits fell short."""
+        expected = min(self._belief.mean[chosen].sum(), self.options.margin)
+        self._belief.observe(chosen, _SHORTFALL * expected)
+        self._times_tried[chosen] += 1
+        self._stale_queries += 1
 
     def _is_new(self, chosen: np.ndarray) -> bool:
         return len(chosen) > 0 and frozenset(chosen.tolist()) not in self._asked

@@ -1,0 +1,86 @@
+"""Texts that are already in memory, as a table. No library is imported to recognise its types."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gadfly.errors import InputError
+from gadfly.text.corpus.table import Table, table_of_cells, table_of_records
+
+
+def table_of_object(data: Any) -> Table:
+    """A DataFrame, a Hugging Face data set, columns or splits by name, or a list of rows."""
+    if hasattr(data, "features") and hasattr(data, "with_format"):
+        return _with_class_names(data.to_list(), data.features.to_dict())
+    if hasattr(data, "itertuples"):
+        return table_of_cells(data.itertuples(index=False), list(data.columns))
+    if hasattr(data, "to_arrow") and hasattr(data, "columns"):
+        return table_of_arrow(data.to_arrow())
+    if hasattr(data, "to_pylist") and hasattr(data, "schema"):
+        return table_of_arrow(data)
+    if isinstance(data, Mapping):
+        return _of_mapping(data)
+    if not isinstance(data, Iterable):
+        raise InputError(f"A {type(data).__name__} holds no texts. Give a file, table or list.")
+    items = list(data)
+    if all(isinstance(item, Mapping) for item in items):
+        return table_of_records(items)
+    if not any(map(_is_collection, items)):
+        return table_of_cells(([item] for item in items), ["text"])
+    if any(isinstance(item, Mapping) or not _is_collection(item) for item in items):
+        raise InputError("The rows are of mixed kinds. Give only texts, pairs or records.")
+    return table_of_cells(items, ["text", "label"] if {len(i) for i in items} == {2} else None)
+
+
+def table_of_arrow(table: Any) -> Table:
+    described = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+    return _with_class_names(table.to_pylist(), described.get("info", {}).get("features", {}))
+
+
+def _with_class_names(records: list[dict[str, Any]], features: dict[str, Any]) -> Table:
+    """Hugging Face stores a class as its number, and -1 for none."""
+    for column, feature in features.items():
+        if isinstance(feature, dict) and (names := feature.get("names")):
+            by_number = dict(enumerate(names))
+            for record in records:
+                record[column] = by_number.get(record[column])
+    return table_of_records(records)
+
+
+def _of_mapping(data: Mapping[Any, Any]) -> Table:
+    if not all(map(_is_collection, data.values())) or not data:
+        raise InputError("Each entry of a dictionary of texts should be a column or a split.")
+    if "train" in data or (len(data) == 1 and not _is_column(*data.values())):
+        return _of_splits({str(name): table_of_object(part) for name, part in data.items()})
+    if len({len(column) for column in data.values()}) > 1:
+        raise InputError("The columns differ in length. Give one label for each text.")
+    return table_of_cells(zip(*data.values(), strict=True), list(data))
+
+
+def _of_splits(splits: dict[str, Table]) -> Table:
+    def is_complete(table: Table) -> bool:
+        return all(map(any, zip(*table.rows, strict=False)))
+
+    # Benchmarks hide their test labels.
+    kept = {name: table for name, table in splits.items() if is_complete(table)} or splits
+    records = [
+        dict(zip(table.header or [], row, strict=False))
+        | ({"split": name} if len(kept) > 1 else {})
+        for name, table in kept.items()
+        for row in table.rows
+    ]
+    table = table_of_records(records)
+    table.warnings.extend(
+        f"The split {name!r} has an empty column, and was left out."
+        for name in splits
+        if name not in kept
+    )
+    return table
+
+
+def _is_collection(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
+def _is_column(values: Any) -> bool:
+    return not any(map(_is_collection, values))
