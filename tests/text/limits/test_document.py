@@ -55,6 +55,12 @@ def test_a_fifth_of_the_words_may_change_and_always_two():
     assert of.fits(six[:5]) and not of.fits(six)
 
 
+def test_a_typo_may_not_read_as_a_negation():
+    of = document(text="we would go again")
+    assert of.allows(*edits(of, Kind.TYPO, would="wouldr"))
+    assert not of.allows(*edits(of, Kind.TYPO, would="wouldt"))
+
+
 def test_a_word_takes_one_edit():
     of = document("open")
     assert not of.fits(edits(of, Kind.TYPO, movie="m0vie") + edits(of, Kind.TYPO, movie="mov1e"))

@@ -10,6 +10,7 @@ from gadfly.text.language.encoder import without_surrogates
 
 # Spelling has its own check, and style is no error.
 _SLOW_AND_UNWANTED_RULES = ("SpellCheck", "SplitWords", "AvoidCurses", "OrthographicConsistency")
+_RULES_THAT_PRINT = ("LookingForwardTo",)
 _NOT_GRAMMAR = frozenset(
     "Spelling Typo Formatting Capitalization Readability Style Enhancement Regionalism "
     "Redundancy Punctuation".split()
@@ -22,7 +23,7 @@ _lock = threading.Lock()
 @cache
 def _linter() -> harper.Linter:
     linter = harper.Linter()
-    linter.set_lint_config(dict.fromkeys(_SLOW_AND_UNWANTED_RULES, False))
+    linter.set_lint_config(dict.fromkeys(_SLOW_AND_UNWANTED_RULES + _RULES_THAT_PRINT, False))
     return linter
 
 

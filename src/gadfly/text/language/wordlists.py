@@ -7,6 +7,7 @@ _NEGATION = re.compile(
     r"no|not|nor|never|neither|none|nothing|nobody|nowhere|noone|nope|non|without|cannot"
     r"|hardly|barely|scarcely|rarely|seldom|\w+n['’]t"
     r"|(?:ai|are|ca|could|did|do|does|had|has|have|is|must|need|should|was|were|wo|would)nt"
+    r"|(?:could|did|does|should|would)t"
     r"|(?:aren|couldn|didn|doesn|don|hadn|hasn|isn|shouldn|wasn|weren|wouldn)"
 )
 
