@@ -70,7 +70,7 @@ def test_it_repeats_itself(name):
         "很好 的",
         "bad \ud800 byte",
         "İstanbul ﬁne",
-        "word " * 2000,
+        "long winter evening came. " * 5000,
     ],
     ids=range(8),
 )

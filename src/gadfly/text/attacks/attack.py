@@ -1,6 +1,6 @@
 """What an attack is."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -12,8 +12,8 @@ from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.edit import Candidate
 from gadfly.text.targets.oracle import Meter
 
-Search = Generator[list[Candidate], list[Answer], None]
-"""Yields candidates and is sent an answer for each.
+Search = Generator[Iterable[Candidate], list[Answer], None]
+"""Yields candidates and is sent an answer for each. Those past the budget are never read.
 
 The harness ends the search at the first success, so a candidate that comes back with a
 negative margin broke a limit.

@@ -14,9 +14,9 @@ def deletion(document: Document, positions: Iterable[int]) -> Candidate:
 
 def rank_by_deletion(
     case: Case, positions: Sequence[int]
-) -> Generator[list[Candidate], list[Answer], list[int]]:
+) -> Generator[Iterable[Candidate], list[Answer], list[int]]:
     """The words whose loss hurts the model most, first. One query a word."""
-    answers = yield [deletion(case.document, [position]) for position in positions]
+    answers = yield (deletion(case.document, [position]) for position in positions)
     margins = dict(zip(positions, map(case.margin, answers), strict=True))
     return sorted(positions, key=margins.__getitem__)
 

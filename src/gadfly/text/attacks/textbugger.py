@@ -41,7 +41,7 @@ class TextBugger:
         sentences = _words_by_sentence(document)
         if offers and len(sentences) > 1:
             everything = range(len(document.words))
-            alone = [deletion(document, sorted(set(everything) - set(own))) for own in sentences]
+            alone = (deletion(document, sorted(set(everything) - set(own))) for own in sentences)
             margins = [case.margin(answer) for answer in (yield alone)]
             # A sentence that by itself gets another label is left alone.
             ranked = sorted(zip(margins, sentences, strict=True), reverse=True)

@@ -35,7 +35,7 @@ class _Passing(Exception):
 
 def http_target(address: str, settings: ModelSettings) -> Target:
     endpoint = Endpoint(address, settings)
-    identity = f"{endpoint.name} {endpoint.shape}".encode(errors="surrogatepass")
+    identity = f"{address} {endpoint.shape}".encode(errors="surrogatepass")
     texts_at_once = (settings.batch_size or _BATCH) * settings.concurrency
     digest = hashlib.sha256(identity).hexdigest()
     return Target(endpoint, endpoint.name, digest, batch_size=texts_at_once)
