@@ -94,7 +94,7 @@ def _contrast(compared: Compared) -> Iterator[str]:
         return [
             _spread(extra_harm(comparison)),
             ", ".join(f"{score:.0f}" for score in skill.good),
-            f"{skill.bad:.0f}",
+            f"{skill.bad:z.0f}",
             f"{raising:.0%}",
             f"{fmean(trial['return_agreement'] for trial in trials):.2f}",
         ]
