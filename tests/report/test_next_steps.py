@@ -43,7 +43,7 @@ def test_starved_searches_get_more_queries_and_keep_every_other_setting(tmp_path
     assert suggestion(run) == (
         "audit",
         {
-            "data": Path("a b.csv"),
+            "data": "a b.csv",
             "model": "model.py:predict",
             "out": tmp_path / "a run-longer",
             "settings": replace(settings, budget=200),

@@ -16,6 +16,8 @@ Agent = Callable[[Weights, Any], tuple[Any, Any]]
 """From one observation to its logits, [actions], and its value."""
 
 _MASKED = -1e9
+# Normalising a handful of advantages would make a great reward and a poor one look alike.
+_FEWEST_TO_NORMALISE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +81,9 @@ class Ppo:
         if not steps:
             return
         batch = jax.tree.map(lambda *leaves: np.stack(leaves), *steps)
-        centred = batch.advantage - batch.advantage.mean()
-        batch = batch._replace(advantage=centred / (centred.std() + 1e-8))
+        if len(steps) >= _FEWEST_TO_NORMALISE:
+            centred = batch.advantage - batch.advantage.mean()
+            batch = batch._replace(advantage=centred / (centred.std() + 1e-8))
         size, weights = self._settings.minibatch, self.weights
         for _ in range(self._settings.epochs):
             # Wrapping round keeps one shape, and so one compiled program.

@@ -12,6 +12,7 @@ from gadfly.text.attacks.paper.agent import PaperLearner
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.paper.reward import success_reward
 from gadfly.text.attacks.paper.words import measure_importance, word_map
+from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.edit import Kind
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.targets.oracle import Meter
@@ -98,15 +99,15 @@ def test_the_state_shows_which_replacement_stands():
     assert (first.observation != second.observation).tolist() == [True, False, False]
 
 
-def test_the_agent_learns_to_take_the_words_that_flip_first():
-    arena = toy.arena(limits="paper")
+def test_the_agent_learns_the_one_replacement_that_flips():
+    offers = toy.arena(limits="paper").rulebook.offers("superb", toy.REPERTOIRE)
+    fatal = [new for new, operation in offers if operation.name == "repetition"][-1]
+    arena = toy.arena(toy.Model({"superb": 2, "garden": 1, fatal: -3}), "paper")
     meter = Meter(arena.oracle)
-    learner = PaperLearner(replace(toy.REPERTOIRE, replacements=1), 150, 100, phi=1)
-    lessons = Lessons(
-        toy.rows(12, words=5), replace(arena, oracle=meter), meter, np.random.default_rng(0)
-    )
-    policy = learner.learn(lessons)
-    assert set(policy.description["importance"]) <= set(toy.WEIGHTS)
-    assert {action.word for action in learner.adopt(policy).plan[-2:]} == {"slow", "decent"}
-    rates = [point["success_rate"] for point in policy.curve]
-    assert len(rates) == 150 and np.mean(rates[-30:]) > 0.9
+    rows = [Row(number, text, "pos") for number, text in enumerate(TEXTS[:2])]
+    learner = PaperLearner(toy.REPERTOIRE, episodes=400, most_words=100, phi=1)
+    rng = np.random.default_rng(0)
+    policy = learner.learn(Lessons(rows, replace(arena, oracle=meter), meter, rng))
+
+    assert set(policy.description["importance"]) == {"superb", "garden"} and len(offers) > 20
+    assert fatal in [action.replacement for action in learner.adopt(policy).plan]

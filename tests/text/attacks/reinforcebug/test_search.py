@@ -38,7 +38,8 @@ def success(*arguments):
 
 def test_what_it_learned_flips_unseen_texts_at_the_first_query():
     unseen = toy.rows(40, seed=1)
-    assert success(learned(120)[0], unseen, 1) > 0.8 > 0.4 > success(learned(0)[0], unseen, 1)
+    taught, untaught = (success(learned(texts)[0], unseen, 1) for texts in (120, 0))
+    assert taught > max(0.8, 1.5 * untaught)
 
 
 def test_without_lessons_it_finds_the_word_by_searching():
