@@ -2,7 +2,6 @@
 
 import shlex
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import pytest
 from report.folders import USUAL_SCORES, failure, rl_run, text_run
