@@ -46,6 +46,11 @@ def test_gzip_title_rows_and_blank_lines(tmp_path):
     assert read(tmp_path, gzip.compress(content.encode())) == RECORDS
 
 
+def test_a_label_is_one_class_however_its_accents_are_stored(tmp_path):
+    rows = read(tmp_path, as_csv([("a", "caf\u00e9"), ("b", "cafe\u0301")]))
+    assert rows[0][1] == rows[1][1]
+
+
 def test_columns_can_be_named(tmp_path):
     content = "a,b,c\n1,spam,hello\n"
     assert read(tmp_path, content, text_column="c", label_column="b") == [("hello", "spam")]
@@ -62,6 +67,7 @@ def test_any_text_comes_back_as_written(tmp_path_factory, texts):
     [
         ("", "no texts"),
         ("text,label\n", "no texts"),
+        ("label\nham\nspam\n", "no text column"),
         ("premise,claim,label\nit is cold,it is not warm,y\n", "'claim'.*--text-column"),
         ("text,a,b\nx,0,1\ny,1,0\n", "'a', 'b'.*--label-column"),
         ('{"text": "a"}\n{"text": ', "Line 2 .* not JSON"),

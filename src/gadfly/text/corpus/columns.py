@@ -74,6 +74,7 @@ def _find_start(rows: list[list[str]], columns: Columns) -> tuple[int, bool]:
     filled = [[cell for cell in cells if cell.strip()] for cells in rows[:_SAMPLE]]
     wide = _usual_width(filled) > 1
     wanted = {*USUAL_NAMES["text"], (columns.text_column or "text").lower()}
+    wanted |= set() if wide else set(USUAL_NAMES["label"])
     for index, cells in enumerate(filled[: _MOST_TITLE_ROWS if wide else 1]):
         names = {cell.strip().lower() for cell in cells}
         if len(cells) > wide and any(not name.isdigit() for name in names & wanted):

@@ -42,6 +42,7 @@ def read_corpus(data: Data, columns: Columns) -> Corpus:
             raise InputError(
                 f"{where} has no label in {header[layout.label]!r}. Label or remove it."
             )
+        label = unicodedata.normalize("NFC", label)
         split = None if split_at is None else _read_split(cells[split_at], where)
         rows.append(Row(number, text, label, split))
     warnings = [*table.warnings, *layout.warnings, *_oddities(rows, layout, mended)]
