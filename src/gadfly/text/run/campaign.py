@@ -1,7 +1,6 @@
 """Attack the test texts in waves, and write each result as it arrives."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,18 +59,15 @@ class Campaign:
         budget = int(max(min(self._settings.budget, (allowance - 1) / count - 1), 0))
         # The original, then for each attack its queries and one confirmation.
         worst_case = 1 + count * (budget + bool(budget))
-        spent: Counter[str] = Counter()
         with progress("Attacking", wanted * count) as advance:
-            while size := int(
-                min(_WAVE, wanted, len(rows), (allowance - spent.total()) / worst_case)
-            ):
+            while size := int(min(_WAVE, wanted, len(rows), allowance / worst_case)):
                 wave, rows = rows[:size], rows[size:]
                 cases = self._open(wave)
-                spent["originals"] += size
+                allowance -= size
                 wanted -= len(cases)
                 for name in self._attacks:
                     self._attack(name, cases, budget, advance)
-                    spent[name] += sum(self._done[name, case.row.number].cost for case in cases)
+                    allowance -= sum(self._done[name, case.row.number].cost for case in cases)
                 advance(0 if most else (size - len(cases)) * count)
 
         order = {name: index for index, name in enumerate(self._attacks)}
