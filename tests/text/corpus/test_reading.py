@@ -79,7 +79,7 @@ def test_any_text_comes_back_as_written(tmp_path_factory, texts):
         ("text,label\nx,a\nwell, then,b\n", "row 2 .* 3 cells"),
         ('text,label\n"open, shut,a\nx,b\n', "quotation mark"),
         ("text,label,split\nx,a,later\n", "split 'later'"),
-        (gzip.compress(b"text,label\nx,a\n")[:-6], "damaged archive"),
+        (gzip.compress(b"text,label\nx,a\n", mtime=0)[:-6], "damaged archive"),
         (bytes(range(256)) * 4 + bytes(99), "not a text file"),
     ],
     ids=lambda value: repr(value[:20]),

@@ -15,7 +15,7 @@ LINES = "film 1 0\npicture 0.9 0.1\nquickly 0.8 0.3\n. . . 1 0\nturnip -1 0\n"
         ("glove.txt", LINES.encode()),
         ("windows.txt", LINES.replace("\n", "\r\n").encode("utf-8-sig")),
         ("word2vec.vec", f"5 2\n{LINES}".encode()),
-        ("glove.txt.gz", gzip.compress(LINES.encode())),
+        ("glove.txt.gz", gzip.compress(LINES.encode(), mtime=0)),
     ],
 )
 def test_usual_layouts(tmp_path, name, content):
