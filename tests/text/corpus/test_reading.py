@@ -51,6 +51,16 @@ def test_a_label_is_one_class_however_its_accents_are_stored(tmp_path):
     assert rows[0][1] == rows[1][1]
 
 
+def test_rows_of_units_and_totals_are_no_classes(tmp_path):
+    records = [("good film", "1"), ("", "1"), ("bad film", "0")]
+    assert read(tmp_path, as_csv([("", "-"), *records, ("", "2")])) == records
+    assert "data row 1, labelled '-'" in read_corpus(tmp_path / "texts.csv", Columns()).warnings[0]
+
+
+def test_any_space_may_follow_a_fasttext_label(tmp_path):
+    assert read(tmp_path, "__label__a\u00a0good film\n") == [("good film", "a")]
+
+
 def test_columns_can_be_named(tmp_path):
     content = "a,b,c\n1,spam,hello\n"
     assert read(tmp_path, content, text_column="c", label_column="b") == [("hello", "spam")]
@@ -71,6 +81,7 @@ def test_any_text_comes_back_as_written(tmp_path_factory, texts):
         ("premise,claim,label\nit is cold,it is not warm,y\n", "'claim'.*--text-column"),
         ("text,a,b\nx,0,1\ny,1,0\n", "'a', 'b'.*--label-column"),
         ('{"text": "a"}\n{"text": ', "Line 2 .* not JSON"),
+        ('[\n{"text": "a"},\n{"text": oops}\n]', "Line 3 .* not JSON"),
         ("__label__a x\n__label__a __label__b y\n", "Line 2 .* exactly one"),
         (b"PAR1" + bytes(50), "damaged Parquet"),
         (b"PK\3\4" + bytes(50), "damaged archive"),
@@ -168,8 +179,8 @@ def test_lists(data):
 
 def test_a_data_frame_with_missing_texts_and_numbers_for_labels():
     pandas = pytest.importorskip("pandas")
-    frame = pandas.DataFrame({"text": ["a", None], "label": [1.0, 0.0]})
-    assert pairs(frame) == [("a", "1"), ("", "0")]
+    frame = pandas.DataFrame({"text": ["a", "b", None], "label": [1.0, 0.0, 0.0]})
+    assert pairs(frame) == [("a", "1"), ("b", "0"), ("", "0")]
 
 
 def test_hugging_face_data_sets_keep_their_class_names_and_splits(tmp_path):

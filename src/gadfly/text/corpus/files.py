@@ -12,7 +12,7 @@ from gadfly.text.corpus.delimited import read_delimited
 from gadfly.text.corpus.objects import table_of_arrow, table_of_object
 from gadfly.text.corpus.table import Table, table_of_cells
 
-_FASTTEXT_LABEL = re.compile(r"__label__(\S+)[ \t]*(?:, )?")
+_FASTTEXT_LABEL = re.compile(r"__label__(\S+)\s*(?:, )?")
 _SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -93,10 +93,11 @@ def _read_fasttext(text: str, path: Path) -> Table:
 
 
 def _read_json(text: str, path: Path) -> Table:
+    whole, broken_at = None, 0
     try:
         whole = json.loads(text)
-    except (ValueError, RecursionError):
-        whole = None
+    except (ValueError, RecursionError) as error:
+        broken_at = getattr(error, "lineno", 0)
     if isinstance(whole, dict):
         lists = [value for value in whole.values() if isinstance(value, list)]
         if len(lists) < len(whole):  # One record, or the records beside facts about them.
@@ -108,7 +109,9 @@ def _read_json(text: str, path: Path) -> Table:
             try:
                 whole.append(json.loads(line))
             except (ValueError, RecursionError) as error:
-                raise InputError(f"Line {number} of {path} is not JSON. Mend it.") from error
+                # With no record on the first line, the file is one document, broken further on.
+                at = number if whole else max(number, broken_at)
+                raise InputError(f"Line {at} of {path} is not JSON. Mend it.") from error
     return table_of_object(whole)
 
 

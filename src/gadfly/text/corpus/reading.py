@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,8 @@ def read_corpus(data: Data, columns: Columns) -> Corpus:
         label = unicodedata.normalize("NFC", label)
         split = None if split_at is None else _read_split(cells[split_at], where)
         rows.append(Row(number, text, label, split))
-    warnings = [*table.warnings, *layout.warnings, *_oddities(rows, layout, mended)]
+    rows, left_out = _without_totals(rows)
+    warnings = [*table.warnings, *layout.warnings, *left_out, *_oddities(rows, layout, mended)]
     label_column = None if layout.label is None else header[layout.label]
     return Corpus(tuple(rows), source, header[layout.text], label_column, tuple(warnings))
 
@@ -87,6 +89,20 @@ def _read_split(cell: str, where: str) -> Split:
     if name not in _TRAINING + _VALIDATION + _TESTING:
         raise InputError(f"{where} has the split {cell!r}. Write train or test.")
     return "test" if name in _TESTING else "train"
+
+
+def _without_totals(rows: list[Row]) -> tuple[list[Row], list[str]]:
+    """A sheet's row of totals or units would otherwise become a class of one empty text."""
+    classes = {row.label for row in rows if row.text.strip()}
+    counts = Counter(row.label for row in rows)
+    strays = [row for row in rows if row.label not in classes and counts[row.label] == 1]
+    if not strays or not classes:
+        return rows, []
+    warning = (
+        f"{len(strays):,} row(s) with no text and a label of their own were left out, "
+        f"such as data row {strays[0].number + 1}, labelled {strays[0].label!r}."
+    )
+    return [row for row in rows if row.label in classes or counts[row.label] > 1], [warning]
 
 
 def _oddities(rows: list[Row], layout: Layout, mended: int) -> Iterator[str]:
