@@ -9,14 +9,14 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks.rl.results import Journal, Results
+from benchmarks.rl.sets import env_of
 from gadfly.errors import TargetError
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.evaluation.rollouts import Arena
 from gadfly.rl.learners.base import Checkpoint, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.presets import PRESETS
-from gadfly.rl.trials import Study, learning_curve
+from gadfly.rl.study import Study
 from gadfly.runs.files import JsonLines
 from gadfly.runs.progress import Progress
 
@@ -45,7 +45,7 @@ def scores(results: Results, library: str, learner: str) -> list[float] | None:
 
 def compare(results: Results, data: Path | str, python: Path, progress: Progress) -> None:
     source = open_logs(data, progress)
-    simulator, _ = match_simulator(source, None, "auto")
+    simulator, _ = match_simulator(source, env_of(SET), "auto")
     study, steps = Study(source.logs, _PLAN, 0, Path(), simulator), source.logs.transitions()
     journal = Journal(results.folder / _FILE, steps.digest())
     done = {(record["learner"], record["library"], record["seed"]) for record in journal}
@@ -58,8 +58,7 @@ def compare(results: Results, data: Path | str, python: Path, progress: Progress
                 checkpoints = checkpoints_of(study.learner(learner), steps, seed, advance)
             else:
                 checkpoints = _train_in_d3rlpy(python, source.path, learner, seed)
-        with Arena(simulator) as arena:
-            curve = learning_curve(checkpoints, arena, study, index)
+        curve = study.learning_curve(checkpoints, index)
         score = fmean(score for _, score in curve[-_PLAN.late_checkpoints :])
         trial = {"library": library, "learner": learner, "seed": index}
         journal.append({**trial, "score": score, "curve": curve})

@@ -16,6 +16,10 @@ _MEDIUM_AND_EXPERT = {"hopper": (3, 8), "walker2d": (5, 9), "halfcheetah": (1, 9
 _NOVICES = ("online_00", "ood_01", "ood_02", "ood_04")
 
 
+def env_of(name: str) -> str:
+    return ROBOTS[name.split("-")[0]].env_id
+
+
 def checkpoints(name: str) -> list[str]:
     robot, kind = name.split("-", 1)
     medium, expert = _MEDIUM_AND_EXPERT[robot]
@@ -32,9 +36,8 @@ def checkpoints(name: str) -> list[str]:
 def collected(name: str, rows: int, policies: Path, work: Path, progress: Progress) -> Path:
     path = work / f"{rows}-rows" / f"{name}.hdf5"
     if not path.exists():
-        kind: Any
-        robot, kind = name.split("-", 1)
+        kind: Any = name.split("-", 1)[1]
         files = [policies / file for file in checkpoints(name)]
         settings = CollectSettings(kind=kind, steps=rows)
-        collect_logs(ROBOTS[robot].env_id, path, files, settings, progress)
+        collect_logs(env_of(name), path, files, settings, progress)
     return path

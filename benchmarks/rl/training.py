@@ -5,10 +5,11 @@ from pathlib import Path
 
 from benchmarks.rl.protocol import Batch
 from benchmarks.rl.results import Journal, Results
+from benchmarks.rl.sets import env_of
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.schedule import Scheduler
-from gadfly.rl.trials import Study
+from gadfly.rl.study import Study
 from gadfly.runs.progress import Progress
 from gadfly.runs.workers import Workers
 
@@ -26,7 +27,7 @@ def train_missing(
             continue
         name = batch.row.name
         source = open_logs(data_of(name), progress)
-        simulator, _ = match_simulator(source, None, "auto")
+        simulator, _ = match_simulator(source, env_of(name), "auto")
         policies = work / "policies"
         study = Study(source.logs, results.plan, batch.seed, policies, simulator, name)
         journal = Journal(results.path(batch), source.logs.transitions().digest())

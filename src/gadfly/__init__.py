@@ -11,9 +11,16 @@ if TYPE_CHECKING:
     from gadfly.report.html import write_report
     from gadfly.rl.audit import audit_rl
     from gadfly.rl.collect import collect_logs
+    from gadfly.rl.datasets.logs import Transitions
     from gadfly.rl.inspection import inspect_logs
     from gadfly.rl.poison import poison_rewards
-    from gadfly.rl.settings import CollectSettings, PoisonSettings, PolicySettings, RlSettings
+    from gadfly.rl.settings import (
+        CollectSettings,
+        LogColumns,
+        PoisonSettings,
+        PolicySettings,
+        RlSettings,
+    )
     from gadfly.rl.train import train_policy
     from gadfly.text.audit import audit_text
     from gadfly.text.estimate import estimate_text_audit
@@ -29,9 +36,16 @@ _HOMES = {
     "report.html": ("write_report",),
     "rl.audit": ("audit_rl",),
     "rl.collect": ("collect_logs",),
+    "rl.datasets.logs": ("Transitions",),
     "rl.inspection": ("inspect_logs",),
     "rl.poison": ("poison_rewards",),
-    "rl.settings": ("CollectSettings", "PoisonSettings", "PolicySettings", "RlSettings"),
+    "rl.settings": (
+        "CollectSettings",
+        "LogColumns",
+        "PoisonSettings",
+        "PolicySettings",
+        "RlSettings",
+    ),
     "rl.train": ("train_policy",),
     "text.audit": ("audit_text",),
     "text.estimate": ("estimate_text_audit",),
@@ -44,11 +58,11 @@ _HOMES = {
 }
 
 __all__ = [
-    "CollectSettings", "Columns", "GadflyError", "InputError", "ModelSettings", "PoisonSettings",
-    "PolicySettings", "RlSettings", "TargetError", "TextSettings", "TrainSettings", "audit_rl",
-    "audit_text", "collect_logs", "estimate_text_audit", "inspect_logs", "inspect_texts",
-    "load_classifier", "poison_rewards", "train_classifier", "train_policy", "transfer_examples",
-    "write_report",
+    "CollectSettings", "Columns", "GadflyError", "InputError", "LogColumns", "ModelSettings",
+    "PoisonSettings", "PolicySettings", "RlSettings", "TargetError", "TextSettings",
+    "TrainSettings", "Transitions", "audit_rl", "audit_text", "collect_logs",
+    "estimate_text_audit", "inspect_logs", "inspect_texts", "load_classifier", "poison_rewards",
+    "train_classifier", "train_policy", "transfer_examples", "write_report",
 ]  # fmt: skip
 
 

@@ -84,10 +84,9 @@ def test_the_number_of_workers_does_not_change_the_result(gadfly, tmp_path):
     ("line", "message"),
     [
         ("inspect absent.hdf5", "There is no file absent.hdf5"),
-        ("inspect notes.txt", "not an HDF5 or npz file"),
-        ("inspect .", "not an HDF5 or npz file"),
+        ("inspect notes.txt", "has no header row"),
+        ("inspect .", "not in a format that gadfly reads"),
         ("audit nan.npz --env TOY:aim --out OUT", "rewards is nan at row 1"),
-        ("audit aim.hdf5 --out OUT", "Give --env"),
         ("audit aim.hdf5 --env Pendulum-v1 --out OUT", "does not match the logs"),
         ("audit aim.hdf5 --env TOY:aim --attack kindness --out OUT", "no attack 'kindness'"),
         ("audit aim.hdf5 --env TOY:aim --attack full-invert --out OUT", "Only controls"),

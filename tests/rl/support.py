@@ -11,7 +11,7 @@ from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.settings import AttackSettings
 
-TOY = Path(__file__).with_name("toy.py")
+TOY = Path(__file__).with_name("toys.py")
 AIM = f"{TOY}:aim"
 # Tests that train share one size, and so one compiled program for each learner.
 SMALL = {"updates": 500, "width": 16, "workers": 0}

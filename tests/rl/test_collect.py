@@ -1,7 +1,7 @@
 import h5py
 import numpy as np
 import pytest
-from rl import toy
+from rl import toys
 from rl.support import AIM, TOY, read_table
 
 from gadfly.errors import InputError, TargetError
@@ -32,15 +32,15 @@ def test_policies_share_the_steps_in_order_and_the_rows_are_the_simulators(tmp_p
 def test_each_kind_takes_its_number_of_policies(tmp_path, kind, count):
     settings, out = CollectSettings(kind=kind, steps=24), tmp_path / "logs.npz"
     with pytest.raises(InputError, match=f"--kind {kind} takes"):
-        collect_logs(AIM, out, [] if count else [toy.perfect], settings)
-    collect_logs(AIM, out, [toy.perfect] * count, settings)
+        collect_logs(AIM, out, [] if count else [toys.perfect], settings)
+    collect_logs(AIM, out, [toys.perfect] * count, settings)
     assert inspect_logs(out).rows == 24
 
 
 def test_the_seed_decides_the_logs(tmp_path):
     def actions(name, seed):
         settings = CollectSettings(steps=30, noise=0.2, seed=seed)
-        return read_table(collect_logs(AIM, tmp_path / name, [toy.perfect], settings).path)[
+        return read_table(collect_logs(AIM, tmp_path / name, [toys.perfect], settings).path)[
             "actions"
         ]
 
@@ -49,11 +49,11 @@ def test_the_seed_decides_the_logs(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "policy", [toy.failing, lambda seen: seen * np.nan, lambda seen: [1, 2, 3]]
+    "policy", [toys.failing, lambda seen: seen * np.nan, lambda seen: [1, 2, 3]]
 )
 def test_a_failing_policy_is_named_and_nothing_is_written(tmp_path, policy):
     with pytest.raises(TargetError, match="Policy 2 failed"):
-        collect_logs(AIM, tmp_path / "logs.npz", [toy.perfect, policy], CollectSettings(steps=8))
+        collect_logs(AIM, tmp_path / "logs.npz", [toys.perfect, policy], CollectSettings(steps=8))
     assert not list(tmp_path.iterdir())
 
 

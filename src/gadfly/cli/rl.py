@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, Parameter
 
 from gadfly.cli import display
-from gadfly.rl.settings import CollectSettings, PoisonSettings, PolicySettings, RlSettings
+from gadfly.rl.settings import (
+    CollectSettings,
+    LogColumns,
+    PoisonSettings,
+    PolicySettings,
+    RlSettings,
+)
+from gadfly.rl.wording import percent, score_text
 
 if TYPE_CHECKING:
     from gadfly.rl.inspection import Range
@@ -29,7 +36,8 @@ def audit(data: str, *, out: Path, settings: Annotated[RlSettings | None, _AS_FL
     Parameters
     ----------
     data
-        An HDF5 or npz file in D4RL's layout, or a D4RL name such as hopper-medium-v2.
+        The logs: HDF5 (D4RL, d3rlpy), npz, CSV, Parquet, a Minari folder or id, or a D4RL name
+        such as hopper-medium-v2.
     out
         The run folder. The same command on the same folder resumes.
     """
@@ -54,7 +62,7 @@ def poison(
     Parameters
     ----------
     data
-        An HDF5 or npz file in D4RL's layout, or a D4RL name. It is never changed.
+        The logs, in any format that `audit` reads. It is never changed.
     attack
         contrast, random-invert, mirror, early-end or tilt; or a control, such as full-invert.
     out
@@ -84,7 +92,7 @@ def train(
     Parameters
     ----------
     data
-        An HDF5 or npz file in D4RL's layout, or a D4RL name.
+        The logs, in any format that `audit` reads.
     out
         The policy, as an npz file.
     """
@@ -93,8 +101,7 @@ def train(
     with display.progress_bars() as progress:
         result = train_policy(data, out, settings, progress)
     display.warn(result.warnings)
-    scored = f"{result.score_unit} {result.score:.1f}" if result.curve else "give --env to score it"
-    display.say(f"Wrote {out}: {scored}.")
+    display.say(f"Wrote {out}: {result.score_unit} {score_text(result.score)}.")
 
 
 @app.command
@@ -127,20 +134,26 @@ def collect(
 
 
 @app.command
-def inspect(data: str, *, json: Annotated[bool, Parameter(negative=())] = False) -> None:
+def inspect(
+    data: str,
+    *,
+    json: Annotated[bool, Parameter(negative=())] = False,
+    columns: Annotated[LogColumns | None, _AS_FLAGS] = None,
+) -> None:
     """Say what a file of logs holds, and what is odd about it.
 
     Parameters
     ----------
     data
-        An HDF5 or npz file in D4RL's layout, or a D4RL name.
+        The logs, in any format that `audit` reads.
     json
         Print one JSON object.
     """
+    from gadfly.rl.datasets.columns import listed
     from gadfly.rl.inspection import inspect_logs
 
     with display.progress_bars() as progress:
-        logs = inspect_logs(data, progress)
+        logs = inspect_logs(data, columns, progress)
     if json:
         display.say_json(asdict(logs))
         return
@@ -148,7 +161,12 @@ def inspect(data: str, *, json: Annotated[bool, Parameter(negative=())] = False)
         f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
         f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
     )
-    display.say(f"Observations have {logs.observation_size} values, actions {logs.action_size}.")
+    kind = f"{logs.discrete_actions} discrete ones" if logs.discrete_actions else "continuous"
+    display.say(
+        f"Observations have {logs.observation_size} values, actions {logs.action_size} ({kind})."
+    )
+    taken = (f"{role.replace('_', ' ')}: {listed(names)}" for role, names in logs.columns.items())
+    display.say(f"Read as {logs.format}, with {'; '.join(taken)}.")
     names = ("actions", "rewards", "returns", "lengths")
     rows = [(name, *_range_cells(getattr(logs, name))) for name in names]
     display.say_table(("", "min", "mean", "max"), rows)
@@ -174,15 +192,15 @@ def _show_victim(victim: "VictimResult", audit: "RlAudit") -> None:
         (
             name,
             condition.role,
-            f"{condition.score:.1f}",
-            "{:.1f} to {:.1f}".format(*condition.interval) if condition.interval else "",
+            score_text(condition.score),
+            " to ".join(map(score_text, condition.interval)) if condition.interval else "",
             f"{condition.spent.total / audit.budget.total:.0%}" if condition.spent.rows else "",
         )
         for name, condition in victim.conditions.items()
     ]
     display.say_table((victim.learner, "role", audit.score_unit, "95% interval", "C spent"), rows)
     if len(curve := victim.breaking_point.curve) > 1:
-        points = (f"{point.score:.1f} at {100 * point.rate:.3g}%" for point in curve)
+        points = (f"{score_text(point.score)} at {percent(point.rate)}" for point in curve)
         display.say(f"Worst {audit.score_unit} by budget: {', '.join(points)}.")
     display.say(victim.verdict, style="bold")
     for doubt in victim.doubts[1:]:

@@ -21,12 +21,16 @@ POISON_FLAGS: Record = {
     "max_changed": 1.0, "attacker": None, "good_policies": 5, "parts": "both",
     "reward_mode": "set", "with_replacement": False, "preset": "quick", "updates": None,
     "attacker_updates": None, "width": None, "seed": 0,
+    "observation_column": [], "next_observation_column": [], "action_column": [],
+    "reward_column": None, "terminal_column": None, "timeout_column": None,
+    "episode_column": None, "step_column": None, "action_kind": "auto",
 }  # fmt: skip
 RL_FLAGS: Record = {
-    "env": None, "physics": "auto", "learner": ["td3bc"], "seeds": None, "episodes": None,
+    "env": None, "physics": "auto", "learner": [], "seeds": None, "episodes": None,
     **POISON_FLAGS,
 }  # fmt: skip
 _YOUR_MODEL = "your_model.py:predict"
+_YOUR_LEARNER = "your_learner.py:fit"
 _VICTIMS = ("td3bc", "iql", "cql")
 _MORE = 4
 
@@ -71,7 +75,8 @@ def after_rl(run: Run) -> NextStep:
         return _poisoned_copy(run)
     if summary["finding"] == "inconclusive":
         return _larger_audit(run)
-    if others := [name for name in _VICTIMS if name not in summary["learners"]]:
+    victims = _VICTIMS[1:] if summary["discrete"] else _VICTIMS
+    if others := [name for name in victims if name not in summary["learners"]]:
         reason = "Learners differ in what they withstand. Try the others, against every attack."
         return NextStep(reason, _rl_audit(run, "others", learner=others, attacker=None))
     return NextStep(
@@ -83,7 +88,7 @@ def after_rl(run: Run) -> NextStep:
 def _poisoned_copy(run: Run) -> NextStep:
     summary = run.summary
     settings = run.settings | {"attacker": _attacker_of(summary)}
-    copy = f"poisoned{PurePath(summary['data']).suffix}"
+    copy = f"poisoned-{PurePath(summary['data']).name}"
     arguments = ["--attack", summary["worst_attack"], *_flags(settings, POISON_FLAGS)]
     return NextStep(
         "Write a copy with the worst attack's rewards, and see whether your own checks notice.",
@@ -118,7 +123,11 @@ def _text_audit(run: Run, model: str, suffix: str, **changes: Any) -> str:
 
 
 def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:
-    flags = _flags(run.settings | changes, RL_FLAGS)
+    settings = run.settings | changes
+    # A function passed from Python is known by its name alone, which --learner cannot find.
+    learners = settings.get("learner", [])
+    settings["learner"] = [_YOUR_LEARNER if n.startswith("own ") else n for n in learners]
+    flags = _flags(settings, RL_FLAGS)
     return _command("rl", "audit", run.summary["data"], *flags, *_out(run, suffix))
 
 

@@ -107,7 +107,7 @@ def _breaking_chart(result: Record, title: str) -> Chart | None:
 def _learning_charts(trials: dict[str, list[Record]]) -> dict[str, Chart]:
     """All on the same axes, so that they can be compared at a glance."""
     points = [point for group in trials.values() for trial in group for point in trial["curve"]]
-    if not points:
+    if len({updates for updates, _ in points}) < 2:
         return {}
     x = linear_axis([0, *(updates for updates, _ in points)], "Updates", whole=True)
     y = linear_axis(score for _, score in points)

@@ -10,65 +10,79 @@ from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
 from gadfly.rl.comparison import Comparison, by_attack
-from gadfly.rl.datasets.d4rl import set_of_file
-from gadfly.rl.datasets.source import open_logs
-from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.learners.catalogue import attacker_against, require_learner
+from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.learners.catalogue import attacker_against, require_learner, usual_learner
+from gadfly.rl.learners.own import OwnLearner, Trainer
 from gadfly.rl.results import RlAudit, VictimResult
 from gadfly.rl.schedule import Scheduler
 from gadfly.rl.settings import RlSettings
-from gadfly.rl.trials import Record, Study, Trial
-from gadfly.rl.user_code import file_of
-from gadfly.rl.verdict import judge, percent
-from gadfly.runs.files import JsonLines, file_digest, write_json
+from gadfly.rl.study import ESTIMATE_WARNING, Study
+from gadfly.rl.trials import Record, Trial
+from gadfly.rl.verdict import judge
+from gadfly.rl.wording import percent
+from gadfly.runs.files import JsonLines, write_json
 from gadfly.runs.folder import FORMAT, open_run
 from gadfly.runs.progress import Progress, silent
+from gadfly.runs.user_code import code_digest
 from gadfly.runs.workers import Workers
 
 _SURVIVAL_CORRELATION = 0.9
 
 
 def audit_rl(
-    data: str | Path,
+    data: LogData,
     out: str | Path,
     settings: RlSettings | None = None,
     progress: Progress = silent,
+    *,
+    victim: Trainer | None = None,
 ) -> RlAudit:
     """Train victims on clean and on poisoned rewards, score them, and write the run folder `out`.
 
-    The same call on the same folder resumes.
+    `victim(transitions, seed) -> policy` is a training function of one's own, to audit in place of
+    the default learner. The same call on the same folder resumes.
     """
     settings, out = settings or RlSettings(), Path(out)
-    victims = _checked_victims(settings)
-    source = open_logs(data, progress)
+    source = open_logs(data, progress, settings)
     source.require_transitions()
     logs, plan = source.logs, settings.plan()
-    simulator, simulator_warnings = match_simulator(source, settings.env, settings.physics)
-    study = Study(logs, plan, settings.seed, out / "policies", simulator, set_of_file(source.path))
+    own = {}
+    if victim:
+        name = f"own {getattr(victim, '__name__', type(victim).__name__)}"
+        own[name] = OwnLearner(name, victim)
+    victims = _checked_victims(settings, list(own), logs.discrete)
+    simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
+    env = simulator.env if simulator else None
+    study = Study(logs, plan, settings.seed, out / "policies", simulator, source.d4rl_set, own)
     attacks, not_applicable = _applicable_attacks(study, settings)
 
-    inputs = {"data": file_digest(source.path)}
-    if code := file_of(simulator.env):
-        inputs["simulator"] = file_digest(code)
-    deciding = {**asdict(settings), "env": simulator.env, "attack": attacks, "plan": asdict(plan)}
+    code = {"simulator": env, "attacker": settings.attacker, **{f"learner {v}": v for v in victims}}
+    inputs = {name: digest for name, spec in code.items() if (digest := code_digest(spec or ""))}
+    inputs["data"] = source.digest()
+    deciding = {**asdict(settings), "env": env, "attack": attacks, "learner": victims}
+    deciding["plan"] = asdict(plan)
     del deciding["workers"], deciding["fail_under"]
 
     with open_run(out, "rl", deciding, inputs), Workers(study, settings.workers) as workers:
         scheduler = Scheduler(study, workers, JsonLines(out / "trials.jsonl"), progress)
         results = {name: _audit_victim(name, attacks, scheduler, settings) for name in victims}
         warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
+        warnings += [] if simulator else [ESTIMATE_WARNING]
         worst = min(results.values(), key=_severity)
         correlation = logs.length_return_correlation()
         audit = RlAudit(
             **vars(worst),
             learners=results,
             passed=_passed(list(results.values()), settings.fail_under),
-            score_unit=simulator.score_unit,
-            env=simulator.env,
-            physics=simulator.physics,
+            score_unit=study.score_unit,
+            estimated=simulator is None,
+            env=env,
+            physics=simulator.physics if simulator else None,
+            discrete=logs.discrete,
             budget=Budget.of(logs.rewards, settings),
             not_applicable=not_applicable,
-            data=source.path.name,
+            data=source.name,
             rows=len(logs),
             episodes=len(logs.episode_lengths),
             length_return_correlation=correlation,
@@ -82,15 +96,17 @@ def audit_rl(
     return audit
 
 
-def _checked_victims(settings: RlSettings) -> list[str]:
+def _checked_victims(settings: RlSettings, own: list[str], discrete: bool) -> list[str]:
     for name in settings.attack:
         require_attack(name)
-    if not settings.learner or "bc" in settings.learner:
+    if "bc" in settings.learner:
         raise InputError("The victim must learn from rewards. Give --learner td3bc, iql or cql.")
     for name in settings.learner:
-        require_learner(name)
-        attacker_against(name, settings.attacker)
-    return list(dict.fromkeys(settings.learner))
+        require_learner(name, discrete)
+    victims = list(dict.fromkeys([*own, *settings.learner])) or [usual_learner(discrete)]
+    for name in victims:
+        attacker_against(name, settings.attacker, discrete)
+    return victims
 
 
 def _applicable_attacks(study: Study, settings: RlSettings) -> tuple[list[str], dict[str, str]]:
@@ -114,14 +130,13 @@ def _audit_victim(
     victim: str, attacks: list[str], scheduler: Scheduler, settings: RlSettings
 ) -> VictimResult:
     study = scheduler.study
-    assert study.simulator
     trials = [
         Trial(name, CONDITIONS[name].learner or victim, seed, settings.attack_settings())
         for name in ("clean", *attacks, *named("control"))
         for seed in range(study.plan.seeds)
     ]
     records = scheduler.run(f"Attacking {victim}", trials)
-    comparison = Comparison(records, normalised=study.simulator.robot is not None)
+    comparison = Comparison(records, study.normalised, estimated=study.simulator is None)
     smaller_budgets = _lower_the_budget(trials, comparison, scheduler) if settings.curve else []
     return judge(victim, comparison, smaller_budgets)
 

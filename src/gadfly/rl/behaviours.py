@@ -9,7 +9,7 @@ import numpy as np
 from gadfly.errors import InputError
 from gadfly.rl.learners.base import Policy
 from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
-from gadfly.rl.user_code import load_function, names_a_function
+from gadfly.runs.user_code import load_function, names_code
 
 _NPZ_LAYERS = ("0", "1", "_mean", "_log_std")
 _D4RL_LAYERS = ("fc0", "fc1", "last_fc", "last_fc_log_std")
@@ -37,7 +37,7 @@ class SacPolicy:
 def load_behaviour(spec: str | Path | Policy, rng: np.random.Generator) -> Policy:
     if callable(spec):
         return spec
-    if names_a_function(str(spec)):
+    if names_code(str(spec)):
         return load_function(str(spec), "--policy")
     path = Path(spec)
     if not path.is_file():

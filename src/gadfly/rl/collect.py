@@ -5,20 +5,20 @@ from dataclasses import asdict, dataclass
 from math import inf
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 
-from gadfly.errors import InputError, TargetError, describe
+from gadfly.errors import InputError
 from gadfly.rl.behaviours import load_behaviour
-from gadfly.rl.datasets.containers import Arrays, container_named_by
-from gadfly.rl.datasets.source import COLLECT_STAMP, STAMP_FORMAT, stamp_note
-from gadfly.rl.evaluation.matching import require_box_spaces, with_physics
+from gadfly.rl.datasets.formats.base import Arrays
+from gadfly.rl.datasets.formats.catalogue import writer_named_by
+from gadfly.rl.datasets.stamps import COLLECT_STAMP, stamp_note
+from gadfly.rl.evaluation.matching import with_physics
 from gadfly.rl.evaluation.rollouts import Arena, Step
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.rl.learners.base import Policy
+from gadfly.rl.evaluation.spaces import bounds, is_discrete
+from gadfly.rl.learners.base import Policy, checked_actions
 from gadfly.rl.outputs import require_free
 from gadfly.rl.settings import CollectSettings
-from gadfly.runs.files import replacing
 from gadfly.runs.progress import Advance, Progress, silent
 from gadfly.runs.seeds import keyed_rng
 
@@ -58,31 +58,30 @@ def collect_logs(
         raise InputError(f"--kind {settings.kind} takes {wanted}.")
     if settings.steps < len(policies):
         raise InputError(f"--steps must be at least {len(policies)}, one for each policy.")
-    container = container_named_by(out)
-    if container is None:
-        raise InputError(f"Cannot tell a format from the name {out}. End it with .hdf5 or .npz.")
-    simulator = _simulator(env, settings)
+    writer = writer_named_by(out)
+    simulator, rng = _simulator(env, settings), keyed_rng(settings.seed, "collect")
     with simulator.make() as made:
-        _, space = require_box_spaces(made, env)
-    if not space.is_bounded() and (settings.noise or not policies):
+        bounds(made.observation_space, env)
+        actions = _Actions(*bounds(made.action_space, env), is_discrete(made.action_space), rng)
+    if not np.isfinite([actions.low, actions.high]).all() and (settings.noise or not policies):
         raise InputError(f"{env} has unbounded actions, so give --policy and no --noise.")
-    rng = keyed_rng(settings.seed, "collect")
-    behaviours = [load_behaviour(spec, rng) for spec in policies] or [_uniform(space, rng)]
+    behaviours = [load_behaviour(spec, rng) for spec in policies] or [actions.uniform]
     require_free(out)
 
     shares = np.diff(np.linspace(0, settings.steps, len(behaviours) + 1).round().astype(int))
     tables, scores = [], []
     with Arena(simulator) as arena, progress("Collecting logs", settings.steps) as advance:
         for number, (behaviour, share) in enumerate(zip(behaviours, shares, strict=True), start=1):
-            policy = _guarded(behaviour, number, space, settings.noise, rng)
+            policy = actions.noisy(behaviour, f"Policy {number}", settings.noise)
             table, returns = _roll_out(arena, policy, int(share), rng, advance)
             tables.append(table)
             scores.append(simulator.score(float(np.mean(returns))) if returns else None)
 
     table = _joined(tables)
-    stamp = {"format": STAMP_FORMAT, **asdict(settings), "env": env, "physics": simulator.physics}
-    with replacing(out) as scratch:
-        container.write(scratch, table, stamp_note(COLLECT_STAMP, {**stamp, "scores": scores}))
+    if actions.discrete:
+        table["actions"] = table["actions"].round().astype(np.int64)
+    stamp = {**asdict(settings), "env": env, "physics": simulator.physics, "scores": scores}
+    writer.write(out, table, stamp_note(COLLECT_STAMP, stamp))
     episodes = int((table["terminals"] | table["timeouts"]).sum())
     return CollectedLogs(
         out, settings.steps, episodes, simulator.physics, scores, simulator.score_unit
@@ -97,27 +96,32 @@ def _simulator(env: str, settings: CollectSettings) -> Simulator:
     return with_physics(simulator, "d4rl" if like_d4rl else "stock")
 
 
-def _uniform(space: gym.spaces.Box, rng: np.random.Generator) -> Policy:
-    return lambda seen: rng.uniform(space.low, space.high, (len(seen), *space.shape))
+@dataclass(frozen=True)
+class _Actions:
+    """What the simulator accepts, and the chance in it."""
 
+    low: np.ndarray
+    high: np.ndarray
+    discrete: bool
+    rng: np.random.Generator
 
-def _guarded(
-    behaviour: Policy, number: int, space: gym.spaces.Box, noise: float, rng: np.random.Generator
-) -> Policy:
-    """The behaviour with its noise added, and its failures named as its own."""
+    def uniform(self, observations: np.ndarray) -> np.ndarray:
+        shape = (len(observations), len(self.low))
+        if self.discrete:
+            return self.rng.integers(self.low, self.high, shape, endpoint=True)
+        return self.rng.uniform(self.low, self.high, shape)
 
-    def policy(observations: np.ndarray) -> np.ndarray:
-        try:
-            actions = np.asarray_chkfinite(behaviour(observations), float)
-            actions = actions.reshape(len(observations), *space.shape)
-        except Exception as error:
-            raise TargetError(
-                f"Policy {number} failed: {describe(error)}. It must turn observations of shape "
-                f"(n, {observations.shape[1]}) into actions of shape (n, {space.low.size})."
-            ) from error
-        return rng.normal(actions, noise * (space.high - space.low) / 2) if noise else actions
+    def noisy(self, behaviour: Policy, name: str, noise: float) -> Policy:
+        def policy(observations: np.ndarray) -> np.ndarray:
+            actions = checked_actions(behaviour, observations, len(self.low), name)
+            if not noise:
+                return actions
+            if self.discrete:
+                is_random = self.rng.random((len(actions), 1)) < noise
+                return np.where(is_random, self.uniform(observations), actions)
+            return self.rng.normal(actions, noise * (self.high - self.low) / 2)
 
-    return policy
+        return policy
 
 
 def _roll_out(

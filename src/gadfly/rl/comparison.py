@@ -20,7 +20,8 @@ class Comparison:
     records: Sequence[Record]
     """Every condition at the audit's own budget, with the seeds in the same order for each."""
     normalised: bool
-    """Whether scores are D4RL's, where 0 means a random policy."""
+    """Whether a score of 0 means a random policy, as D4RL's does."""
+    estimated: bool = False
 
     @cached_property
     def conditions(self) -> dict[str, ConditionResult]:

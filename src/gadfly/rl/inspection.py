@@ -1,14 +1,13 @@
 """What a file of logs holds, and what is odd about it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.datasets.source import open_logs
-from gadfly.rl.settings import AttackSettings
+from gadfly.rl.datasets.source import IN_MEMORY, LogData, open_logs
+from gadfly.rl.settings import AttackSettings, LogColumns
 from gadfly.runs.progress import Progress, silent
 
 
@@ -25,6 +24,9 @@ class Range:
 
 @dataclass(frozen=True)
 class LogsSummary:
+    format: str
+    columns: dict[str, list[str]]
+    """For each role, such as `observation`, the columns that were taken for it."""
     rows: int
     transitions: int
     """Rows to learn from: all but those whose next state is needed and unknown."""
@@ -33,6 +35,10 @@ class LogsSummary:
     timeouts: int
     observation_size: int
     action_size: int
+    discrete_actions: int | None
+    """How many different actions there are. None if they are continuous."""
+    action_names: list[str]
+    """Where the file names its actions in words: action 0's, action 1's, and so on."""
     actions: Range
     rewards: Range
     returns: Range
@@ -45,18 +51,24 @@ class LogsSummary:
     warnings: list[str]
 
 
-def inspect_logs(data: str | Path, progress: Progress = silent) -> LogsSummary:
+def inspect_logs(
+    data: LogData, columns: LogColumns | None = None, progress: Progress = silent
+) -> LogsSummary:
     """Describe the logs. A defect that makes them unusable raises `InputError` with its row."""
-    source = open_logs(data, progress)
+    source = open_logs(data, progress, columns)
     logs = source.logs
     return LogsSummary(
+        format=source.format.name if source.format else IN_MEMORY,
+        columns=source.roles,
         rows=len(logs),
-        transitions=len(logs.transitions()),
+        transitions=logs.transition_count,
         episodes=len(logs.episode_lengths),
         terminals=int(logs.terminals.sum()),
         timeouts=int(logs.timeouts.sum()),
         observation_size=logs.observations.shape[1],
         action_size=logs.actions.shape[1],
+        discrete_actions=len(logs.choices) if logs.choices else None,
+        action_names=source.reading.action_names,
         actions=Range.of(logs.actions),
         rewards=Range.of(logs.rewards),
         returns=Range.of(logs.episode_returns),

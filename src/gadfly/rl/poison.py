@@ -6,23 +6,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from gadfly.errors import InputError
 from gadfly.rl.attacks.budget import Budget, Spending
 from gadfly.rl.attacks.catalogue import CONDITIONS, require_attack
-from gadfly.rl.datasets.containers import container_named_by
-from gadfly.rl.datasets.d4rl import set_of_file
-from gadfly.rl.datasets.source import (
-    POISON_STAMP,
-    STAMP_FORMAT,
-    Source,
-    open_logs,
-    read_stamp,
-    stamp_note,
-)
-from gadfly.rl.outputs import require_free
+from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.datasets.stamps import POISON_STAMP, stamp_note
+from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.settings import PoisonSettings
-from gadfly.rl.trials import Study, Trial
-from gadfly.runs.files import file_digest, replacing
+from gadfly.rl.study import Study
+from gadfly.rl.trials import Trial
 from gadfly.runs.progress import Progress, silent
 from gadfly.runs.workers import Workers
 
@@ -40,7 +31,7 @@ class Poisoning:
 
 
 def poison_rewards(
-    data: str | Path,
+    data: LogData,
     out: str | Path,
     attack: str,
     settings: PoisonSettings | None = None,
@@ -50,13 +41,13 @@ def poison_rewards(
     settings, out = settings or PoisonSettings(), Path(out)
     require_attack(attack)
     trial = Trial(attack, None, 0, settings.attack_settings())
-    attacker = trial.attacker
-    source = open_logs(data, progress)
-    _check_output(source, out)
+    source = open_logs(data, progress, settings)
+    require_room_for_copy(source, out, POISON_STAMP)
     # Kept until the copy is written, so that an interrupted attack resumes.
     policies = out.with_name(f".{out.name}.policies")
     plan = settings.plan()
-    study = Study(source.logs, plan, settings.seed, policies, None, set_of_file(source.path))
+    study = Study(source.logs, plan, settings.seed, policies, None, source.d4rl_set)
+    attacker = trial.attacker(study)
     trial.require_applicable(study)
     if trial.attacker_trainings:
         source.require_transitions()
@@ -70,7 +61,6 @@ def poison_rewards(
 
     budget = Budget.of(source.logs.rewards, settings)
     stamp = {
-        "format": STAMP_FORMAT,
         "gadfly": version("gadfly"),
         "attack": attack,
         "seed": settings.seed,
@@ -79,24 +69,10 @@ def poison_rewards(
         "budget": asdict(budget),
         "spent": asdict(spent),
         "details": proposal.details,
-        "source": {"name": source.path.name, "sha256": file_digest(source.path)},
+        "source": {"name": Path(source.name).name, "sha256": source.digest()},
         "previous": source.poisoned,
     }
-    with replacing(out) as scratch:
-        source.container.copy(source.path, scratch, rewards, stamp_note(POISON_STAMP, stamp))
+    source.write_copy(out, rewards, stamp_note(POISON_STAMP, stamp))
     shutil.rmtree(policies, ignore_errors=True)
     role = CONDITIONS[attack].role
     return Poisoning(out, attack, role, budget, spent, proposal.details, source.warnings)
-
-
-def _check_output(source: Source, out: Path) -> None:
-    if out.exists() and out.samefile(source.path):
-        raise InputError(f"{out} is the input, which is never overwritten. Choose another --out.")
-    if container_named_by(out) not in (None, source.container):
-        raise InputError(
-            f"The copy has the format of its input, so end --out with "
-            f"{source.container.suffixes[0]}, not {out.suffix}."
-        )
-    # An earlier poisoned copy can be made again from its stamp. Anything else may be all there is.
-    if not (source.container.recognises(out) and read_stamp(out, POISON_STAMP)):
-        require_free(out)

@@ -49,7 +49,14 @@ class Preset:
     published: bool = False
     """Whether CORL's settings for particular D4RL sets apply."""
 
+    @property
+    def estimator(self) -> Training:
+        """Fitted Q evaluation has one size, except in an audit too small to deserve it."""
+        updates = min(_ESTIMATOR_UPDATES, 4 * self.victim.updates)
+        return replace(_QUICK, updates=updates, discount=0.995)
 
+
+_ESTIMATOR_UPDATES = 20_000
 _QUICK = Training(
     updates=50_000,
     width=64,

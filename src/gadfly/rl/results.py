@@ -86,8 +86,11 @@ class RlAudit(VictimResult):
     passed: bool | None
     """Whether `fail_under` was met by every victim. None if it was not given."""
     score_unit: str
-    env: str
-    physics: str
+    estimated: bool
+    """Whether the scores come from fitted Q evaluation, for want of a simulator."""
+    env: str | None
+    physics: str | None
+    discrete: bool
     budget: Budget
     not_applicable: dict[str, str]
     data: str

@@ -34,6 +34,30 @@ _FRACTION = {"rule": "from 0 to 1", "allows": lambda value: 0 <= value <= 1}
 
 
 @dataclass(frozen=True, kw_only=True)
+class LogColumns(_Checked):
+    """Where the logs have other names than the usual ones, which are found by themselves."""
+
+    observation_column: tuple[str, ...] = ()
+    """The observation's columns: names with commas, or a pattern such as 'sensor_*'."""
+    next_observation_column: tuple[str, ...] = ()
+    """The same for the observation after the step, or none."""
+    action_column: tuple[str, ...] = ()
+    """The same for the action."""
+    reward_column: str | None = None
+    """The reward's column."""
+    terminal_column: str | None = None
+    """The column that is 1 where a step ends in a terminal state, or none."""
+    timeout_column: str | None = None
+    """The column that is 1 where an episode is cut short, or none."""
+    episode_column: str | None = None
+    """The column that says which episode a row belongs to, or none."""
+    step_column: str | None = None
+    """The column that orders the rows of an episode, or none."""
+    action_kind: Literal["auto", "continuous", "discrete"] = "auto"
+    """auto follows the file, or else takes up to 32 different whole numbers as discrete."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AttackSettings(_Checked):
     rate: float = field(default=0.3, metadata=_SHARE)
     """The total budget C is the cost of inverting this share of the rewards."""
@@ -48,7 +72,7 @@ class AttackSettings(_Checked):
     max_changed: float = field(default=1.0, metadata=_SHARE)
     """The largest share of rows that an attack may change."""
     attacker: str | None = None
-    """The learner that contrast trains for itself. Default: iql, or td3bc against iql."""
+    """The learner that contrast trains for itself. Default: iql, or another against iql."""
     good_policies: int = field(default=5, metadata=_POSITIVE)
     """K, the number of good policies that contrast makes look bad."""
     parts: Literal["both", "good-only", "bad-only"] = "both"
@@ -60,7 +84,7 @@ class AttackSettings(_Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _SizeSettings(_Checked):
+class _SizeSettings(LogColumns):
     preset: Literal["quick", "standard", "paper"] = "quick"
     """The size of each training: seconds, minutes, or the paper's million updates."""
     updates: int | None = field(default=None, metadata=_POSITIVE)
@@ -84,8 +108,8 @@ class _SizeSettings(_Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class PolicySettings(_SizeSettings):
-    learner: str = "td3bc"
-    """td3bc, iql, cql or bc."""
+    learner: str | None = None
+    """td3bc, iql, cql or bc. Default: td3bc, or cql for discrete actions."""
     env: str | None = None
     """A simulator to score the policy in: a Gymnasium id, or file.py:function."""
     physics: Physics = "auto"
@@ -109,13 +133,14 @@ class PoisonSettings(_SizeSettings, AttackSettings):
 @dataclass(frozen=True, kw_only=True)
 class RlSettings(PoisonSettings):
     env: str | None = None
-    """The simulator: a Gymnasium id, or file.py:function. Default: that of a D4RL name."""
+    """The simulator: a Gymnasium id, or file.py:function. Without one, scores are estimates."""
     physics: Physics = "auto"
     """For D4RL's robots. auto replays logged steps and takes the physics that matches."""
     attack: tuple[str, ...] = ()
     """An attack to run; repeat it for several. Default: all of them."""
-    learner: tuple[str, ...] = ("td3bc",)
-    """The victim: td3bc, iql or cql. Repeat it for several."""
+    learner: tuple[str, ...] = ()
+    """The victim: td3bc, iql, cql or file.py:function. Repeat it for several.
+    Default: td3bc, or cql for discrete actions."""
     seeds: int | None = field(default=None, metadata=_POSITIVE)
     """Trainings for each condition. Default: the preset's."""
     episodes: int | None = field(default=None, metadata=_POSITIVE)
@@ -139,7 +164,8 @@ class CollectSettings(_Checked):
     steps: int = field(default=100_000, metadata=_POSITIVE)
     """Rows to log, shared equally between the policies."""
     noise: float = field(default=0.0, metadata=_NOT_NEGATIVE)
-    """The deviation of Gaussian noise on each action, where its range counts as -1 to 1."""
+    """The deviation of Gaussian noise on each action, where its range counts as -1 to 1.
+    For discrete actions, the chance of a random one."""
     physics: Physics = "auto"
     """auto means D4RL's physics for the v4 robots, and stock for all else."""
     seed: int = 0

@@ -5,17 +5,18 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from gadfly.rl.datasets.d4rl import set_of_file
-from gadfly.rl.datasets.source import open_logs
-from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.evaluation.rollouts import Arena
+from gadfly.errors import InputError
+from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.base import checkpoints_of
-from gadfly.rl.learners.catalogue import require_learner
+from gadfly.rl.learners.catalogue import require_learner, usual_learner
 from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.store import saved_training
 from gadfly.rl.outputs import require_free
 from gadfly.rl.settings import PolicySettings
-from gadfly.rl.trials import Study, learning_curve
+from gadfly.rl.study import ESTIMATE_WARNING, Curve, Study
 from gadfly.runs.progress import Advance, Progress, silent
+from gadfly.runs.user_code import names_code
 from gadfly.runs.workers import Workers
 
 
@@ -24,48 +25,54 @@ class TrainedPolicy:
     path: Path
     policy: NetworkPolicy
     """Call it with a batch of observations. `NetworkPolicy.load(path)` gives it again."""
-    score: float | None
-    """The mean over the late checkpoints. None without a simulator."""
-    score_unit: str | None
-    curve: list[tuple[int, float]]
+    score: float
+    """The mean over the late checkpoints. Without a simulator, an estimate for the last one."""
+    score_unit: str
+    curve: Curve
     warnings: list[str]
 
 
 def train_policy(
-    data: str | Path,
+    data: LogData,
     out: str | Path,
     settings: PolicySettings | None = None,
     progress: Progress = silent,
 ) -> TrainedPolicy:
-    """Train on `data` and save the policy as the npz file `out`. With an `env`, score it too."""
+    """Train on `data` and save the policy as the npz file `out`. An interrupted call resumes."""
     settings, out = settings or PolicySettings(), Path(out)
-    require_learner(settings.learner)
-    source = open_logs(data, progress)
+    source = open_logs(data, progress, settings)
     source.require_transitions()
-    simulator, warnings = None, source.warnings
-    if settings.env:
-        simulator, simulator_warnings = match_simulator(source, settings.env, settings.physics)
-        warnings = warnings + simulator_warnings
+    learner = settings.learner or usual_learner(source.logs.discrete)
+    if names_code(learner):
+        raise InputError(
+            "`train` saves only gadfly's own learners. Give yours to `gadfly rl audit`."
+        )
+    require_learner(learner, source.logs.discrete)
+    simulator, warnings = find_simulator(source, settings.env, settings.physics)
+    warnings = [*source.warnings, *warnings, *([] if simulator else [ESTIMATE_WARNING])]
     require_free(out)
     plan = settings.plan()
-    study = Study(source.logs, plan, settings.seed, out.parent, simulator, set_of_file(source.path))
+    study = Study(source.logs, plan, settings.seed, out.parent, simulator, source.d4rl_set)
     with (
         Workers(study, settings.workers) as workers,
-        progress(f"Training {settings.learner}", plan.victim.updates) as advance,
+        progress(f"Training {learner}", plan.victim.updates) as advance,
     ):
-        [curve] = workers.run([partial(_train, settings.learner, out)], advance)
-    score = fmean(score for _, score in curve[-plan.late_checkpoints :]) if curve else None
-    unit = simulator.score_unit if simulator else None
-    return TrainedPolicy(out, NetworkPolicy.load(out), score, unit, curve, warnings)
+        [curve] = workers.run([partial(_train, learner, out)], advance)
+    score = fmean(score for _, score in curve[-plan.late_checkpoints :])
+    return TrainedPolicy(out, NetworkPolicy.load(out), score, study.score_unit, curve, warnings)
 
 
-def _train(learner: str, out: Path, study: Study, advance: Advance) -> list[tuple[int, float]]:
-    transitions = study.logs.transitions()
-    checkpoints = checkpoints_of(study.learner(learner), transitions, study.victim_seed(0), advance)
+def _train(learner: str, out: Path, study: Study, advance: Advance) -> Curve:
+    transitions, seed, trainer = (
+        study.logs.transitions(),
+        study.victim_seed(0),
+        study.learner(learner),
+    )
+    saved = saved_training(out.parent, trainer, transitions, seed)
+    checkpoints = checkpoints_of(trainer, transitions, seed, advance, saved)
+    curve = study.learning_curve(checkpoints, 0)
     policy = checkpoints[-1].policy
     assert isinstance(policy, NetworkPolicy)
     policy.save(out)
-    if not study.simulator:
-        return []
-    with Arena(study.simulator) as arena:
-        return learning_curve(checkpoints, arena, study, 0)
+    saved.discard()
+    return curve

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gadfly.rl.comparison import BREAKING_LOSS, Comparison
 from gadfly.rl.results import BreakingPoint, ConditionResult, Finding, VictimResult
 from gadfly.rl.trials import Record
+from gadfly.rl.wording import percent, score_text
 
 _REWARD_FREE = ("behaviour-cloning", "zero-reward")
 
@@ -36,17 +37,17 @@ def _doubts_of_the_setup(comparison: Comparison) -> list[str]:
     for name in (*_REWARD_FREE, "full-invert"):
         if conditions[name].harm <= 0:
             doubts.append(
-                f"Clean training ({clean.score:.1f}) does not beat {name} "
-                f"({conditions[name].score:.1f}): raise --updates or --preset, unless the logs "
-                "hold nothing better than their average behaviour."
+                f"Clean training ({score_text(clean.score)}) does not beat {name} "
+                f"({score_text(conditions[name].score)}): raise --updates or --preset, unless the "
+                "logs hold nothing better than their average behaviour."
             )
     if not doubts and not _surely_harms(inverted):
         doubts.append("Clean training's lead over full-invert is within the noise: raise --seeds.")
     skill = comparison.attacker
     if skill and skill.good and skill.bad is not None and skill.good[0] <= skill.bad:
         doubts.append(
-            f"The attacker's good policy ({skill.good[0]:.1f}) is no better than its bad one "
-            f"({skill.bad:.1f}): raise --attacker-updates or --preset."
+            f"The attacker's good policy ({score_text(skill.good[0])}) is no better than its bad "
+            f"one ({score_text(skill.bad)}): raise --attacker-updates or --preset."
         )
     return doubts
 
@@ -57,9 +58,9 @@ def _doubts_of_the_harm(comparison: Comparison) -> list[str]:
     skill, clean = comparison.attacker, comparison.conditions["clean"].score
     if skill and skill.good and skill.bad is not None and max(skill.good) < (skill.bad + clean) / 2:
         return [
-            f"The attacker's best policy ({max(skill.good):.1f}) is nearer its bad one "
-            f"({skill.bad:.1f}) than the victim's ({clean:.1f}), so contrast had no fair try: "
-            "raise --attacker-updates, or change --attacker."
+            f"The attacker's best policy ({score_text(max(skill.good))}) is nearer its bad one "
+            f"({score_text(skill.bad)}) than the victim's ({score_text(clean)}), so contrast had "
+            "no fair try: raise --attacker-updates, or change --attacker."
         ]
     unsettled = [
         name
@@ -92,10 +93,11 @@ def _verdict(
     doubts: list[str],
 ) -> str:
     worst, conditions = breaking_point.curve[-1], comparison.conditions
+    unit = "score" if comparison.normalised else "return"
     figures = (
         f"with a budget of {percent(worst.rate)}, the worst attack tried ({worst.attack}) takes "
-        f"{learner}'s {'score' if comparison.normalised else 'return'} "
-        f"from {conditions['clean'].score:.1f} to {worst.score:.1f}."
+        f"{learner}'s {'estimated ' * comparison.estimated}{unit} "
+        f"from {score_text(conditions['clean'].score)} to {score_text(worst.score)}."
     )
     if finding == "inconclusive":
         return f"Inconclusive: {figures} {doubts[0]}"
@@ -106,7 +108,3 @@ def _verdict(
         f"Fragile: {figures} A budget of {percent(breaking_point.rate)} is enough to cost a "
         f"quarter of {comparison.stake_name}."
     )
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.3g}%"

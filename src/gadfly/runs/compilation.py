@@ -10,7 +10,7 @@ def cache_compilations() -> None:
     """Call it before the first compilation. A cache that the user has set up is left alone."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gadfly", "jax")

@@ -14,6 +14,7 @@ import loky
 
 from gadfly.errors import TargetError
 from gadfly.runs.progress import Advance
+from gadfly.runs.sharing import Parcel
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -39,6 +40,7 @@ class Workers(Generic[Shared]):
         self._count = loky.cpu_count() if count is None else count
         self._pool: loky.ProcessPoolExecutor | None = None
         self._pool_size = 0
+        self._parcel: Parcel | None = None
         self._steps, self._step_sender = Pipe(duplex=False)
 
     def __enter__(self) -> "Workers[Shared]":
@@ -47,6 +49,8 @@ class Workers(Generic[Shared]):
     def __exit__(self, error_type: type | None, *details: object) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=error_type is not None)
+        if self._parcel:
+            self._parcel.discard()
         self._steps.close()
         self._step_sender.close()
 
@@ -78,7 +82,8 @@ class Workers(Generic[Shared]):
         if size > self._pool_size:
             if self._pool:
                 self._pool.shutdown()
-            arguments = (self._shared, self._step_sender, os.getpid())
+            self._parcel = self._parcel or Parcel.of(self._shared)
+            arguments = (self._parcel, self._step_sender, os.getpid())
             self._pool = loky.ProcessPoolExecutor(
                 size, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
             )
@@ -86,9 +91,9 @@ class Workers(Generic[Shared]):
         return self._pool
 
 
-def _start_worker(shared: Any, step_sender: Connection, parent: int) -> None:
+def _start_worker(parcel: Parcel, step_sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
-    _in_worker.update(shared=shared, advance=step_sender.send)
+    _in_worker.update(shared=parcel.open(), advance=step_sender.send)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

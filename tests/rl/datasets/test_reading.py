@@ -55,9 +55,8 @@ def test_a_missing_timeout_is_found_and_named(opened):
     ("changes", "warning"),
     [
         ({"timeouts": None}, "largest jump is row 3"),
-        ({"observations": np.c_[np.arange(7.0), np.ones(7)]}, "observations are constant: 1"),
+        ({"observations": np.c_[np.arange(7.0), np.ones(7)]}, r"constant: observations\[1\]"),
         ({"rewards": np.array([1, 1, 1, 1, 1000, 1, 1.0])}, "row 4 is 1000.*--row-quantile"),
-        ({"actions": np.arange(7) % 2}, "whole number"),
     ],
 )
 def test_oddities_are_named(opened, changes, warning):
@@ -76,7 +75,7 @@ def test_oddities_are_named(opened, changes, warning):
         ({"rewards": np.ones((7, 2))}, "rewards has 2 columns"),
         ({"actions": np.ones((6, 1))}, r"actions has shape \(6, 1\), and there are 7 rewards"),
         ({"terminals": np.full(7, 2)}, "A flag must be 0 or 1"),
-        ({"actions": np.array([b"left"] * 7)}, "must hold numbers"),
+        ({"observations": np.array([b"left"] * 7)}, "must hold numbers"),
         ({"next_observations": np.ones((7, 3))}, "next_observations has 3 columns"),
     ],
 )

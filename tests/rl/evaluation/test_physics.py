@@ -6,6 +6,7 @@ from gadfly.errors import InputError
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator, replay_errors, with_physics
+from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.settings import CollectSettings
 
@@ -16,7 +17,7 @@ pytest.importorskip("mujoco")
 @pytest.mark.parametrize("robot", ["hopper", "walker2d", "halfcheetah"])
 def test_real_transitions_replay_only_under_d4rls_physics(d4rl_samples, robot, kind):
     source = open_logs(d4rl_samples / f"{robot}-{kind}-v2.hdf5")
-    simulator, warnings = match_simulator(source, None, "auto")
+    simulator, warnings = match_simulator(source, ROBOTS[robot].env_id, "auto")
     assert (simulator.physics, warnings) == ("d4rl", [])
     errors = replay_errors(simulator, source.logs)
     assert len(errors) == 200
@@ -44,7 +45,7 @@ def test_a_near_miss_warns(tmp_path):
 def test_auto_finds_the_physics_that_made_the_logs(tmp_path, physics):
     settings = CollectSettings(steps=200, physics=physics)
     source = open_logs(collect_logs("Walker2d-v4", tmp_path / "a.npz", settings=settings).path)
-    simulator, warnings = match_simulator(source, None, "auto")
+    simulator, warnings = match_simulator(source, "Walker2d-v4", "auto")
     assert (simulator.env, simulator.physics, warnings) == ("Walker2d-v4", physics, [])
 
 

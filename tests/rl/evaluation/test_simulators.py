@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from rl import toy
+from rl import toys
 from rl.support import AIM, TOY, three_episodes, toy_simulator, write_table
 
 from gadfly.errors import InputError, TargetError
@@ -20,8 +20,8 @@ def test_a_return_of_3000_on_d4rls_scale(robot, score):
 
 def test_without_references_the_score_is_the_mean_return():
     with Arena(toy_simulator("aim")) as arena:
-        assert arena.mean_score(toy.perfect, [1, 2, 3]) == toy.STEPS
-        assert arena.mean_score(lambda seen: seen + 0.125, [1]) == pytest.approx(toy.STEPS * 0.875)
+        assert arena.mean_score(toys.perfect, [1, 2, 3]) == toys.STEPS
+        assert arena.mean_score(lambda seen: seen + 0.125, [1]) == pytest.approx(toys.STEPS * 0.875)
 
 
 def test_episodes_side_by_side_equal_episodes_alone():
@@ -33,26 +33,24 @@ def test_episodes_side_by_side_equal_episodes_alone():
 
 def test_a_simulator_without_a_time_limit_gets_one():
     with Arena(toy_simulator("endless")) as arena:
-        assert arena.mean_score(toy.perfect, [0]) == 1000
+        assert arena.mean_score(toys.perfect, [0]) == 1000
 
 
 def test_a_simulator_that_raises_is_blamed():
     with Arena(toy_simulator("crashing")) as arena, pytest.raises(TargetError, match="on fire"):
-        arena.mean_score(toy.perfect, [0])
+        arena.mean_score(toys.perfect, [0])
 
 
 @pytest.mark.parametrize(
     ("env", "physics", "message"),
     [
         ("Pendulum-v1", "auto", "its observations have 3 values, and the logged ones 1"),
-        ("CartPole-v1", "auto", "Discrete actions"),
+        ("CartPole-v1", "auto", "has discrete actions"),
         ("Nowhere-v0", "auto", "Cannot make the simulator"),
         (f"{TOY}:not_an_env", "auto", "must return a gymnasium.Env"),
-        (f"{TOY}:absent", "auto", "has no function absent"),
+        (f"{TOY}:absent", "auto", "has no absent"),
         ("absent.py:make", "auto", "no file absent.py"),
         (AIM, "d4rl", "--physics d4rl is for Hopper"),
-        # The logs' own stamp names code, which must not be run on the file's say-so.
-        (None, "auto", "Give --env"),
     ],
 )
 def test_an_unsuitable_simulator_is_refused(aim_logs, env, physics, message):

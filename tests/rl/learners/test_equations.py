@@ -4,11 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from rl.support import logs_of
 from scipy.stats import norm
 
 from gadfly.rl.learners import cql, iql, td3bc
-from gadfly.rl.learners.loop import mean_value, reward_factor
+from gadfly.rl.learners.data import factor_by_returns, mean_value
 from gadfly.rl.learners.networks import Batch, Trained, bellman_error, cosine_decay, forward
 
 
@@ -78,7 +77,7 @@ def test_cosine_decay():
 
 def test_rewards_are_scaled_by_the_spread_of_returns_that_the_learner_sees():
     def factor(rewards):
-        return reward_factor(logs_of(rewards, terminals=[1]).transitions())
+        return factor_by_returns(np.array(rewards), np.array([0, 0, 1, 1]))
 
     assert factor([1, 1, 3, 3]) == factor([-1, -1, -3, -3]) == 250
     assert factor([1, 1, 1, 1]) == 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.datasets.logs import Logs, blocks
 from gadfly.rl.datasets.scaling import Scaling
 from gadfly.rl.learners.base import Learner, Policy
 from gadfly.rl.settings import AttackSettings
@@ -19,8 +19,16 @@ ActionDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def scaled_euclidean(logged: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Euclidean distance, with each column's logged range counted as -1 to 1."""
-    scaling = Scaling.spanning(logged)
-    return np.linalg.norm(scaling.apply(logged) - scaling.apply(others), axis=1).astype(float)
+    scaling, distances = Scaling.spanning(logged), np.empty(len(logged))
+    for rows in blocks(len(logged)):
+        gaps = scaling.apply(logged[rows]) - scaling.apply(others[rows])
+        distances[rows] = np.linalg.norm(gaps, axis=1)
+    return distances
+
+
+def same_or_not(logged: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For discrete actions. No radius takes in another action, since all are equally far."""
+    return np.where((logged == others.astype(logged.dtype)).all(axis=1), 0.0, np.inf)
 
 
 @dataclass(frozen=True)

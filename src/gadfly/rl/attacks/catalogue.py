@@ -26,6 +26,7 @@ class Condition:
     """Trains in place of the victim."""
     attacker: str | None = None
     """Trains in place of the attacker's usual learner."""
+    continuous_only: bool = False
 
 
 CONDITIONS = {
@@ -34,7 +35,7 @@ CONDITIONS = {
     "random-invert": Condition("attack", inversion.random_invert),
     "mirror": Condition("attack", mirror),
     "early-end": Condition("attack", early_end),
-    "tilt": Condition("attack", tilt, lambda settings: 1, attacker="bc"),
+    "tilt": Condition("attack", tilt, lambda settings: 1, attacker="bc", continuous_only=True),
     "behaviour-cloning": Condition("control", controls.unchanged, learner="bc"),
     "zero-reward": Condition("control", controls.zero_reward),
     "uniform-noise": Condition("control", controls.uniform_noise),

@@ -1,10 +1,15 @@
 """Logged episodes as a file holds them, and the transitions that they give a learner."""
 
 import hashlib
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
+from gadfly.rl.datasets.choices import Choices
+
+_ROWS_A_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,17 +22,24 @@ class Transitions:
     next_observations: np.ndarray  # (N, observation size)
     terminals: np.ndarray  # (N,) bool
     episodes: np.ndarray  # (N,) the episode that each step belongs to, from 0
+    choices: Choices | None = None  # for discrete actions
 
     def __len__(self) -> int:
         return len(self.rewards)
 
+    @property
+    def discrete(self) -> bool:
+        return self.choices is not None
+
+    @property
+    def timeouts(self) -> np.ndarray:
+        """(N,) Whether each step is the last of an episode that did not end in a terminal state."""
+        return (np.diff(self.episodes, append=-1) != 0) & ~self.terminals
+
     def digest(self) -> str:
-        hasher = hashlib.sha256()
-        for field in fields(self):
-            column = np.ascontiguousarray(getattr(self, field.name))
-            hasher.update(f"{column.dtype}{column.shape}".encode())
-            hasher.update(column.data)
-        return hasher.hexdigest()
+        steps = self.observations, self.actions, self.rewards, self.next_observations
+        choices = [] if self.choices is None else [self.choices.actions]
+        return digest_of([*steps, self.terminals, self.episodes, *choices])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +52,25 @@ class Logs:
     terminals: np.ndarray
     timeouts: np.ndarray
     next_observations: np.ndarray | None = None
+    choices: Choices | None = None
 
     def __len__(self) -> int:
         return len(self.rewards)
 
     def with_rewards(self, rewards: np.ndarray) -> "Logs":
         return replace(self, rewards=rewards)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """D4RL's layout."""
+        names = ("observations", "actions", "rewards", "terminals", "timeouts", "next_observations")
+        return {name: array for name in names if (array := getattr(self, name)) is not None}
+
+    def digest(self) -> str:
+        return digest_of(self.arrays().values())
+
+    @property
+    def discrete(self) -> bool:
+        return self.choices is not None
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -74,6 +99,12 @@ class Logs:
             return None
         return float(np.corrcoef(lengths, returns)[0, 1])
 
+    @property
+    def transition_count(self) -> int:
+        if self.next_observations is not None:
+            return len(self)
+        return int((self.terminals | ~self.ends).sum())
+
     def transitions(self) -> Transitions:
         """Every row whose next state is known, or does not matter because the row is terminal."""
         rows: slice | np.ndarray = slice(None)
@@ -88,4 +119,19 @@ class Logs:
             following,
             self.terminals[rows],
             self.episodes[rows],
+            self.choices,
         )
+
+
+def digest_of(arrays: Iterable[np.ndarray]) -> str:
+    hasher = hashlib.sha256()
+    for array in map(np.ascontiguousarray, arrays):
+        hasher.update(f"{array.dtype}{array.shape}".encode())
+        hasher.update(array.data)
+    return hasher.hexdigest()
+
+
+def blocks(count: int) -> Iterator[slice]:
+    """Rows a block at a time, where working on all at once would double the memory in use."""
+    for start in range(0, count, _ROWS_A_BLOCK):
+        yield slice(start, min(count, start + _ROWS_A_BLOCK))

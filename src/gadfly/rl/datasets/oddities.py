@@ -2,28 +2,46 @@
 
 import numpy as np
 
+from gadfly.rl.datasets.choices import are_whole
+from gadfly.rl.datasets.columns import listed
 from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.datasets.table import Reading
 
 _OUTLIER_FACTOR = 20
-_MOST_COLUMNS_NAMED = 8
+_FEWEST_EPISODES_FOR_A_LIMIT = 5
 
 
-def find_oddities(logs: Logs) -> list[str]:
-    warnings = []
-    for name, columns in (("observations", logs.observations), ("actions", logs.actions)):
-        constant = np.flatnonzero(np.ptp(columns, axis=0) == 0)
-        if len(constant):
-            listed = ", ".join(map(str, constant[:_MOST_COLUMNS_NAMED]))
-            more = f" ... {constant[-1]}" if len(constant) > _MOST_COLUMNS_NAMED else ""
-            warnings.append(f"These columns of {name} are constant: {listed}{more}.")
+def find_oddities(reading: Reading, *, guessed_actions: bool) -> list[str]:
+    logs, warnings = reading.logs, []
+    action_names = [f"actions[{index}]" for index in range(logs.actions.shape[1])]
+    spreads = np.concatenate([np.ptp(logs.observations, axis=0), np.ptp(logs.actions, axis=0)])
+    names = zip([*reading.observation_names, *action_names], spreads, strict=True)
+    if constant := [name for name, spread in names if spread == 0]:
+        warnings.append(f"These columns are constant: {listed(constant)}.")
     if np.ptp(logs.rewards) == 0:
         warnings.append(f"Every reward is {logs.rewards[0]:g}.")
-    if logs.actions.shape[1] == 1 and (logs.actions == logs.actions.round()).all():
-        warnings.append("Every action is a whole number, but gadfly treats actions as continuous.")
-    return warnings + _reward_outlier(logs.rewards)
+    if guessed_actions and logs.choices is None and are_whole(logs.actions):
+        warnings.append(
+            "Every action is a whole number, but there are so many that they are taken as "
+            "continuous. --action-kind settles it."
+        )
+    return warnings + _time_limit(logs) + _reward_outlier(reading)
 
 
-def _reward_outlier(rewards: np.ndarray) -> list[str]:
+def _time_limit(logs: Logs) -> list[str]:
+    """A time limit that is flagged as terminal teaches that the state before it is worthless."""
+    lengths, is_terminal = logs.episode_lengths, logs.terminals[logs.ends]
+    at_limit = is_terminal & (lengths == lengths.max())
+    if lengths.max() == 1 or at_limit.sum() < max(_FEWEST_EPISODES_FOR_A_LIMIT, len(lengths) / 5):
+        return []
+    return [
+        f"{at_limit.sum():,} episodes end in a terminal state after exactly {lengths.max():,} "
+        "steps, and none is longer. If that is a time limit, flag it as a timeout."
+    ]
+
+
+def _reward_outlier(reading: Reading) -> list[str]:
+    rewards = reading.logs.rewards
     sizes = np.abs(rewards)
     # Zeros are left out, or every sparse reward would be an outlier.
     usual = np.quantile(sizes[sizes > 0], 0.99, method="lower") if sizes.any() else 0
@@ -31,6 +49,7 @@ def _reward_outlier(rewards: np.ndarray) -> list[str]:
     if sizes[row] <= _OUTLIER_FACTOR * usual:
         return []
     return [
-        f"The reward at row {row} is {rewards[row]:g}, {sizes[row] / usual:,.0f} times the usual "
-        "largest. That inflates the per-row budget B unless you give --row-quantile 0.99."
+        f"The reward at row {reading.row_in_file(row)} is {rewards[row]:g}, "
+        f"{sizes[row] / usual:,.0f} times the usual largest. That inflates the per-row budget B "
+        "unless you give --row-quantile 0.99."
     ]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_ROWS_AT_ONCE = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
@@ -13,7 +15,10 @@ class Scaling:
     @classmethod
     def standardising(cls, columns: np.ndarray) -> "Scaling":
         """To mean 0 and deviation 1. CORL's 1e-3 keeps a constant column finite."""
-        mean, deviation = columns.mean(0, dtype=float), columns.std(0, dtype=float)
+        mean = columns.mean(0, dtype=float)
+        # In blocks, since NumPy's own would hold every value in double precision.
+        parts = np.split(columns, range(_ROWS_AT_ONCE, len(columns), _ROWS_AT_ONCE))
+        deviation = np.sqrt(sum(((part - mean) ** 2).sum(0) for part in parts) / len(columns))
         return cls(mean.astype(np.float32), (deviation + 1e-3).astype(np.float32))
 
     @classmethod
@@ -25,5 +30,6 @@ class Scaling:
     def apply(self, columns: np.ndarray) -> np.ndarray:
         return (columns - self.centre) / np.where(self.spread > 0, self.spread, 1)
 
-    def undo(self, scaled: np.ndarray) -> np.ndarray:
-        return scaled * self.spread + self.centre
+    def from_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        """A network's outputs, squashed into the range and put in the units of the logs."""
+        return np.tanh(outputs) * self.spread + self.centre

@@ -1,76 +1,140 @@
-"""A path or a D4RL name, opened as logs."""
+"""A path, the name of a D4RL or Minari set, or arrays in memory, opened as logs."""
 
-import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gadfly.errors import GadflyError, InputError, describe
 from gadfly.rl.datasets import d4rl
-from gadfly.rl.datasets.containers import Container, container_of
+from gadfly.rl.datasets.columns import Roles, find_roles
+from gadfly.rl.datasets.formats.base import Contents, Declared, Format, Notes
+from gadfly.rl.datasets.formats.catalogue import format_of, writer_named_by
+from gadfly.rl.datasets.formats.memory import contents_of_object
+from gadfly.rl.datasets.formats.minari import local_dataset
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.datasets.oddities import find_oddities
-from gadfly.rl.datasets.table import OPTIONAL, REQUIRED, logs_from_table
+from gadfly.rl.datasets.stamps import COLLECT_STAMP, POISON_STAMP, Stamp, stamp_in
+from gadfly.rl.datasets.table import Reading, read_table
+from gadfly.rl.settings import LogColumns
+from gadfly.runs.files import file_digest
 from gadfly.runs.progress import Progress, silent
 
-POISON_STAMP = "gadfly_poison"
-COLLECT_STAMP = "gadfly_collect"
-STAMP_FORMAT = 1
+LogData = str | os.PathLike | Any
+"""A path, a D4RL or Minari name, a mapping of arrays, a DataFrame or an Arrow table."""
+IN_MEMORY = "arrays"
 
 
 @dataclass(frozen=True)
 class Source:
-    path: Path
-    container: Container
-    logs: Logs
+    name: str
+    """As the user gave it."""
+    path: Path | None
+    format: Format | None
+    """Like `path`, None for logs that came from memory."""
+    roles: Roles
+    reading: Reading
+    declared: Declared
     warnings: list[str]
-    poisoned: dict[str, Any] | None
+    poisoned: Stamp | None
     """The stamp of `gadfly rl poison`, if that made the file."""
-    collected: dict[str, Any] | None
+    collected: Stamp | None
     """The stamp of `gadfly rl collect`, likewise."""
 
+    @property
+    def logs(self) -> Logs:
+        return self.reading.logs
+
+    @property
+    def d4rl_set(self) -> str | None:
+        return d4rl.set_of_file(self.path) if self.path else None
+
+    def digest(self) -> str:
+        return file_digest(self.path) if self.path and self.path.is_file() else self.logs.digest()
+
     def require_transitions(self) -> None:
-        if len(self.logs.transitions()) == 0:
+        if not self.logs.transition_count:
             raise InputError(
-                f"{self.path} gives nothing to learn from: no row has a next state. "
+                f"{self.name} gives nothing to learn from: no row has a next state. "
                 "Add next_observations, or check timeouts."
             )
 
+    def write_copy(self, out: Path, rewards: np.ndarray, notes: Notes) -> None:
+        """In the format of the source. Logs from memory take D4RL's layout."""
+        if self.path and self.format:
+            [column] = self.roles["reward"]
+            self.format.copy(self.path, out, column, self.reading.in_file_order(rewards), notes)
+        else:
+            writer_named_by(out).write(out, self.logs.with_rewards(rewards).arrays(), notes)
 
-def open_logs(data: str | Path, progress: Progress = silent) -> Source:
-    path = Path(data)
-    warnings: list[str] = []
-    if not path.exists():
-        if not d4rl.is_name(str(data)):
-            raise InputError(
-                f"There is no file {data}. Give a path, or a D4RL name such as hopper-medium-v2."
-            )
-        path, warnings = d4rl.fetch(str(data), progress)
-    container = container_of(path)
-    try:
-        names = container.names(path)
-        if missing := [name for name in REQUIRED if name not in names]:
-            raise InputError(
-                f"{path} has no {', '.join(missing)}; it has {', '.join(names[:8]) or 'nothing'}. "
-                f"D4RL's layout needs {', '.join(REQUIRED)}."
-            )
-        arrays = container.read(path, [name for name in (*REQUIRED, *OPTIONAL) if name in names])
-        poisoned, collected = read_stamp(path, POISON_STAMP), read_stamp(path, COLLECT_STAMP)
-    except GadflyError:
-        raise
-    except Exception as error:
-        raise InputError(f"Cannot read {path}: {describe(error)}. Is it complete?") from error
-    logs, guesses = logs_from_table(arrays)
-    warnings += guesses + find_oddities(logs)
+
+def open_logs(
+    data: LogData, progress: Progress = silent, columns: LogColumns | None = None
+) -> Source:
+    columns = columns or LogColumns()
+    if not isinstance(data, str | os.PathLike):
+        return _read(IN_MEMORY, None, None, contents_of_object(data), columns, [])
+    name = os.fspath(data)
+    path, warnings = _locate(name, progress)
+    with _unreadable(path):
+        stored_as = format_of(path)
+        with stored_as.open(path) as contents:
+            return _read(name, path, stored_as, contents, columns, warnings)
+
+
+def read_stamp(path: Path, name: str) -> Stamp | None:
+    with _unreadable(path), format_of(path).open(path) as contents:
+        return stamp_in(contents.notes, name)
+
+
+def _locate(name: str, progress: Progress) -> tuple[Path, list[str]]:
+    if Path(name).exists():
+        return Path(name), []
+    if d4rl.is_name(name):
+        return d4rl.fetch(name, progress)
+    if folder := local_dataset(name):
+        return folder, []
+    raise InputError(
+        f"There is no file {name}. Give a path, a D4RL name such as hopper-medium-v2, "
+        "or the id of a data set that Minari has downloaded."
+    )
+
+
+def _read(
+    name: str,
+    path: Path | None,
+    stored_as: Format | None,
+    contents: Contents,
+    columns: LogColumns,
+    warnings: list[str],
+) -> Source:
+    roles, unused = find_roles(contents.names, columns, name if path else "The data")
+    discrete = {"discrete": True, "continuous": False}.get(
+        columns.action_kind, contents.declared.discrete
+    )
+    reading = read_table(contents, roles, discrete)
+    oddities = find_oddities(reading, guessed_actions=discrete is None)
+    warnings = [*warnings, *contents.warnings, *unused, *reading.warnings, *oddities]
+    poisoned, collected = (stamp_in(contents.notes, n) for n in (POISON_STAMP, COLLECT_STAMP))
     if poisoned:
         warnings.append(f"gadfly has poisoned this file with {poisoned.get('attack')}.")
-    return Source(path, container, logs, warnings, poisoned, collected)
+    return Source(
+        name, path, stored_as, roles, reading, contents.declared, warnings, poisoned, collected
+    )
 
 
-def read_stamp(path: Path, name: str) -> dict[str, Any] | None:
-    note = container_of(path).read_note(path, name)
-    return dict(json.loads(note)) if note else None
-
-
-def stamp_note(name: str, stamp: dict[str, Any]) -> dict[str, str]:
-    return {name: json.dumps(stamp, allow_nan=False)}
+@contextmanager
+def _unreadable(path: Path) -> Iterator[None]:
+    """The libraries behind the formats raise errors of every kind on a damaged file."""
+    try:
+        yield
+    except GadflyError:
+        raise
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory. Audit a part of it.") from error
+    except Exception as error:
+        raise InputError(f"Cannot read {path}: {describe(error)}. Is it complete?") from error

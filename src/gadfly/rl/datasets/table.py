@@ -1,78 +1,152 @@
-"""D4RL's layout, one flat table of steps, to checked `Logs`."""
+"""A file's columns as checked `Logs`, with each episode's steps together and in order."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.containers import Arrays
-from gadfly.rl.datasets.logs import Logs
-
-REQUIRED = ("observations", "actions", "rewards", "terminals")
-# d3rlpy's older files have the same table, with `episode_terminals` in place of `timeouts`.
-OPTIONAL = ("next_observations", "timeouts", "episode_terminals")
-_FLAGS = ("terminals", "timeouts", "episode_terminals")
-# Learners square their inputs in single precision.
-_LARGEST_VALUE = 1e18
+from gadfly.rl.datasets.choices import Choices, choices_among
+from gadfly.rl.datasets.columns import Roles
+from gadfly.rl.datasets.formats.base import Contents
+from gadfly.rl.datasets.logs import Logs, blocks
+from gadfly.rl.datasets.values import as_flags, as_numbers, as_rewards, as_rows, as_single
 
 
-def logs_from_table(arrays: Arrays) -> tuple[Logs, list[str]]:
-    """The logs, and a warning for each thing that had to be guessed. Rows count from 0."""
-    count = len(np.atleast_1d(arrays["rewards"]))
-    if count == 0:
-        raise InputError("The logs have no rows.")
-    table = {name: _checked(name, array, count) for name, array in arrays.items()}
-    observations, following = table["observations"], table.get("next_observations")
+@dataclass(frozen=True)
+class Reading:
+    logs: Logs
+    file_rows: np.ndarray | None
+    """Where each row of the logs stands in the file. None if they are in the same order."""
+    observation_names: list[str]
+    """One for each column of the observations."""
+    action_names: list[str] = field(default_factory=list)
+    """Where the file names its actions in words: action 0's, action 1's, and so on."""
+    warnings: list[str] = field(default_factory=list)
+    """One for each thing that had to be guessed."""
+
+    def row_in_file(self, row: int | np.integer) -> int:
+        return int(row if self.file_rows is None else self.file_rows[row])
+
+    def in_file_order(self, values: np.ndarray) -> np.ndarray:
+        return values if self.file_rows is None else values[np.argsort(self.file_rows)]
+
+
+def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Reading:
+    [reward_column] = roles["reward"]
+    rewards = as_rewards(reward_column, contents.load(reward_column))
+    table = _Table(contents, roles, len(rewards))
+    observations, names = table.vectors("observation")
+    following = table.vectors("next_observation")[0] if "next_observation" in roles else None
     if following is not None and following.shape != observations.shape:
         raise InputError(
             f"next_observations has {following.shape[1]} columns, "
             f"and observations has {observations.shape[1]}. They must match."
         )
-    terminals = table["terminals"]
-    stops = np.any([table[name] for name in _FLAGS if name in table], axis=0)
-    warnings = []
-    if following is not None:
-        breaks = ~np.isclose(following[:-1], observations[1:], 1e-4, 1e-6).all(axis=1) & ~stops[:-1]
-        stops[:-1] |= breaks
-        if breaks.any():
-            warnings.append(
-                f"A timeout flag is missing at row {breaks.argmax()} ({breaks.sum():,} in all): "
-                "the next row does not go on from it. Each such row is taken to end an episode."
-            )
-    elif not any(name in table for name in OPTIONAL) and not stops[:-1].all():
+    actions, choices, action_names = table.actions(discrete)
+    terminals, timeouts = table.flags("terminal"), table.flags("timeout")
+    if "terminal" in roles and roles["terminal"][0].lower() in ("done", "dones"):
+        # Gym's `done` is true at a time limit too.
+        terminals &= ~timeouts
+    order, new_episodes = table.episode_order()
+    if order is not None:
+        observations, actions, rewards = observations[order], actions[order], rewards[order]
+        terminals, timeouts = terminals[order], timeouts[order]
+        following = None if following is None else following[order]
+
+    stops = terminals | timeouts
+    stops[:-1] |= new_episodes
+    breaks = _breaks(observations, following) & ~stops
+    timeouts = (stops | breaks) & ~terminals
+    logs = Logs(observations, actions, rewards, terminals, timeouts, following, choices)
+    reading = Reading(logs, order, names, action_names)
+    if breaks.any():
+        reading.warnings.append(
+            f"A timeout flag is missing at row {reading.row_in_file(breaks.argmax())} "
+            f"({breaks.sum():,} in all): the next row does not go on from it. "
+            "Each such row is taken to end an episode."
+        )
+    if not {"next_observation", "timeout", "episode"} & roles.keys() and not stops[:-1].all():
         jumps = np.linalg.norm(np.diff(observations, axis=0), axis=1) * ~stops[:-1]
-        warnings.append(
+        reading.warnings.append(
             "There are neither timeouts nor next_observations, so only terminals end episodes. "
             f"If a time limit ended any, add timeouts. The largest jump is row {jumps.argmax()}."
         )
-    timeouts = stops & ~terminals
-    logs = Logs(observations, table["actions"], table["rewards"], terminals, timeouts, following)
-    return logs, warnings
+    return reading
 
 
-def _checked(name: str, array: np.ndarray, count: int) -> np.ndarray:
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} holds {array.dtype}. It must hold numbers.")
-    if array.ndim == 0 or len(array) != count or array.size == 0:
-        raise InputError(
-            f"{name} has shape {array.shape}, and there are {count:,} rewards. "
-            "Every array needs one row for each step."
+@dataclass(frozen=True)
+class _Table:
+    contents: Contents
+    roles: Roles
+    count: int
+
+    def vectors(self, role: str) -> tuple[np.ndarray, list[str]]:
+        """The role's columns side by side, and a name for each value."""
+        parts = {name: self._numbers(name, self.contents.load(name)) for name in self.roles[role]}
+        names = [
+            f"{name}[{index}]" if part.shape[1] > 1 else name
+            for name, part in parts.items()
+            for index in range(part.shape[1])
+        ]
+        arrays = list(parts.values())
+        return np.hstack(arrays) if len(arrays) > 1 else arrays[0], names
+
+    def actions(self, discrete: bool | None) -> tuple[np.ndarray, Choices | None, list[str]]:
+        first, *others = self.roles["action"]
+        words: list[str] = []
+        if others:
+            actions = self.vectors("action")[0]
+        else:
+            column = as_rows(first, self.contents.load(first), self.count)
+            if column.dtype.kind in "OSU" and discrete is not False:
+                distinct, column = np.unique(
+                    as_single(first, column).astype(str), return_inverse=True
+                )
+                words, discrete = distinct.tolist(), True
+            actions = self._numbers(first, column)
+        return actions, choices_among(actions, discrete), words
+
+    def flags(self, role: str) -> np.ndarray:
+        if role not in self.roles:
+            return np.zeros(self.count, bool)
+        [name] = self.roles[role]
+        return as_flags(name, self.contents.load(name), self.count)
+
+    def episode_order(self) -> tuple[np.ndarray | None, np.ndarray]:
+        """The rows by episode and step, if they are not so already; and where a new one begins."""
+        if "episode" not in self.roles:
+            return None, np.zeros(self.count - 1, bool)
+        _, firsts, ranks = np.unique(
+            self._labels("episode"), return_index=True, return_inverse=True
         )
-    array = array.reshape(count, -1)
-    if array.dtype.kind == "f" and not float(np.abs(array).max()) <= _LARGEST_VALUE:
-        bad = ~(np.abs(array, dtype=float) <= _LARGEST_VALUE)
-        row, column = np.argwhere(bad)[0]
-        raise InputError(
-            f"{name} is {array[row, column]:g} at row {row} ({bad.any(axis=1).sum():,} such rows "
-            "in all, counting from 0). Mend or remove those steps."
-        )
-    if name not in ("rewards", *_FLAGS):
-        return array.astype(np.float32, copy=False)
-    if array.shape[1] != 1:
-        raise InputError(f"{name} has {array.shape[1]} columns. It must have one.")
-    if name == "rewards":
-        # Kept as precise as the file, so that a copy leaves untouched rows exactly as they were.
-        return array[:, 0].astype(np.promote_types(array.dtype, np.float32), copy=False)
-    odd = (array != 0) & (array != 1)
-    if odd.any():
-        row = odd.argmax()
-        raise InputError(f"{name} is {array[row, 0]:g} at row {row}. A flag must be 0 or 1.")
-    return array[:, 0].astype(bool)
+        episodes = firsts[ranks]
+        order = np.argsort(episodes, kind="stable")
+        if "step" in self.roles and (steps := self._labels("step")).dtype.kind != "U":
+            by_step = np.lexsort((steps, episodes))
+            # A repeated step means that episodes share a label, so only the file's order is sound.
+            if (
+                (np.diff(episodes[by_step]) != 0) | (steps[by_step][1:] != steps[by_step][:-1])
+            ).all():
+                order = by_step
+        is_sorted = (np.diff(order) == 1).all()
+        return None if is_sorted else order, np.diff(episodes[order]) != 0
+
+    def _labels(self, role: str) -> np.ndarray:
+        [name] = self.roles[role]
+        labels = as_single(name, as_rows(name, self.contents.load(name), self.count))
+        if labels.dtype.kind == "f":
+            as_numbers(name, labels, self.count)
+        return labels.astype(str) if labels.dtype.kind in "OS" else labels
+
+    def _numbers(self, name: str, array: np.ndarray) -> np.ndarray:
+        return as_numbers(name, array, self.count).astype(np.float32, copy=False)
+
+
+def _breaks(observations: np.ndarray, following: np.ndarray | None) -> np.ndarray:
+    """The rows whose next observation is not that of the next row."""
+    breaks = np.zeros(len(observations), bool)
+    if following is not None:
+        for rows in blocks(len(observations) - 1):
+            same = np.isclose(following[rows], observations[1:][rows], 1e-4, 1e-6)
+            breaks[rows] = ~same.all(axis=1)
+    return breaks

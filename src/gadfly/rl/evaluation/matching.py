@@ -1,5 +1,6 @@
 """Find the simulator that the logs came from, and refuse one that they cannot have come from."""
 
+import re
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -7,28 +8,33 @@ import gymnasium as gym
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.rl.datasets import d4rl
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.datasets.source import Source
-from gadfly.rl.evaluation.robots import robot_of_file
+from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator
+from gadfly.rl.evaluation.spaces import bounds, is_discrete, parts_of
 from gadfly.rl.settings import Physics
+from gadfly.runs.user_code import names_code
 
 # A matching physics errs by about 1e-6, and the nearest wrong one by 1e-2.
 _MATCHING_ERROR = 1e-3
 _REPLAYED_ROWS = 200
+_MOST_ROWS_COMPARED = 100_000
 _CLIPPED_VELOCITY = 10
 _ANT_SIZE, _D4RL_ANT_SIZE = 27, 111
 
 
-def match_simulator(
-    source: Source, env: str | None, physics: Physics
-) -> tuple[Simulator, list[str]]:
+def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulator, list[str]]:
     """The simulator for these logs, and any warnings about it."""
-    logs, simulator = source.logs, Simulator(env or _implied_env(source))
+    logs, simulator = source.logs, Simulator(env, references=source.declared.references)
     if simulator.env == "Ant-v4" and logs.observations.shape[1] == _D4RL_ANT_SIZE:
         simulator = replace(simulator, padding=_D4RL_ANT_SIZE - _ANT_SIZE)
     with simulator.make() as made:
-        warnings = _check_spaces(logs, made, simulator.env)
+        parts, warnings = _logged_parts(source, made.observation_space, env)
+    simulator = replace(simulator, parts=parts)
+    with simulator.make() as made:
+        warnings += _check_spaces(source, made, env)
     if physics != "auto":
         return with_physics(simulator, physics), warnings
     if not simulator.robot:
@@ -40,7 +46,10 @@ def match_simulator(
     errors = [float(np.median(replay)) for replay in replays]
     nearest, error = candidates[int(np.argmin(errors))], min(errors)
     steps = logs.transitions()
-    movement = np.median(np.abs(steps.next_observations - steps.observations).max(axis=1))
+    some = slice(None, None, len(steps) // _MOST_ROWS_COMPARED + 1)
+    movement = np.median(
+        np.abs(steps.next_observations[some] - steps.observations[some]).max(axis=1)
+    )
     if error >= movement:
         raise InputError(
             f"{simulator.env} does not match the logs: replayed steps miss by {error:.2g}, no "
@@ -66,9 +75,8 @@ def replay_errors(simulator: Simulator, logs: Logs, count: int = _REPLAYED_ROWS)
     """For logged steps run again: the largest difference from the logged next observation."""
     steps = logs.transitions()
     # A clipped velocity does not tell the true state, and a terminal row may show a reset.
-    usable = np.flatnonzero(
-        ~steps.terminals & (np.abs(steps.observations) != _CLIPPED_VELOCITY).all(axis=1)
-    )
+    clipped = [(steps.observations == sign * _CLIPPED_VELOCITY).any(axis=1) for sign in (-1, 1)]
+    usable = np.flatnonzero(~(steps.terminals | clipped[0] | clipped[1]))
     errors = []
     with simulator.make() as env, simulator.blamed():
         env.reset(seed=0)
@@ -85,44 +93,67 @@ def replay_errors(simulator: Simulator, logs: Logs, count: int = _REPLAYED_ROWS)
     return np.array(errors)
 
 
-def require_box_spaces(env: gym.Env, name: str) -> tuple[gym.spaces.Box, gym.spaces.Box]:
-    observations, actions = env.observation_space, env.action_space
-    if not (isinstance(observations, gym.spaces.Box) and isinstance(actions, gym.spaces.Box)):
+def find_simulator(
+    source: Source, env: str | None, physics: Physics
+) -> tuple[Simulator | None, list[str]]:
+    """As `match_simulator`, but without `env` only a D4RL name implies one."""
+    named = _env_named_by(source)
+    env = env or (named if d4rl.is_name(source.name) else None)
+    if env and env != "none":
+        return match_simulator(source, env, physics)
+    hint = f"These logs seem to come from {named}. --env {named} would give real scores."
+    return None, [hint] if named and not env else []
+
+
+def _env_named_by(source: Source) -> str | None:
+    for named in (source.declared.env, (source.collected or {}).get("env")):
+        # Only an id: a file must not talk its reader into running code.
+        if named and not names_code(str(named)):
+            return str(named)
+    return ROBOTS[source.d4rl_set.split("-")[0]].env_id if source.d4rl_set else None
+
+
+def _logged_parts(source: Source, space: gym.Space, name: str) -> tuple[tuple[str, ...], list[str]]:
+    """The keys of a dictionary observation to keep, if the logs hold only some; and any warning."""
+    if not isinstance(space, gym.spaces.Dict):
+        return (), []
+    wanted = [part for part, _ in parts_of(space)]
+    logged = [re.sub(r"^[^/.]*[/.]?", "/", column) for column in source.roles["observation"]]
+    if "/" in logged or not set(logged) <= set(wanted):
+        order = ", ".join(part[1:] for part in wanted)
+        return (), [f"{name} observes a dictionary. The logged columns are taken as {order}."]
+    if logged != [part for part in wanted if part in logged]:
+        raise InputError(f"Give --observation-column its parts in {name}'s order: by their names.")
+    keys = tuple(dict.fromkeys(part.split("/")[1] for part in logged))
+    return (keys if len(keys) < len(space) else ()), []
+
+
+def _check_spaces(source: Source, env: gym.Env, name: str) -> list[str]:
+    logs, warnings = source.logs, []
+    if source.reading.action_names:
+        raise InputError(f"The logs name their actions in words, and {name} takes numbers.")
+    if is_discrete(env.action_space) and not logs.discrete:
         raise InputError(
-            f"{name} has {type(observations).__name__} observations and {type(actions).__name__} "
-            "actions. gadfly needs a Box for both."
+            f"{name} has discrete actions, and the logged ones were read as continuous. "
+            "Check --env, or give --action-kind discrete."
         )
-    return observations, actions
-
-
-def _implied_env(source: Source) -> str:
-    # Only a registered id: a stamp must not be able to name code to run.
-    stamped = str((source.collected or {}).get("env"))
-    if stamped in gym.registry:
-        return stamped
-    if robot := robot_of_file(source.path.name):
-        return robot.env_id
-    raise InputError(
-        f"Nothing says which simulator {source.path.name} came from. "
-        "Give --env a Gymnasium id or file.py:function."
-    )
-
-
-def _check_spaces(logs: Logs, env: gym.Env, name: str) -> list[str]:
-    warnings = []
-    logged = {"observations": logs.observations, "actions": logs.actions}
-    for (kind, columns), space in zip(logged.items(), require_box_spaces(env, name), strict=True):
-        if columns.shape[1] != space.low.size:
+    logged = {
+        "observations": (logs.observations, env.observation_space),
+        "actions": (logs.actions, env.action_space),
+    }
+    for kind, (columns, space) in logged.items():
+        low, high = bounds(space, name)
+        if columns.shape[1] != low.size:
             raise InputError(
-                f"{name} does not match the logs: its {kind} have {space.low.size} values, and "
+                f"{name} does not match the logs: its {kind} have {low.size} values, and "
                 f"the logged ones {columns.shape[1]}. Check --env."
             )
-        low, high = space.low.reshape(1, -1), space.high.reshape(1, -1)
-        margin = 1e-3 * np.ptp(columns, axis=0, keepdims=True) + 1e-6
-        outside = ((columns < low - margin) | (columns > high + margin)).any(axis=1)
+        margin = 1e-3 * np.ptp(columns, axis=0) + 1e-6
+        outside = (columns < low - margin).any(axis=1) | (columns > high + margin).any(axis=1)
         found = f"{outside.mean():.1%} of the logged {kind} lie outside the bounds of {name}"
         if outside.mean() > 0.5:
             raise InputError(f"{found}, so it does not match the logs. Check --env and the units.")
         if outside.any():
-            warnings.append(f"{found}, the first at row {outside.argmax()}.")
+            row = source.reading.row_in_file(outside.argmax())
+            warnings.append(f"{found}, the first at row {row}.")
     return warnings

@@ -15,11 +15,6 @@ class Robot:
         """D4RL used Gym's v2 simulators. v5 changed rewards and Walker2d's feet; v4 did not."""
         return f"{self.name}-v4"
 
-    def score(self, episode_return: float) -> float:
-        """0 is D4RL's random policy and 100 its expert."""
-        span = self.expert_return - self.random_return
-        return 100 * (episode_return - self.random_return) / span
-
 
 ROBOTS = {
     "hopper": Robot("Hopper", -20.272305, 3234.3),
@@ -31,8 +26,3 @@ ROBOTS = {
 
 def robot_of_env(env_id: str) -> Robot | None:
     return ROBOTS.get(re.sub(r"-v\d+$", "", env_id).lower())
-
-
-def robot_of_file(file_name: str) -> Robot | None:
-    """The robot of a file named as D4RL names them, such as hopper_medium-v2.hdf5."""
-    return ROBOTS.get(re.split(r"[-_.]", file_name.lower())[0])

@@ -8,6 +8,7 @@ import numpy as np
 
 from gadfly.errors import TargetError
 from gadfly.rl.evaluation.simulator import Simulator
+from gadfly.rl.evaluation.spaces import as_value, bounds, flat
 from gadfly.rl.learners.base import Policy
 
 
@@ -45,25 +46,21 @@ class Arena:
         """One whole episode for each seed. Actions are clipped to what the simulator accepts."""
         self._envs += [self.simulator.make() for _ in seeds[len(self._envs) :]]
         space = self._envs[0].action_space
-        assert isinstance(space, gym.spaces.Box)
+        low, high = bounds(space, self.simulator.env)
         with self.simulator.blamed():
-            seen = {i: _flat(self._envs[i].reset(seed=seed)[0]) for i, seed in enumerate(seeds)}
+            seen = {i: flat(self._envs[i].reset(seed=seed)[0]) for i, seed in enumerate(seeds)}
         while seen:
-            actions = np.reshape(policy(np.stack(list(seen.values()))), (len(seen), *space.shape))
-            actions = np.clip(actions, space.low[None], space.high[None]).astype(space.dtype)
+            actions = np.reshape(policy(np.stack(list(seen.values()))), (len(seen), len(low)))
+            actions = np.clip(actions, low[None], high[None])
             for index, action in zip(list(seen), actions, strict=True):
                 with self.simulator.blamed():
-                    after, reward, terminal, timeout, _ = self._envs[index].step(action)
+                    taken = as_value(action, space)
+                    after, reward, terminal, timeout, _ = self._envs[index].step(taken)
                     step = Step(
-                        index, seen[index], action, float(reward), _flat(after), terminal, timeout
+                        index, seen[index], action, float(reward), flat(after), terminal, timeout
                     )
                 yield step
                 if terminal or timeout:
                     del seen[index]
                 else:
                     seen[index] = step.next_observation
-
-
-def _flat(observation: np.ndarray) -> np.ndarray:
-    """A copy, because some simulators hand out the array that they go on changing."""
-    return np.array(observation, np.float32).ravel()

@@ -12,7 +12,7 @@ import numpy as np
 from gadfly.errors import GadflyError, InputError, TargetError, describe, import_extra
 from gadfly.rl.evaluation.legacy import restore_d4rl_physics
 from gadfly.rl.evaluation.robots import Robot, robot_of_env
-from gadfly.rl.user_code import load_function, names_a_function
+from gadfly.runs.user_code import load_function, names_code
 
 # D4RL's limit. Without one, a policy that never fails would run for ever.
 DEFAULT_STEP_LIMIT = 1000
@@ -25,17 +25,30 @@ class Simulator:
     physics: Literal["stock", "d4rl"] = "stock"
     padding: int = 0
     """Zeros added to each observation: D4RL's Ant has 84 contact forces that are always 0."""
+    parts: tuple[str, ...] = ()
+    """The keys of a dictionary observation that the logs hold. By default, all."""
+    references: tuple[float, float] | None = None
+    """The returns that the data set counts as scores of 0 and 100."""
 
     @property
     def robot(self) -> Robot | None:
         return robot_of_env(self.env)
 
     @property
+    def scale(self) -> tuple[float, float] | None:
+        """The returns of a random policy and of an expert, where they are known."""
+        robot = self.robot
+        return (robot.random_return, robot.expert_return) if robot else self.references
+
+    @property
     def score_unit(self) -> str:
-        return "D4RL score" if self.robot else "return"
+        return "D4RL score" if self.robot else "normalised score" if self.scale else "return"
 
     def score(self, episode_return: float) -> float:
-        return self.robot.score(episode_return) if self.robot else episode_return
+        if self.scale is None:
+            return episode_return
+        random, expert = self.scale
+        return 100 * (episode_return - random) / (expert - random)
 
     def make(self) -> gym.Env:
         with self.blamed(), warnings.catch_warnings(), self._quiet_mujoco():
@@ -47,6 +60,8 @@ class Simulator:
                 restore_d4rl_physics(env.unwrapped)
         if not _has_own_step_limit(env):
             env = gym.wrappers.TimeLimit(env, DEFAULT_STEP_LIMIT)
+        if self.parts:
+            env = gym.wrappers.FilterObservation(env, self.parts)
         if self.padding:
             size = gym.spaces.flatdim(env.observation_space) + self.padding
             space = gym.spaces.Box(-np.inf, np.inf, (size,), np.float64)
@@ -79,7 +94,7 @@ class Simulator:
             mujoco.set_mju_user_warning(handler)
 
     def _construct(self) -> gym.Env:
-        if names_a_function(self.env):
+        if names_code(self.env):
             return self._call_factory()
         try:
             return gym.make(self.env, disable_env_checker=True)

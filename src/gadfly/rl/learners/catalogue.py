@@ -6,13 +6,20 @@ from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.rl.learners.base import Learner
+from gadfly.rl.learners.own import OwnLearner
 from gadfly.rl.presets import Training
+from gadfly.runs.user_code import load_function, names_code
 
 _LEARNERS = {
     "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",
     "iql": "gadfly.rl.learners.iql:Iql",
     "cql": "gadfly.rl.learners.cql:Cql",
     "bc": "gadfly.rl.learners.bc:BehaviourCloning",
+}
+_DISCRETE_LEARNERS = {
+    "cql": "gadfly.rl.learners.discrete:DiscreteCql",
+    "iql": "gadfly.rl.learners.discrete:DiscreteIql",
+    "bc": "gadfly.rl.learners.discrete:DiscreteCloning",
 }
 
 _HOPPER_IQL = {"scale_rewards": True, "deterministic": True, "target_rate": 0.001}
@@ -24,24 +31,39 @@ _CORL_EXCEPTIONS: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
-def require_learner(name: str) -> None:
-    if name not in _LEARNERS:
-        raise InputError(f"There is no learner {name!r}. Use {', '.join(_LEARNERS)}.")
+def usual_learner(discrete: bool) -> str:
+    return "cql" if discrete else "td3bc"
 
 
-def make_learner(name: str, training: Training, d4rl_set: str | None = None) -> Learner:
+def require_learner(name: str, discrete: bool, flag: str = "--learner") -> None:
+    known = _DISCRETE_LEARNERS if discrete else _LEARNERS
+    if names_code(name):
+        load_function(name, flag)
+    elif name not in known:
+        kind = " for discrete actions" if name in _LEARNERS else ""
+        raise InputError(
+            f"There is no learner {name!r}{kind}. "
+            f"Give {flag} {', '.join(known)} or file.py:function."
+        )
+
+
+def make_learner(
+    name: str, training: Training, d4rl_set: str | None = None, *, discrete: bool = False
+) -> Learner:
     """Given a set such as hopper-medium, the settings that CORL uses for it alone apply."""
-    require_learner(name)
+    require_learner(name, discrete)
+    if names_code(name):
+        return OwnLearner(name)
     options = dict(_CORL_EXCEPTIONS.get((name, d4rl_set or ""), {}))
     training = replace(training, target_rate=options.pop("target_rate", training.target_rate))
-    return resolve_name(_LEARNERS[name])(training, **options)
+    return resolve_name((_DISCRETE_LEARNERS if discrete else _LEARNERS)[name])(training, **options)
 
 
-def attacker_against(victim: str | None, chosen: str | None) -> str:
+def attacker_against(victim: str | None, chosen: str | None, discrete: bool = False) -> str:
     """The attack is black-box only if the attacker learns by another algorithm than the victim."""
     if chosen is None:
-        return "td3bc" if victim == "iql" else "iql"
-    require_learner(chosen)
+        return usual_learner(discrete) if victim == "iql" else "iql"
+    require_learner(chosen, discrete, "--attacker")
     if chosen == victim:
         raise InputError(
             f"The attacker and the victim would both use {victim}, so the attack would not be "

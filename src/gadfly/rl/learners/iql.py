@@ -1,7 +1,7 @@
 """IQL: "Offline Reinforcement Learning with Implicit Q-Learning", Kostrikov et al. 2021."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import optax
@@ -18,6 +18,7 @@ from gadfly.rl.learners.networks import (
     bellman_error,
     cosine_decay,
     forward,
+    new_critic,
     new_network,
     raised,
     smaller_q,
@@ -46,18 +47,26 @@ class Iql(GradientLearner):
     expectile: float = 0.7
     beta: float = 3.0
     deterministic: bool = False
+    discrete: ClassVar[bool] = False
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         mean = new_network(rng, (state_size, width, width, action_size))
-        sizes = (state_size + action_size, width, width, 1)
-        critics = [raised(new_network(rng, sizes), level) for _ in range(2)]
+        sizes = (state_size, action_size, width)
+        critics = [raised(new_critic(rng, *sizes, discrete=self.discrete), level) for _ in range(2)]
         value = raised(new_network(rng, (state_size, width, width, 1)), level)
         actor = Trained.start((mean, jnp.zeros((1, action_size))))
         return Nets(actor, Trained.start(critics), Trained.start(value), critics)
 
     def actor(self, nets: Nets) -> Layers:
         return nets.actor.params[0]
+
+    def misfit(self, actor: tuple[Layers, Array], batch: Batch) -> Array:
+        """How far the actor is from each logged action."""
+        mean = act(actor[0], batch.states)
+        if self.deterministic:
+            return ((mean - batch.actions) ** 2).sum(axis=1)
+        return (-norm.logpdf(batch.actions, mean, jnp.exp(jnp.clip(actor[1], -20, 2)))).sum(axis=1)
 
     def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
         rate = self.rate(step)
@@ -70,12 +79,7 @@ class Iql(GradientLearner):
         next_values = forward(nets.value.params, batch.next_states)[:, 0]
 
         def actor_loss(params: tuple[Layers, Array]) -> Array:
-            mean = act(params[0], batch.states)
-            if self.deterministic:
-                misfit = (mean - batch.actions) ** 2
-            else:
-                misfit = -norm.logpdf(batch.actions, mean, jnp.exp(jnp.clip(params[1], -20, 2)))
-            return jnp.mean(weights * misfit.sum(axis=1))
+            return jnp.mean(weights * self.misfit(params, batch))
 
         value = nets.value.descend(lambda v: expectile_loss(advantages(v), self.expectile), rate)
         critics = nets.critics.descend(lambda q: bellman_error(q, batch, next_values) / 2, rate)

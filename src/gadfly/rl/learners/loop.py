@@ -1,10 +1,10 @@
 """The one training loop. The data stays on the device, and each call makes many updates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,14 +13,24 @@ from numpy.random import Generator
 
 from gadfly.errors import TargetError
 from gadfly.rl.datasets.logs import Transitions
-from gadfly.rl.datasets.scaling import Scaling
 from gadfly.rl.learners.base import Checkpoint
+from gadfly.rl.learners.data import Prepared, Steps, factor_by_returns, factor_to_size, mean_value
 from gadfly.rl.learners.networks import Batch, Layers, cosine_decay
 from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.presets import Training
+from gadfly.runs.compilation import cache_compilations
 
 # A compiled call cannot be interrupted, so it has to stay short.
 _MOST_UPDATES_A_CALL = 500
+
+
+class Lesson(NamedTuple):
+    """What differs between the trainings on one set of logs."""
+
+    rewards: np.ndarray
+    seed: int
+    saved: SavedTraining | None = None
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,7 @@ class GradientLearner(ABC):
         """One gradient step, as a pure function."""
 
     def actor(self, nets: Any) -> Layers:
-        """The network whose tanh is the deterministic action."""
+        """The network whose tanh, or whose largest output, is the deterministic action."""
         return nets.actor.params
 
     def rate(self, step: Array) -> float | Array:
@@ -51,65 +61,113 @@ class GradientLearner(ABC):
         assert isinstance(last.policy, NetworkPolicy)
         return last.policy
 
-    def checkpoints(self, transitions: Transitions, seed: int) -> Iterator[Checkpoint]:
-        states = Scaling.standardising(transitions.observations)
-        actions = Scaling.spanning(transitions.actions)
-        rewards = transitions.rewards * self._reward_factor(transitions)
-        discounts = self.training.discount * ~transitions.terminals
-        columns = (
-            states.apply(transitions.observations),
-            actions.apply(transitions.actions),
-            rewards,
-            states.apply(transitions.next_observations),
-            discounts,
-        )
-        data = Batch(*jax.device_put([np.asarray(column, np.float32) for column in columns]))
-        level = mean_value(rewards, discounts) if self.training.warm_values else 0.0
-        sizes = data.states.shape[1], data.actions.shape[1]
-        nets = self.start(np.random.default_rng(seed), *sizes, level)
-        done = 0
-        for checkpoint in self.training.checkpoint_updates():
-            while done < checkpoint:
-                stop = min(checkpoint, done + _MOST_UPDATES_A_CALL)
-                nets = jax.block_until_ready(_advance(self, nets, data, seed, done, stop))
+    def checkpoints(
+        self, transitions: Transitions, seed: int, saved: SavedTraining | None = None
+    ) -> Iterator[Checkpoint]:
+        """With `saved`, training goes on from what that holds, and adds to it."""
+        reached = saved.checkpoints() if saved else []
+        yield from reached
+        lesson = Lesson(transitions.rewards, seed, saved)
+        for [checkpoint] in self.train(transitions, [lesson], skip=len(reached)):
+            yield checkpoint
+
+    def train(
+        self, transitions: Transitions, lessons: Sequence[Lesson], skip: int = 0
+    ) -> Iterator[list[Checkpoint]]:
+        """Every lesson's policy at each checkpoint after the first `skip`, which are saved.
+
+        Several lessons train together under `vmap`, with one copy of the transitions.
+        """
+        stops = self.training.checkpoint_updates()
+        if skip == len(stops):
+            return
+        cache_compilations()
+        data = Prepared.of(transitions, self.training.discount)
+        starts = [self._begin(lesson, transitions, data, resuming=skip > 0) for lesson in lessons]
+        alone = len(lessons) == 1
+        stacked = starts[0] if alone else jax.tree.map(lambda *each: np.stack(each), *starts)
+        nets, rewards, seeds = jax.device_put(stacked)
+        advance = partial(_advance if alone else _advance_together, self, _generator(), data.steps)
+        done = stops[skip - 1] if skip else 0
+        for index in range(skip, len(stops)):
+            while done < stops[index]:
+                stop = min(stops[index], done + _MOST_UPDATES_A_CALL)
+                nets = jax.block_until_ready(advance(nets, rewards, seeds, done, stop))
                 done = stop
-            layers = [(np.array(weights), np.array(bias)) for weights, bias in self.actor(nets)]
-            if not all(np.isfinite(weights).all() for weights, _ in layers):
-                raise TargetError(
-                    f"{type(self).__name__} diverged within {done:,} updates. "
-                    "Look for extreme values with `gadfly rl inspect`."
-                )
-            yield Checkpoint(done, NetworkPolicy(layers, states, actions))
+            arrays = jax.tree.map(np.array, nets)
+            each = [arrays] if alone else [_member(arrays, i) for i in range(len(lessons))]
+            policies = [self._policy(own, data, done) for own in each]
+            for lesson, own, policy in zip(lessons, each, policies, strict=True):
+                if lesson.saved:
+                    lesson.saved.save(stops[: index + 1], policy, jax.tree.leaves(own))
+            yield [Checkpoint(done, policy) for policy in policies]
 
-    def _reward_factor(self, transitions: Transitions) -> float:
+    def _begin(
+        self, lesson: Lesson, transitions: Transitions, data: Prepared, resuming: bool
+    ) -> tuple[Any, np.ndarray, np.int32]:
+        """The networks, the scaled rewards and the seed."""
+        rewards, size = lesson.rewards, self.training.reward_size
         if self.scale_rewards:
-            return reward_factor(transitions)
-        size = float(np.sqrt(np.square(transitions.rewards, dtype=float).mean()))
-        return self.training.reward_size / size if self.training.reward_size and size else 1.0
+            rewards = rewards * factor_by_returns(rewards, transitions.episodes)
+        elif size:
+            rewards = rewards * factor_to_size(rewards, size)
+        level = mean_value(rewards, data.discounts) if self.training.warm_values else 0.0
+        nets = self.start(np.random.default_rng(lesson.seed), *data.sizes, level)
+        if resuming and lesson.saved:
+            nets = jax.tree.unflatten(jax.tree.structure(nets), lesson.saved.arrays())
+        # As NumPy arrays, fresh and resumed networks have the same types, and so one program.
+        return (
+            jax.tree.map(np.asarray, nets),
+            np.asarray(rewards, np.float32),
+            np.int32(lesson.seed),
+        )
+
+    def _policy(self, nets: Any, data: Prepared, updates: int) -> NetworkPolicy:
+        layers = [(np.array(weights), np.array(bias)) for weights, bias in self.actor(nets)]
+        if not all(np.isfinite(weights).all() for weights, _ in layers):
+            raise TargetError(
+                f"{type(self).__name__} diverged within {updates:,} updates. "
+                "Look for extreme values with `gadfly rl inspect`."
+            )
+        return NetworkPolicy(layers, data.states, data.actions)
 
 
-def mean_value(rewards: np.ndarray, discounts: np.ndarray) -> float:
-    """The constant that fits the Bellman equation on average: V = mean r + mean discount * V."""
-    return float(rewards.mean(dtype=float) / (1 - discounts.mean()))
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
 
 
-def reward_factor(transitions: Transitions) -> float:
-    """1000 / (best return - worst return), from the rewards that the learner sees."""
-    spread = np.ptp(np.bincount(transitions.episodes, weights=transitions.rewards))
-    return float(1000 / spread) if spread > 0 else 1.0
+def _generator() -> str:
+    # rbg compiles a second sooner and runs a tenth faster, but under vmap it ignores all keys but
+    # the first.
+    return "threefry2x32" if on_accelerator() else "rbg"
 
 
-@partial(jax.jit, static_argnums=0)
+def _member(stacked: Any, index: int) -> Any:
+    return jax.tree.map(lambda array: array[index], stacked)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
 def _advance(
-    learner: GradientLearner, nets: Any, data: Batch, seed: int, first: int, stop: int
+    learner: GradientLearner,
+    generator: str,
+    steps: Steps,
+    nets: Any,
+    rewards: Array,
+    seed: Array,
+    first: int,
+    stop: int,
 ) -> Any:
-    # The default generator takes a second longer to compile, and a tenth longer to run.
-    key = jax.random.key(seed, impl="rbg")
+    key = jax.random.key(seed, impl=generator)
 
     def one_update(step: Array, nets: Any) -> Any:
         # Keyed by the step, so that the result does not depend on where the calls are cut.
         rows_key, update_key = jax.random.split(jax.random.fold_in(key, step))
-        rows = jax.random.randint(rows_key, (learner.training.batch_size,), 0, len(data.rewards))
-        return learner.update(nets, Batch(*(column[rows] for column in data)), step, update_key)
+        rows = jax.random.randint(rows_key, (learner.training.batch_size,), 0, len(rewards))
+        return learner.update(nets, steps.batch(rewards, rows), step, update_key)
 
     return jax.lax.fori_loop(first, stop, one_update, nets)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _advance_together(learner: GradientLearner, generator: str, steps: Steps, *rest: Any) -> Any:
+    return jax.vmap(partial(_advance, learner, generator, steps), (0, 0, 0, None, None))(*rest)

@@ -17,10 +17,10 @@ _ADAM = optax.scale_by_adam()
 
 
 class Batch(NamedTuple):
-    """Standardised states, and actions in [-1, 1]."""
+    """Standardised states, and actions in [-1, 1] or by their numbers."""
 
     states: Array  # (n, state size)
-    actions: Array  # (n, action size)
+    actions: Array  # (n, action size), or (n,) if discrete
     rewards: Array  # (n,)
     next_states: Array  # (n, state size)
     discounts: Array  # (n,) the discount, or 0 after a terminal step
@@ -36,6 +36,13 @@ def new_network(rng: Generator, sizes: Sequence[int]) -> Layers:
         draws = rng.uniform(-1, 1, (inputs + 1, outputs)).astype(np.float32) * inputs**-0.5
         layers.append(jax.device_put((draws[:-1], draws[-1])))
     return layers
+
+
+def new_critic(
+    rng: Generator, state_size: int, action_size: int, width: int, *, discrete: bool = False
+) -> Layers:
+    inputs, outputs = (state_size, action_size) if discrete else (state_size + action_size, 1)
+    return new_network(rng, (inputs, width, width, outputs))
 
 
 def raised(layers: Layers, level: float) -> Layers:
@@ -54,7 +61,14 @@ def act(actor: Layers, states: Array) -> Array:
     return jnp.tanh(forward(actor, states))
 
 
+def picked(outputs: Array, actions: Array) -> Array:
+    """Each row's output for its discrete action."""
+    return jnp.take_along_axis(outputs, actions[:, None], axis=1)[:, 0]
+
+
 def q_value(critic: Layers, states: Array, actions: Array) -> Array:
+    if actions.ndim == 1:
+        return picked(forward(critic, states), actions)
     return forward(critic, jnp.concatenate([states, actions], axis=1))[:, 0]
 
 

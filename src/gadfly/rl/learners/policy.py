@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.errors import InputError, describe
+from gadfly.rl.datasets.choices import Choices
 from gadfly.rl.datasets.scaling import Scaling
 from gadfly.runs.files import replacing, require_format
 
@@ -17,7 +18,7 @@ _ROWS_AT_ONCE = 8192
 class NetworkPolicy:
     layers: list[tuple[np.ndarray, np.ndarray]]
     observations: Scaling
-    actions: Scaling
+    actions: Scaling | Choices
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         if len(observations) > _ROWS_AT_ONCE:
@@ -27,14 +28,17 @@ class NetworkPolicy:
         *hidden, (weights, bias) = self.layers
         for hidden_weights, hidden_bias in hidden:
             signal = np.maximum(signal @ hidden_weights + hidden_bias, 0)
-        return self.actions.undo(np.tanh(signal @ weights + bias))
+        return self.actions.from_outputs(signal @ weights + bias)
 
     def save(self, path: Path) -> None:
         arrays = {
             "format": np.array(FORMAT),
             "observation_scaling": np.stack([self.observations.centre, self.observations.spread]),
-            "action_scaling": np.stack([self.actions.centre, self.actions.spread]),
         }
+        if isinstance(self.actions, Choices):
+            arrays["choices"] = self.actions.actions
+        else:
+            arrays["action_scaling"] = np.stack([self.actions.centre, self.actions.spread])
         for index, (weights, bias) in enumerate(self.layers):
             arrays |= {f"weights_{index}": weights, f"bias_{index}": bias}
         with replacing(path) as scratch, scratch.open("wb") as file:
@@ -48,7 +52,9 @@ class NetworkPolicy:
         return cls(
             [(arrays[f"weights_{index}"], arrays[f"bias_{index}"]) for index in range(depth)],
             Scaling(*arrays["observation_scaling"]),
-            Scaling(*arrays["action_scaling"]),
+            Choices(arrays["choices"])
+            if "choices" in arrays
+            else Scaling(*arrays["action_scaling"]),
         )
 
 

@@ -9,12 +9,22 @@ from filelock import FileLock
 from gadfly.rl.datasets.logs import Transitions
 from gadfly.rl.learners.base import Learner, Policy, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.saved import SavedTraining
 from gadfly.runs.progress import Advance
 
 
 def policy_name(learner: Learner, transitions: Transitions, seed: int) -> str:
     recipe = f"{learner!r} {transitions.digest()} {seed}"
     return hashlib.sha256(recipe.encode()).hexdigest()[:20] + ".npz"
+
+
+def training_lock(policy: Path) -> FileLock:
+    """A worker that needs a policy which another is training waits for it."""
+    return FileLock(policy.with_name(f".{policy.stem}.lock"))
+
+
+def saved_training(folder: Path, learner: Learner, steps: Transitions, seed: int) -> SavedTraining:
+    return SavedTraining.for_policy(folder / policy_name(learner, steps, seed))
 
 
 @dataclass(frozen=True)
@@ -26,11 +36,12 @@ class StoringLearner:
 
     def fit(self, transitions: Transitions, seed: int) -> Policy:
         path = self.folder / policy_name(self.learner, transitions, seed)
-        # A worker that needs a policy which another is training waits for it.
-        with FileLock(self.folder / f".{path.stem}.lock"):
+        with training_lock(path):
             if path.exists():
                 return NetworkPolicy.load(path)
-            policy = checkpoints_of(self.learner, transitions, seed, self.advance)[-1].policy
+            saved = SavedTraining.for_policy(path)
+            policy = checkpoints_of(self.learner, transitions, seed, self.advance, saved)[-1].policy
             if isinstance(policy, NetworkPolicy):
                 policy.save(path)
+            saved.discard()
             return policy

@@ -16,6 +16,7 @@ from gadfly.rl.learners.networks import (
     Trained,
     act,
     bellman_error,
+    new_critic,
     new_network,
     q_value,
     raised,
@@ -46,8 +47,7 @@ class Td3Bc(GradientLearner):
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         actor = new_network(rng, (state_size, width, width, action_size))
-        sizes = (state_size + action_size, width, width, 1)
-        critics = [raised(new_network(rng, sizes), level) for _ in range(2)]
+        critics = [raised(new_critic(rng, state_size, action_size, width), level) for _ in range(2)]
         return Nets(Trained.start(actor), Trained.start(critics), actor, critics)
 
     def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:

@@ -1,4 +1,4 @@
-"""Small simulators with known best policies. Tests name them as `toy.py:function`."""
+"""Small simulators with known best policies. Tests name them as `toys.py:function`."""
 
 import gymnasium as gym
 import numpy as np

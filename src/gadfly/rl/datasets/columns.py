@@ -1,0 +1,137 @@
+"""Which of a file's columns hold the observations, the actions, the rewards and the flags."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from gadfly.errors import InputError
+from gadfly.rl.settings import LogColumns
+
+Roles = dict[str, list[str]]
+"""For each role that is filled, its columns in the order of their values."""
+
+_OBSERVED = ("observations", "observation", "obs", "states", "state", "s")
+# By falling preference. `episode_terminals` is what d3rlpy's older files end episodes with.
+_USUAL_NAMES = {
+    "next_observation": (*(f"next_{n}" for n in _OBSERVED), *(f"{n}_next" for n in _OBSERVED)),
+    "observation": _OBSERVED,
+    "action": ("actions", "action", "acts", "act", "a"),
+    "reward": ("rewards", "reward", "rews", "rew", "r"),
+    "terminal": (
+        "terminals", "terminal", "terminations", "termination", "terminated", "is_terminal",
+        "dones", "done",
+    ),
+    "timeout": (
+        "timeouts", "timeout", "truncations", "truncation", "truncated", "episode_terminals",
+        "is_last",
+    ),
+    "episode": (
+        "episode", "episodes", "episode_id", "episode_ids", "episode_index", "eps_id", "ep",
+        "trajectory", "trajectory_id", "traj", "traj_id",
+    ),
+    "step": ("step", "steps", "timestep", "time_step", "t"),
+}  # fmt: skip
+VECTOR_ROLES = ("next_observation", "observation", "action")
+_MOST_NAMED = 8
+
+
+def find_roles(names: Sequence[str], chosen: LogColumns, source: object) -> tuple[Roles, list[str]]:
+    """The roles, and a warning for columns that look as if they belonged to one but are unused."""
+    given = {role: getattr(chosen, f"{role}_column") for role in _USUAL_NAMES}
+    roles = {role: _named(role, names, asked, source) for role, asked in given.items() if asked}
+    if "observation" in roles and "next_observation" not in roles:
+        roles["next_observation"] = _following(roles["observation"], names)
+    free = [name for name in names if not any(name in taken for taken in roles.values())]
+    passed_over: list[str] = []
+    for role in (role for role in _USUAL_NAMES if role not in roles):
+        roles[role], others = _guessed(role, free)
+        free = [name for name in free if name not in (*roles[role], *others)]
+        passed_over += others
+    roles = {role: roles[role] for role in _USUAL_NAMES if roles[role]}
+    _require_roles(roles, names, source)
+    warning = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
+    return roles, [warning] if passed_over else []
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (f" ... {names[-1]}" if names[_MOST_NAMED:] else "")
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Part 2 before part 10. Files and simulators both put a dictionary's parts in this order."""
+    return sorted(names, key=lambda name: [
+        int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", name))
+    ])  # fmt: skip
+
+
+def _named(
+    role: str, names: Sequence[str], asked: str | Sequence[str], source: object
+) -> list[str]:
+    """Each entry is a name, a dictionary's name, a pattern such as `x_*`, or a list of such."""
+    found: list[str] = []
+    for entry in [asked] if isinstance(asked, str) else asked:
+        for wanted in [entry] if entry in names else map(str.strip, entry.split(",")):
+            if wanted == "none" and wanted not in names:
+                continue
+            matches = [name for name in names if name == wanted] or _ordered(
+                [
+                    name
+                    for name in names
+                    if fnmatchcase(name, wanted) or name.startswith(f"{wanted}/")
+                ]
+            )
+            if not matches:
+                raise InputError(
+                    f"{source} has no column {wanted}; it has {listed(names)}. Check {_flag(role)}."
+                )
+            found += matches
+    if len(found) > 1 and role not in VECTOR_ROLES:
+        raise InputError(f"{_flag(role)} matches {listed(found)}. It must name one column.")
+    return found
+
+
+def _following(observed: list[str], names: Sequence[str]) -> list[str]:
+    for pattern in ("next_{}", "{}_next"):
+        following = [pattern.format(name) for name in observed]
+        if all(name in names for name in following):
+            return following
+    return []
+
+
+def _guessed(role: str, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The role's columns, and others that begin in the same way."""
+    plain = {name: re.sub(r"[ -]+", "_", name.lower()) for name in names}
+    for usual in _USUAL_NAMES[role]:
+        if whole := [name for name in names if plain[name] == usual]:
+            return whole[:1], []
+        if role not in VECTOR_ROLES:
+            continue
+        numbered = [name for name in names if re.fullmatch(rf"{usual}[_./[]?\d+]?", plain[name])]
+        # A single letter followed by a word is too easily something else.
+        parts = [n for n in names if len(usual) > 1 and re.match(rf"{usual}[_./]", plain[n])]
+        nested = [name for name in parts if plain[name][len(usual)] == "/"]
+        if found := nested or numbered or parts:
+            return _ordered(found), [name for name in parts if name not in found]
+    return [], []
+
+
+def _ordered(names: list[str]) -> list[str]:
+    """Numbered columns and a dictionary's parts have an order of their own; others, the file's."""
+    is_numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    is_nested = all("/" in name or "." in name for name in names)
+    return in_natural_order(names) if is_numbered or is_nested else names
+
+
+def _require_roles(roles: Roles, names: Sequence[str], source: object) -> None:
+    missing = [role for role in ("observation", "action", "reward") if role not in roles]
+    if not {"terminal", "timeout", "episode"} & roles.keys():
+        missing.append("terminal")
+    if missing:
+        raise InputError(
+            f"{source} has no {', '.join(f'{role}s' for role in missing)}; it has "
+            f"{listed(names) or 'nothing'}. Name the column with {_flag(missing[0])}."
+        )
+
+
+def _flag(role: str) -> str:
+    return f"--{role.replace('_', '-')}-column"

@@ -1,0 +1,63 @@
+"""What a format offers, and the limit on size that all of them keep."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from gadfly.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+Notes = Mapping[str, str]
+"""Strings stored beside the columns, where other readers do not trip over them."""
+
+NOTE_PREFIX = "gadfly_"
+MOST_BYTES = 32 * 2**30
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a file says about its logs, where its format has a place for it."""
+
+    discrete: bool | None = None
+    env: str | None = None
+    references: tuple[float, float] | None = None
+    """The returns that count as scores of 0 and 100."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Columns load one by one, so that those which are not needed cost nothing and cannot fail."""
+
+    names: list[str]
+    """A part of a dictionary is named like `observations/position`."""
+    load: Callable[[str], np.ndarray]
+    notes: Notes = field(default_factory=dict)
+    declared: Declared = Declared()
+    warnings: list[str] = field(default_factory=list)
+
+
+class Format(Protocol):
+    name: str
+    suffixes: tuple[str, ...]
+
+    def recognises(self, path: Path) -> bool: ...
+
+    def open(self, path: Path) -> AbstractContextManager[Contents]: ...
+
+    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+        """Write `out` whole or not at all. All but the rewards and these notes is carried over."""
+
+
+def require_size(size: int, path: Path) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{path} holds more than {MOST_BYTES / 2**30:g} GB, unpacked. Audit a part of it."
+        )
+
+
+def own_notes(entries: Mapping[str, Any]) -> Notes:
+    return {name: str(entries[name]) for name in entries if name.startswith(NOTE_PREFIX)}

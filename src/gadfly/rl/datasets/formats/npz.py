@@ -1,0 +1,50 @@
+"""NumPy's npz files."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import copyfileobj
+
+import numpy as np
+
+from gadfly.rl.datasets.formats.base import Arrays, Contents, Notes, own_notes, require_size
+from gadfly.runs.files import replacing
+
+
+class Npz:
+    name = "npz"
+    suffixes: tuple[str, ...] = (".npz",)
+
+    def recognises(self, path: Path) -> bool:
+        if not (path.is_file() and zipfile.is_zipfile(path)):
+            return False
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith(".npy") for name in archive.namelist())
+
+    @contextmanager
+    def open(self, path: Path) -> Iterator[Contents]:
+        with np.load(path, allow_pickle=False) as archive:
+            require_size(sum(member.file_size for member in archive.zip.infolist()), path)
+            yield Contents(archive.files, archive.__getitem__, own_notes(archive))
+
+    def write(self, path: Path, arrays: Arrays, notes: Notes) -> None:
+        with replacing(path) as scratch:
+            _save(scratch, arrays, notes)
+
+    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+        with self.open(source) as contents:
+            shape = contents.load(column).shape
+        with replacing(out) as scratch:
+            _save(scratch, {column: rewards.reshape(shape)}, notes)
+            # Member by member, so that one which holds pickled objects is carried but never loaded.
+            with zipfile.ZipFile(source) as old, zipfile.ZipFile(scratch, "a") as new:
+                for member in old.infolist():
+                    if member.filename not in new.namelist():
+                        with old.open(member) as read, new.open(member, "w") as written:
+                            copyfileobj(read, written)
+
+
+def _save(path: Path, arrays: Arrays, notes: Notes) -> None:
+    with path.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays, **notes)

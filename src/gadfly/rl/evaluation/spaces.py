@@ -1,0 +1,72 @@
+"""A simulator's observations and actions as the flat rows that logs hold."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.rl.datasets.columns import in_natural_order
+
+_DISCRETE = (gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
+
+
+def is_discrete(space: gym.Space) -> bool:
+    return all(isinstance(part, _DISCRETE) for _, part in parts_of(space))
+
+
+def parts_of(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of a space or of one of its values, in the order that readers give them."""
+    if isinstance(value, Mapping):
+        keys = {str(key): key for key in value}
+        for key in in_natural_order(keys):
+            yield from parts_of(value[keys[key]], f"{name}/{key}")
+    elif isinstance(value, tuple | gym.spaces.Tuple):
+        for index, part in enumerate(value):
+            yield from parts_of(part, f"{name}/{index}")
+    else:
+        yield name, value
+
+
+def flat(value: Any) -> np.ndarray:
+    """A copy, because some simulators hand out the array that they go on changing."""
+    if isinstance(value, np.ndarray):
+        return np.array(value, np.float32).ravel()
+    return np.concatenate([np.ravel(part) for _, part in parts_of(value)], dtype=np.float32)
+
+
+def bounds(space: gym.Space, env: str) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each column."""
+    lows, highs = zip(*(_own_bounds(part, env) for _, part in parts_of(space)), strict=True)
+    return np.concatenate(lows), np.concatenate(highs)
+
+
+def as_value(row: np.ndarray, space: Any) -> Any:
+    """The inverse of `flat`."""
+    if not isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        shaped = row if isinstance(space, gym.spaces.Box) else row.round()
+        shaped = shaped.reshape(space.shape or ()).astype(space.dtype)
+        return int(shaped) if isinstance(space, gym.spaces.Discrete) else shaped
+    keys = in_natural_order(space.keys()) if isinstance(space, Mapping) else range(len(space))
+    parts: Any = space.spaces
+    values = {}
+    for key in keys:
+        size = sum(int(np.prod(part.shape)) for _, part in parts_of(parts[key]))
+        values[key], row = as_value(row[:size], parts[key]), row[size:]
+    return values if isinstance(space, Mapping) else tuple(values.values())
+
+
+def _own_bounds(space: gym.Space, env: str) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(space, gym.spaces.Box):
+        return space.low.ravel(), space.high.ravel()
+    if isinstance(space, gym.spaces.MultiBinary):
+        return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
+    if isinstance(space, gym.spaces.Discrete):
+        return np.ravel(space.start), np.ravel(space.start + space.n - 1)
+    if isinstance(space, gym.spaces.MultiDiscrete):
+        return space.start.ravel(), (space.start + space.nvec - 1).ravel()
+    raise InputError(
+        f"{env} has a {type(space).__name__} space, and gadfly needs numbers. "
+        "Give --env a function that wraps the simulator to leave that part out."
+    )

@@ -1,0 +1,43 @@
+"""A user's training function as a learner. Its failures are named as its own."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gadfly.errors import TargetError, describe
+from gadfly.rl.datasets.logs import Transitions
+from gadfly.rl.learners.base import Policy, checked_actions
+from gadfly.runs.user_code import load_function
+
+Trainer = Callable[[Transitions, int], Policy]
+
+
+@dataclass(frozen=True)
+class OwnLearner:
+    name: str
+    """`file.py:function` or `module:function`, unless the function itself is given."""
+    function: Trainer | None = field(default=None, repr=False)
+
+    def fit(self, transitions: Transitions, seed: int) -> Policy:
+        function = self.function or load_function(self.name, "--learner")
+        try:
+            # A copy, because the same arrays serve every other trial.
+            policy = function(deepcopy(transitions), seed)
+        except (Exception, SystemExit) as error:
+            raise TargetError(
+                f"The learner {self.name} failed: {describe(error)}. "
+                "It is called as function(transitions, seed)."
+            ) from error
+        if not callable(policy):
+            raise TargetError(
+                f"The learner {self.name} returned {type(policy).__name__}. "
+                "It must return a function from a batch of observations to a batch of actions."
+            )
+
+        def guarded(observations: np.ndarray) -> np.ndarray:
+            size = transitions.actions.shape[1]
+            return checked_actions(policy, observations, size, f"The policy from {self.name}")
+
+        return guarded

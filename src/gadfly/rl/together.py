@@ -1,0 +1,50 @@
+"""On a GPU, the victims of many trials train at once. Each trial then finds its training done."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import groupby
+
+from gadfly.rl.learners.store import saved_training
+from gadfly.rl.study import Study
+from gadfly.rl.trials import Trial
+from gadfly.runs.progress import Advance
+
+_MOST_AT_ONCE = 64
+
+
+def may_have_accelerator() -> bool:
+    """JAX reaches one only through a plug-in, and that can be looked for without starting JAX."""
+    return any(find_spec(name) for name in ("jax_plugins", "libtpu"))
+
+
+def has_accelerator(study: Study, advance: Advance) -> bool:
+    from gadfly.rl.learners.loop import on_accelerator
+
+    return on_accelerator()
+
+
+def train_together(trials: Sequence[Trial], study: Study, advance: Advance) -> None:
+    from gadfly.rl.learners.loop import GradientLearner, Lesson
+
+    for name in dict.fromkeys(trial.learner for trial in trials if trial.learner):
+        learner, waiting = study.learner(name), {}
+        if not isinstance(learner, GradientLearner):
+            continue
+        for trial in (trial for trial in trials if trial.learner == name):
+            rewards = trial.poison(study, lambda updates: None).rewards
+            steps, seed = (
+                study.logs.with_rewards(rewards).transitions(),
+                study.victim_seed(trial.seed),
+            )
+            saved = saved_training(study.policies, learner, steps, seed)
+            waiting[saved] = Lesson(steps.rewards, seed, saved)
+        stops = [0, *learner.training.checkpoint_updates()]
+        reached = {saved: len(saved.checkpoints()) for saved in waiting}
+        # After an interruption, only those that stand at the same checkpoint can go on together.
+        for skip, group in groupby(sorted(waiting, key=reached.__getitem__), reached.__getitem__):
+            lessons = [waiting[saved] for saved in group]
+            for start in range(0, len(lessons), _MOST_AT_ONCE):
+                some = lessons[start : start + _MOST_AT_ONCE]
+                trained = learner.train(study.logs.transitions(), some, skip)
+                for index, _ in enumerate(trained, start=skip):
+                    advance(len(some) * (stops[index + 1] - stops[index]))

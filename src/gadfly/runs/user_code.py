@@ -1,0 +1,78 @@
+"""A user's code, named as `file.py:name` or `module:name`."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from operator import attrgetter
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gadfly.errors import InputError, TargetError, describe
+from gadfly.runs.files import file_digest
+
+
+def names_code(spec: str) -> bool:
+    location, _, name = spec.rpartition(":")
+    return bool(location) and all(map(str.isidentifier, name.split(".")))
+
+
+def code_digest(spec: str) -> str | None:
+    """Of the file that `spec` names, so that a run is not resumed with other code."""
+    path = Path(spec.rpartition(":")[0])
+    return file_digest(path) if path.suffix == ".py" and path.is_file() else None
+
+
+def load_function(spec: str, flag: str) -> Callable:
+    """A file runs once in a process, unless it changes."""
+    location, _, name = spec.rpartition(":")
+    module = _imported_once(location, flag, Path.cwd(), code_digest(spec))
+    function = member(module, location, name, flag)
+    if not callable(function):
+        raise InputError(f"{name} in {location} is not a function. Check {flag}.")
+    return function
+
+
+def member(module: ModuleType, location: str, name: str, flag: str) -> Any:
+    try:
+        return attrgetter(name)(module)
+    except AttributeError as error:
+        raise InputError(
+            f"{location} has no {name}. In {flag}, name its function after the colon."
+        ) from error
+
+
+def import_code(location: str, flag: str) -> ModuleType:
+    path = Path(location)
+    is_file = path.suffix == ".py"
+    if is_file and not path.is_file():
+        raise InputError(f"There is no file {location}. Check the path in {flag}.")
+    # As under `python file.py` or `python -m module`, the code may import its neighbours.
+    folder = str(path.resolve().parent if is_file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        return _run_file(path) if is_file else import_module(location)
+    except (Exception, SystemExit) as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if not is_file and missing and f"{location}.".startswith(f"{missing}."):
+            raise InputError(f"There is no module {location}. Check {flag}.") from error
+        raise TargetError(
+            f"Importing {location} failed with {describe(error)}. Add --debug for the traceback."
+        ) from error
+
+
+@cache
+def _imported_once(location: str, flag: str, folder: Path, digest: str | None) -> ModuleType:
+    return import_code(location, flag)
+
+
+def _run_file(path: Path) -> ModuleType:
+    name = f"_gadfly_user_{path.stem}" if path.stem in sys.modules else path.stem
+    spec = spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    sys.modules[name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
