@@ -18,6 +18,7 @@ from gadfly.text.run.checkup import check_set_up
 from gadfly.text.run.plan import Plan, make_plan
 from gadfly.text.run.policies import learn_policies, ready_attacks
 from gadfly.text.run.summary import summarise, write_summary
+from gadfly.text.run.threads import threads_only_for
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import Model, folder_target
@@ -42,8 +43,10 @@ def audit_text(
     """
     settings = settings or TextSettings()
     plan = make_plan(data, test, model, settings)
-    with open_run(Path(out), "text", plan.identity, plan.inputs) as folder:
-        target = plan.target or _linear_target(plan, folder / "model", progress)
+    with (
+        open_run(Path(out), "text", plan.identity, plan.inputs) as folder,
+        threads_only_for(plan.target or _linear_target(plan, folder / "model", progress)) as target,
+    ):
         journal = folder / "answers.jsonl"
         oracle = Oracle(Caller(target, plan.decision.labels, settings), journal)
         arena = Arena(oracle, plan.decision, plan.rulebook, settings)

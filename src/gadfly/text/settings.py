@@ -23,7 +23,7 @@ _CHOICES = {
     "answers": AnswerKind,
     "shape": ShapeName,
 }
-_MAY_BE_ZERO = ("budget", "learn_texts", "retries", "seed")
+_MAY_BE_ZERO = ("budget", "learn_texts", "retries", "seed", "workers")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +123,8 @@ class TextSettings(Columns, ModelSettings):
     """Exit with status 1 unless accuracy under attack is at least this (0-1)."""
     force: bool = False
     """Go on even if the model's answers are constant, or its classes seem out of order."""
+    workers: int | None = None
+    """Processes that attack, this one included. By default one a core, up to 8."""
     seed: int = 0
     """Decides the split, the sample of texts and every random choice."""
 

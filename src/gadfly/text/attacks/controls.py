@@ -7,6 +7,7 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.climbing import Climb, rank_by_deletion
+from gadfly.text.edits.edit import Edit
 from gadfly.text.edits.operations import Repertoire
 
 
@@ -17,10 +18,10 @@ class Greedy:
     repertoire: Repertoire
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        offers = case.document.edits_by_word(self.repertoire)
-        climb = Climb(case)
-        for position in (yield from rank_by_deletion(case, list(offers))):
-            yield from climb.keep_best(offers[position])
+        document, climb = case.document, Climb(case)
+        positions = document.positions_with_edits(self.repertoire)
+        for position in (yield from rank_by_deletion(case, positions)):
+            yield from climb.keep_best(document.edits_of(position, self.repertoire))
             if climb.is_full:
                 return
 
@@ -32,11 +33,14 @@ class Random:
     repertoire: Repertoire
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        untried = case.document.edits_by_word(self.repertoire)
-        climb = Climb(case)
+        document, climb = case.document, Climb(case)
+        # A word's edits are listed when its turn first comes, which in a long text is never.
+        positions = document.positions_with_edits(self.repertoire)
+        untried: dict[int, list[Edit]] = {position: [] for position in positions}
         while untried:
             for position in rng.permutation(list(untried)).tolist():
                 offers = untried[position]
+                offers += [] if offers else document.edits_of(position, self.repertoire)
                 yield from climb.keep_best([offers.pop(rng.integers(len(offers)))])
                 if climb.is_full:
                     return

@@ -14,7 +14,7 @@ from gadfly.text.edits.edit import Candidate, apply_edits
 Status = Literal["success", "failed", "out_of_budget"]
 AskAgain = Callable[[Sequence[str]], np.ndarray]
 
-_SIDE_BY_SIDE = 256
+SIDE_BY_SIDE = 256
 # A search that only repeats itself would otherwise never end.
 _MOST_IDLE_TURNS = 1000
 
@@ -94,7 +94,7 @@ def run_searches(
     """Yield each outcome as it is reached. With `ask_again`, a success must flip twice."""
     waiting = (_Attempt(case, search, budget) for case, search in searches)
     active: list[_Attempt] = []
-    while active := active + list(islice(waiting, _SIDE_BY_SIDE - len(active))):
+    while active := active + list(islice(waiting, SIDE_BY_SIDE - len(active))):
         proposals = [attempt.propose() for attempt in active]
         answers = iter(arena.ask([text for new in proposals for text in new]))
         for attempt, new in zip(active, proposals, strict=True):

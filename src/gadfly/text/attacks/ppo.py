@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from gadfly.runs.compilation import cache_compilations
 from gadfly.text.attacks.network import Weights
 
 Agent = Callable[[Weights, Any], tuple[Any, Any]]
@@ -71,6 +72,7 @@ def clipped_objective(ratio: jax.Array, advantage: jax.Array, clip: float) -> ja
 
 class Ppo:
     def __init__(self, agent: Agent, weights: Weights, settings: PpoSettings) -> None:
+        cache_compilations()
         self.weights = weights
         self._agent = agent
         self._settings = settings

@@ -35,7 +35,12 @@ class Corpus:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.rows).encode()).hexdigest()
+        """Of the rows as one JSON list, which is never held whole."""
+        digest = hashlib.sha256(b"[")
+        for index, row in enumerate(self.rows):
+            digest.update(f"{', ' * bool(index)}{json.dumps(row)}".encode())
+        digest.update(b"]")
+        return digest.hexdigest()
 
 
 def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -19,6 +20,8 @@ _QUOTINGS: tuple[dict[str, Any], ...] = (
     {"quotechar": "'"},
     {"quoting": csv.QUOTE_NONE},
 )
+# StringIO would hold a copy of the file at four bytes a character.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SAMPLE_ROWS = 200
 _LONGEST_CELL = 2**31 - 1
 
@@ -46,7 +49,7 @@ def read_delimited(text: str, source: object, *, may_be_prose: bool = False) -> 
 
 
 def _parse(text: str, separator: str, **dialect: Any) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, **dialect)
+    reader = csv.reader(map(re.Match.group, _LINE.finditer(text)), delimiter=separator, **dialect)
     return (cells for cells in reader if any(map(str.strip, cells)))
 
 
@@ -90,9 +93,11 @@ def _best_quoting(text: str, separator: str, source: object) -> tuple[Rows, bool
             failure = failure or (None if quoting else error)
             continue
         if not quoting and _regularity(rows) == 1:
+            if separator != "\t":
+                return rows, False
             # Two stray quotation marks in an unquoted file swallow the rows between them.
             plain = list(_parse(text, separator, quoting=csv.QUOTE_NONE))
-            swallowed = len(plain) > len(rows) and _regularity(plain) == 1 and separator == "\t"
+            swallowed = len(plain) > len(rows) and _regularity(plain) == 1
             return plain if swallowed else rows, False
         readings.append(rows)
     best = max(readings, key=_regularity)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import Enum
+from operator import attrgetter
 from typing import NamedTuple
 
 
@@ -27,12 +28,13 @@ class Edit(NamedTuple):
 
 
 Candidate = tuple[Edit, ...]
+_START = attrgetter("start")
 
 
 def apply_edits(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
     """`text[start:end]` with the edits, which must lie inside it, and nothing else changed."""
     pieces = []
-    for edit in sorted(edits, key=lambda edit: edit.start):
+    for edit in sorted(edits, key=_START):
         pieces += [text[start : edit.start], edit.replacement]
         start = edit.end
     return "".join([*pieces, text[start:end]])

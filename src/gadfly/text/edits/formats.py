@@ -34,12 +34,21 @@ MONTHS = (
     "january february march april may june july august september october november december"
 ).split()
 _LONGER_ABBREVIATIONS = {"tuesday": "tues", "thursday": "thurs", "september": "sept"}
+_AMOUNT = re.compile(r"([$£€¥])([\d.,]*)")
+
+
+def _other_forms(names: list[str]) -> dict[str, list[str]]:
+    families = [dict.fromkeys([n, n[:3], _LONGER_ABBREVIATIONS.get(n, n)]) for n in names]
+    return {word: [f for f in forms if f != word] for forms in families for word in forms}
+
+
+_OTHER_WEEKDAY_FORMS, _OTHER_MONTH_FORMS = _other_forms(WEEKDAYS), _other_forms(MONTHS)
 
 
 def currency_word(word: str) -> list[str]:
     if word in _SYMBOLS:
         return [_SYMBOLS[word]]
-    if match := re.fullmatch(r"([$£€¥])([\d.,]*)", word):
+    if match := _AMOUNT.fullmatch(word):
         singular, plural = _CURRENCIES[match[1]]
         return [f"{match[2]} {singular if match[2] in ('', '1') else plural}".strip()]
     return []
@@ -54,16 +63,8 @@ def num_to_word(word: str) -> list[str]:
 
 
 def word_weekday(word: str) -> list[str]:
-    return _other_forms(word, WEEKDAYS)
+    return list(_OTHER_WEEKDAY_FORMS.get(word, ()))
 
 
 def word_month(word: str) -> list[str]:
-    return _other_forms(word, MONTHS)
-
-
-def _other_forms(word: str, names: list[str]) -> list[str]:
-    for name in names:
-        forms = dict.fromkeys([name, name[:3], _LONGER_ABBREVIATIONS.get(name, name)])
-        if word in forms:
-            return [form for form in forms if form != word]
-    return []
+    return list(_OTHER_MONTH_FORMS.get(word, ()))

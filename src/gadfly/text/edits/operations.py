@@ -38,7 +38,9 @@ def typo_operation(name: str, variants: Callable[[str], list[str]]) -> Operation
         if max(map(ord, word)) >= _END_OF_ALPHABETS:
             return []
         # A fixed shuffle, so that a capped list is spread over the whole word.
-        return sorted(set(variants(word)) - {word}, key=lambda new: (zlib.crc32(new.encode()), new))
+        distinct = set(variants(word)) - {word}
+        checksums = map(zlib.crc32, map(str.encode, distinct))
+        return [new for _, new in sorted(zip(checksums, distinct, strict=True))]
 
     return Operation(name, Kind.TYPO, replacements)
 

@@ -1,5 +1,6 @@
 """Character edits. Each function lists every result for one word."""
 
+from functools import lru_cache
 from string import ascii_lowercase, digits
 
 from gadfly.text.language import spelling
@@ -95,8 +96,10 @@ def inner_space(word: str) -> list[str]:
     return [f"{word[:at]} {word[at:]}" for at in range(1, len(word))]
 
 
-def is_look_alike(word: str, typo: str) -> bool:
-    return typo in homoglyph(word)
+@lru_cache(maxsize=256)
+def easily_read(word: str) -> frozenset[str]:
+    """The typos that leave a word of any length readable."""
+    return frozenset(homoglyph(word) + repetition(word))
 
 
 def _stray_keys(char: str) -> str:

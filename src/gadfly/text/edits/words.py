@@ -3,10 +3,16 @@
 import re
 from typing import NamedTuple
 
-_LETTER = r"(?:[^\W_]|[\u0300-\u036f])"
-_WORD = re.compile(
-    rf"[$£€¥]?\d+(?:[.,:]\d+)*(?!{_LETTER})|{_LETTER}+(?:['’]{_LETTER}+)*|[$£€¥]",
-)
+
+def _word_pattern(letter: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"[$£€¥]?\d+(?:[.,:]\d+)*(?!{letter})|{letter}+(?:['’]{letter}+)*|[$£€¥]",
+    )
+
+
+_WORD = _word_pattern(r"(?:[^\W_]|[\u0300-\u036f])")
+# The same on ASCII, and several times as fast.
+_ASCII_WORD = _word_pattern("[A-Za-z0-9]")
 
 
 class Word(NamedTuple):
@@ -16,10 +22,13 @@ class Word(NamedTuple):
 
 
 def find_words(text: str) -> list[Word]:
-    return [Word(*match.span(), match.group()) for match in _WORD.finditer(text)]
+    pattern = _ASCII_WORD if text.isascii() else _WORD
+    return [Word(*match.span(), match.group()) for match in pattern.finditer(text)]
 
 
 def lower_words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     return [word.lower() for word in _WORD.findall(text)]
 
 

@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -16,7 +16,7 @@ from gadfly.text.language import grammar, spelling
 from gadfly.text.language.encoder import default_encoder, unit, word_vector
 from gadfly.text.limits import meaning
 from gadfly.text.limits.protected import Span, find_protected
-from gadfly.text.limits.rulebook import Rulebook
+from gadfly.text.limits.rulebook import Offers, Rulebook
 
 _ALWAYS_ALLOWED_EDITS = 2
 # Keeps rounding in the running sum from passing a text that a fresh encoding would fail.
@@ -37,18 +37,23 @@ class Document:
         )
 
     @cached_property
+    def spans(self) -> list[Span]:
+        """Links, addresses and the like, whether or not these limits protect them."""
+        return find_protected(self.text, self.rulebook.own_patterns)
+
+    @cached_property
     def protected(self) -> list[Span]:
-        own = find_protected(self.text, self.rulebook.own_patterns)
-        return own + self.rulebook.find_names(self.text, self.words)
+        if self.limits.protects_spans:
+            return self.spans + self.rulebook.find_names(self.text, self.words)
+        # The user's own patterns hold under every profile.
+        return [span for span in self.spans if span.kind == "pattern"]
 
     @cached_property
     def editable(self) -> dict[int, str]:
         """The words that no protected span covers or touches, by position."""
         covered = bytearray(len(self.text) + 2)
         for span in self.protected:
-            # The user's own patterns hold under every profile.
-            if self.limits.protects_spans or span.kind == "pattern":
-                covered[span.start : span.end + 2] = b"\1" * (span.end + 2 - span.start)
+            covered[span.start : span.end + 2] = b"\1" * (span.end + 2 - span.start)
         return {
             position: word.text
             for position, word in enumerate(self.words)
@@ -62,10 +67,33 @@ class Document:
     def edits_of(self, position: int, repertoire: Repertoire) -> list[Edit]:
         """The allowed edits of an editable word."""
         start, end, word = self.words[position]
+        offers = self.rulebook.offers(word, repertoire)
+        misfits = self.misfits(position, offers)
         return [
             Edit(position, start, end, new, operation.name, operation.kind)
-            for new, operation in self.rulebook.offers(word, repertoire)
-            if self._suits_place(position, new, operation.kind)
+            for index, (new, operation) in enumerate(offers)
+            if index not in misfits
+        ]
+
+    def misfits(self, position: int, offers: Offers) -> list[int]:
+        """The indices of a word's offers that do not suit its place."""
+        if not offers.rewordings or not self.limits.guards_meaning:
+            return []
+        context, word = self._context(position), offers.word
+        return [
+            at
+            for at in offers.rewordings
+            if not meaning.suits_place(
+                word, offers.replacements[at], offers.operations[at].kind, context
+            )
+        ]
+
+    def positions_with_edits(self, repertoire: Repertoire) -> list[int]:
+        offered = ((at, self.rulebook.offers(w, repertoire)) for at, w in self.editable.items())
+        return [
+            at
+            for at, offers in offered
+            if len(offers) > len(offers.rewordings) or len(offers) > len(self.misfits(at, offers))
         ]
 
     def edits_by_word(self, repertoire: Repertoire) -> dict[int, list[Edit]]:
@@ -118,8 +146,25 @@ class Document:
             change += word_vector(new) - word_vector(old)
         return change
 
+    def vector_changes(self, edits: Sequence[Edit]) -> np.ndarray:
+        """What each edit alone adds to the text's vector, [edits, dimensions]."""
+        text, bounds = self.text, self._token_bounds
+        old, new = [], []
+        for edit in edits:
+            piece = bisect_right(bounds, edit.start)
+            start, end = bounds[piece - 1], bounds[piece]
+            old.append(word_vector(text[start:end]))
+            new.append(
+                word_vector(text[start : edit.start] + edit.replacement + text[edit.end : end])
+            )
+        return np.array(new) - np.array(old)
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return unit(self.vector)
+
     def similarity(self, candidate: Candidate) -> float:
-        return float(unit(self.vector) @ unit(self.vector + self.vector_change(candidate)))
+        return float(self.direction @ unit(self.vector + self.vector_change(candidate)))
 
     def spelling_rate(self, candidate: Candidate) -> float:
         """Misspelt words in the edited text, for each word of the original."""
@@ -139,17 +184,23 @@ class Document:
 
     def grammar_rate(self, candidate: Candidate) -> float:
         """Grammar errors in the edited text, for each word of the original."""
-        count = grammar.count_errors
-        errors = sum(count(self.text[start:end]) for start, end in pairwise(self._sentence_bounds))
-        for old, new in self._changed_pieces(self._sentence_bounds, candidate):
-            errors += count(new) - count(old)
+        bounds = self._sentence_bounds
+        sentences = Counter(self.text[start:end] for start, end in pairwise(bounds))
+        for old, new in self._changed_pieces(bounds, candidate):
+            sentences[old] -= 1
+            sentences[new] += 1
+        errors = sum(map(grammar.count_errors, sentences.elements()))
         return errors / max(len(self.words), 1)
 
     def _suits_place(self, position: int, replacement: str, kind: Kind) -> bool:
         if kind is Kind.TYPO or not self.limits.guards_meaning:
             return True
+        word = self.words[position].text
+        return meaning.suits_place(word, replacement, kind, self._context(position))
+
+    def _context(self, position: int) -> meaning.Context:
         word = self.words[position]
-        context = meaning.Context(
+        return meaning.Context(
             before=self._neighbour(position, position - 1),
             after=self._neighbour(position, position + 1),
             starts_sentence=starts_sentence(self.text, self.words, position),
@@ -157,7 +208,6 @@ class Document:
                 self.text[max(word.start - 1, 0) : word.end + 1]
             ),
         )
-        return meaning.suits_place(word.text, replacement, kind, context)
 
     def _neighbour(self, position: int, other: int) -> str:
         if not 0 <= other < len(self.words):

@@ -83,7 +83,7 @@ def _is_readable(word: str, typo: str) -> bool:
         return False
     if any(spelling.is_word(part) for part in new.split() if len(part) > 2):
         return False
-    if typos.is_look_alike(word, typo) or typo in typos.repetition(word):
+    if typo in typos.easily_read(word):
         return True
     # Readers lean on a word's first and last letters, and a short word has little else.
     if new[:-1] == old:

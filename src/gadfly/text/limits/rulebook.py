@@ -1,8 +1,9 @@
 """The limits of one run, with all that they need to judge a word."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 
 from gadfly.text.edits.edit import Kind
@@ -13,17 +14,34 @@ from gadfly.text.limits import meaning
 from gadfly.text.limits.names import NameFinder, names_by_rule
 from gadfly.text.limits.profiles import Limits
 
-Offers = tuple[tuple[str, Operation], ...]
+REMEMBERED_WORDS = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, slots=True)
+class Offers:
+    """What may replace one word, before looking at where it stands."""
+
+    word: str
+    replacements: tuple[str, ...]
+    operations: tuple[Operation, ...]
+    """The one that made each replacement."""
+    rewordings: tuple[int, ...]
+    """The indices of those that are not typos, and so depend on the word's neighbours."""
+
+    def __iter__(self) -> Iterator[tuple[str, Operation]]:
+        return zip(self.replacements, self.operations, strict=True)
+
+    def __len__(self) -> int:
+        return len(self.replacements)
+
+
+@dataclass(frozen=True, eq=False)
 class Rulebook:
     limits: Limits
     lexicon: Lexicon = field(default_factory=Lexicon)
     neutral_words: frozenset[str] = frozenset()
     own_patterns: Sequence[re.Pattern[str]] = ()
     find_names: NameFinder = names_by_rule
-    _offers: dict[tuple[str, Repertoire], Offers] = field(default_factory=dict, init=False)
 
     def allows(self, word: str, replacement: str, kind: Kind) -> bool:
         """Whether the word may be so replaced, before looking at where it stands."""
@@ -39,14 +57,19 @@ class Rulebook:
 
     def offers(self, word: str, repertoire: Repertoire) -> Offers:
         """Each operation's first allowed replacements for a word."""
-        if (word, repertoire) not in self._offers:
-            found: dict[str, Operation] = {}
-            for operation in repertoire.operations:
-                allowed = (
-                    new
-                    for new in operation.replacements(word)
-                    if new not in found and self.allows(word, new, operation.kind)
-                )
-                found |= dict.fromkeys(islice(allowed, repertoire.replacements), operation)
-            self._offers[word, repertoire] = tuple(found.items())
-        return self._offers[word, repertoire]
+        return _offers(self, word, repertoire)
+
+
+@lru_cache(maxsize=REMEMBERED_WORDS)
+def _offers(rulebook: Rulebook, word: str, repertoire: Repertoire) -> Offers:
+    found: dict[str, Operation] = {}
+    for operation in repertoire.operations:
+        if made := operation.replacements(word):
+            allowed = (
+                new
+                for new in made
+                if new not in found and rulebook.allows(word, new, operation.kind)
+            )
+            found |= dict.fromkeys(islice(allowed, repertoire.replacements), operation)
+    rewordings = (at for at, made_by in enumerate(found.values()) if made_by.kind is not Kind.TYPO)
+    return Offers(word, tuple(found), tuple(found.values()), tuple(rewordings))

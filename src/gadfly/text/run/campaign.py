@@ -1,21 +1,22 @@
 """Attack the test texts in waves, and write each result as it arrives."""
 
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.runs.files import JsonLines, read_json, write_json
 from gadfly.runs.progress import Advance, Progress
-from gadfly.runs.seeds import keyed_rng
-from gadfly.text.attacks.arena import Arena, Case
+from gadfly.text.attacks.arena import Arena, Scored
 from gadfly.text.attacks.attack import Attack
-from gadfly.text.attacks.harness import AskAgain, run_searches
+from gadfly.text.attacks.harness import AskAgain
 from gadfly.text.corpus.corpus import Row
-from gadfly.text.run.examples import EXAMPLES_FILE, Example, example_of, skipped_example
+from gadfly.text.run.crew import Crew
+from gadfly.text.run.examples import EXAMPLES_FILE, Example, skipped_example
+from gadfly.text.run.jobs import Job, Result, Workbench, share_out
 
-_WAVE = 1024
+_WAVE = 4096
 _SECONDS_FILE = "seconds.json"
 
 
@@ -59,23 +60,25 @@ class Campaign:
         budget = int(max(min(self._settings.budget, (allowance - 1) / count - 1), 0))
         # The original, then for each attack its queries and one confirmation.
         worst_case = 1 + count * (budget + bool(budget))
-        with progress("Attacking", wanted * count) as advance:
+        bench = Workbench(self._attacks, self._arena, self._ask_again)
+        with (
+            progress("Attacking", wanted * count) as advance,
+            Crew(bench, partial(self._take, advance)) as crew,
+        ):
             while size := int(min(_WAVE, wanted, len(rows), allowance / worst_case)):
                 wave, rows = rows[:size], rows[size:]
-                cases = self._open(wave)
-                allowance -= size
-                wanted -= len(cases)
-                for name in self._attacks:
-                    self._attack(name, cases, budget, advance)
-                    allowance -= sum(self._done[name, case.row.number].cost for case in cases)
-                advance(0 if most else (size - len(cases)) * count)
+                texts = self._open(wave)
+                crew.run(self._jobs(texts, budget, advance))
+                allowance -= size + sum(self._done[key].cost for key in self._keys(texts))
+                wanted -= len(texts)
+                advance(0 if most else (size - len(texts)) * count)
 
         order = {name: index for index, name in enumerate(self._attacks)}
         examples = sorted(self._done.values(), key=lambda e: (order[e.attack], e.row))
         self._log.rewrite(example.to_record() for example in examples)
         return Evidence(examples, budget, bool(wanted and rows), self._seconds)
 
-    def _open(self, wave: list[Row]) -> list[Case]:
+    def _open(self, wave: list[Row]) -> list[Scored]:
         """The texts that the model gets right. The others are recorded as skipped."""
         arena = self._arena
         scored = [item for item in arena.score(wave) if arena.concerns(item.row)]
@@ -85,23 +88,25 @@ class Campaign:
             for name in self._attacks
             if not arena.is_correct(item) and (name, item.row.number) not in self._done
         )
-        return [arena.case(item) for item in scored if arena.is_correct(item)]
+        return list(filter(arena.is_correct, scored))
 
-    def _attack(self, name: str, cases: list[Case], budget: int, advance: Advance) -> None:
-        waiting = [case for case in cases if (name, case.row.number) not in self._done]
-        advance(len(cases) - len(waiting))
-        if not waiting:
-            return
-        attack, seed = self._attacks[name], self._settings.seed
-        searches = (
-            (case, attack.attack(case, keyed_rng(seed, name, case.row.number))) for case in waiting
-        )
-        started = time.perf_counter()
-        for outcome in run_searches(searches, self._arena, budget, self._ask_again):
-            self._record([example_of(name, outcome, self._arena.decision.labels)])
+    def _jobs(self, texts: list[Scored], budget: int, advance: Advance) -> Iterator[Job]:
+        for share in share_out(texts):
+            done = frozenset(key for key in self._keys(share) if key in self._done)
+            advance(len(done))
+            if len(done) < len(share) * len(self._attacks):
+                yield Job(share, budget, done)
+
+    def _take(self, advance: Advance, result: Result) -> None:
+        if isinstance(result, Example):
+            self._record([result])
             advance(1)
-        self._seconds[name] += time.perf_counter() - started
-        write_json(self._seconds_path, self._seconds)
+        else:
+            self._seconds[result.attack] += result.seconds
+            write_json(self._seconds_path, self._seconds)
+
+    def _keys(self, texts: list[Scored]) -> list[tuple[str, int]]:
+        return [(name, item.row.number) for name in self._attacks for item in texts]
 
     def _record(self, examples: Iterable[Example]) -> None:
         new = {(example.attack, example.row): example for example in examples}

@@ -1,6 +1,6 @@
 """A line of `examples.jsonl`: what one attack did to one text."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from gadfly.text.attacks.arena import Scored
@@ -56,7 +56,7 @@ class Example:
         return self.queries + self.unconfirmed + (self.status == "success")
 
     def to_record(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"edits": [dict(vars(edit)) for edit in self.edits]}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Example":
@@ -97,7 +97,7 @@ def _of_success(outcome: Outcome, labels: tuple[str, ...]) -> dict[str, Any]:
     document = outcome.case.document
     adversarial = apply_edits(document.text, edits)
     answer = outcome.trail[adversarial][1]
-    links = [span for span in document.protected if span.kind in _LINK_KINDS]
+    links = [span for span in document.spans if span.kind in _LINK_KINDS]
     return {
         "adversarial": adversarial,
         "adversarial_label": labels[answer.decided],

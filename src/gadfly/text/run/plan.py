@@ -26,7 +26,7 @@ from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.target import Target
 
 _NO_EFFECT_ON_RESULTS = (
-    *("fail_under", "force", "trust_model", "batch_size"),
+    *("fail_under", "force", "trust_model", "batch_size", "workers"),
     *("header", "concurrency", "rate", "timeout", "retries"),
 )
 # A request may hold a key, so it counts through the model's hash.

@@ -8,9 +8,12 @@ import toy
 
 from gadfly.text.attacks.attack import Lessons
 from gadfly.text.attacks.harness import run_searches
+from gadfly.text.attacks.reinforcebug.memory import Reading
+from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.packing import Packing
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.corpus.corpus import Row
+from gadfly.text.edits.words import lower_words
 from gadfly.text.targets.oracle import Meter
 
 LEARNER = ReinforceBugLearner(toy.REPERTOIRE)
@@ -93,7 +96,7 @@ def test_the_mask_agrees_with_the_limits():
     document = toy.case(toy.rows(2, words=4)[1].text).document
     edits = [edit for own in document.edits_by_word(toy.REPERTOIRE).values() for edit in own[:3]]
     changes = np.array([document.vector_change((edit,)) for edit in edits])
-    packing = Packing(document, np.array([edit.position for edit in edits]), changes)
+    packing = Packing(document, np.array([edit.position for edit in edits]), lambda: changes)
     logits = np.random.default_rng(0).normal(size=(6, len(edits))) + np.linalg.norm(changes, axis=1)
     blocked_by_similarity = 0
     for picks, masks in packing.pack(logits, np.zeros(len(edits)), 1):
@@ -103,3 +106,21 @@ def test_the_mask_agrees_with_the_limits():
             blocked_by_similarity += (~mask).sum() - 3 * step
     assert blocked_by_similarity > 0
     assert [len(p.picks) for p in packing.pack(logits[:1], np.full(len(edits), 2.0), 1)] == [1]
+
+
+def test_options_are_the_documents_edits_with_their_own_predictions():
+    case = toy.case("We really liked the superb film on Monday, and the big slow story.")
+    memory = LEARNER.adopt(learned(120)[0]).memory
+    options = Options(case, memory, toy.REPERTOIRE)
+    edits = options.edits(np.arange(len(options)))
+    allowed = case.document.edits_by_word(toy.REPERTOIRE)
+    assert sorted(allowed) == case.document.positions_with_edits(toy.REPERTOIRE)
+    assert sorted(edits) == sorted(edit for own in allowed.values() for edit in own)
+    assert 0 < options.is_typo.sum() < len(options)
+
+    reading = Reading(memory, lower_words(case.row.text))
+    scores = np.array([memory.predict(reading.total_change((e,)), memory.survey) for e in edits])
+    drops = (scores[:, 0] - scores[:, 1]) / options.unit
+    assert options.features[:, 0] == pytest.approx(drops, abs=1e-5)
+    changes = [case.document.vector_change((edit,)) for edit in edits]
+    assert np.array_equal(options.vector_changes(np.arange(len(options))), changes)

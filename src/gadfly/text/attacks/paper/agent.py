@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -14,16 +15,13 @@ from gadfly.text.attacks.network import Weights, forward, new_network
 from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.paper.words import Places, commonest_words, measure_importance, word_map
-from gadfly.text.attacks.ppo import Ppo, PpoSettings, Step, advantages, masked_log_probabilities
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.edit import Candidate, Kind
 from gadfly.text.edits.operations import Repertoire
 from gadfly.text.edits.words import lower_words
 from gadfly.text.language.wordlists import stop_words
-from gadfly.text.targets.oracle import OutOfQueries
 
 _HIDDEN = (64, 64)
-_PPO = PpoSettings()
 # Under a cap on queries: the share for scoring the texts, then for Equation 1.
 _TEXTS_SHARE, _SELECTOR_SHARE = 0.05, 0.2
 
@@ -47,6 +45,8 @@ class PaperLearner:
         return len(rows) + (1 + self.episodes) * sum(counts[: self.most_words])
 
     def learn(self, lessons: Lessons) -> Policy:
+        from gadfly.text.attacks.paper.training import train  # Loads JAX.
+
         arena, rng = lessons.arena, lessons.rng
         rows = [row for row in lessons.rows if arena.concerns(row)]
         rows = rows[: int(min(len(rows), _TEXTS_SHARE * lessons.meter.left))]
@@ -68,21 +68,8 @@ class PaperLearner:
 
         weights = new_network("actor", (len(importance), *_HIDDEN, len(actions)), rng)
         weights |= new_network("critic", (len(importance), *_HIDDEN, 1), rng)
-        ppo, curve = Ppo(agent, weights, _PPO), []
-        with lessons.progress("Learning (reinforcebug-paper)", self.episodes) as advance:
-            for _ in range(self.episodes):
-                episode = Episode(cases, places, actions, arena, self.phi)
-                try:
-                    steps, reward = _play(episode, ppo.weights, rng)
-                except OutOfQueries:
-                    break
-                ppo.update(steps, rng)
-                rate = episode.success_rate
-                curve.append(
-                    {"queries": lessons.meter.used, "success_rate": rate, "reward": reward}
-                )
-                advance(1)
-        return Policy(description, ppo.weights, curve)
+        new_episode = partial(Episode, cases, places, actions, arena, self.phi)
+        return Policy(description, *train(agent, weights, new_episode, self.episodes, lessons))
 
     def adopt(self, policy: Policy) -> Attack:
         stored = policy.description["actions"]
@@ -105,22 +92,6 @@ class PaperLearner:
         affordable = sum(cost <= _SELECTOR_SHARE * lessons.meter.left for cost in costs)
         measured = measure_importance(words[:affordable], places, cases, lessons.arena)
         return {word: importance for word, importance in measured.items() if importance > 0}
-
-
-def _play(episode: Episode, weights: Weights, rng: np.random.Generator) -> tuple[list[Step], float]:
-    """One episode's steps, and its mean reward."""
-    choices, rewards, values = [], [], []
-    while not episode.is_over:
-        observation, mask = episode.words.observation, episode.words.mask
-        logits, value = agent(weights, observation)
-        log_probabilities = masked_log_probabilities(logits, mask)
-        action = int((log_probabilities + rng.gumbel(size=len(mask))).argmax())
-        choices.append((observation, mask, action, log_probabilities[action]))
-        rewards.append(episode.step(action))
-        values.append(value)
-    judged = zip(choices, advantages(rewards, values, _PPO), values, strict=True)
-    steps = [Step(*choice, advantage, advantage + value) for choice, advantage, value in judged]
-    return steps, sum(rewards) / max(len(rewards), 1)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ edit's drop is Gaussian, with three sources of doubt: one shared by the edits of
 of its own, and one about the scale of all expectations on this text.
 """
 
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _LEAST_RELATIVE_DOUBT = 0.15
 # Before any learning: removing a word helps a little, and little else is known.
 _FIRST_MEAN = 0.1
 _FIRST_DOUBTS = {"word": 0.6, "own": 0.3, "scale": 0.4, "noise": 0.1}
+_sum = np.add.reduce  # On a few numbers, twice as fast as the method.
 
 
 class Prior(NamedTuple):
@@ -57,43 +59,48 @@ class Belief:
         self.prior = prior
         self.mean = prior.mean.astype(np.float64)
         self._variance = prior.word**2.0 + prior.own**2 + (prior.scale * self.mean) ** 2
+        self.doubt = np.sqrt(np.maximum(self._variance, 1e-12))
+        self._unshared = prior.word**2 + prior.own**2
+        self._noise = float(prior.noise)
         self._positions = positions
         # The posterior covariance is the prior's less explained.T @ explained.
         self._explained = np.zeros((0, len(positions)))
         self._observed = np.zeros((0, len(positions)), dtype=bool)
+        self._ever_observed = np.zeros(len(positions), dtype=bool)
         self._spreads: list[float] = []
-
-    @property
-    def doubt(self) -> np.ndarray:
-        return np.sqrt(np.maximum(self._variance, 1e-12))
 
     def odds(self, chosen: np.ndarray, needed: float) -> float:
         """By how many standard deviations the chosen options should together pass `needed`."""
         prior = self.prior
-        variance = (
-            (prior.word[chosen] ** 2 + prior.own[chosen] ** 2).sum()
-            + (prior.scale * prior.mean[chosen].sum()) ** 2
-            - (self._explained[:, chosen].sum(axis=1) ** 2).sum()
+        variance = float(
+            _sum(self._unshared[chosen]) + (prior.scale * _sum(prior.mean[chosen])) ** 2
         )
-        spread = np.sqrt(max(variance, 0.0) + self._noise_of(chosen) ** 2)
-        return float((self.mean[chosen].sum() - needed) / spread)
+        if self._spreads:
+            variance -= _sum(_sum(self._explained[:, chosen], axis=1) ** 2)
+        spread = sqrt(max(variance, 0.0) + self._noise_of(chosen) ** 2)
+        return float((_sum(self.mean[chosen]) - needed) / spread)
 
     def draw_errors(self, count: int, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draws of how wrong `mean` is, [count, wanted]: the prior's, corrected by each answer."""
-        needed = np.union1d(wanted, np.flatnonzero(self._observed.any(axis=0)))
-        prior, words = self.prior, np.unique(self._positions[needed], return_inverse=True)[1]
+        is_needed = self._ever_observed.copy()
+        is_needed[wanted] = True
+        [needed] = is_needed.nonzero()
+        prior, positions = self.prior, self._positions[needed]
+        ranks = np.cumsum(np.bincount(positions) > 0)
         errors = (
-            prior.word[needed] * rng.standard_normal((count, words.max() + 1))[:, words]
+            prior.word[needed] * rng.standard_normal((count, ranks[-1]))[:, ranks[positions] - 1]
             + prior.own[needed] * rng.standard_normal((count, len(needed)))
             + prior.scale * prior.mean[needed] * rng.standard_normal((count, 1))
         )
+        of_wanted = errors[:, needed.searchsorted(wanted)]
+        if not self._spreads:
+            return of_wanted
         observed = self._observed[:, needed]
         noises = prior.noise * np.sqrt(observed.sum(axis=1))
         seen = observed @ errors.T + noises[:, None] * rng.standard_normal((len(noises), count))
         # The Cholesky factor of the answers' covariance.
         factor = np.tril(observed @ self._explained[:, needed].T, -1) + np.diag(self._spreads)
-        correction = np.linalg.solve(factor, seen).T @ self._explained[:, wanted]
-        return errors[:, np.searchsorted(needed, wanted)] - correction
+        return of_wanted - np.linalg.solve(factor, seen).T @ self._explained[:, wanted]
 
     def observe(self, chosen: np.ndarray, drop: float) -> None:
         """Condition on the drop that the chosen options, each of another word, gave together."""
@@ -107,9 +114,13 @@ class Belief:
         total = max(covariance[chosen].sum(), 0.0) + self._noise_of(chosen) ** 2
         self.mean += covariance * (drop - self.mean[chosen].sum()) / total
         self._variance -= covariance**2 / total
-        self._explained = np.vstack([self._explained, covariance / np.sqrt(total)])
-        self._observed = np.vstack([self._observed, np.isin(np.arange(len(self.mean)), chosen)])
-        self._spreads.append(float(np.sqrt(total)))
+        self.doubt = np.sqrt(np.maximum(self._variance, 1e-12))
+        is_chosen = np.zeros_like(self._ever_observed)
+        is_chosen[chosen] = True
+        self._ever_observed |= is_chosen
+        self._explained = np.concatenate([self._explained, covariance[None] / np.sqrt(total)])
+        self._observed = np.concatenate([self._observed, is_chosen[None]])
+        self._spreads.append(sqrt(total))
 
     def _noise_of(self, chosen: np.ndarray) -> float:
-        return float(self.prior.noise * np.sqrt(len(chosen)))
+        return self._noise * sqrt(len(chosen))

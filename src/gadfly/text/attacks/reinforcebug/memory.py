@@ -4,10 +4,11 @@ Two ridge fits share one set of features. `survey` explains the scores of whole 
 `edits` explains what real edits did beyond that.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from gadfly.text.attacks.arena import Scored
-from gadfly.text.edits.edit import Candidate, Edit, Kind
+from gadfly.text.edits.edit import Candidate, Kind
 from gadfly.text.edits.words import lower_words
 from gadfly.text.language.encoder import word_vector
 
@@ -38,6 +39,20 @@ class Features:
 
 
 @dataclass(frozen=True)
+class Changes:
+    """The `Features` of many changes, with their terms laid end to end."""
+
+    terms: np.ndarray
+    amounts: np.ndarray
+    sizes: np.ndarray
+    """How many terms each has."""
+    vectors: np.ndarray
+
+    def total(self) -> Features:
+        return Features(self.terms, self.amounts, self.vectors.sum(axis=0))
+
+
+@dataclass(frozen=True)
 class Memory:
     terms: list[str]
     rarity: np.ndarray
@@ -57,7 +72,7 @@ class Memory:
 
     @classmethod
     def from_survey(cls, scored: Sequence[Scored], classes: int) -> "Memory":
-        texts = [lower_words(item.row.text) for item in scored]
+        texts = [list(map(sys.intern, lower_words(item.row.text))) for item in scored]
         holders = Counter(term for words in texts for term in dict.fromkeys(terms_of(words)))
         terms = [term for term, count in holders.items() if count > 1 or " " not in term]
         rarity = 1 + np.log((1 + len(texts)) / (1 + np.array([holders[term] for term in terms])))
@@ -87,6 +102,24 @@ class Memory:
     def predict(self, features: Features, weights: np.ndarray) -> np.ndarray:
         return features.amounts @ weights[features.terms] + features.vector @ weights[-DIMENSIONS:]
 
+    def predict_each(self, changes: Changes) -> np.ndarray:
+        """By `survey`, by `edits`, and by the survey's word vectors alone: [3, changes, classes].
+
+        Each change is a product of its own, so that it rounds alike in any company.
+        """
+        fits = (self.survey, self.edits)
+        rows = changes.vectors[:, None]
+        by_vectors = [(rows @ weights[-DIMENSIONS:])[:, 0] for weights in fits]
+        predictions = np.array([*by_vectors, by_vectors[0]])
+        of_terms = np.array([weights[changes.terms] for weights in fits])
+        starts = np.cumsum(changes.sizes) - changes.sizes
+        for size in set(changes.sizes.tolist()) - {0}:
+            [alike] = (changes.sizes == size).nonzero()
+            places = starts[alike, None] + np.arange(size)
+            products = changes.amounts[places][:, None] @ of_terms.take(places, axis=1)
+            predictions[:2, alike] += products[:, :, 0]
+        return predictions
+
     def _ridge(self, rows: Sequence[Features], targets: np.ndarray, damping: float) -> np.ndarray:
         counts = sparse.csr_array(
             (
@@ -114,43 +147,47 @@ class Reading:
     def __init__(self, memory: Memory, words: list[str]) -> None:
         self._memory = memory
         self._words = words
-        self.vectors = np.array([word_vector(word) for word in words]).reshape(-1, DIMENSIONS)
-        ids, counts = np.unique(self._known(terms_of(words)), return_counts=True)
+        self.vectors = np.array(list(map(word_vector, words))).reshape(-1, DIMENSIONS)
+        self._word_terms = list(map(memory.ids.get, words))
+        # The pair that ends at each word, and none after the last.
+        self._pair_terms = [None, *map(memory.ids.get, map(" ".join, pairwise(words))), None]
+        known = [term for term in self._word_terms + self._pair_terms if term is not None]
+        ids, counts = np.unique(np.array(known, dtype=np.intp), return_counts=True)
         amounts = (1 + np.log(counts)) * memory.rarity[ids]
         total = self.vectors.sum(axis=0)
         self._term_scale = 1 / max(float(np.linalg.norm(amounts)), 1.0)
         self._vector_scale = 1 / max(float(np.linalg.norm(total)), 1.0)
         self.whole = Features(ids, amounts * self._term_scale, total * self._vector_scale)
 
-    def removal(self, position: int) -> Features:
-        return self._replacement(position, [])
-
-    def change(self, edit: Edit) -> Features:
-        """A typo counts as the loss of its word."""
-        new = [] if edit.kind is Kind.TYPO else lower_words(edit.replacement)
-        return self._replacement(edit.position, new)
+    def changes(self, replacements: Sequence[tuple[int, str]]) -> Changes:
+        """For each position and what takes its word's place, which may be nothing."""
+        term_of, words, pairs = self._memory.ids.get, self._words, self._pair_terms
+        terms: list[int | None] = []
+        signs: list[int] = []
+        sizes = []
+        vectors = np.zeros((len(replacements), DIMENSIONS), dtype=np.float32)
+        for index, (at, replacement) in enumerate(replacements):
+            lost = [t for t in (self._word_terms[at], pairs[at], pairs[at + 1]) if t is not None]
+            gained = []
+            if replacement and (new := lower_words(replacement)):
+                chain = words[max(at - 1, 0) : at] + new + words[at + 1 : at + 2]
+                found = map(term_of, [*new, *map(" ".join, pairwise(chain))])
+                gained = [term for term in found if term is not None]
+                vectors[index] = reduce(np.add, map(word_vector, new))
+            terms += lost + gained
+            signs += [-1] * len(lost) + [1] * len(gained)
+            sizes.append(len(lost) + len(gained))
+        ids = np.array(terms, dtype=np.intp)
+        vectors -= self.vectors[[at for at, _ in replacements]]
+        return Changes(
+            ids,
+            self._memory.rarity[ids] * np.array(signs, dtype=np.float32) * self._term_scale,
+            np.array(sizes, dtype=np.intp),
+            vectors * self._vector_scale,
+        )
 
     def total_change(self, candidate: Candidate) -> Features:
-        changes = [self.change(edit) for edit in candidate]
-        return Features(
-            np.concatenate([change.terms for change in changes]),
-            np.concatenate([change.amounts for change in changes]),
-            np.sum([change.vector for change in changes], axis=0),
-        )
-
-    def _replacement(self, position: int, new: list[str]) -> Features:
-        before = self._words[max(position - 1, 0) : position]
-        after = self._words[position + 1 : position + 2]
-        old = [self._words[position]]
-        lost = self._known([*old, *map(" ".join, pairwise(before + old + after))])
-        gained = self._known([*new, *map(" ".join, pairwise(before + new + after))] if new else [])
-        rarity = self._memory.rarity
-        return Features(
-            np.concatenate([lost, gained]),
-            np.concatenate([-rarity[lost], rarity[gained]]) * self._term_scale,
-            (sum(map(word_vector, new)) - self.vectors[position]) * self._vector_scale,
-        )
-
-    def _known(self, terms: list[str]) -> np.ndarray:
-        ids = self._memory.ids
-        return np.array([ids[term] for term in terms if term in ids], dtype=np.intp)
+        """A typo counts as the loss of its word."""
+        return self.changes(
+            [(e.position, "" if e.kind is Kind.TYPO else e.replacement) for e in candidate]
+        ).total()

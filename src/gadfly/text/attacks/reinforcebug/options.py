@@ -6,94 +6,135 @@ from functools import lru_cache
 import numpy as np
 
 from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.reinforcebug.memory import DIMENSIONS, Features, Memory, Reading
-from gadfly.text.edits.edit import Edit, Kind
+from gadfly.text.attacks.reinforcebug.memory import Memory, Reading
+from gadfly.text.edits.edit import Candidate, Edit, Kind
 from gadfly.text.edits.operations import OPERATION_NAMES, Repertoire
 from gadfly.text.language.encoder import default_encoder, word_vector
 from gadfly.text.language.wordlists import stop_words
 from gadfly.text.limits.document import Document
+from gadfly.text.limits.rulebook import REMEMBERED_WORDS, Offers
 
 _OPERATION_INDEX = {name: index for index, name in enumerate(OPERATION_NAMES)}
-FEATURES = 18 + len(OPERATION_NAMES)
+# The features' columns. Those of the operations follow.
+_DROPS, _OF_EDIT, _OF_WORD = slice(0, 3), slice(3, 7), slice(7, 18)
+FEATURES = _OF_WORD.stop + len(OPERATION_NAMES)
 """The first two are the margin drops that the memory's two fits predict."""
 _MOST_WORDS = 400
 _USUAL_VECTOR_LENGTH = 10.0
+_NO_OFFERS = np.zeros((0, 6), dtype=np.float32)
 
 
 class Options:
-    """Margins and their drops are in `unit`s: about what one word is worth in this text."""
+    """Margins and their drops are in `unit`s: about what one word is worth in this text.
+
+    An option is a row of the arrays, and a word's rows are adjacent. Few ever become an `Edit`.
+    """
 
     def __init__(self, case: Case, memory: Memory, repertoire: Repertoire) -> None:
-        document = case.document
+        self._document = document = case.document
         self._memory = memory
         self._contest = case.contest(case.original)
         self._words = [word.text.lower() for word in document.words]
-        self._reading = Reading(memory, self._words)
         margin = case.margin(case.original)
         spread = memory.spread or margin or 1.0
         self.unit = spread / np.sqrt(max(len(self._words), 1))
         self.margin = max(margin / self.unit, 1e-3)
         self.difficulty = min(margin / spread, 3.0)
 
-        removals = {at: self._drops(self._reading.removal(at)) for at in document.editable}
-        promising = sorted(removals, key=lambda at: -removals[at][0] - removals[at][1])
-        self.edits: list[Edit] = []
-        rows, counts = [], Counter(self._words)
-        for position in promising[:_MOST_WORDS]:
-            removal = removals[position]
-            of_word = self._describe_word(position, removal, counts)
-            for edit in document.edits_of(position, repertoire):
-                is_typo = edit.kind is Kind.TYPO
-                drops = removal if is_typo else self._drops(self._reading.change(edit))
-                of_edit = _describe_edit(document.words[position].text, edit.replacement)
-                self.edits.append(edit)
-                rows.append((*drops, *of_edit, *of_word))
-        self.positions = np.array([edit.position for edit in self.edits], dtype=np.intp)
-        self.features = np.zeros((len(rows), FEATURES), dtype=np.float32)
-        if rows:
-            self.features[:, : len(rows[0])] = rows
-            operations = [len(rows[0]) + _OPERATION_INDEX[edit.operation] for edit in self.edits]
-            self.features[np.arange(len(rows)), operations] = 1
-        self.is_typo = np.array([edit.kind is Kind.TYPO for edit in self.edits])
-        self.costs = _costs(document, self.features[:, 3] * _USUAL_VECTOR_LENGTH)
-        self._document = document
+        reading = Reading(memory, self._words)
+        editable = np.array(list(document.editable), dtype=np.intp)
+        removals = self._drops(reading, [(at, "") for at in document.editable])
+        promising = np.argsort(-removals[:, 0] - removals[:, 1], kind="stable")[:_MOST_WORDS]
+        self._offers = {
+            at: document.rulebook.offers(document.editable[at], repertoire)
+            for at in editable[promising].tolist()
+        }
+        self._tabulate(reading, editable[promising], removals[promising])
+        self.costs = _costs(document, self.features[:, _OF_EDIT.start] * _USUAL_VECTOR_LENGTH)
         self._changes: dict[int, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def edits(self, chosen: np.ndarray | list[int]) -> Candidate:
+        made = []
+        places = zip(self.positions[chosen].tolist(), self._indices[chosen].tolist(), strict=True)
+        for at, index in places:
+            (start, end, _), offers = self._document.words[at], self._offers[at]
+            made_by = offers.operations[index]
+            made.append(
+                Edit(at, start, end, offers.replacements[index], made_by.name, made_by.kind)
+            )
+        return tuple(made)
 
     def vector_changes(self, chosen: np.ndarray) -> np.ndarray:
         """What each edit adds to the text's vector."""
-        for option in set(chosen.tolist()) - self._changes.keys():
-            self._changes[option] = self._document.vector_change((self.edits[option],))
-        return np.array([self._changes[option] for option in chosen.tolist()])
+        wanted = chosen.tolist()
+        if new := [option for option in wanted if option not in self._changes]:
+            changes = self._document.vector_changes(self.edits(new))
+            self._changes.update(zip(new, changes, strict=True))
+        return np.array([self._changes[option] for option in wanted])
 
-    def _drops(self, change: Features) -> tuple[float, float, float]:
-        """By the survey, by earlier edits, and by the word vectors alone."""
-        memory, (holder, challenger) = self._memory, self._contest
-        predictions = (
-            memory.predict(change, memory.survey),
-            memory.predict(change, memory.edits),
-            change.vector @ memory.survey[-DIMENSIONS:],
-        )
-        survey, edits, vectors = (float(p[challenger] - p[holder]) / self.unit for p in predictions)
-        return survey, edits, vectors
+    def _tabulate(self, reading: Reading, positions: np.ndarray, removals: np.ndarray) -> None:
+        misfits, rewordings, sizes, first = [], [], [], 0
+        for at, offers in self._offers.items():
+            unsuited = self._document.misfits(at, offers)
+            misfits += [first + index for index in unsuited]
+            rewordings += [
+                (at, offers.replacements[index])
+                for index in offers.rewordings
+                if index not in unsuited
+            ]
+            sizes.append(len(offers))
+            first += sizes[-1]
+        rows = np.delete(np.arange(first), misfits)
+        owners = np.repeat(np.arange(len(sizes)), sizes)[rows]
+        of_edits = np.concatenate([_NO_OFFERS, *map(_describe_offers, self._offers.values())])[rows]
 
-    def _describe_word(
-        self, position: int, removal: tuple[float, float, float], counts: Counter[str]
-    ) -> tuple[float, ...]:
-        word, memory = self._words[position], self._memory
-        term = memory.ids.get(word)
-        return (
-            removal[0],
-            abs(removal[0]),
-            term is None,
-            1.0 if term is None else memory.rarity[term] / 8,
-            0.0 if term is None else np.log1p(memory.times_edited[term]) / 3,
-            word in stop_words(),
-            1 / counts[word],
-            float(np.linalg.norm(self._reading.vectors[position])) / _USUAL_VECTOR_LENGTH,
-            position / len(self._words),
-            np.log(len(self._words)) / 3 - 1,
+        self.positions = positions[owners]
+        self._indices = rows - np.cumsum([0, *sizes])[owners]
+        self.is_typo = of_edits[:, -1] > 0
+        of_words = np.zeros((len(positions), FEATURES), dtype=np.float32)
+        of_words[:, _DROPS] = removals  # A typo counts as the loss of its word.
+        of_words[:, _OF_WORD] = self._describe_words(reading, positions, removals[:, 0])
+        self.features = of_words[owners]
+        self.features[~self.is_typo, _DROPS] = self._drops(reading, rewordings)
+        self.features[:, _OF_EDIT] = of_edits[:, :-2]
+        self.features[np.arange(len(rows)), _OF_WORD.stop + of_edits[:, -2].astype(np.intp)] = 1
+
+    def _drops(self, reading: Reading, replacements: list[tuple[int, str]]) -> np.ndarray:
+        """By the survey, by earlier edits, and by the word vectors alone: [replacements, 3]."""
+        holder, challenger = self._contest
+        scores = self._memory.predict_each(reading.changes(replacements))
+        return (scores[..., challenger] - scores[..., holder]).T.astype(np.float64) / self.unit
+
+    def _describe_words(
+        self, reading: Reading, positions: np.ndarray, removals: np.ndarray
+    ) -> np.ndarray:
+        memory, counts, common = self._memory, Counter(self._words), stop_words()
+        words = [self._words[at] for at in positions.tolist()]
+        terms = np.array([memory.ids.get(word, -1) for word in words], dtype=np.intp)
+        known = terms >= 0
+        rarity, times_edited = np.ones(len(words)), np.zeros(len(words))
+        rarity[known] = memory.rarity[terms[known]] / 8
+        times_edited[known] = np.log1p(memory.times_edited[terms[known]]) / 3
+        columns = (
+            removals,
+            np.abs(removals),
+            ~known,
+            rarity,
+            times_edited,
+            [word in common for word in words],
+            [1 / counts[word] for word in words],
+            _lengths(reading.vectors[positions]),
+            positions / max(len(self._words), 1),
+            np.log(max(len(self._words), 1)) / 3 - 1,
             self.difficulty,
         )
+        described = np.empty((len(columns), len(words)))
+        for row, column in zip(described, columns, strict=True):
+            row[:] = column
+        return described.T
 
 
 def _costs(document: Document, vector_shifts: np.ndarray) -> np.ndarray:
@@ -105,17 +146,35 @@ def _costs(document: Document, vector_shifts: np.ndarray) -> np.ndarray:
     return costs
 
 
-@lru_cache(maxsize=500_000)
-def _describe_edit(word: str, replacement: str) -> tuple[float, ...]:
-    """How far the word's vector moves, and what a sub-word model would be left to read."""
-    encoder = default_encoder()
-    tokens = encoder.token_ids(replacement)
-    shift = np.linalg.norm(encoder.sum_of(tokens) - word_vector(word))
-    same = [old == new for old, new in zip(word, replacement, strict=False)]
-    prefix = same.index(False) if False in same else len(same)
-    return (
-        float(shift) / _USUAL_VECTOR_LENGTH,
-        len(tokens) / 3,
-        prefix / len(word),
-        not replacement.isascii(),
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(vectors, vectors)).astype(np.float64) / _USUAL_VECTOR_LENGTH
+
+
+@lru_cache(maxsize=REMEMBERED_WORDS)
+def _describe_offers(offers: Offers) -> np.ndarray:
+    """How far each moves the word's vector, and what a sub-word model would be left to read.
+
+    Two further columns hold its operation's index, and whether it is a typo.
+    """
+    if not offers:
+        return _NO_OFFERS
+    encoder, word = default_encoder(), offers.word
+    tokens = list(map(encoder.token_ids, offers.replacements))
+    columns = (
+        _lengths(encoder.sums_of(tokens) - word_vector(word)),
+        [len(own) / 3 for own in tokens],
+        [_shared_start(word, new) / len(word) for new in offers.replacements],
+        [not new.isascii() for new in offers.replacements],
+        [_OPERATION_INDEX[operation.name] for operation in offers.operations],
+        [operation.kind is Kind.TYPO for operation in offers.operations],
     )
+    return np.array(columns, dtype=np.float32).T
+
+
+def _shared_start(word: str, other: str) -> int:
+    length = 0
+    for letter, beside in zip(word, other, strict=False):
+        if letter != beside:
+            break
+        length += 1
+    return length

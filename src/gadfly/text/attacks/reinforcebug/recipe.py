@@ -8,7 +8,6 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Attack, Lessons, Policy, Search
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.reinforcebug import learning
 from gadfly.text.attacks.reinforcebug.memory import Memory
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.search import TextSearch
@@ -24,9 +23,13 @@ class ReinforceBugLearner:
     usual_texts: int = 5000
 
     def most_queries(self, rows: Sequence[Row]) -> int:
+        from gadfly.text.attacks.reinforcebug import learning
+
         return learning.most_queries(len(rows))
 
     def learn(self, lessons: Lessons) -> Policy:
+        from gadfly.text.attacks.reinforcebug import learning  # Loads JAX.
+
         memory, weights, curve = learning.learn(lessons, self.repertoire)
         arrays = {f"memory.{name}": getattr(memory, name) for name in _MEMORY_ARRAYS}
         return Policy({"terms": memory.terms, "spread": memory.spread}, weights | arrays, curve)

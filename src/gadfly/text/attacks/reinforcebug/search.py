@@ -4,7 +4,10 @@ The policy builds one set for each of several outlooks, from sober to bold. The 
 best odds of a flip is asked about, and the answer updates the belief.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +18,6 @@ from gadfly.text.attacks.reinforcebug.belief import Belief, prior_of
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.packing import Packed, Packing
 from gadfly.text.attacks.reinforcebug.policy import View, logits_of
-from gadfly.text.edits.edit import Candidate
 
 SHORTLIST = 64
 # Each outlook adds this much of an edit's doubt, and of a random draw of its error, to its drop.
@@ -52,7 +54,7 @@ class TextSearch:
         *,
         sample: bool = False,
     ) -> None:
-        """With `sample`, edits are drawn from the policy, as PPO needs; otherwise the best win."""
+        """With `sample`, edits are drawn from the policy and `proposals` kept, as PPO needs."""
         self.options = options
         self.proposals: list[Proposal] = []
         self._case = case
@@ -60,15 +62,16 @@ class TextSearch:
         self._rng = rng
         self._sample = sample
         self._belief = Belief(prior_of(weights, options.features), options.positions)
+        self._by_word = _rows_by_word(options.positions)
         self._asked: set[frozenset[int]] = set()
-        self._banned = np.zeros(len(options.edits), dtype=bool)
-        self._times_tried = np.zeros(len(options.edits))
-        self._in_best = np.zeros(len(options.edits))
+        self._banned = np.zeros(len(options), dtype=bool)
+        self._times_tried = np.zeros(len(options))
+        self._in_best = np.zeros(len(options))
         self._best_drop = 0.0
         self._stale_queries = 0
 
     def run(self) -> Search:
-        while self.options.edits and self._stale_queries < _PATIENCE:
+        while len(self.options) and self._stale_queries < _PATIENCE:
             attempts = (self._propose() for _ in range(_ATTEMPTS))
             proposal = next(filter(None, attempts), None)
             if proposal is None:
@@ -76,9 +79,10 @@ class TextSearch:
             is_hopeless = proposal.odds < _HOPELESS_ODDS and not self._case.original.is_bare
             if is_hopeless and len(self._asked) >= _LEAST_QUERIES:
                 return
-            self.proposals.append(proposal)
+            if self._sample:
+                self.proposals.append(proposal)
             self._asked.add(frozenset(proposal.chosen.tolist()))
-            [answer] = yield [self._candidate(proposal.chosen)]
+            [answer] = yield [self.options.edits(proposal.chosen)]
             drop = self.drop(answer)
             if answer.is_bare and abs(drop) < 1e-9:
                 self._take_in_bare_label(proposal.chosen)
@@ -98,16 +102,15 @@ class TextSearch:
         hopes = drops + _OPTIMISM * belief.doubt[shortlist] + _CHANCE * errors
         views = self._views(shortlist, hopes)
         logits = np.where(hopes > 0, logits_of(self._weights, views), -np.inf)
-        packing = Packing(
-            self._case.document, options.positions[shortlist], options.vector_changes(shortlist)
-        )
+        changes = partial(options.vector_changes, shortlist)
+        packing = Packing(self._case.document, options.positions[shortlist], changes)
         enough = np.inf if self._case.original.is_bare else _OVERSHOOT * options.margin
         sets = [shortlist[packed.picks] for packed in packing.pack(logits, drops, enough)]
         odds = [belief.odds(s, options.margin) if self._is_new(s) else -np.inf for s in sets]
 
         for outlook in sorted(range(len(sets)), key=lambda index: -odds[index]):
             if self._is_new(chosen := self._trimmed(sets[outlook])):
-                view = View(views.options[outlook], views.text[outlook])
+                view = View(views.options[outlook].copy(), views.text[outlook])
                 if (fewer := self._best_less_one()) is not None:
                     return Proposal(fewer, odds[outlook], view)
                 if self._sample:
@@ -132,12 +135,19 @@ class TextSearch:
         room = self._case.document.most_edits
         half = SHORTLIST // 2 if self._sample else max(SHORTLIST // 2, 2 * room)
         taken, lists = self._banned.copy(), []
+        words = np.arange(len(self._by_word))
         for optimism, of_a_word in ((0.0, 1), (2.0, 2)):
-            worth = (belief.mean + optimism * belief.doubt) / options.costs
-            useful = np.flatnonzero((worth > 0) & ~taken)
-            by_word = useful[np.lexsort((-worth[useful], options.positions[useful]))]
-            words = options.positions[by_word]
-            kept = by_word[np.arange(len(words)) - np.searchsorted(words, words) < of_a_word]
+            worth = np.append((belief.mean + optimism * belief.doubt) / options.costs, 0)
+            worth[:-1][taken] = 0
+            left = worth[self._by_word]
+            best = np.empty((len(words), of_a_word), dtype=np.intp)
+            for rank in range(of_a_word):
+                columns = left.argmax(axis=1)
+                best[:, rank] = np.where(
+                    left[words, columns] > 0, self._by_word[words, columns], -1
+                )
+                left[words, columns] = 0
+            kept = best[best >= 0]
             lists.append(kept[np.argsort(-worth[kept], kind="stable")[:half]])
             taken[lists[-1]] = True
         return np.concatenate(lists)
@@ -148,7 +158,7 @@ class TextSearch:
         margin, room = options.margin, self._case.document.most_edits
         drops = belief.mean[shortlist]
         worth = np.log(np.maximum(hopes, 1e-9) / options.costs[shortlist])
-        of_options = np.broadcast_arrays(
+        of_options = (
             np.maximum(worth - worth.max(axis=1, keepdims=True), -5),
             np.tanh(drops / margin),
             np.tanh(belief.doubt[shortlist] / margin),
@@ -159,7 +169,7 @@ class TextSearch:
             options.is_typo[shortlist],
             *np.tanh(options.features[shortlist, :2] / 2).T,
         )
-        of_text = np.broadcast_arrays(
+        of_text = (
             _OPTIMISM[:, 0] / 2,
             np.tanh(len(self._asked) / 5),
             min(self._best_drop / margin, 1),
@@ -167,11 +177,11 @@ class TextSearch:
             np.log(room) / 3,
             options.difficulty,
         )
-        return View(*(np.stack(part, axis=-1, dtype=np.float32) for part in (of_options, of_text)))
+        return View(_side_by_side(of_options), _side_by_side(of_text))
 
     def _trimmed(self, chosen: np.ndarray) -> np.ndarray:
         """The mask knows nothing of spelling, nor of two edits that share a token."""
-        while len(chosen) and not self._case.document.fits(self._candidate(chosen)):
+        while len(chosen) and not self._case.document.fits(self.options.edits(chosen)):
             if len(chosen) == 1:
                 self._banned[chosen] = True
             chosen = chosen[:-1]
@@ -183,7 +193,7 @@ class TextSearch:
         self._stale_queries += 1
         if drop > self.options.margin:  # it flipped, so it broke a limit: the grammar
             errors = self._case.document.new_grammar_errors
-            culprits = [option for option in chosen if errors(self._candidate([option]))]
+            culprits = [option for option in chosen if errors(self.options.edits([option]))]
             self._banned[culprits[-1] if culprits else chosen[-1]] = True
         elif drop > self._best_drop:
             if drop > self._best_drop + _PROGRESS * self.options.margin:
@@ -202,5 +212,17 @@ class TextSearch:
     def _is_new(self, chosen: np.ndarray) -> bool:
         return len(chosen) > 0 and frozenset(chosen.tolist()) not in self._asked
 
-    def _candidate(self, chosen: np.ndarray | list[int]) -> Candidate:
-        return tuple(self.options.edits[option] for option in chosen)
+
+def _rows_by_word(positions: np.ndarray) -> np.ndarray:
+    """Each word's options, in the order of the text and padded with -1: [words, most options]."""
+    _, starts, sizes = np.unique(positions, return_index=True, return_counts=True)
+    columns = np.arange(sizes.max(initial=0))
+    return np.where(columns < sizes[:, None], starts[:, None] + columns, -1)
+
+
+def _side_by_side(features: Sequence[Any]) -> np.ndarray:
+    """Stacked along a last axis, each broadcast to the shape of the first."""
+    stacked = np.empty((*features[0].shape, len(features)), dtype=np.float32)
+    for index, feature in enumerate(features):
+        stacked[..., index] = feature
+    return stacked

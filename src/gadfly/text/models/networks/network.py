@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from gadfly.runs.compilation import cache_compilations
 from gadfly.text.models.classifier import softmax
 from gadfly.text.models.networks import bilstm, charcnn, rcnn, wordcnn
 from gadfly.text.models.networks.batches import Batch, answering_batches
@@ -35,6 +36,7 @@ class Network(eqx.Module):
         settings: TrainSettings,
         rng: np.random.Generator,
     ) -> None:
+        cache_compilations()
         recipe = RECIPES[settings.arch]
         self.embeddings = jax.device_put(embeddings.astype("f4"))
         self.body = recipe.body(embeddings.shape[1], settings.width or recipe.width, rng)

@@ -1,0 +1,115 @@
+"""Jobs shared between this process and others. The model stays here, and answers them all.
+
+This process works on jobs too, as it has loaded the dictionaries anyway. It serves the others
+between its searches' steps, so the model is only ever called from the caller's own thread.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import cloudpickle
+import loky
+from loky.backend import get_context
+
+from gadfly.errors import TargetError
+from gadfly.text.run.jobs import Job, Result, Workbench
+from gadfly.text.run.worker import Message, RemoteOracle, work
+
+# Each worker loads its own dictionaries, and all of them wait for one model.
+_MOST_BY_DEFAULT = 8
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_SECONDS_BETWEEN_LOOKS = 0.002
+
+
+class Crew:
+    """`take` is given each result as it arrives."""
+
+    def __init__(self, bench: Workbench, take: Callable[[Result], None]) -> None:
+        self._bench, self._take = bench, take
+        wanted = bench.arena.settings.workers
+        self._most = min(loky.cpu_count(), _MOST_BY_DEFAULT) if wanted is None else wanted
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._idle: list[Connection] = []
+        self._busy: set[Connection] = set()
+        self._waiting: deque[Job] = deque()
+        self._last_look = 0.0
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        for line, process in self._processes.items():
+            process.terminate()
+            process.join()
+            line.close()
+
+    def run(self, jobs: Iterable[Job]) -> None:
+        """A worker that is still starting gets no job, so a short run never waits for one."""
+        self._waiting.extend(jobs)
+        while len(self._processes) + 1 < min(self._most, len(self._waiting)):
+            self._hire()
+        while self._waiting:
+            for result in self._waiting.popleft().run(self._bench, self._look_in):
+                self._take(result)
+        while self._busy:
+            self._serve(timeout=None)
+
+    def _hire(self) -> None:
+        line, far_end = Pipe()
+        # loky starts a process afresh, without running the caller's script again.
+        process = get_context("loky").Process(
+            target=work, args=(far_end,), env=_ONE_THREAD, daemon=True
+        )
+        process.start()
+        far_end.close()
+        self._processes[line] = process
+
+    def _look_in(self) -> None:
+        if self._processes and time.perf_counter() > self._last_look + _SECONDS_BETWEEN_LOOKS:
+            self._serve(timeout=0)
+            self._last_look = time.perf_counter()
+
+    def _serve(self, timeout: float | None) -> None:
+        while self._waiting and self._idle:
+            self._busy.add(line := self._idle.pop())
+            _guarded(line.send, self._waiting.popleft())
+        for ready in wait(self._processes, timeout):
+            assert isinstance(ready, Connection)
+            while self._answer(ready, *_guarded(ready.recv)) and ready.poll():
+                pass
+
+    def _answer(self, line: Connection, message: Message, content: Any) -> bool:
+        """Whether the worker may have more to say without waiting for a reply."""
+        bench = self._bench
+        match message:
+            case Message.STARTED:
+                remote = replace(bench.arena, oracle=RemoteOracle())
+                _guarded(line.send_bytes, cloudpickle.dumps((bench.attacks, remote)))
+            case Message.IDLE:
+                self._busy.discard(line)
+                self._idle.append(line)
+            case Message.ASK:
+                _guarded(line.send, bench.arena.oracle.ask(content))
+            case Message.ASK_AGAIN:
+                _guarded(line.send, bench.ask_again(content))
+            case Message.RESULT:
+                self._take(content)
+            case Message.FAILED:
+                raise content
+        return message is Message.RESULT
+
+
+def _guarded(transfer: Callable[..., Any], *content: Any) -> Any:
+    try:
+        return transfer(*content)
+    except (EOFError, OSError) as error:
+        raise TargetError(
+            "A worker died, perhaps for lack of memory. "
+            "Repeat the command to resume, with fewer --workers if it happens again."
+        ) from error

@@ -1,0 +1,97 @@
+"""A job: a few texts under every attack. It needs nothing but an oracle, and writes no file."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from gadfly.runs.seeds import keyed_rng
+from gadfly.text.attacks.arena import Arena, Case, Scored
+from gadfly.text.attacks.attack import Attack, Search
+from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, run_searches
+from gadfly.text.run.examples import Example, example_of
+
+# A search's memory grows with its text.
+_MOST_CHARACTERS = 100_000
+
+
+class Timing(NamedTuple):
+    attack: str
+    seconds: float
+
+
+Result = Example | Timing
+
+
+class Workbench(NamedTuple):
+    """What all the jobs of a run share."""
+
+    attacks: dict[str, Attack]
+    arena: Arena
+    ask_again: AskAgain
+
+
+@dataclass(frozen=True)
+class Job:
+    texts: list[Scored]
+    budget: int
+    done: frozenset[tuple[str, int]]
+    """The attacks and rows that an earlier run finished."""
+
+    def run(self, bench: Workbench, pause: Callable[[], None] = lambda: None) -> Iterator[Result]:
+        """`pause` is called every few milliseconds, for other work."""
+        arena = bench.arena
+        cases = list(map(arena.case, self.texts))
+        for name, attack in bench.attacks.items():
+            watch = _Stopwatch(pause)
+            searches = (
+                (case, _paced(attack, case, keyed_rng(arena.settings.seed, name, row), watch))
+                for case in cases
+                if (name, row := case.row.number) not in self.done
+            )
+            for outcome in run_searches(searches, arena, self.budget, bench.ask_again):
+                yield example_of(name, outcome, arena.decision.labels)
+                watch.pause()
+            if watch.was_used:
+                yield Timing(name, watch.seconds)
+
+
+class _Stopwatch:
+    """Stands still during a pause."""
+
+    def __init__(self, pause: Callable[[], None]) -> None:
+        self.was_used = False
+        self._pause = pause
+        self._started = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def pause(self) -> None:
+        stopped = time.perf_counter()
+        self._pause()
+        self._started += time.perf_counter() - stopped
+        self.was_used = True
+
+
+def _paced(attack: Attack, case: Case, rng: np.random.Generator, watch: _Stopwatch) -> Search:
+    search = attack.attack(case, rng)
+    with closing(search), suppress(StopIteration):
+        candidates = next(search)
+        while True:
+            watch.pause()
+            candidates = search.send((yield candidates))
+
+
+def share_out(texts: Sequence[Scored]) -> list[list[Scored]]:
+    """Even shares, which do not depend on the workers, so that the model's batches do not."""
+    characters = sum(len(item.row.text) for item in texts)
+    count = ceil(max(len(texts) / SIDE_BY_SIDE, characters / _MOST_CHARACTERS))
+    count = min(count + (count % 2 if count > 1 else 0), len(texts))  # Cores come in pairs.
+    longest_first = sorted(texts, key=lambda item: -len(item.row.text))
+    return [longest_first[start::count] for start in range(count)]
