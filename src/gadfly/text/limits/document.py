@@ -122,7 +122,7 @@ class Document:
     def is_grammatical(self, candidate: Candidate) -> bool:
         """The slow limit, to be checked last."""
         most, rate = self.limits.new_grammar_errors, self.limits.error_rate
-        return (most is None or self.new_grammar_errors(candidate) <= most) and (
+        return (most is None or self._adds_at_most(most, candidate)) and (
             rate is None or self.grammar_rate(candidate) <= rate
         )
 
@@ -148,16 +148,9 @@ class Document:
 
     def vector_changes(self, edits: Sequence[Edit]) -> np.ndarray:
         """What each edit alone adds to the text's vector, [edits, dimensions]."""
-        text, bounds = self.text, self._token_bounds
-        old, new = [], []
-        for edit in edits:
-            piece = bisect_right(bounds, edit.start)
-            start, end = bounds[piece - 1], bounds[piece]
-            old.append(word_vector(text[start:end]))
-            new.append(
-                word_vector(text[start : edit.start] + edit.replacement + text[edit.end : end])
-            )
-        return np.array(new) - np.array(old)
+        pieces = [next(self._changed_pieces(self._token_bounds, (edit,))) for edit in edits]
+        old, new = (np.array(list(map(word_vector, side))) for side in zip(*pieces, strict=True))
+        return new - old
 
     @cached_property
     def direction(self) -> np.ndarray:
@@ -192,6 +185,12 @@ class Document:
         errors = sum(map(grammar.count_errors, sentences.elements()))
         return errors / max(len(self.words), 1)
 
+    def _adds_at_most(self, errors: int, candidate: Candidate) -> bool:
+        """If the edited sentences hold no more in all, their originals need no check."""
+        changed = self._changed_pieces(self._sentence_bounds, candidate)
+        in_all = sum(grammar.count_errors(new) for _, new in changed)
+        return in_all <= errors or self.new_grammar_errors(candidate) <= errors
+
     def _suits_place(self, position: int, replacement: str, kind: Kind) -> bool:
         if kind is Kind.TYPO or not self.limits.guards_meaning:
             return True
@@ -221,9 +220,17 @@ class Document:
         by_piece = defaultdict(list)
         for edit in candidate:
             by_piece[bisect_right(bounds, edit.start)].append(edit)
+        text = self.text
         for piece, edits in by_piece.items():
             start, end = bounds[piece - 1], bounds[piece]
-            yield self.text[start:end], apply_edits(self.text, edits, start, end)
+            if len(edits) > 1:
+                yield text[start:end], apply_edits(text, edits, start, end)
+            else:  # The usual case, and worth a short cut.
+                [edit] = edits
+                yield (
+                    text[start:end],
+                    text[start : edit.start] + edit.replacement + text[edit.end : end],
+                )
 
     @cached_property
     def _token_bounds(self) -> list[int]:

@@ -5,6 +5,7 @@ are looked up as numbers instead of being joined into strings.
 """
 
 import re
+import string
 from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
 
@@ -16,6 +17,10 @@ from gadfly.text.models.settings import TrainSettings
 
 _WORD = re.compile(r"\w\w+")
 _TEXTS_AT_ONCE = 256
+# Splitting an ASCII text is much quicker than the pattern, but leaves words of one letter in.
+_LETTERS = string.ascii_letters + string.digits + "_"
+_LOWER_OR_SPACE = {code: chr(code).lower() if chr(code) in _LETTERS else " " for code in range(128)}
+_TOO_SHORT = -1
 
 
 class LinearClassifier:
@@ -36,15 +41,17 @@ class LinearClassifier:
             raise ValueError("the weights do not fit the vocabulary and labels")
         self._weights = dict(weights)
         self._word_terms = {term: row for row, term in enumerate(vocabulary) if " " not in term}
+        self._word_terms |= dict.fromkeys(_LETTERS, _TOO_SHORT)
         self._unknown = terms
-        pairs = [(row, term.split(" ")) for row, term in enumerate(vocabulary) if " " in term]
-        keyed = sorted(
-            (self._word_terms[first] * (terms + 1) + self._word_terms[second], row)
-            for row, (first, second) in pairs
-        )
+        # Generators, as a list of all the pairs would take ten times the table's memory.
+        pairs = (term.split(" ") for term in vocabulary if " " in term)
+        number = self._word_terms
+        keys = np.fromiter((number[a] * (terms + 1) + number[b] for a, b in pairs), np.int64)
+        rows = np.flatnonzero([" " in term for term in vocabulary])
+        order = np.argsort(keys)
         # A last key above all others keeps every search inside the table.
-        keyed.append(((terms + 1) ** 2, self._unknown))
-        self._pair_keys, self._pair_terms = np.array(keyed, dtype=np.int64).T.copy()
+        self._pair_keys = np.append(keys[order], (terms + 1) ** 2)
+        self._pair_terms = np.append(rows[order], self._unknown)
 
     def weights(self) -> dict[str, np.ndarray]:
         return dict(self._weights)
@@ -69,13 +76,19 @@ class LinearClassifier:
     def _count_terms(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sparse matrix of counts, as its rows, columns and values."""
         base = self._unknown + 1
-        split = [_WORD.findall(text.lower()) for text in texts]
+        split = [
+            text.translate(_LOWER_OR_SPACE).split()
+            if text.isascii()
+            else _WORD.findall(text.lower())
+            for text in texts
+        ]
         word_rows = np.repeat(np.arange(len(texts)), [len(words) for words in split])
         words = np.fromiter(
             map(self._word_terms.get, chain.from_iterable(split), repeat(self._unknown)),
             dtype=np.int64,
             count=len(word_rows),
         )
+        word_rows, words = word_rows[words != _TOO_SHORT], words[words != _TOO_SHORT]
         keys = words[:-1] * base + words[1:]
         places = np.searchsorted(self._pair_keys, keys)
         is_pair = (self._pair_keys[places] == keys) & (word_rows[:-1] == word_rows[1:])

@@ -99,7 +99,10 @@ def test_the_mask_agrees_with_the_limits():
     packing = Packing(document, np.array([edit.position for edit in edits]), lambda: changes)
     logits = np.random.default_rng(0).normal(size=(6, len(edits))) + np.linalg.norm(changes, axis=1)
     blocked_by_similarity = 0
-    for picks, masks in packing.pack(logits, np.zeros(len(edits)), 1):
+    packed = packing.pack(logits, np.zeros(len(edits)), 1, with_masks=True)
+    quick = packing.pack(logits, np.zeros(len(edits)), 1)
+    assert [p.picks.tolist() for p in quick] == [p.picks.tolist() for p in packed]
+    for picks, masks in packed:
         for step, mask in enumerate(masks):
             kept = tuple(edits[pick] for pick in picks[:step])
             assert mask.tolist() == [document.fits((*kept, edit)) for edit in edits]

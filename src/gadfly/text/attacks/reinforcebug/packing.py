@@ -12,7 +12,7 @@ class Packed(NamedTuple):
     picks: np.ndarray
     """Indices into the shortlist, in the order chosen."""
     masks: np.ndarray
-    """[picks, shortlist]: what each was chosen from."""
+    """[picks, shortlist]: what each was chosen from. Empty unless asked for."""
 
 
 class Packing:
@@ -22,45 +22,58 @@ class Packing:
         """`changes` gives what each edit adds to the text's vector, [edits, dimensions]."""
         self._room = document.most_edits
         self._least = document.limits.least_similarity
-        self._other_word = positions[:, None] != positions[None, :]
+        by_word = np.argsort(positions, kind="stable")
+        first, last = (
+            positions[by_word].searchsorted(positions, side) for side in ("left", "right")
+        )
+        places = first[:, None] + np.arange((last - first).max())
+        # For each edit, those of its word; the last is repeated to fill the row.
+        self._same_word = by_word[np.minimum(places, last[:, None] - 1)]
         if self._least is not None:
             scaled = changes() / max(float(np.linalg.norm(document.vector)), 1e-12)
-            self._twice_products = 2 * (products := scaled @ scaled.T)
-            along = scaled @ document.direction
+            products, along = scaled @ scaled.T, scaled @ document.direction
             self._squares = 1 + 2 * along + products.diagonal()
             self._along = along.astype(np.float64)
+            self._twice_products = np.multiply(products, 2, out=products)
 
-    def pack(self, logits: np.ndarray, drops: np.ndarray, enough: float) -> list[Packed]:
+    def pack(
+        self, logits: np.ndarray, drops: np.ndarray, enough: float, *, with_masks: bool = False
+    ) -> list[Packed]:
         """A candidate for each row of `logits`, ended when its `drops` add up to `enough`.
 
         An edit whose logit is minus infinity is never chosen.
         """
         rows, least = np.arange(len(logits)), self._least
-        free = np.isfinite(logits)
+        left = np.where(np.isfinite(logits), logits, -np.inf)
         going = np.ones(len(rows), dtype=bool)
         expected, sizes = np.zeros(len(rows)), np.zeros(len(rows), dtype=np.intp)
         if least is not None:
             # With the original at length 1: each candidate's product with the original, its
             # squared length, and what that would be with one more edit.
-            along, own = np.ones((len(rows), 1)), np.ones(len(rows))
+            along, own = np.ones(len(rows)), np.ones(len(rows))
             squares = np.tile(self._squares, (len(rows), 1))
         picks, masks = [], []
         for _ in range(self._room):
-            mask = free
+            going &= expected < enough
+            fitting, pick = left, left.argmax(axis=1)
             if least is not None:
-                needed = (least * np.sqrt(np.abs(squares))).astype(np.float64)
-                mask = free & (along + self._along >= needed)
-            pick = np.where(mask, logits, -np.inf).argmax(axis=1)
-            going &= mask[rows, pick] & (expected < enough)
+                # The best edit usually keeps the text similar, and then no other needs testing.
+                keeps = _is_similar(along + self._along[pick], squares[rows, pick], least)
+                if with_masks or np.count_nonzero(going > keeps):
+                    keeps = _is_similar(along[:, None] + self._along, squares, least)
+                    fitting = np.where(keeps, left, -np.inf)
+                    pick = fitting.argmax(axis=1)
+            going &= fitting[rows, pick] > -np.inf
             if not np.count_nonzero(going):
                 break
             sizes += going
             picks.append(pick)
-            masks.append(mask)
-            free = free & self._other_word.take(pick, axis=0)
+            if with_masks:
+                masks.append(fitting > -np.inf)
+            left[rows[:, None], self._same_word[pick]] = -np.inf
             expected += drops[pick]
             if least is not None:
-                along += self._along[pick][:, None]
+                along += self._along[pick]
                 grown = squares[rows, pick]
                 squares += (grown - own)[:, None] + self._twice_products.take(pick, axis=0)
                 own = grown
@@ -70,3 +83,7 @@ class Packing:
             Packed(by_row[row, :size], stacked[:size, row])
             for row, size in enumerate(sizes.tolist())
         ]
+
+
+def _is_similar(along: np.ndarray, squares: np.ndarray, least: float) -> np.ndarray:
+    return along >= (least * np.sqrt(np.abs(squares))).astype(np.float64)

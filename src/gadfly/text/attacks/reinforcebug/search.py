@@ -115,7 +115,7 @@ class TextSearch:
                     return Proposal(fewer, odds[outlook], view)
                 if self._sample:
                     noisy = logits[outlook] + self._rng.gumbel(size=len(shortlist))
-                    [drawn] = packing.pack(noisy[None], drops, enough)
+                    [drawn] = packing.pack(noisy[None], drops, enough, with_masks=True)
                     if self._is_new(trimmed := self._trimmed(shortlist[drawn.picks])):
                         return Proposal(trimmed, odds[outlook], view, drawn)
                 return Proposal(chosen, odds[outlook], view)
