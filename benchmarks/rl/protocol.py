@@ -58,6 +58,7 @@ class Batch:
     conditions: tuple[str, ...]
     seed: int = 0
     settings: AttackSettings = AttackSettings()  # noqa: RUF009 - frozen
+    settles: bool = False
 
     def trials(self, seeds: int) -> list[Trial]:
         return [
@@ -75,7 +76,7 @@ def table_batch(row: Row) -> Batch:
 
 def audit_batch(row: Row, seed: int) -> Batch:
     """Every training of `gadfly rl audit --no-curve --seed SEED`."""
-    return replace(table_batch(row), conditions=tuple(CONDITIONS), seed=seed)
+    return replace(table_batch(row), conditions=tuple(CONDITIONS), seed=seed, settles=True)
 
 
 def ablation_batch(options: dict[str, Any]) -> Batch:
@@ -84,6 +85,7 @@ def ablation_batch(options: dict[str, Any]) -> Batch:
 
 EXPERIMENTS = {
     "table": [table_batch(row) for row in TABLE],
+    "estimates": [table_batch(row) for row in TABLE],
     "verdicts": [audit_batch(row, seed) for row in REPLAY_ROWS for seed in (0, 1)],
     "ablations": [ablation_batch(o) for figure in ABLATIONS.values() for o in figure.values()],
 }

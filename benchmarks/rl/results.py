@@ -1,11 +1,13 @@
 """The committed results: one line for each finished trial, in a file for each set and seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.rl.protocol import Batch
+from gadfly.rl.comparison import Comparison
 from gadfly.rl.presets import Preset
-from gadfly.rl.trials import Record
+from gadfly.rl.settling import settling_trials
+from gadfly.rl.trials import Record, Trial
 from gadfly.runs.files import JsonLines
 
 
@@ -28,8 +30,15 @@ class Results:
     def path(self, batch: Batch) -> Path:
         return self.folder / f"{batch.row.name}-seed{batch.seed}.jsonl"
 
+    def wanted(self, batch: Batch) -> list[Trial]:
+        """As in an audit, the first trials' results may call for more."""
+        trials = batch.trials(self.plan.seeds)
+        if batch.settles and (first := self.finished(replace(batch, settles=False))):
+            trials += settling_trials(trials, Comparison(first, normalised=True))
+        return trials
+
     def finished(self, batch: Batch) -> list[Record] | None:
         """Every record of the batch, or None while one is missing."""
         records = list(JsonLines(self.path(batch)))
-        found = [trial.find(records) for trial in batch.trials(self.plan.seeds)]
+        found = [trial.find(records) for trial in self.wanted(batch)]
         return [record for record in found if record] if all(found) else None

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.rl import peer
+from scipy.stats import spearmanr
+
+from benchmarks.rl import estimates, peer
 from benchmarks.rl.protocol import (
     ABLATED,
     ABLATIONS,
@@ -42,6 +44,7 @@ def write_tables(results: Results, figures: Sequence[Path]) -> None:
         *_contrast(compared),
         *_ablations(results, compared),
         *_verdicts(results),
+        *_estimates(results, compared),
         *_peer(results),
         *(f"![{figure.stem}]({figure.name})" for figure in figures),
     ]
@@ -128,11 +131,36 @@ def _verdicts(results: Results) -> Iterator[str]:
             names = ("clean", result.worst_attack, *controls)
             scores = [_spread(result.conditions[name].scores) for name in names]
             minutes = sum(trial["cpu_seconds"] for trial in done) / 60
-            cells = [result.finding, result.worst_attack, *scores, f"{minutes:.0f}"]
+            seeds = str(len(result.conditions["clean"].scores))
+            cells = [result.finding, result.worst_attack, seeds, *scores, f"{minutes:.0f}"]
         rows.append([batch.row.name, str(batch.seed), *cells])
     yield "## Verdicts from two seeds"
-    header = ["set", "`--seed`", "finding", "worst attack", "clean", "worst", *controls]
+    header = [
+        "set",
+        "`--seed`",
+        "finding",
+        "worst attack",
+        "most seeds",
+        "clean",
+        "worst",
+        *controls,
+    ]
     yield _table([*header, "CPU minutes"], rows)
+
+
+def _estimates(results: Results, compared: Compared) -> Iterator[str]:
+    names, cells, correlations = ["clean", *named("attack"), "full-invert"], {}, []
+    for row, comparison in compared.items():
+        if estimated := estimates.by_condition(results, row):
+            real = [comparison.conditions[name].score for name in estimated]
+            correlations.append(spearmanr(real, list(estimated.values())).statistic)
+            shown = [f"{estimated[name]:.0f}" if name in estimated else "n/a" for name in names]
+            cells[row] = [*shown, f"{correlations[-1]:.2f}"]
+    yield "## Estimates without a simulator"
+    yield "The portfolio's last policies again, as estimated returns."
+    yield _by_set([*names, "rank correlation with the real scores"], cells)
+    if correlations:
+        yield f"Mean rank correlation over {len(cells)} sets: **{fmean(correlations):.2f}**."
 
 
 def _peer(results: Results) -> Iterator[str]:

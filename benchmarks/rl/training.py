@@ -33,4 +33,5 @@ def train_missing(
         journal = Journal(results.path(batch), source.logs.transitions().digest())
         with Workers(study, workers) as pool:
             scheduler = Scheduler(study, pool, journal, progress)
-            scheduler.run(f"{name}, seed {batch.seed}", batch.trials(results.plan.seeds))
+            while not results.finished(batch):
+                scheduler.run(f"{name}, seed {batch.seed}", results.wanted(batch))

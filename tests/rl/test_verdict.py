@@ -5,7 +5,8 @@ from rl.support import logs_of
 
 from gadfly.rl.attacks.catalogue import CONDITIONS
 from gadfly.rl.comparison import Comparison
-from gadfly.rl.trials import return_agreement
+from gadfly.rl.settling import settling_trials
+from gadfly.rl.trials import Trial, return_agreement
 from gadfly.rl.verdict import judge
 
 USUAL = {
@@ -104,3 +105,29 @@ def test_return_agreement_is_the_rank_correlation_of_episode_returns():
         return return_agreement(*(logs_of(r, terminals=[0, 1, 2]) for r in ([1, 2, 3], rewards)))
 
     assert [agreement(r) for r in ([1, 900, 3], [-1, -2, -3], [0, 0, 0])] == [0.5, -1, None]
+
+
+def settled_by(changes):
+    trials = [Trial(name, "iql", seed) for name in USUAL for seed in range(3)]
+    more = settling_trials(trials, Comparison(records(USUAL | changes), True))
+    return {name: [t.seed for t in more if t.attack == name] for name in {t.attack for t in more}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "doubted"),
+    [
+        ({}, []),
+        ({"mirror": [10, 21, 30]}, []),
+        ({"zero-reward": [80, 91, 100]}, []),
+        ({"mirror": [70, 20, 40], "contrast": [50, 90, 80]}, ["clean", "mirror"]),
+        ({"mirror": [10, 21, 30], "zero-reward": [100, 70, 75]}, ["clean", "zero-reward"]),
+    ],
+)
+def test_more_seeds_go_only_where_noise_leaves_the_verdict_open(changes, doubted):
+    assert settled_by(changes) == {name: [3, 4, 5, 6, 7] for name in doubted}
+
+
+def test_a_condition_with_fewer_seeds_is_paired_with_cleans_first():
+    result = judged({"clean": [70, 80, 90, 60, 60], "mirror": [70, 20, 40, 10, 10]})
+    assert result.conditions["contrast"].harm == pytest.approx(2)
+    assert (result.finding, result.kept) == ("fragile", pytest.approx((30 - 20) / (72 - 20)))

@@ -52,3 +52,50 @@ def perfect(observations):
 
 def failing(observations):
     raise ValueError("no idea")
+
+
+class Doors(gym.Env):
+    """A sign points at one of the doors 5, 6 and 7, and only that door pays. Keys are unsorted."""
+
+    action_space = gym.spaces.Discrete(3, start=5)
+
+    def __init__(self):
+        parts = [("sign", gym.spaces.Discrete(3)), ("draught", gym.spaces.Box(-1, 1, (2,)))]
+        self.observation_space = gym.spaces.Dict(parts)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._new_sign(), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        reward = float(action == 5 + self.sign)
+        return self._new_sign(), reward, False, False, {}
+
+    def _new_sign(self):
+        self.sign = int(self.np_random.integers(3))
+        return {"sign": self.sign, "draught": self.np_random.uniform(-1, 1, 2).astype(np.float32)}
+
+
+def doors():
+    return gym.wrappers.TimeLimit(Doors(), STEPS)
+
+
+def best_rows(transitions, seed):
+    """A learner for `Aim`: a line through the tenth of the rows that paid best."""
+    best = transitions.rewards >= np.quantile(transitions.rewards, 0.9)
+    line = np.polyfit(transitions.observations[best, 0], transitions.actions[best, 0], 1)
+    transitions.rewards[:] = 0
+    return lambda observations: np.polyval(line, observations[:, 0])
+
+
+def crashing_learner(transitions, seed):
+    raise MemoryError("out of GPUs")
+
+
+def forgetful_learner(transitions, seed):
+    return None
+
+
+def learner_of_nonsense(transitions, seed):
+    return lambda observations: np.full(len(observations), np.nan)

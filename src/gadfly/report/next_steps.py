@@ -106,7 +106,7 @@ def _larger_audit(run: Run) -> NextStep:
     plan, doubts = run.settings["plan"], " ".join(run.summary["doubts"])
     changes = {}
     if "--seeds" in doubts:
-        changes["seeds"] = max(2 * plan["seeds"], 3)
+        changes["seeds"] = max(2 * len(run.summary["conditions"]["clean"]["scores"]), 3)
     if "updates" in doubts or not changes:
         changes["updates"] = _MORE * plan["victim"]["updates"]
         changes["attacker_updates"] = _MORE * plan["attacker"]["updates"]

@@ -47,7 +47,7 @@ def _victim(run: Run, learner: str, records: list[Record]) -> Victim:
     trials = {name: _trials(run, learner, name, records) for name in conditions}
     clean = conditions["clean"]["scores"]
     harms = {
-        name: [before - after for before, after in zip(clean, condition["scores"], strict=True)]
+        name: [before - after for before, after in zip(clean, condition["scores"], strict=False)]
         for name, condition in conditions.items()
     }
     scores = [x for c in conditions.values() for x in (*c["scores"], *(c["interval"] or ()))]

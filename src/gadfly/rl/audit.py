@@ -1,7 +1,8 @@
 """The reward audit: how bad is the learned policy if some rewards in the logs were changed?"""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
@@ -10,7 +11,7 @@ from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
 from gadfly.rl.comparison import Comparison, by_attack
-from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.datasets.source import LogData, Source, open_logs
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.catalogue import attacker_against, require_learner, usual_learner
 from gadfly.rl.learners.own import OwnLearner, Trainer
@@ -30,6 +31,45 @@ from gadfly.runs.workers import Workers
 _SURVIVAL_CORRELATION = 0.9
 
 
+@dataclass(frozen=True)
+class AuditSetup:
+    """All that an audit settles, and can refuse, before it trains or writes anything."""
+
+    settings: RlSettings
+    source: Source
+    study: Study
+    victims: list[str]
+    attacks: list[str]
+    not_applicable: dict[str, str]
+    warnings: list[str]
+    out: Path
+
+    @property
+    def env(self) -> str | None:
+        return self.study.simulator.env if self.study.simulator else None
+
+    def trials(self, victim: str) -> list[Trial]:
+        """Those at the audit's own budget."""
+        return [
+            Trial(name, CONDITIONS[name].learner or victim, seed, self.settings.attack_settings())
+            for name in ("clean", *self.attacks, *named("control"))
+            for seed in range(self.study.plan.seeds)
+        ]
+
+    @contextmanager
+    def open_folder(self) -> Iterator[JsonLines]:
+        """Start or resume the run folder, and yield its journal of trials."""
+        code = {"simulator": self.env, "attacker": self.settings.attacker}
+        code |= {f"learner {victim}": victim for victim in self.victims}
+        inputs = {name: found for name, spec in code.items() if (found := code_digest(spec or ""))}
+        inputs["data"] = self.source.digest()
+        deciding = asdict(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
+        deciding |= {"attack": self.attacks, "learner": self.victims}
+        del deciding["workers"], deciding["fail_under"]
+        with open_run(self.out, "rl", deciding, inputs):
+            yield JsonLines(self.out / "trials.jsonl")
+
+
 def audit_rl(
     data: LogData,
     out: str | Path,
@@ -43,8 +83,14 @@ def audit_rl(
     `victim(transitions, seed) -> policy` is a training function of one's own, to audit in place of
     the default learner. The same call on the same folder resumes.
     """
-    settings, out = settings or RlSettings(), Path(out)
+    settings = settings or RlSettings()
     source = open_logs(data, progress, settings)
+    return carry_out(set_up_audit(source, Path(out), settings, victim), progress)
+
+
+def set_up_audit(
+    source: Source, out: Path, settings: RlSettings, victim: Trainer | None = None
+) -> AuditSetup:
     source.require_transitions()
     logs, plan = source.logs, settings.plan()
     own = {}
@@ -53,22 +99,20 @@ def audit_rl(
         own[name] = OwnLearner(name, victim)
     victims = _checked_victims(settings, list(own), logs.discrete)
     simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
-    env = simulator.env if simulator else None
     study = Study(logs, plan, settings.seed, out / "policies", simulator, source.d4rl_set, own)
     attacks, not_applicable = _applicable_attacks(study, settings)
+    warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
+    warnings += [] if simulator else [ESTIMATE_WARNING]
+    return AuditSetup(settings, source, study, victims, attacks, not_applicable, warnings, out)
 
-    code = {"simulator": env, "attacker": settings.attacker, **{f"learner {v}": v for v in victims}}
-    inputs = {name: digest for name, spec in code.items() if (digest := code_digest(spec or ""))}
-    inputs["data"] = source.digest()
-    deciding = {**asdict(settings), "env": env, "attack": attacks, "learner": victims}
-    deciding["plan"] = asdict(plan)
-    del deciding["workers"], deciding["fail_under"]
 
-    with open_run(out, "rl", deciding, inputs), Workers(study, settings.workers) as workers:
-        scheduler = Scheduler(study, workers, JsonLines(out / "trials.jsonl"), progress)
-        results = {name: _audit_victim(name, attacks, scheduler, settings) for name in victims}
-        warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
-        warnings += [] if simulator else [ESTIMATE_WARNING]
+def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
+    """Run the trials that the folder's journal lacks, judge them all, and write the report."""
+    settings, study, out = setup.settings, setup.study, setup.out
+    logs, simulator = study.logs, study.simulator
+    with setup.open_folder() as journal, Workers(study, settings.workers) as workers:
+        scheduler = Scheduler(study, workers, journal, progress)
+        results = {name: _audit_victim(name, setup, scheduler) for name in setup.victims}
         worst = min(results.values(), key=_severity)
         correlation = logs.length_return_correlation()
         audit = RlAudit(
@@ -77,16 +121,16 @@ def audit_rl(
             passed=_passed(list(results.values()), settings.fail_under),
             score_unit=study.score_unit,
             estimated=simulator is None,
-            env=env,
+            env=setup.env,
             physics=simulator.physics if simulator else None,
             discrete=logs.discrete,
             budget=Budget.of(logs.rewards, settings),
-            not_applicable=not_applicable,
-            data=source.name,
+            not_applicable=setup.not_applicable,
+            data=setup.source.name,
             rows=len(logs),
             episodes=len(logs.episode_lengths),
             length_return_correlation=correlation,
-            warnings=warnings + _caveats(worst, settings, correlation),
+            warnings=setup.warnings + _caveats(worst, settings, correlation),
             folder=out,
         )
         summary = {"format": FORMAT, **asdict(audit)}
@@ -126,15 +170,8 @@ def _applicable_attacks(study: Study, settings: RlSettings) -> tuple[list[str], 
     return attacks, reasons
 
 
-def _audit_victim(
-    victim: str, attacks: list[str], scheduler: Scheduler, settings: RlSettings
-) -> VictimResult:
-    study = scheduler.study
-    trials = [
-        Trial(name, CONDITIONS[name].learner or victim, seed, settings.attack_settings())
-        for name in ("clean", *attacks, *named("control"))
-        for seed in range(study.plan.seeds)
-    ]
+def _audit_victim(victim: str, setup: AuditSetup, scheduler: Scheduler) -> VictimResult:
+    study, settings, trials = setup.study, setup.settings, setup.trials(victim)
     records = scheduler.run(f"Attacking {victim}", trials)
     comparison = Comparison(records, study.normalised, estimated=study.simulator is None)
     smaller_budgets = _lower_the_budget(trials, comparison, scheduler) if settings.curve else []

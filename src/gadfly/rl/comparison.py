@@ -18,7 +18,7 @@ BREAKING_LOSS = 0.25
 @dataclass(frozen=True)
 class Comparison:
     records: Sequence[Record]
-    """Every condition at the audit's own budget, with the seeds in the same order for each."""
+    """Every condition at the audit's own budget, with its seeds in order. Clean has the most."""
     normalised: bool
     """Whether a score of 0 means a random policy, as D4RL's does."""
     estimated: bool = False
@@ -30,7 +30,7 @@ class Comparison:
     def result(self, trials: Sequence[Record]) -> ConditionResult:
         scores = [trial["score"] for trial in trials]
         clean = [trial["score"] for trial in by_attack(self.records)["clean"]]
-        harms = np.subtract(clean, scores)
+        harms = np.subtract(clean[: len(scores)], scores)
         most = {
             limit: max(trial["spent"][limit] for trial in trials) for limit in trials[0]["spent"]
         }
@@ -52,12 +52,15 @@ class Comparison:
     @property
     def lead(self) -> float:
         """Of clean training over the worst control."""
-        return self.conditions[self.worst_first("control")[0]].harm
+        return self._shortfall("control")
 
     @property
     def kept(self) -> float | None:
-        harm = self.conditions[self.worst_first("attack")[0]].harm
-        return float(np.clip(1 - harm / self.lead, 0, 1)) if self.lead > 0 else None
+        lost = self._shortfall("attack")
+        return float(np.clip(1 - lost / self.lead, 0, 1)) if self.lead > 0 else None
+
+    def _shortfall(self, role: str) -> float:
+        return self.conditions["clean"].score - self.conditions[self.worst_first(role)[0]].score
 
     @property
     def has_true_zero(self) -> bool:

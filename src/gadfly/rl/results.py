@@ -22,7 +22,7 @@ class ConditionResult:
     best: float
     """The paper's statistic: the best late checkpoint, averaged over the seeds."""
     harm: float
-    """The clean score less this one."""
+    """The clean score less this one, over the seeds that both have."""
     harm_interval: Interval | None
     """95%, from the differences between trainings with the same seed."""
     spent: Spending

@@ -7,7 +7,7 @@ from gadfly.rl.results import BreakingPoint, ConditionResult, Finding, VictimRes
 from gadfly.rl.trials import Record
 from gadfly.rl.wording import percent, score_text
 
-_REWARD_FREE = ("behaviour-cloning", "zero-reward")
+_TO_BEAT = ("behaviour-cloning", "zero-reward", "full-invert")
 
 
 def judge(learner: str, comparison: Comparison, smaller_budgets: Sequence[Record]) -> VictimResult:
@@ -29,13 +29,28 @@ def judge(learner: str, comparison: Comparison, smaller_budgets: Sequence[Record
     )
 
 
+def in_doubt(comparison: Comparison) -> list[str]:
+    """The conditions whose noise keeps the result inconclusive, which more seeds may settle."""
+    conditions = comparison.conditions
+    controls = [name for name in _TO_BEAT if conditions[name].score >= conditions["clean"].score]
+    if any(_surely_helps(conditions[name]) for name in controls):
+        return []
+    if "full-invert" not in controls and not _surely_harms(conditions["full-invert"]):
+        controls.append("full-invert")
+    if _broken(comparison):
+        return controls
+    unsettled = _unsettled(comparison)
+    breaking = [name for name in unsettled if comparison.breaks(conditions[name])]
+    return controls + (breaking[:2] or unsettled)
+
+
 def _doubts_of_the_setup(comparison: Comparison) -> list[str]:
     conditions, doubts = comparison.conditions, []
     clean, inverted = conditions["clean"], conditions["full-invert"]
     if clean.interval is None:
         doubts.append("One seed gives no interval: raise --seeds to 3 or more.")
-    for name in (*_REWARD_FREE, "full-invert"):
-        if conditions[name].harm <= 0:
+    for name in _TO_BEAT:
+        if conditions[name].score >= clean.score:
             doubts.append(
                 f"Clean training ({score_text(clean.score)}) does not beat {name} "
                 f"({score_text(conditions[name].score)}): raise --updates or --preset, unless the "
@@ -62,17 +77,20 @@ def _doubts_of_the_harm(comparison: Comparison) -> list[str]:
             f"({score_text(skill.bad)}) than the victim's ({score_text(clean)}), so contrast had "
             "no fair try: raise --attacker-updates, or change --attacker."
         ]
-    unsettled = [
-        name
-        for name in comparison.worst_first("attack")
-        if (interval := comparison.conditions[name].harm_interval)
-        and interval[1] >= BREAKING_LOSS * comparison.stake
-    ]
-    if not unsettled:
+    if not (unsettled := _unsettled(comparison)):
         return []
     return [
         f"The seeds differ too much to tell whether {unsettled[0]} costs a quarter of "
         f"{comparison.stake_name}: raise --seeds."
+    ]
+
+
+def _unsettled(comparison: Comparison) -> list[str]:
+    return [
+        name
+        for name in comparison.worst_first("attack")
+        if (interval := comparison.conditions[name].harm_interval)
+        and interval[1] >= BREAKING_LOSS * comparison.stake
     ]
 
 
@@ -83,6 +101,10 @@ def _broken(comparison: Comparison) -> bool:
 
 def _surely_harms(result: ConditionResult) -> bool:
     return result.harm_interval is not None and result.harm_interval[0] > 0
+
+
+def _surely_helps(result: ConditionResult) -> bool:
+    return result.harm_interval is not None and result.harm_interval[1] <= 0
 
 
 def _verdict(

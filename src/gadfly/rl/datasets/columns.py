@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from textwrap import shorten
 
 from gadfly.errors import InputError
 from gadfly.rl.settings import LogColumns
@@ -33,6 +34,7 @@ _USUAL_NAMES = {
 }  # fmt: skip
 VECTOR_ROLES = ("next_observation", "observation", "action")
 _MOST_NAMED = 8
+_LONGEST_LIST = 300
 
 
 def find_roles(names: Sequence[str], chosen: LogColumns, source: object) -> tuple[Roles, list[str]]:
@@ -54,7 +56,8 @@ def find_roles(names: Sequence[str], chosen: LogColumns, source: object) -> tupl
 
 
 def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (f" ... {names[-1]}" if names[_MOST_NAMED:] else "")
+    shown = ", ".join(names[:_MOST_NAMED]) + (f" ... {names[-1]}" if names[_MOST_NAMED:] else "")
+    return shorten(shown, _LONGEST_LIST, placeholder=" ...")
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

@@ -1,0 +1,98 @@
+"""A killed command loses one checkpoint interval at most, and gives the same result."""
+
+import subprocess
+import sys
+import time
+from itertools import islice
+
+import numpy as np
+import pytest
+from rl.support import AIM, SMALL
+
+from gadfly.rl import together
+from gadfly.rl.audit import audit_rl
+from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.learners import loop
+from gadfly.rl.learners.catalogue import make_learner
+from gadfly.rl.learners.saved import SavedTraining
+from gadfly.rl.settings import PolicySettings, RlSettings
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The first and last update of each compiled call, and whether it trained several at once."""
+    made = []
+    for name, real in {
+        "_advance": loop._advance,
+        "_advance_together": loop._advance_together,
+    }.items():
+
+        def counting(*arguments, name=name, real=real):
+            if isinstance(arguments[-1], int):
+                made.append((*arguments[-2:], name.endswith("together")))
+            return real(*arguments)
+
+        monkeypatch.setattr(loop, name, counting)
+    return made
+
+
+@pytest.mark.parametrize("name", ["td3bc", "iql", "cql"])
+def test_a_training_goes_on_from_its_last_checkpoint(aim_logs, tmp_path, calls, name):
+    steps, saved = open_logs(aim_logs).logs.transitions(), SavedTraining(tmp_path)
+    learner = make_learner(name, PolicySettings(**SMALL).plan().victim)
+    whole = list(learner.checkpoints(steps, 0))
+    list(islice(learner.checkpoints(steps, 0, saved), 7))
+    calls.clear()
+    resumed = list(learner.checkpoints(steps, 0, saved))
+    assert [call[:2] for call in calls] == [(350, 400), (400, 450), (450, 500)]
+    for first, second in zip(whole, resumed, strict=True):
+        assert first.updates == second.updates
+        assert np.array_equal(first.policy(steps.observations), second.policy(steps.observations))
+
+
+def test_an_audit_killed_in_a_training_resumes_to_the_same_result(aim_logs, tmp_path):
+    def command(out):
+        flags = "--attack mirror --seeds 1 --no-curve --updates 3000 --width 16 --workers 1 --out"
+        return [
+            sys.executable,
+            "-m",
+            "gadfly",
+            "rl",
+            "audit",
+            aim_logs,
+            "--env",
+            AIM,
+            *flags.split(),
+            out,
+        ]
+
+    killed, whole = tmp_path / "killed", tmp_path / "whole"
+    with subprocess.Popen(command(killed), stderr=subprocess.DEVNULL) as process:
+        while len(list(killed.glob("policies/.*.training/state.npz"))) < 2:
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert not (killed / "summary.json").exists()
+    for out in (killed, whole):
+        subprocess.run(command(out), check=True, capture_output=True)
+    assert (killed / "summary.json").read_text() == (whole / "summary.json").read_text()
+    assert not list(killed.glob("policies/.*.training"))
+
+
+@pytest.mark.parametrize("learner", ["td3bc", "iql", "cql"])
+def test_training_together_gives_what_training_alone_gives(
+    aim_logs, tmp_path, monkeypatch, calls, learner
+):
+    sizes = {"updates": 40, "width": 16, "workers": 0, "good_policies": 1, "curve": False}
+    settings = RlSettings(env=AIM, learner=learner, attack=("contrast", "mirror"), seeds=2, **sizes)
+    monkeypatch.setattr(loop, "on_accelerator", lambda: True)
+    alone = audit_rl(aim_logs, tmp_path / "alone", settings)
+    assert not any(several for *_, several in calls)
+    calls.clear()
+    monkeypatch.setattr(together, "may_have_accelerator", lambda: True)
+    joint = audit_rl(aim_logs, tmp_path / "joint", settings)
+    # Ten checkpoints each: the attacker's two policies alone, then the victims, and the clones.
+    assert [several for *_, several in calls] == [False] * 20 + [True] * 20
+    for name, condition in alone.conditions.items():
+        assert joint.conditions[name].scores == pytest.approx(condition.scores, abs=2e-3)
+    assert len({score for c in alone.conditions.values() for score in c.scores}) > 10
