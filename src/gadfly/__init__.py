@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         RlSettings,
     )
     from gadfly.rl.train import train_policy
+    from gadfly.sweep.run import run_sweep
     from gadfly.text.audit import audit_text
     from gadfly.text.estimate import estimate_text_audit
     from gadfly.text.inspection import inspect_texts
@@ -47,6 +48,7 @@ _HOMES = {
         "RlSettings",
     ),
     "rl.train": ("train_policy",),
+    "sweep.run": ("run_sweep",),
     "text.audit": ("audit_text",),
     "text.estimate": ("estimate_text_audit",),
     "text.inspection": ("inspect_texts",),
@@ -62,7 +64,7 @@ __all__ = [
     "PoisonSettings", "PolicySettings", "RlSettings", "TargetError", "TextSettings",
     "TrainSettings", "Transitions", "audit_rl", "audit_text", "collect_logs",
     "estimate_text_audit", "inspect_logs", "inspect_texts", "load_classifier", "poison_rewards",
-    "train_classifier", "train_policy", "transfer_examples", "write_report",
+    "run_sweep", "train_classifier", "train_policy", "transfer_examples", "write_report",
 ]  # fmt: skip
 
 

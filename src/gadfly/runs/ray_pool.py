@@ -5,6 +5,7 @@ same relative paths hold. The job's own folder comes back the same way.
 """
 
 import logging
+import os
 import shutil
 import tempfile
 import uuid
@@ -20,8 +21,7 @@ from gadfly.runs.jobs import Job, Task
 from gadfly.runs.workers import _ENVIRONMENT
 
 _RETRIES = 3
-# One name for all of a worker's jobs, because the user's modules remember where they came from.
-_SCRATCH_NAME = f"gadfly-{uuid.uuid4().hex}"
+_TOKEN = uuid.uuid4().hex
 
 
 class RayPool:
@@ -90,7 +90,8 @@ def _perform_on_node(
 ) -> dict[Path, bytes]:
     if (found := version("gadfly")) != expected:
         raise TargetError(f"A node has gadfly {found}. Install {expected} on every node.")
-    scratch = Path(tempfile.gettempdir(), _SCRATCH_NAME)
+    # One place for all of a worker's jobs, because the user's modules remember where they lay.
+    scratch = Path(tempfile.gettempdir(), f"gadfly-{os.getpid()}-{_TOKEN}")
     here = scratch.joinpath(*working_folder.parts[1:])
     scratch.mkdir(mode=0o700)
     try:

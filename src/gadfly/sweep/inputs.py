@@ -1,0 +1,107 @@
+"""The user's files behind a value in a grid: to tell when they change, and to send them."""
+
+import ast
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.runs.files import file_digest
+from gadfly.runs.user_code import names_code
+
+
+@dataclass(frozen=True)
+class Input:
+    spec: str
+    """As in the grid, but with any path relative to the working folder."""
+    files: dict[Path, str] = field(default_factory=dict)
+    """Each with its hash."""
+
+    @property
+    def identity(self) -> list[str]:
+        """What it holds, wherever it lies."""
+        return [Path(self.spec).name, *self.files.values()] if self.files else [self.spec]
+
+
+class Inputs:
+    """One for a sweep, so that each file is hashed once."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out.resolve()
+        self._digests: dict[Path, str] = {}
+        self._modules: dict[str, Path] = {}
+
+    def stored(self, spec: str) -> Input:
+        """A file or a folder. Anything else, such as a name on a hub, has no files."""
+        prefix = "hf:" if spec.startswith("hf:") else ""
+        path = Path(spec.removeprefix(prefix)).expanduser()
+        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a long address.
+            return Input(spec)
+        return Input(prefix + str(relative(path)), self._hashed([relative(path)]))
+
+    def code(self, spec: str, include: Iterable[str]) -> Input:
+        """`file.py:function` or `module:function`, with the neighbours that it imports."""
+        if not names_code(spec):
+            return Input(spec)
+        location, _, name = spec.rpartition(":")
+        if (path := Path(location).expanduser()).suffix == ".py" and path.is_file():
+            script = relative(path.resolve())
+            spec, sources = f"{script}:{name}", self._with_neighbours([script], script.parent)
+        else:
+            sources = self._with_neighbours(_module(location.split(".")[0], Path()), Path())
+        included = [relative(Path(entry).expanduser()) for entry in include]
+        if missing := [path for path in included if not path.exists()]:
+            raise InputError(f"There is no file {missing[0]}. Check `include`.")
+        return Input(spec, self._hashed([*sources, *included]))
+
+    def _with_neighbours(self, sources: list[Path], folder: Path) -> list[Path]:
+        for source in sources:  # The list grows as it is walked.
+            for name in _imports(source):
+                new = [path for path in _module(name, folder) if path not in sources]
+                # A process imports a name once, so one model would run with the other's code.
+                if new and (other := self._modules.setdefault(name, folder)) != folder:
+                    raise InputError(
+                        f"The code in {other} and in {folder} imports a different {name} in each. "
+                        "Rename one of them."
+                    )
+                sources += new
+        return sources
+
+    def _hashed(self, paths: list[Path]) -> dict[Path, str]:
+        if holders := [path for path in paths if self._out.is_relative_to(path.resolve())]:
+            raise InputError(f"--out lies inside the input {holders[0]}. Choose another --out.")
+        files = [file for path in paths for file in _files_under(path)]
+        self._digests |= {file: file_digest(file) for file in files if file not in self._digests}
+        return {file: self._digests[file] for file in files}
+
+
+def relative(path: Path) -> Path:
+    return Path(os.path.relpath(path))
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for entry in sorted(path.iterdir()):
+        if not entry.name.startswith((".", "__pycache__")):
+            yield from _files_under(entry)
+
+
+def _module(name: str, folder: Path) -> list[Path]:
+    """The source files that `import name` may find in `folder`."""
+    single = folder / f"{name}.py"
+    return [single] if single.is_file() else sorted((folder / name).rglob("*.py"))
+
+
+def _imports(source: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(source.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # Importing it will say what is wrong.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.split(".")[0]

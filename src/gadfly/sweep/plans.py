@@ -1,0 +1,42 @@
+"""What a sweep asks of either half."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from gadfly.runs.jobs import Job
+
+Cell = Mapping[str, Any]
+"""What a row of the table stands for. A setting that has no bearing on it is None."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One seed of one cell."""
+
+    cell: Cell
+    trial: Job
+    measures: Mapping[str, float | None] | None
+    """None until the trial is done."""
+    audit: Path
+    """The run folder that it is part of."""
+
+
+class Plan(Protocol):
+    """The work behind one point of a grid."""
+
+    @property
+    def trials(self) -> Iterable[Job]: ...
+
+    @property
+    def warnings(self) -> Iterable[str]: ...
+
+    def write_audit(self) -> None:
+        """Make the run folder, if its trials are done and have not made it themselves."""
+
+    def samples(self) -> Iterable[Sample]: ...
+
+
+def title(cell: Cell, **more: Any) -> str:
+    return " ".join(f"{key}={v}" for key, v in {**cell, **more}.items() if v not in (None, ()))

@@ -1,0 +1,206 @@
+"""A point of a `[text]` table as jobs: the model, each attack's learning, then each attack."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from gadfly.runs.files import replacing
+from gadfly.runs.folder import open_run
+from gadfly.runs.jobs import Job, Task, fingerprint
+from gadfly.runs.progress import silent
+from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
+from gadfly.sweep.grid import Point, shown_keys
+from gadfly.sweep.inputs import Inputs
+from gadfly.sweep.plans import Cell, Sample, title
+from gadfly.text.audit import audit_text
+from gadfly.text.corpus.parts import Parts
+from gadfly.text.models.settings import TrainSettings
+from gadfly.text.models.store import save_classifier
+from gadfly.text.models.training import fit_classifier
+from gadfly.text.run.plan import make_plan
+from gadfly.text.settings import TextSettings
+
+_PAPER_ONLY = ("paper_episodes", "paper_words", "paper_phi")
+_FIGURES = ("success_rate", "clean_accuracy", "accuracy_under_attack")
+_COUNTS = ("attacked", "mean_queries", "learning_queries")
+_LEARNED = ("answers.jsonl", "policies")
+
+
+@dataclass(frozen=True)
+class TextPlan:
+    cell: Cell
+    job: Job
+    warnings: list[str]
+
+    @property
+    def trials(self) -> list[Job]:
+        return [self.job]
+
+    def write_audit(self) -> None:
+        """The trial's folder is a run folder already."""
+
+    def samples(self) -> Iterator[Sample]:
+        measures = self.job.result() if self.job.is_done() else None
+        yield Sample(self.cell, self.job, measures, self.job.folder)
+
+
+@dataclass(frozen=True)
+class _Audit:
+    """The arguments of `audit_text`."""
+
+    data: str
+    test: str | None
+    model: str | None
+    settings: TextSettings
+
+    def changed(self, **settings: Any) -> "_Audit":
+        return replace(self, settings=replace(self.settings, **settings))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What is kept of an audit's plan, which holds the whole corpus and the model."""
+
+    model_name: str | None
+    inputs: dict[str, str]
+    deciding: list[str]
+    """The settings that bear on the results."""
+    texts: int
+    learning_queries: dict[str, int]
+    """At most, for each attack that learns."""
+    warnings: list[str]
+
+
+def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPlan]:
+    keys, surveyed = shown_keys(points), cache(_survey)
+    for point in points:
+        with point.blamed():
+            audit, files, code = _audit_of(point, inputs)
+            survey = surveyed(audit.changed(seed=0, budget=0, max_texts=None))
+        training = None if audit.model else point.settings(TrainSettings)
+        values = asdict(audit.settings) | (asdict(training) if training else {}) | {**point.values}
+        values["model"] = survey.model_name or values["arch"]
+        shown = dict.fromkeys(["data", "model", "attack", *(key for key in keys if key != "arch")])
+        maker = _JobMaker(survey, files, code, out)
+        warnings = [f"{point.values['data']}: {warning}" for warning in survey.warnings]
+        for attack in audit.settings.attack:
+            unread = [] if attack == "reinforcebug-paper" else [*_PAPER_ONLY]
+            unread += [] if attack in survey.learning_queries else ["learn_texts"]
+            own = values | dict.fromkeys(unread) | {"attack": attack}
+            cell = {key: own.get(key) for key in shown}
+            usual = {key: getattr(TextSettings, key) for key in unread}
+            job = maker.trial(audit.changed(attack=attack, **usual), training, cell)
+            yield TextPlan(cell, job, warnings)
+
+
+def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], list[str]]:
+    """Also the files that it reads, and the hashes of those that are the model's code."""
+    keys = ("data", "test", "model", "glove", "counter_fitted")
+    found = {key: inputs.stored(point.values[key]) for key in keys if key in point.values}
+    code = []
+    if "model" in found and not found["model"].files:
+        if not found["model"].spec.lower().startswith(("hf:", "http:", "https:")):
+            found["model"] = inputs.code(found["model"].spec, point.values.get("include", ()))
+        code = list(found["model"].files.values())
+    specs = {key: each.spec for key, each in found.items()}
+    data, test, model = specs.pop("data"), specs.pop("test", None), specs.pop("model", None)
+    audit = _Audit(data, test, model, point.settings(TextSettings, **specs, workers=1))
+    return audit, {path: sha for each in found.values() for path, sha in each.files.items()}, code
+
+
+def _survey(audit: _Audit) -> _Survey:
+    plan = make_plan(audit.data, audit.test, audit.model, audit.settings)
+    parts, target = plan.parts, plan.target
+    plan = replace(plan, parts=Parts([], parts.building + parts.learning, parts.testing))
+    name = audit.model
+    if target and name and "://" in name and (name != target.name or audit.settings.request):
+        # The rest of the address may hold a key, and may be all that tells two models apart.
+        name = f"{target.name} ({target.digest[:6]})"
+    return _Survey(
+        name,
+        plan.inputs,
+        list(plan.identity),
+        sum(audit.settings.concerns(row.label) for row in parts.testing),
+        {name: own.most_queries(plan.lessons_of(own)) for name, own in plan.learners.items()},
+        plan.warnings,
+    )
+
+
+@dataclass(frozen=True)
+class _JobMaker:
+    survey: _Survey
+    files: dict[Path, str]
+    code: list[str]
+    out: Path
+
+    def trial(self, audit: _Audit, training: TrainSettings | None, cell: Cell) -> Job:
+        settings, needs = audit.settings, list[Job]()
+        [attack], name = settings.attack, title(cell, seed=settings.seed)
+        model = self._model(audit, training, name) if training else None
+        if model:
+            audit = replace(audit, model=str(model.folder))
+            needs.append(model)
+        learned = None
+        if (most := self.survey.learning_queries.get(attack)) is not None:
+            # An audit that attacks nothing leaves its policy and the answers behind it.
+            lesson = audit.changed(budget=0, max_texts=1)
+            folder = self.out / "policies" / self._name(lesson, model)
+            task = Task(folder, partial(_learn, lesson), self.files)
+            needs.append(_job(f"The learning for {name}", task, needs, most, settings))
+            learned = folder
+        texts = min(self.survey.texts, settings.max_texts or self.survey.texts)
+        folder = self.out / "trials" / self._name(audit, model)
+        task = Task(folder, partial(_attack, audit, learned), self.files)
+        return _job(name, task, needs, texts * (settings.budget + 2), settings)
+
+    def _model(self, audit: _Audit, training: TrainSettings, name: str) -> Job:
+        texts = [self.survey.inputs.get(part) for part in ("data", "second file")]
+        key = fingerprint(texts, audit.settings.learn_share, training)
+        folder = self.out / "models" / f"{training.arch}-{key}"
+        task = Task(folder, partial(_train_model, audit, training), self.files)
+        return Job(f"The model for {name}", task, seconds=TEXT_MODEL_SECONDS)
+
+    def _name(self, audit: _Audit, model: Job | None) -> str:
+        settings = {name: getattr(audit.settings, name) for name in self.survey.deciding}
+        key = fingerprint(settings, self.survey.inputs, self.code, model and model.folder.name)
+        return f"{audit.settings.attack[0]}-{key}"
+
+
+def _job(name: str, task: Task, needs: list[Job], queries: int, settings: TextSettings) -> Job:
+    queries = int(min(queries, settings.max_queries or inf))
+    return Job(name, task, tuple(needs), seconds=queries * QUERY_SECONDS, queries=queries)
+
+
+def _train_model(audit: _Audit, training: TrainSettings, folder: Path, data: None) -> None:
+    """On every text that the audit will not attack."""
+    parts = make_plan(audit.data, audit.test, None, audit.settings).parts
+    rows = sorted(parts.building + parts.learning)
+    fitted = fit_classifier([r.text for r in rows], [r.label for r in rows], training, silent)
+    save_classifier(fitted.classifier, folder)
+
+
+def _learn(audit: _Audit, folder: Path, data: None) -> None:
+    audit_text(audit.data, folder, audit.settings, model=audit.model, test=audit.test)
+
+
+def _attack(audit: _Audit, learned: Path | None, folder: Path, data: None) -> dict[str, Any]:
+    if learned and not (folder / _LEARNED[-1]).exists():
+        _start_from(learned, audit, folder)
+    done = audit_text(audit.data, folder, audit.settings, model=audit.model, test=audit.test)
+    [result] = done.attacks.values()
+    figures = {name: getattr(result, name) for name in (*_FIGURES, *_COUNTS)}
+    return figures | {name: measure.mean for name, measure in result.measures.items()}
+
+
+def _start_from(learned: Path, audit: _Audit, folder: Path) -> None:
+    """Make the folder that this audit would have left, had it been stopped after learning."""
+    plan = make_plan(audit.data, audit.test, audit.model, audit.settings)
+    journal, policies = _LEARNED
+    with open_run(folder, "text", plan.identity, plan.inputs):
+        shutil.copyfile(learned / journal, folder / journal)
+        with replacing(folder / policies) as scratch:
+            shutil.copytree(learned / policies, scratch)
