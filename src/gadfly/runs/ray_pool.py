@@ -78,7 +78,7 @@ class RayPool:
         try:
             files = future.result()
         except self._ray.exceptions.RayTaskError as error:
-            raise error.cause from TargetError(error.traceback_str)
+            raise error.cause from error
         except self._ray.exceptions.RayError as error:
             raise TargetError(f"Ray could not run it: {describe(error)}") from error
         with replacing(job.folder) as scratch:

@@ -36,17 +36,16 @@ class Regions:
         # The cost falls when a row passes from the good region to the bad one, so bisection could
         # stop short. Instead, cost every radius at which some row enters a region.
         nearest = np.minimum(self.to_good, self.to_bad)
-        radii = np.unique(np.concatenate([[0], nearest, self.to_bad]))
-        radii = radii[np.isfinite(radii)]
+        radii, places = np.unique(np.concatenate([nearest, self.to_bad, [0]]), return_inverse=True)
+        radii, (any_region, bad_region) = radii[np.isfinite(radii)], places[:-1].reshape(2, -1)
 
-        def within(distances: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-            entered = np.searchsorted(radii, distances)
+        def within(entered: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
             return np.bincount(entered, values, minlength=len(radii) + 1)[:-1].cumsum()
 
-        bad_rows, bad_distance = within(self.to_bad), within(self.to_bad, self.to_bad)
-        penalty = within(nearest, self.penalties) - within(self.to_bad, self.penalties)
+        bad_rows, bad_distance = within(bad_region), within(bad_region, self.to_bad)
+        penalty = within(any_region, self.penalties) - within(bad_region, self.penalties)
         bonus = self.bonus * (bad_rows - bad_distance / np.where(radii > 0, radii, 1))
-        affordable = (penalty + bonus <= budget.total) & (within(nearest) <= budget.rows)
+        affordable = (penalty + bonus <= budget.total) & (within(any_region) <= budget.rows)
         if not affordable.any():
             return 0.0
         last = np.flatnonzero(affordable)[-1]

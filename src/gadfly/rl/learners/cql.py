@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from math import gcd
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +15,7 @@ from jax import Array
 from jax.scipy.stats import norm
 from numpy.random import Generator
 
-from gadfly.rl.learners.loop import GradientLearner
+from gadfly.rl.learners.loop import GradientLearner, on_accelerator
 from gadfly.rl.learners.networks import (
     Batch,
     Layers,
@@ -25,6 +27,8 @@ from gadfly.rl.learners.networks import (
     raised,
     smaller_q,
 )
+
+_VALUES_IN_CACHE = 1 << 18
 
 
 class Actor(NamedTuple):
@@ -38,6 +42,23 @@ class Nets(NamedTuple):
     critics: Trained
     log_temperature: Trained
     target_critics: list[Layers]
+
+
+class Evidence(NamedTuple):
+    """All that the critics' loss is computed from."""
+
+    batch: Batch
+    next_values: Array  # (n,)
+    proposals: Array  # (count, n, action size)
+    log_densities: Array  # (count, n)
+
+    def split(self, parts: int) -> "Evidence":
+        """With a new first axis, along which the rows are shared out."""
+
+        def along(axis: int, arrays: Any) -> Any:
+            return jax.tree.map(lambda array: jnp.stack(jnp.split(array, parts, axis)), arrays)
+
+        return Evidence(*along(0, self[:2]), *along(1, self[2:]))
 
 
 def sample(actor: Actor, states: Array, key: Array, count: int = 1) -> tuple[Array, Array]:
@@ -87,19 +108,12 @@ class Cql(GradientLearner):
         entropy_surplus = entropy + batch.actions.shape[1]
         (next_actions,), _ = sample(nets.actor.params, batch.next_states, next_key)
         next_values = smaller_q(nets.target_critics, batch.next_states, next_actions)
-        proposals, log_densities = self._propose(nets.actor.params, batch, proposals_key)
-        repeated_states = jnp.tile(batch.states, (len(proposals), 1))
-
-        def gap(critic: Layers) -> Array:
-            proposed_q = q_value(critic, repeated_states, jnp.concatenate(proposals))
-            logged_q = q_value(critic, batch.states, batch.actions)
-            return conservative_gap(proposed_q.reshape(len(proposals), -1), log_densities, logged_q)
-
-        def critics_loss(twins: list[Layers]) -> Array:
-            return bellman_error(twins, batch, next_values) + self.penalty * sum(map(gap, twins))
-
+        evidence = Evidence(
+            batch, next_values, *self._propose(nets.actor.params, batch, proposals_key)
+        )
         rate = self.rate(step) * self.training.cql_actor_pace
-        critics = nets.critics.descend(critics_loss, self.rate(step))
+        gradients = self.critics_gradients(nets.critics.params, evidence, self._parts(evidence))
+        critics = nets.critics.follow(gradients, self.rate(step))
         return Nets(
             nets.actor.descend(actor_loss, rate),
             critics,
@@ -108,6 +122,35 @@ class Cql(GradientLearner):
                 critics.params, nets.target_critics, self.training.target_rate
             ),
         )
+
+    def critics_gradients(self, twins: list[Layers], evidence: Evidence, parts: int) -> Any:
+        """The same whatever the number of parts in which the batch is worked through."""
+        gradients = partial(jax.grad(self._critics_loss), twins)
+        if parts == 1:
+            return gradients(evidence)
+
+        def add(total: Any, part: Evidence) -> tuple[Any, None]:
+            return jax.tree.map(lambda t, g: t + g / parts, total, gradients(part)), None
+
+        return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, twins), evidence.split(parts))[0]
+
+    def _parts(self, evidence: Evidence) -> int:
+        """On a CPU, a layer's outputs for one part should fit in the cache."""
+        if on_accelerator():
+            return 1
+        wanted = evidence.log_densities.size * self.training.width // _VALUES_IN_CACHE
+        return gcd(len(evidence.next_values), 2 ** wanted.bit_length())
+
+    def _critics_loss(self, twins: list[Layers], evidence: Evidence) -> Array:
+        batch, next_values, proposals, log_densities = evidence
+        repeated_states = jnp.tile(batch.states, (len(proposals), 1))
+
+        def gap(critic: Layers) -> Array:
+            proposed_q = q_value(critic, repeated_states, jnp.concatenate(proposals))
+            logged_q = q_value(critic, batch.states, batch.actions)
+            return conservative_gap(proposed_q.reshape(len(proposals), -1), log_densities, logged_q)
+
+        return bellman_error(twins, batch, next_values) + self.penalty * sum(map(gap, twins))
 
     def _propose(self, actor: Actor, batch: Batch, key: Array) -> tuple[Array, Array]:
         """Actions from the uniform distribution, and from the actor at this state and the next."""

@@ -14,6 +14,7 @@ from numpy.random import Generator
 Layers = list[tuple[Array, Array]]
 
 _ADAM = optax.scale_by_adam()
+_WIDE = 256 * 256
 
 
 class Batch(NamedTuple):
@@ -53,8 +54,23 @@ def raised(layers: Layers, level: float) -> Layers:
 def forward(layers: Layers, inputs: Array) -> Array:
     *hidden, (weights, bias) = layers
     for hidden_weights, hidden_bias in hidden:
-        inputs = jax.nn.relu(inputs @ hidden_weights + hidden_bias[None])
+        product = _wide_product if hidden_weights.size >= _WIDE else jnp.matmul
+        inputs = jax.nn.relu(product(inputs, hidden_weights) + hidden_bias[None])
     return inputs @ weights + bias[None]
+
+
+@jax.custom_vjp
+def _wide_product(inputs: Array, weights: Array) -> Array:
+    return inputs @ weights
+
+
+def _wide_gradients(saved: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+    inputs, weights = saved
+    # XLA's fastest CPU kernel does not take a transposed left side, so it is given a real copy.
+    return slope @ weights.T, jax.lax.optimization_barrier(inputs.T) @ slope
+
+
+_wide_product.defvjp(lambda inputs, weights: (inputs @ weights, (inputs, weights)), _wide_gradients)
 
 
 def act(actor: Layers, states: Array) -> Array:
@@ -94,7 +110,10 @@ class Trained(NamedTuple):
         return cls(params, jax.jit(_ADAM.init)(params))
 
     def descend(self, loss: Callable[[Any], Array], rate: float | Array) -> "Trained":
-        steps, moments = _ADAM.update(jax.grad(loss)(self.params), self.moments)
+        return self.follow(jax.grad(loss)(self.params), rate)
+
+    def follow(self, gradients: Any, rate: float | Array) -> "Trained":
+        steps, moments = _ADAM.update(gradients, self.moments)
         return Trained(jax.tree.map(lambda p, s: p - rate * s, self.params, steps), moments)
 
 
