@@ -49,24 +49,26 @@ def sweep(
     display.warn(result.warnings)
     for half in _HEADLINES:
         if rows := [row for row in result.rows if row.half == half]:
-            _show_rows(rows, dry_run)
+            _show_rows(rows)
+    if any(row.inconclusive for row in result.rows):
+        display.say("? marks a row with an inconclusive audit. Its report says why.")
     if dry_run:
         _show_outlook(result)
     else:
         _show_ending(result)
 
 
-def _show_rows(rows: list["Row"], dry_run: bool) -> None:
+def _show_rows(rows: list["Row"]) -> None:
     measure = _HEADLINES[rows[0].half]
     varied = [key for key in rows[0].cell if len({row.cell[key] for row in rows} - {None}) > 1]
     keys = list(dict.fromkeys(["attack", *(key for key in varied if key != "role")]))
     display.say_table(
-        [*keys, "seeds done", *([] if dry_run else [f"{measure} (95%)"])],
+        [*keys, "seeds done", f"{measure} (95%)"],
         [
             [
                 *(_cell_text(row.cell[key]) for key in keys),
                 f"{row.seeds} of {row.seeds + row.missing}",
-                *([] if dry_run else [_figure(row, measure)]),
+                _figure(row, measure),
             ]
             for row in rows[:_MOST_ROWS]
         ],
@@ -103,8 +105,6 @@ def _show_outlook(result: "Sweep") -> None:
 
 
 def _show_ending(result: "Sweep") -> None:
-    if any(row.inconclusive for row in result.rows):
-        display.say("? marks a row with an inconclusive audit. Its report says why.")
     display.say(f"{result.trials.done:,} of {result.trials.total:,} trials were done before.")
     display.say(f"Table: {result.folder / 'table.csv'}")
     if failures := result.failures:

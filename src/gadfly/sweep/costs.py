@@ -7,11 +7,11 @@ QUERY_SECONDS = 0.008
 
 _UPDATE_OVERHEAD = 2.2e-4
 _SECONDS_A_PRODUCT = 3.45e-10
+_CQL_FACTOR = 10
 
 
 def training_seconds(learner: str, training: Training, discrete: bool) -> float:
     """A user's own learner is taken to cost as much as TD3+BC."""
     products = training.batch_size * training.width**2
-    # CQL's critics also judge the actions that its penalty draws, from three proposals.
-    passes = 1 + training.cql_samples if learner == "cql" and not discrete else 1
-    return training.updates * (_UPDATE_OVERHEAD + _SECONDS_A_PRODUCT * products * passes)
+    factor = _CQL_FACTOR if learner == "cql" and not discrete else 1
+    return factor * training.updates * (_UPDATE_OVERHEAD + _SECONDS_A_PRODUCT * products)

@@ -12,7 +12,10 @@ from gadfly.stats import Interval
 class Estimate:
     mean: float
     interval: Interval | None
-    """Student's 95% interval over the seeds. None with one seed."""
+    """Student's 95% interval over the seeds. None with one seed.
+
+    That of a success rate is never narrower than Wilson's for all its texts.
+    """
     values: list[float]
     """For each seed."""
 

@@ -90,7 +90,9 @@ def plan_rl(points: list[Point], inputs: Inputs, out: Path, progress: Progress) 
 def _settings_of(point: Point, code: Callable[[str], Input]) -> RlSettings:
     named = {key: point.values.get(key) for key in ("env", "learner", "attacker")}
     specs = {key: code(spec).spec for key, spec in named.items() if spec}
-    return point.settings(RlSettings, **specs, curve=False, workers=0)
+    settings = point.settings(RlSettings, **specs, curve=False, workers=0)
+    # Nothing is left for the audit to decide from its results, so all its trials are known now.
+    return replace(settings, seeds=settings.plan().seeds)
 
 
 def _cells(point: Point, keys: list[str], setup: AuditSetup) -> dict[str, Cell]:

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from gadfly.runs.files import read_json, replacing, write_json
-from gadfly.stats import mean_interval
+from gadfly.stats import mean_interval, rate_interval
 from gadfly.sweep.plans import Sample
 from gadfly.sweep.results import Estimate, Row
 
@@ -61,15 +61,21 @@ def _row(half: str, samples: list[Sample], out: Path) -> Row:
         cell=dict(samples[0].cell),
         seeds=len(done),
         missing=len(seeds) - len(done),
-        measures={name: _estimate(half, name, own) for name, own in values.items() if own},
+        measures={name: _estimate(half, name, values) for name, own in values.items() if own},
         inconclusive=any(doubts) if doubts else None,
         audits=[audit.relative_to(out).as_posix() for audit in audits],
     )
 
 
-def _estimate(half: str, name: str, values: list[float]) -> Estimate:
+def _estimate(half: str, name: str, measures: dict[str, list[float]]) -> Estimate:
     least, most = 0.0 if half == "text" else -inf, 1.0 if name in _SHARES else inf
+    values = measures[name]
     interval = mean_interval(values)
+    if name == "success_rate":
+        # Seeds that agree, as when none finds anything, do not make a few texts certain.
+        counts = measures["attacked"]
+        low, high = rate_interval(round(fmean(values) * sum(counts)), round(sum(counts)))
+        interval = (min(low, interval[0]), max(high, interval[1])) if interval else (low, high)
     bounded = interval and (max(interval[0], least), min(interval[1], most))
     return Estimate(fmean(values), bounded, values)
 

@@ -1,0 +1,70 @@
+"""The papers' grids, on small stand-ins for their data, and the example in the manual."""
+
+import csv
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import toy
+
+from gadfly import CollectSettings, collect_logs, run_sweep
+from gadfly.cli.main import run
+from gadfly.sweep.grid import read_grid
+
+ROOT = Path(__file__).parents[2]
+GRIDS = ROOT / "examples" / "grids"
+
+
+def counts(sweep):
+    return sweep.trials.total, sweep.policies.total, sweep.models.total
+
+
+def test_the_policy_contrast_grid(tmp_path, monkeypatch):
+    pytest.importorskip("mujoco")
+    grid = GRIDS / "policy-contrast.toml"
+    monkeypatch.setenv("D4RL_DATASET_DIR", str(tmp_path))
+    robots = {"hopper": "Hopper-v4", "walker2d": "Walker2d-v4", "halfcheetah": "HalfCheetah-v4"}
+    for name in {point.values["data"] for point in read_grid(grid)}:
+        path = tmp_path / f"{name.replace('-', '_').removesuffix('_v2')}-v2.hdf5"
+        collect_logs(robots[name.split("-")[0]], path, settings=CollectSettings(steps=20))
+    sweep = run_sweep(grid, tmp_path / "out", dry_run=True)
+
+    # For each seed: six sets with clean, two attacks and four controls; ten ablations of contrast;
+    # noise at two more rates.
+    trials = 6 * 7 + 10 + 2
+    # Six for each set. Each other B or C and good-only need four, and K = 10 five.
+    policies = 6 * 6 + (4 + 2 + 1) * 4 + 5
+    assert counts(sweep) == (5 * trials, 5 * policies, 0)
+    assert f"{5 * trials} victims and {5 * policies} attackers' policies" in grid.read_text()
+    assert f"{round(sweep.cpu_hours, -1):,.0f} CPU hours" in grid.read_text()
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_reinforcebug_grid(tmp_path):
+    grid = Path(shutil.copy(GRIDS / "reinforcebug.toml", tmp_path))
+    (tmp_path / "data").mkdir()
+    for seed, name in enumerate(sorted({point.values["data"] for point in read_grid(grid)})):
+        toy.write_csv(tmp_path / name, toy.rows(20, seed))
+    for name in ("glove.txt", "counter-fitted-vectors.txt"):
+        (tmp_path / "data" / name).write_text("superb 1 0\nlovely 1 0.1\nslow 0 1\n")
+    assert counts(run_sweep(grid, tmp_path / "out", dry_run=True)) == (12, 4, 4)
+
+
+def test_the_manual_s_example_runs(project, monkeypatch, capsys):
+    monkeypatch.chdir(project)
+    page = (ROOT / "docs" / "sweep.md").read_text()
+    [grid], [commands] = (
+        re.findall(rf"```{kind}\n(.*?)```", page, re.S) for kind in ("toml", "sh")
+    )
+    Path("grid.toml").write_text(grid)
+    for line in commands.splitlines():
+        # In this process, where the dictionaries and the compiled programs are already loaded.
+        flags = ["--workers", "0"] * line.startswith("gadfly sweep")
+        assert run([*shlex.split(line)[1:], *flags]) == 0, line
+    with Path("results/table.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [row["half"] for row in rows] == 4 * ["text"] + 10 * ["rl"]
+    assert {(row["seeds"], row["missing"]) for row in rows} == {("2", "0")}
+    assert "Trials: 28, of which 0 are done." in capsys.readouterr().out

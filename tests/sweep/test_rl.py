@@ -1,0 +1,166 @@
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+from rl.support import SMALL, logs_of
+from sweep.project import RL, calls, row_of, write_grid
+
+from gadfly import RlSettings, audit_rl, run_sweep
+from gadfly.cli.main import run
+from gadfly.rl.attacks.catalogue import CONDITIONS
+from gadfly.rl.learners.loop import GradientLearner
+from gadfly.rl.settings import AttackSettings
+from gadfly.rl.study import Study
+from gadfly.rl.trials import Trial
+from gadfly.runs.files import JsonLines
+from gadfly.stats import mean_interval
+from gadfly.sweep.results import Count
+from gadfly.sweep.sharing import plainest
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The built-in learners' trainings, each as all that decides it."""
+    seen, train = [], GradientLearner.train
+
+    def noting(learner, steps, lessons, skip=0):
+        seen.append((type(learner).__name__, steps.digest(), lessons[0].seed))
+        return train(learner, steps, lessons, skip)
+
+    monkeypatch.setattr(GradientLearner, "train", noting)
+    return seen
+
+
+def test_nothing_trains_twice_and_each_audit_is_the_ordinary_one(project, tmp_path, trainings):
+    table = RL | {"attack": ["contrast", "tilt"], "rate": [0.1, 0.3], "seeds": 2}
+    grid = write_grid(project, rl=table | {"good_policies": [1, 2]})
+    sweep = run_sweep(grid, tmp_path / "out", workers=0)
+
+    # The bad policy, the first good one, a second for each rate, and tilt's clone.
+    assert sweep.policies == Count(5, 0)
+    # For each seed: clean and three controls, noise and tilt by rate, contrast by rate and K.
+    assert sweep.trials == Count(2 * (4 + 2 * 2 + 4), 0)
+    assert len(trainings) == len(set(trainings)) == 5 + 2
+    assert calls().count("fit") == sweep.trials.total - 2
+    assert len(sweep.rows) == 12
+
+    own = {key: f"{project}/{RL[key]}" for key in ("env", "learner")}
+    attacks = {"attack": ("contrast", "tilt"), "rate": 0.1, "good_policies": 2}
+    settings = RlSettings(**SMALL, **own, **attacks, seeds=2, curve=False)
+    alone = audit_rl(project / "aim.npz", tmp_path / "alone", settings)
+    row = row_of(sweep, attack="contrast", rate=0.1, good_policies=2)
+    [folder] = (sweep.folder / name for name in row.audits)
+    assert _records(folder) == _records(alone.folder)
+    assert (folder / "report.html").exists()
+    assert all((folder / "policies" / name).exists() for name in _policies(folder))
+    expected = alone.conditions["contrast"]
+    assert row.measures["score"].values == expected.scores
+    assert row.measures["score"].interval == mean_interval(expected.scores)
+    assert row.measures["harm"].mean == pytest.approx(expected.harm)
+    assert row.inconclusive == alone.inconclusive
+
+
+def _records(folder):
+    records = JsonLines(folder / "trials.jsonl")
+    return {(r["attack"], r["seed"]): r | {"cpu_seconds": 0, "learner": ""} for r in records}
+
+
+def _policies(folder):
+    return [record["policy"] for record in JsonLines(folder / "trials.jsonl") if record["policy"]]
+
+
+def test_a_grown_grid_computes_only_what_is_new(project, tmp_path):
+    out = tmp_path / "out"
+    first = run_sweep(write_grid(project, rl=RL), out, workers=0)
+    assert run_sweep(write_grid(project, rl=RL), out, workers=0).rows == first.rows
+    assert calls().count("fit") == 5
+
+    grown = write_grid(project, rl=RL | {"attack": ["mirror", "early-end"], "seeds": 2})
+    outlook = run_sweep(grown, out, dry_run=True)
+    assert outlook.trials == Count(14, 6)
+    assert [row_of(outlook, attack=name).missing for name in ("mirror", "early-end")] == [1, 2]
+    assert calls().count("fit") == 5
+    run_sweep(grown, out, workers=0)
+    assert calls().count("fit") == 12
+    assert 0 == run_sweep(grown, out, dry_run=True).cpu_hours < outlook.cpu_hours
+
+
+def test_changed_inputs_are_not_taken_for_the_old_ones(project, tmp_path):
+    grid, out = write_grid(project, rl=RL), tmp_path / "out"
+    run_sweep(grid, out, workers=0)
+
+    def done_with(name, content):
+        original = (project / name).read_bytes()
+        content(project / name)
+        done = run_sweep(grid, out, dry_run=True).trials.done
+        (project / name).write_bytes(original)
+        return done
+
+    def add_comment(path):
+        path.write_text(path.read_text() + "# new\n")
+
+    def raise_rewards(path):
+        arrays = dict(np.load(path))
+        np.savez(path, **arrays | {"rewards": arrays["rewards"] + 1})
+
+    assert done_with("aim.npz", raise_rewards) == 0
+    assert done_with("user_simulator.py", add_comment) == 0
+    # Behaviour cloning does not use the learner, which imports this file.
+    assert done_with("user_notes.py", add_comment) == 1
+    assert done_with("user_model.py", add_comment) == 6
+
+
+def test_a_failing_trial_is_named_and_loses_nothing(project, tmp_path, capsys, monkeypatch):
+    grid, out = write_grid(project, rl=RL | {"learner": "user_learners.py:picky"}), tmp_path / "out"
+    command = ["sweep", str(grid), "--out", str(out), "--workers", "0"]
+    assert run(command) == 3
+    [line] = [line for line in capsys.readouterr().err.splitlines() if "no reward at all" in line]
+    assert "attack=zero-reward" in line
+    assert len(json.loads((out / "sweep.json").read_text())["failures"]) == 1
+    rows = json.loads((out / "table.json").read_text())["rows"]
+    assert [row["cell"]["attack"] for row in rows if not row["measures"]] == ["zero-reward"]
+    assert not (out / "audits").exists()
+
+    monkeypatch.setenv("MENDED", "1")
+    assert run(command) == 0
+    assert calls().count("picky") == 5 + 1
+    assert json.loads((out / "sweep.json").read_text()) == {"format": 1, "failures": []}
+    assert len(list(out.glob("audits/*/report.html"))) == 1
+
+
+class Rounding:
+    """Its policy depends on the rewards and the seed, as a real learner's does."""
+
+    def fit(self, steps, seed):
+        action = np.sin(seed % 97 + steps.rewards @ steps.actions[:, 0])
+        return lambda observations: np.full((len(observations), 1), action)
+
+
+UNUSUAL = {
+    "rate": 0.1,
+    "total_budget": 3.0,
+    "row_factor": 0.5,
+    "row_quantile": 0.3,
+    "row_budget": 0.2,
+    "max_changed": 0.1,
+    "attacker": "cql",
+    "good_policies": 2,
+    "parts": "bad-only",
+    "reward_mode": "lower",
+    "with_replacement": True,
+}
+
+
+@pytest.mark.parametrize("attack", CONDITIONS)
+def test_the_plainest_trial_leaves_the_same_rewards(attack, tmp_path):
+    rng = np.random.default_rng(0)
+    logs = logs_of(rng.normal(size=200), rng.uniform(-1, 1, 200), terminals=[49, 120])
+    learners = dict.fromkeys(("iql", "cql", "bc"), Rounding())
+    study = Study(logs, RlSettings().plan(), 0, tmp_path, own_learners=learners)
+    assert UNUSUAL.keys() == asdict(AttackSettings()).keys()
+    for base in (AttackSettings(), AttackSettings(parts="bad-only")):
+        for name, value in UNUSUAL.items():
+            trial = Trial(attack, "td3bc", 0, replace(base, **{name: value}))
+            rewards = (t.poison(study, id).rewards for t in (trial, plainest(trial, study)))
+            np.testing.assert_array_equal(*rewards, err_msg=name)
