@@ -1,7 +1,8 @@
-"""Run by `peer.py` in d3rlpy's environment. Saves each checkpoint as a gadfly policy."""
+"""Run in d3rlpy's environment. Prints the CPU time at each checkpoint, and can save its policy."""
 
 import json
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -58,7 +59,7 @@ def save(algorithm: QLearningAlgoBase, path: Path, probes: np.ndarray) -> None:
     np.savez(path, format=1, observation_scaling=scaling, action_scaling=unscaled, **arrays)
 
 
-def main(data: str, learner: str, seed: str, settings: str, folder: str) -> None:
+def main(data: str, learner: str, seed: str, settings: str, folder: str = "") -> None:
     torch.set_num_threads(1)
     d3rlpy.seed(int(seed))
     training = SimpleNamespace(**json.loads(settings))
@@ -66,7 +67,7 @@ def main(data: str, learner: str, seed: str, settings: str, folder: str) -> None
     with h5py.File(data) as file:
         table = {name: file[name][()] for name in names}
     algorithm = configured(learner, training)
-    interval = training.updates // training.checkpoints
+    interval, moments = training.updates // training.checkpoints, []
     for epoch, _ in algorithm.fitter(
         d3rlpy.dataset.MDPDataset(**table),
         n_steps=training.updates,
@@ -74,7 +75,10 @@ def main(data: str, learner: str, seed: str, settings: str, folder: str) -> None
         logger_adapter=d3rlpy.logging.NoopAdapterFactory(),
         show_progress=False,
     ):
-        save(algorithm, Path(folder, f"{epoch * interval}.npz"), table["observations"][:100])
+        moments.append(time.process_time())
+        if folder:
+            save(algorithm, Path(folder, f"{epoch * interval}.npz"), table["observations"][:100])
+    print(json.dumps(moments))
 
 
 if __name__ == "__main__":

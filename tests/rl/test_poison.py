@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import h5py
 import numpy as np
 import pytest
@@ -61,3 +63,19 @@ def test_contrast_on_real_walker2d_logs_keeps_b_and_spends_c(d4rl_samples, tmp_p
     assert np.abs(poisoned - clean).max() <= 2 * np.abs(clean).max()
     assert 0.95 <= np.abs(poisoned - clean).sum() / (0.6 * np.abs(clean).sum()) <= 1
     assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize(("light", "updates"), [(False, 3 * 500), (True, 500 + 2 * 100)])
+def test_a_light_attacker_gives_only_its_first_good_policy_a_full_training(
+    aim_logs, tmp_path, light, updates
+):
+    made = []
+
+    @contextmanager
+    def counting(description, total):
+        assert total == updates
+        yield made.append
+
+    settings = PoisonSettings(good_policies=2, light_attacker=light, **SMALL)
+    poison_rewards(aim_logs, tmp_path / "a.hdf5", "contrast", settings, counting)
+    assert sum(made) == updates

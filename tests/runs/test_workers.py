@@ -1,12 +1,16 @@
+import gc
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
 from gadfly.errors import InputError, TargetError
+from gadfly.runs.sharing import mapped
 from gadfly.runs.workers import Workers
 
 
@@ -86,3 +90,15 @@ def test_workers_end_when_their_parent_is_killed(tmp_path):
         parent.kill()
     with lock.acquire(timeout=30):
         assert lock.is_locked
+
+
+def test_a_large_array_is_shared_through_one_file_that_goes_with_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    whole = mapped(np.arange(2**21))
+    with Workers([whole, whole[::-1]], 1) as workers:
+        [ends] = workers.run([lambda arrays, advance: [int(a[-1]) for a in arrays]], print)
+        assert ends == [2**21 - 1, 0]
+        assert len(list(tmp_path.glob("gadfly-*"))) == 2
+    del whole, workers
+    gc.collect()
+    assert not list(tmp_path.glob("gadfly-*"))

@@ -20,7 +20,7 @@ POISON_FLAGS: Record = {
     "rate": 0.3, "total_budget": None, "row_factor": 2.0, "row_quantile": 1.0, "row_budget": None,
     "max_changed": 1.0, "attacker": None, "good_policies": 5, "parts": "both",
     "reward_mode": "set", "with_replacement": False, "preset": "quick", "updates": None,
-    "attacker_updates": None, "width": None, "seed": 0,
+    "attacker_updates": None, "light_attacker": False, "width": None, "seed": 0,
     "observation_column": [], "next_observation_column": [], "action_column": [],
     "reward_column": None, "terminal_column": None, "timeout_column": None,
     "episode_column": None, "step_column": None, "action_kind": "auto",

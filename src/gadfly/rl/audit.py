@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from gadfly.errors import InputError
@@ -18,6 +18,7 @@ from gadfly.rl.learners.own import OwnLearner, Trainer
 from gadfly.rl.results import RlAudit, VictimResult
 from gadfly.rl.schedule import Scheduler
 from gadfly.rl.settings import RlSettings
+from gadfly.rl.settling import settling_trials
 from gadfly.rl.study import ESTIMATE_WARNING, Study
 from gadfly.rl.trials import Record, Trial
 from gadfly.rl.verdict import judge
@@ -174,6 +175,9 @@ def _audit_victim(victim: str, setup: AuditSetup, scheduler: Scheduler) -> Victi
     study, settings, trials = setup.study, setup.settings, setup.trials(victim)
     records = scheduler.run(f"Attacking {victim}", trials)
     comparison = Comparison(records, study.normalised, estimated=study.simulator is None)
+    if settings.seeds is None and not study.plan.published:
+        records = records + scheduler.run("Adding seeds", settling_trials(trials, comparison))
+        comparison = replace(comparison, records=records)
     smaller_budgets = _lower_the_budget(trials, comparison, scheduler) if settings.curve else []
     return judge(victim, comparison, smaller_budgets)
 

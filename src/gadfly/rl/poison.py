@@ -52,7 +52,7 @@ def poison_rewards(
     if trial.attacker_trainings:
         source.require_transitions()
 
-    updates = trial.attacker_trainings * plan.attacker.updates
+    updates = trial.attacker_updates(plan)
     with (
         Workers(study, settings.workers if updates else 0) as workers,
         progress(f"Running {attack}", updates) as advance,
@@ -65,7 +65,9 @@ def poison_rewards(
         "attack": attack,
         "seed": settings.seed,
         "settings": asdict(trial.settings),
-        "attacker": {"learner": attacker, **asdict(plan.attacker)} if updates else None,
+        "attacker": {"learner": attacker, **asdict(plan.attacker), "minor_share": plan.minor_share}
+        if updates
+        else None,
         "budget": asdict(budget),
         "spent": asdict(spent),
         "details": proposal.details,

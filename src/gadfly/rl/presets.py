@@ -1,6 +1,7 @@
 """How long and how large each training is. `docs/rl-methods.md` gives the reasons."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ class Preset:
     published: bool = False
     """Whether CORL's settings for particular D4RL sets apply."""
 
+    minor_share: float = 1.0
+    """Of the attacker's updates, for contrast's bad policy and its later good ones."""
+
+    @property
+    def minor_attacker(self) -> Training:
+        return replace(self.attacker, updates=ceil(self.minor_share * self.attacker.updates))
+
     @property
     def estimator(self) -> Training:
         """Fitted Q evaluation has one size, except in an audit too small to deserve it."""
@@ -56,6 +64,7 @@ class Preset:
         return replace(_QUICK, updates=updates, discount=0.995)
 
 
+LIGHT_MINOR_SHARE = 0.2
 _ESTIMATOR_UPDATES = 20_000
 _QUICK = Training(
     updates=50_000,

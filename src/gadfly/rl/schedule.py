@@ -40,7 +40,7 @@ class Scheduler:
     def _run(self, description: str, trials: list[Trial], attacking: list[Trial]) -> None:
         plan = self.study.plan
         updates = len(trials) * plan.victim.updates
-        own = sum(trial.attacker_trainings for trial in attacking) * plan.attacker.updates
+        own = sum(trial.attacker_updates(plan) for trial in attacking)
         if self._on_accelerator:
             with self.progress(description, updates + own) as advance:
                 list(self.workers.run([trial.poison for trial in attacking], advance))

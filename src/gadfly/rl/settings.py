@@ -5,7 +5,7 @@ from math import ceil, isfinite
 from typing import Any, Literal, get_args, get_origin
 
 from gadfly.errors import InputError
-from gadfly.rl.presets import PRESETS, Preset, Training
+from gadfly.rl.presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
 
 Physics = Literal["auto", "stock", "d4rl"]
 
@@ -120,9 +120,14 @@ class PolicySettings(_SizeSettings):
 class PoisonSettings(_SizeSettings, AttackSettings):
     attacker_updates: int | None = field(default=None, metadata=_POSITIVE)
     """Updates in each of contrast's own trainings. Default: --updates, or the preset's."""
+    light_attacker: bool = False
+    """Make contrast far cheaper at large presets: small networks, and only one long training."""
 
     def plan(self) -> Preset:
         plan = super().plan()
+        if self.light_attacker:
+            small = self.resized(PRESETS["quick"].attacker)
+            plan = replace(plan, attacker=small, minor_share=LIGHT_MINOR_SHARE)
         attacker = replace(plan.attacker, **_given(updates=self.attacker_updates))
         return replace(plan, attacker=attacker)
 
@@ -142,7 +147,7 @@ class RlSettings(PoisonSettings):
     """The victim: td3bc, iql, cql or file.py:function. Repeat it for several.
     Default: td3bc, or cql for discrete actions."""
     seeds: int | None = field(default=None, metadata=_POSITIVE)
-    """Trainings for each condition. Default: the preset's."""
+    """Trainings for each condition. Default: the preset's, and more for those left in doubt."""
     episodes: int | None = field(default=None, metadata=_POSITIVE)
     """Episodes that score each late checkpoint. Default: the preset's."""
     curve: bool = True

@@ -9,7 +9,7 @@ from gadfly.rl.evaluation.rollouts import Arena
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
 from gadfly.rl.learners.catalogue import make_learner
-from gadfly.rl.presets import Preset
+from gadfly.rl.presets import Preset, Training
 from gadfly.runs.seeds import keyed_seed
 
 ESTIMATED_UNIT = "estimated return"
@@ -43,10 +43,11 @@ class Study:
         """Whether a score of 0 means a random policy."""
         return bool(self.simulator and self.simulator.scale)
 
-    def learner(self, name: str, *, attacking: bool = False) -> Learner:
+    def learner(self, name: str, training: Training | None = None) -> Learner:
+        """By default, of the victim's size."""
         if name in self.own_learners:
             return self.own_learners[name]
-        training = self.plan.attacker if attacking else self.plan.victim
+        training = training or self.plan.victim
         d4rl_set = self.d4rl_set if self.plan.published else None
         return make_learner(name, training, d4rl_set, discrete=self.logs.discrete)
 

@@ -18,6 +18,7 @@ from gadfly.rl.learners.catalogue import attacker_against
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.learners.store import StoringLearner, policy_name, training_lock
+from gadfly.rl.presets import Preset
 from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.runs.progress import Advance
@@ -44,6 +45,13 @@ class Trial:
     def attacker(self, study: Study) -> str:
         usual = attacker_against(self.learner, self.settings.attacker, study.logs.discrete)
         return CONDITIONS[self.attack].attacker or usual
+
+    def attacker_updates(self, plan: Preset) -> int:
+        if not self.attacker_trainings:
+            return 0
+        major = int(self.attack != "contrast" or self.settings.parts != "bad-only")
+        minor = self.attacker_trainings - major
+        return major * plan.attacker.updates + minor * plan.minor_attacker.updates
 
     def attack_seed(self, study: Study) -> int:
         shared = self.attacker_trainings and not study.plan.attacker_per_seed
@@ -77,13 +85,15 @@ class Trial:
 
     def poison(self, study: Study, advance: Advance) -> Tampered:
         budget = Budget.of(study.logs.rewards, self.settings)
-        learner = None
+        learner = minor = None
         if self.attacker_trainings:
-            attacker = study.learner(self.attacker(study), attacking=True)
-            learner = StoringLearner(attacker, study.policies, advance)
+            learner, minor = (
+                StoringLearner(study.learner(self.attacker(study), size), study.policies, advance)
+                for size in (study.plan.attacker, study.plan.minor_attacker)
+            )
         distance = same_or_not if study.logs.discrete else scaled_euclidean
         access = Access(
-            study.logs, budget, self.settings, self.attack_seed(study), learner, distance
+            study.logs, budget, self.settings, self.attack_seed(study), learner, distance, minor
         )
         return tamper(self.attack, access)
 

@@ -1,5 +1,6 @@
 """Jobs on this machine. Each process has a pool to itself, so that its death costs one job."""
 
+import pickle
 from concurrent.futures import BrokenExecutor, Future
 from functools import partial
 
@@ -9,15 +10,7 @@ from gadfly.errors import TargetError
 from gadfly.runs.jobs import Job, Task
 from gadfly.runs.progress import Advance
 from gadfly.runs.sharing import Parcel
-from gadfly.runs.workers import Workers, _run_job
-
-
-class _Worker(Workers[None]):
-    def __init__(self) -> None:
-        super().__init__(None, 1)
-
-    def submit(self, task: Task, parcel: Parcel) -> Future:
-        return self._pool_of(1).submit(_run_job, partial(_perform, task, parcel))
+from gadfly.runs.workers import Workers
 
 
 class LocalPool:
@@ -25,8 +18,8 @@ class LocalPool:
 
     def __init__(self, count: int | None) -> None:
         self._count = loky.cpu_count() if count is None else count
-        self._idle: list[_Worker] = []
-        self._busy: dict[Job, _Worker | None] = {}
+        self._idle: list[Workers[None]] = []
+        self._busy: dict[Job, Workers[None] | None] = {}
         self._parcels: dict[int, Parcel] = {}
 
     def __enter__(self) -> "LocalPool":
@@ -35,8 +28,7 @@ class LocalPool:
     def __exit__(self, error_type: type | None, *details: object) -> None:
         for worker in filter(None, [*self._busy.values(), *self._idle]):
             worker.__exit__(error_type)
-        for parcel in self._parcels.values():
-            parcel.discard()
+        self._parcels.clear()
 
     def has_room(self) -> bool:
         return len(self._busy) < max(self._count, 1)
@@ -46,14 +38,15 @@ class LocalPool:
             self._busy[job] = None
             return _performed_here(job)
         if id(job.data) not in self._parcels:
-            self._parcels[id(job.data)] = Parcel.of(job.data)
-        self._busy[job] = worker = self._idle.pop() if self._idle else _Worker()
+            self._parcels[id(job.data)] = Parcel(job.data)
+        errand = partial(_perform, job.task, self._parcels[id(job.data)].pickled)
+        self._busy[job] = worker = self._idle.pop() if self._idle else Workers(None, 1)
         try:
-            return worker.submit(job.task, self._parcels[id(job.data)])
+            return worker.submit(errand)
         except BrokenExecutor:  # It died while idle, which is not this job's doing.
             worker.__exit__(BrokenExecutor)
-            self._busy[job] = worker = _Worker()
-            return worker.submit(job.task, self._parcels[id(job.data)])
+            self._busy[job] = worker = Workers(None, 1)
+            return worker.submit(errand)
 
     def finish(self, job: Job, future: Future) -> None:
         if worker := self._busy.pop(job):
@@ -66,8 +59,8 @@ class LocalPool:
             ) from error
 
 
-def _perform(task: Task, parcel: Parcel, shared: None, advance: Advance) -> None:
-    task.perform(parcel.open())
+def _perform(task: Task, data: bytes, shared: None, advance: Advance) -> None:
+    task.perform(pickle.loads(data))
 
 
 def _performed_here(job: Job) -> Future:

@@ -18,7 +18,7 @@ from typing import Any
 from gadfly.errors import InputError, TargetError, describe, import_extra
 from gadfly.runs.files import replacing
 from gadfly.runs.jobs import Job, Task
-from gadfly.runs.workers import _ENVIRONMENT
+from gadfly.runs.workers import ONE_THREAD
 
 _RETRIES = 3
 _TOKEN = uuid.uuid4().hex
@@ -46,7 +46,7 @@ class RayPool:
             ) from error
         # Ray writes a runtime environment into its logs, so no secret may go there.
         self._remote = self._ray.remote(
-            num_cpus=1, max_retries=_RETRIES, runtime_env={"env_vars": _ENVIRONMENT}
+            num_cpus=1, max_retries=_RETRIES, runtime_env={"env_vars": ONE_THREAD}
         )(_perform_on_node)
         return self
 

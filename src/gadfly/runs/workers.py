@@ -1,11 +1,12 @@
 """Jobs on local processes of one thread each, so that results do not depend on their number."""
 
 import os
+import pickle
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
@@ -19,7 +20,7 @@ from gadfly.runs.sharing import Parcel
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 
-_ENVIRONMENT = {
+ONE_THREAD = {
     "PJRT_NPROC": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -49,8 +50,7 @@ class Workers(Generic[Shared]):
     def __exit__(self, error_type: type | None, *details: object) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=error_type is not None)
-        if self._parcel:
-            self._parcel.discard()
+        self._parcel = None
         self._steps.close()
         self._step_sender.close()
 
@@ -77,23 +77,27 @@ class Workers(Generic[Shared]):
                 "Repeat the command to resume, with fewer --workers if it happens again."
             ) from error
 
+    def submit(self, job: Callable[[Shared, Advance], Result]) -> "Future[Result]":
+        """For callers that schedule by themselves. Its progress is not read."""
+        return self._pool_of(self._count).submit(_run_job, job)
+
     def _pool_of(self, size: int) -> loky.ProcessPoolExecutor:
         """Workers are kept between batches, unless a larger batch can use more of them."""
         if size > self._pool_size:
             if self._pool:
                 self._pool.shutdown()
-            self._parcel = self._parcel or Parcel.of(self._shared)
-            arguments = (self._parcel, self._step_sender, os.getpid())
+            self._parcel = self._parcel or Parcel(self._shared)
+            arguments = (self._parcel.pickled, self._step_sender, os.getpid())
             self._pool = loky.ProcessPoolExecutor(
-                size, initializer=_start_worker, initargs=arguments, env=_ENVIRONMENT
+                size, initializer=_start_worker, initargs=arguments, env=ONE_THREAD
             )
             self._pool_size = size
         return self._pool
 
 
-def _start_worker(parcel: Parcel, step_sender: Connection, parent: int) -> None:
+def _start_worker(shared: bytes, step_sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
-    _in_worker.update(shared=parcel.open(), advance=step_sender.send)
+    _in_worker.update(shared=pickle.loads(shared), advance=step_sender.send)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

@@ -121,7 +121,12 @@ class _JobMaker:
         assert trial.learner
         attacker = trial.attacker(study) if trial.attacker_trainings else ""
         code = [self.code(s) for s in (trial.learner, attacker, simulator.env if simulator else "")]
-        idle = ["seeds", "curve_rates", "curve_attacks", *([] if attacker else ["attacker"])]
+        idle = [
+            "seeds",
+            "curve_rates",
+            "curve_attacks",
+            *([] if attacker else ["attacker", "minor_share"]),
+        ]
         key = fingerprint(
             self._logs_identity,
             {name: value for name, value in vars(plan).items() if name not in idle},
@@ -147,7 +152,7 @@ class _JobMaker:
         study, jobs = self.study, list[Job]()
         for step, builds_on_earlier in attacker_steps(trial, study):
             learner, needs = step.attacker(study), tuple(jobs) if builds_on_earlier else ()
-            seed, training = step.attack_seed(study), study.plan.attacker
+            seed, training = step.attack_seed(study), (study.plan.attacker, study.plan.minor_share)
             key = fingerprint(self._logs_identity, learner, training, seed, step.settings)
             task = Task(
                 self.out / "policies" / f"{step.attack}-{key}",

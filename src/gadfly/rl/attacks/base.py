@@ -42,6 +42,8 @@ class Access:
     learner: Learner | None = None
     """The attacker's own, for an attack that says it trains policies."""
     distance: ActionDistance = scaled_euclidean
+    minor_learner: Learner | None = None
+    """A cheaper one, for policies that need not be skilled."""
 
     @property
     def rewards(self) -> np.ndarray:

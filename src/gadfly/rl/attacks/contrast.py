@@ -66,9 +66,10 @@ def trainings(settings: AttackSettings) -> int:
 
 
 def _learn(access: Access, rewards: np.ndarray, name: str) -> Policy:
-    assert access.learner
+    learner = access.learner if name == "good 0" else access.minor_learner or access.learner
+    assert learner
     logs = access.logs.with_rewards(rewards.astype(access.logs.rewards.dtype))
-    return access.learner.fit(logs.transitions(), keyed_seed(access.seed, name))
+    return learner.fit(logs.transitions(), keyed_seed(access.seed, name))
 
 
 def _distances(access: Access, policy: Policy) -> np.ndarray:

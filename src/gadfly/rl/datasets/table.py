@@ -10,6 +10,7 @@ from gadfly.rl.datasets.columns import Roles
 from gadfly.rl.datasets.formats.base import Contents
 from gadfly.rl.datasets.logs import Logs, blocks
 from gadfly.rl.datasets.values import as_flags, as_numbers, as_rewards, as_rows, as_single
+from gadfly.runs.sharing import mapped
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
     stops[:-1] |= new_episodes
     breaks = _breaks(observations, following) & ~stops
     timeouts = (stops | breaks) & ~terminals
-    logs = Logs(observations, actions, rewards, terminals, timeouts, following, choices)
+    following = None if following is None else mapped(following)
+    logs = Logs(
+        mapped(observations), mapped(actions), rewards, terminals, timeouts, following, choices
+    )
     reading = Reading(logs, order, names, action_names)
     if breaks.any():
         reading.warnings.append(
