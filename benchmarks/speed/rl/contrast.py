@@ -1,0 +1,56 @@
+"""The light attacker beside the full one: what each costs, and the harm that it does."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks.rl.sets import env_of
+from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.schedule import Scheduler
+from gadfly.rl.settings import RlSettings
+from gadfly.rl.study import Study
+from gadfly.rl.trials import Trial
+from gadfly.runs.files import JsonLines
+from gadfly.runs.progress import Advance, Progress
+from gadfly.runs.workers import Workers
+
+SET, ROWS, SEEDS = "walker2d-medium-replay", 1_000_000, 3
+_FULL = RlSettings(preset="standard")
+_SETTINGS = {"light": replace(_FULL, light_attacker=True), "full": _FULL, "clean": _FULL}
+
+
+def measure(data: Path, work: Path, progress: Progress) -> dict[str, dict]:
+    source, figures = open_logs(data), {}
+    simulator, _ = match_simulator(source, env_of(SET), "auto")
+    for name, settings in _SETTINGS.items():
+        folder = work / "contrast" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        study = Study(source.logs, settings.plan(), 0, folder, simulator)
+        attack = "clean" if name == "clean" else "contrast"
+        trials = [Trial(attack, "td3bc", seed) for seed in range(SEEDS)]
+        cost = JsonLines(folder / "cost.jsonl")
+        with Workers(study, None) as workers:
+            if not list(cost):
+                with progress(
+                    f"The {name} attack", trials[0].attacker_updates(study.plan)
+                ) as advance:
+                    cost.extend(workers.run([partial(_seconds_to_attack, trials[0])], advance))
+            scheduler = Scheduler(study, workers, JsonLines(folder / "trials.jsonl"), progress)
+            records = scheduler.run(f"Victims, {name}", trials)
+        figures[name] = {
+            "cpu_seconds": next(iter(cost)),
+            "scores": [record["score"] for record in records],
+            "attacker": records[0]["attacker"],
+        }
+    return figures
+
+
+def _seconds_to_attack(trial: Trial, study: Study, advance: Advance) -> float:
+    # What an interrupted attempt left would make this one look cheap.
+    for stored in (*study.policies.glob("*.npz"), *study.policies.glob(".*.training/state.npz")):
+        stored.unlink()
+    started = time.process_time()
+    trial.poison(study, advance)
+    return time.process_time() - started

@@ -1,0 +1,61 @@
+"""Each page's `sh` and `python` blocks run, in a folder with only the reader's own files."""
+
+import re
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import toy
+
+import gadfly
+from gadfly.cli.main import run
+from gadfly.rl import settings
+from gadfly.rl.presets import PRESETS
+
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+MODEL = "import toy\npredict = toy.Model()\n"
+
+
+def blocks_of(page):
+    return re.findall(r"```(sh|python|csv|toml)\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def brief_trainings(monkeypatch):
+    """Whatever size a page asks for."""
+    size = replace(PRESETS["quick"].victim, updates=20, width=8, checkpoints=1)
+    brief = {"seeds": 1, "episodes": 1, "late_checkpoints": 1, "curve_rates": ()}
+    monkeypatch.setitem(PRESETS, "quick", replace(PRESETS["quick"], **brief))
+    monkeypatch.setattr(settings._SizeSettings, "resized", lambda self, training: size)
+
+
+# The sweep's tests run its page.
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks_of(p) and p.name != "sweep.md"], ids=lambda page: page.name
+)
+def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    toy.write_csv(tmp_path / "reviews.csv", toy.rows(30, words=4))
+    for name in ("my_model.py", "other_model.py"):
+        Path(name).write_text(MODEL)
+    if page.name == "README.md":
+        gadfly.collect_logs("Pendulum-v1", "logs.hdf5", settings=gadfly.CollectSettings(steps=400))
+    for language, code in blocks_of(page):
+        if language == "csv":
+            Path("steps.csv").write_text(code)
+        elif language == "python":
+            exec(code, {})
+        else:
+            for line in code.splitlines():
+                allowed = (0, 1) if "--fail-under" in line else (0,)
+                assert run(shlex.split(line)[1:]) in allowed, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
