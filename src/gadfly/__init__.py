@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from gadfly.rl.datasets.logs import Transitions
     from gadfly.rl.inspection import inspect_logs
     from gadfly.rl.poison import poison_rewards
+    from gadfly.rl.repair import repair_rewards
+    from gadfly.rl.scan import scan_rewards
     from gadfly.rl.settings import (
         CollectSettings,
         LogColumns,
         PoisonSettings,
         PolicySettings,
         RlSettings,
+        ScanSettings,
     )
     from gadfly.rl.train import train_policy
     from gadfly.sweep.run import run_sweep
@@ -46,7 +49,10 @@ _HOMES = {
         "PoisonSettings",
         "PolicySettings",
         "RlSettings",
+        "ScanSettings",
     ),
+    "rl.repair": ("repair_rewards",),
+    "rl.scan": ("scan_rewards",),
     "rl.train": ("train_policy",),
     "sweep.run": ("run_sweep",),
     "text.audit": ("audit_text",),
@@ -61,10 +67,11 @@ _HOMES = {
 
 __all__ = [
     "CollectSettings", "Columns", "GadflyError", "InputError", "LogColumns", "ModelSettings",
-    "PoisonSettings", "PolicySettings", "RlSettings", "TargetError", "TextSettings",
-    "TrainSettings", "Transitions", "audit_rl", "audit_text", "collect_logs",
+    "PoisonSettings", "PolicySettings", "RlSettings", "ScanSettings", "TargetError",
+    "TextSettings", "TrainSettings", "Transitions", "audit_rl", "audit_text", "collect_logs",
     "estimate_text_audit", "inspect_logs", "inspect_texts", "load_classifier", "poison_rewards",
-    "run_sweep", "train_classifier", "train_policy", "transfer_examples", "write_report",
+    "repair_rewards", "run_sweep", "scan_rewards", "train_classifier", "train_policy",
+    "transfer_examples", "write_report",
 ]  # fmt: skip
 
 

@@ -142,6 +142,7 @@ def rl_run(folder, victims=None, *, settings=None, rates=(0.1, 0.3), **changes):
         "physics": "stock",
         "estimated": False,
         "discrete": False,
+        "defences": {},
         "budget": {"per_row": 4.0, "total": 600.0, "rows": 1000, "rate": 0.3},
         "data": "logs.npz",
         "rows": 1000,

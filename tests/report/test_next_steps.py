@@ -70,8 +70,13 @@ def test_successes_lead_to_transfer(tmp_path):
     assert (command, given["run"]) == ("transfer", tmp_path)
 
 
-def test_fragile_logs_lead_to_a_copy_poisoned_the_same_way(tmp_path):
-    run = rl_run(tmp_path, settings={"rate": 0.2, "with_replacement": True})
+def test_fragile_logs_lead_to_an_audit_with_a_repair(tmp_path):
+    command, given = suggestion(rl_run(tmp_path))
+    assert (command, given["settings"].defence) == ("audit", ("repair",))
+
+
+def test_logs_that_are_fragile_even_so_lead_to_a_copy_poisoned_the_same_way(tmp_path):
+    run = rl_run(tmp_path, settings={"rate": 0.2, "with_replacement": True, "trusted_share": 0.01})
     command, given = suggestion(run)
     assert (command, given["attack"], given["out"].suffix) == ("poison", "contrast", ".npz")
     assert given["settings"] == PoisonSettings(rate=0.2, with_replacement=True, attacker="iql")

@@ -13,6 +13,7 @@ from gadfly.rl.settings import (
     PoisonSettings,
     PolicySettings,
     RlSettings,
+    ScanSettings,
 )
 from gadfly.rl.wording import percent, score_text
 
@@ -81,6 +82,68 @@ def poison(
     )
     if result.role == "control":
         display.say(f"{attack} is a control, so it is not held to the budget.")
+
+
+@app.command
+def scan(
+    data: str,
+    *,
+    out: Path,
+    trusted: str | None = None,
+    settings: Annotated[ScanSettings | None, _AS_FLAGS] = None,
+) -> None:
+    """Look for rewards that were tampered with. Needs no simulator.
+
+    Parameters
+    ----------
+    data
+        The logs, in any format that `audit` reads.
+    out
+        The run folder, which gets suspicion.npy and a report.
+    trusted
+        A file with some of the same steps, whose rewards are known to be right.
+    """
+    from gadfly.rl.scan import scan_rewards
+
+    with display.progress_bars() as progress:
+        result = scan_rewards(data, out, settings, progress, trusted=trusted)
+    display.warn(result.warnings)
+    flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
+    display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
+    for reason in result.reasons:
+        display.say(reason)
+    display.say(f"Report: {result.folder / 'report.html'}")
+
+
+@app.command
+def repair(
+    data: str,
+    *,
+    out: Path,
+    trusted: str | None = None,
+    settings: Annotated[ScanSettings | None, _AS_FLAGS] = None,
+) -> None:
+    """Write a copy of the logs with the suspect rewards mended.
+
+    Parameters
+    ----------
+    data
+        The logs, in any format that `audit` reads. They are never changed.
+    out
+        The copy, in the format of DATA.
+    trusted
+        A file with some of the same steps, whose rewards are known to be right.
+    """
+    from gadfly.rl.repair import repair_rewards
+
+    with display.progress_bars() as progress:
+        result = repair_rewards(data, out, settings, progress, trusted=trusted)
+    display.warn(result.warnings)
+    display.say(
+        f"Wrote {out}: the scan says {result.verdict}, and {result.changed:,} rewards changed."
+    )
+    for reason in result.reasons:
+        display.say(reason)
 
 
 @app.command
@@ -180,6 +243,9 @@ def show_audit(result: "RlAudit") -> None:
     """The short verdict of a finished audit."""
     for victim in result.learners.values():
         _show_victim(victim, result)
+    for name, recovery in result.defences.items():
+        shares = [f"{n} {share:.0%}" for n, share in recovery.won_back.items() if share is not None]
+        display.say(f"Harm undone by {name}: {', '.join(shares) or 'there was none'}.")
     display.warn(result.warnings)
     if result.passed is False:
         kept = "inconclusive" if result.inconclusive else f"{result.kept:.2f} of the lead is kept"

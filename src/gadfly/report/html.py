@@ -16,10 +16,11 @@ from gadfly.report import figures
 from gadfly.report.characters import visible
 from gadfly.report.evidence import Run
 from gadfly.report.rl_page import rl_page
+from gadfly.report.scan_page import scan_page
 from gadfly.report.text_page import text_page
 from gadfly.runs.files import replacing
 
-_PAGES = {"text": text_page, "rl": rl_page}
+_PAGES = {"text": text_page, "rl": rl_page, "scan": scan_page}
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, UndefinedError)
 
 
@@ -38,18 +39,13 @@ def _render(run: Run) -> str:
     if not isinstance(kind, str) or kind not in _PAGES:
         raise InputError(
             f"{run.folder} holds a run of kind {kind!r}, which has no report. "
-            "Give the --out of a text or rl audit."
+            "Give the --out of an audit or a scan."
         )
     template = _environment().get_template(f"{kind}.html")
     try:
         headline, detail = _split_verdict(run.summary["verdict"])
-        return template.render(
-            _PAGES[kind](run),
-            setup=run.setup,
-            summary=run.summary,
-            headline=headline,
-            detail=detail,
-        )
+        page = {"headline": headline, "detail": detail} | _PAGES[kind](run)
+        return template.render(page, setup=run.setup, summary=run.summary)
     except _SIGNS_OF_DAMAGE as error:
         raise run.damaged(f"a field is missing or wrong ({describe(error)})") from error
 

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from math import ceil
 from pathlib import PurePath
 from typing import Any
 
@@ -16,23 +17,26 @@ TEXT_FLAGS: Record = {
     "paper_episodes": 30, "paper_words": 500, "paper_phi": 0.9, "seed": 0,
     "encoding": None, "answers": "auto", "head": None, "shape": None, "reply": None,
 }  # fmt: skip
+COLUMN_FLAGS: Record = {
+    "observation_column": [], "next_observation_column": [], "action_column": [],
+    "reward_column": None, "terminal_column": None, "timeout_column": None,
+    "episode_column": None, "step_column": None, "source_column": None, "action_kind": "auto",
+}  # fmt: skip
 POISON_FLAGS: Record = {
     "rate": 0.3, "total_budget": None, "row_factor": 2.0, "row_quantile": 1.0, "row_budget": None,
     "max_changed": 1.0, "attacker": None, "good_policies": 5, "parts": "both",
     "reward_mode": "set", "with_replacement": False, "preset": "quick", "updates": None,
-    "attacker_updates": None, "light_attacker": False, "width": None, "seed": 0,
-    "observation_column": [], "next_observation_column": [], "action_column": [],
-    "reward_column": None, "terminal_column": None, "timeout_column": None,
-    "episode_column": None, "step_column": None, "action_kind": "auto",
+    "attacker_updates": None, "light_attacker": False, "width": None, "seed": 0, **COLUMN_FLAGS,
 }  # fmt: skip
 RL_FLAGS: Record = {
     "env": None, "physics": "auto", "learner": [], "seeds": None, "episodes": None,
-    **POISON_FLAGS,
+    "defence": [], "trusted_share": 0.0, **POISON_FLAGS,
 }  # fmt: skip
 _YOUR_MODEL = "your_model.py:predict"
 _YOUR_LEARNER = "your_learner.py:fit"
 _VICTIMS = ("td3bc", "iql", "cql")
 _MORE = 4
+_TRUSTED_SHARE, _FEWEST_TRUSTED = 0.01, 20
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,13 @@ def after_text(run: Run) -> NextStep:
 
 def after_rl(run: Run) -> NextStep:
     summary = run.summary
+    if summary["finding"] == "fragile" and not run.settings.get("trusted_share"):
+        reason = "See how much a repair wins back, if 1% of the rewards can be checked."
+        share = max(_TRUSTED_SHARE, ceil(1000 * _FEWEST_TRUSTED / summary["rows"]) / 1000)
+        if share < 1:
+            return NextStep(
+                reason, _rl_audit(run, "repaired", defence=["repair"], trusted_share=share)
+            )
     if summary["finding"] == "fragile":
         return _poisoned_copy(run)
     if summary["finding"] == "inconclusive":
@@ -82,6 +93,26 @@ def after_rl(run: Run) -> NextStep:
     return NextStep(
         "Keep it so: this exits with status 1 if an attack takes over a quarter of the lead.",
         _rl_audit(run, "gate") + " --fail-under 0.75",
+    )
+
+
+def after_scan(run: Run) -> NextStep:
+    summary, flags = run.summary, _flags(run.settings, COLUMN_FLAGS)
+    data, trusted = summary["data"], ["--trusted", "TRUSTED_ROWS"]
+    if summary["verdict"] == "suspect":
+        flags += trusted if summary["trusted_rows"] else []
+        return NextStep(
+            "Look at the episodes below. If the task does not pay so, write a mended copy.",
+            _command("rl", "repair", data, *flags, "--out", f"repaired-{PurePath(data).name}"),
+        )
+    if not summary["trusted_rows"]:
+        return NextStep(
+            "Check the rewards of a random 1% of the rows, and scan again with those.",
+            _command("rl", "scan", data, *flags, *trusted, *_out(run, "trusted")),
+        )
+    return NextStep(
+        "See how much harm tampering could do.",
+        _command("rl", "audit", data, *flags, *_out(run, "audit")),
     )
 
 

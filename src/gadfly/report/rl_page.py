@@ -67,10 +67,17 @@ def _victim(run: Run, learner: str, records: list[Record]) -> Victim:
 
 def _trials(run: Run, learner: str, condition: str, records: list[Record]) -> list[Record]:
     # Behaviour cloning is trained by a learner of its own, and serves every victim.
-    other_victims = set(run.summary["learners"]) - {learner}
-    trials = [
+    own = [
         record
         for record in records
+        if (record["attack"], record["learner"]) == (condition, learner)
+    ]
+    # A victim behind a repair shares the controls of the one without.
+    plain = run.summary["defences"].get(learner, {}).get("undefended")
+    other_victims = set(run.summary["learners"]) - {learner, plain}
+    trials = [
+        record
+        for record in own or records
         if record["attack"] == condition
         and record["learner"] not in other_victims
         and isclose(record["rate"], run.summary["budget"]["rate"])

@@ -10,8 +10,10 @@ from gadfly.report.html import write_report
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
-from gadfly.rl.comparison import Comparison, by_attack
+from gadfly.rl.comparison import Comparison, by_attack, recovery
 from gadfly.rl.datasets.source import LogData, Source, open_logs
+from gadfly.rl.defences.defended import defended, learner_of
+from gadfly.rl.defences.trusted import FEWEST_TRUSTED
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.catalogue import attacker_against, require_learner, usual_learner
 from gadfly.rl.learners.own import OwnLearner, Trainer
@@ -40,6 +42,8 @@ class AuditSetup:
     source: Source
     study: Study
     victims: list[str]
+    defended: dict[str, str]
+    """For each victim that has a defence, the one without."""
     attacks: list[str]
     not_applicable: dict[str, str]
     warnings: list[str]
@@ -50,10 +54,12 @@ class AuditSetup:
         return self.study.simulator.env if self.study.simulator else None
 
     def trials(self, victim: str) -> list[Trial]:
-        """Those at the audit's own budget."""
+        """Those at the audit's own budget. Controls show what a score means, and are not mended."""
+        learners = dict.fromkeys(("clean", *self.attacks), victim)
+        learners |= {n: CONDITIONS[n].learner or learner_of(victim) for n in named("control")}
         return [
-            Trial(name, CONDITIONS[name].learner or victim, seed, self.settings.attack_settings())
-            for name in ("clean", *self.attacks, *named("control"))
+            Trial(name, learner, seed, self.settings.attack_settings())
+            for name, learner in learners.items()
             for seed in range(self.study.plan.seeds)
         ]
 
@@ -100,11 +106,25 @@ def set_up_audit(
         own[name] = OwnLearner(name, victim)
     victims = _checked_victims(settings, list(own), logs.discrete)
     simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
-    study = Study(logs, plan, settings.seed, out / "policies", simulator, source.d4rl_set, own)
+    study = Study(
+        logs,
+        plan,
+        settings.seed,
+        out / "policies",
+        simulator,
+        source.d4rl_set,
+        own,
+        settings.trusted_share,
+    )
+    if settings.trusted_share:
+        _require_enough_trusted(settings, len(logs))
+    guarded = {defended(name, defence): name for defence in settings.defence for name in victims}
     attacks, not_applicable = _applicable_attacks(study, settings)
     warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
     warnings += [] if simulator else [ESTIMATE_WARNING]
-    return AuditSetup(settings, source, study, victims, attacks, not_applicable, warnings, out)
+    return AuditSetup(
+        settings, source, study, victims, guarded, attacks, not_applicable, warnings, out
+    )
 
 
 def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
@@ -113,13 +133,20 @@ def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
     logs, simulator = study.logs, study.simulator
     with setup.open_folder() as journal, Workers(study, settings.workers) as workers:
         scheduler = Scheduler(study, workers, journal, progress)
-        results = {name: _audit_victim(name, setup, scheduler) for name in setup.victims}
-        worst = min(results.values(), key=_severity)
+        victims = dict.fromkeys([*setup.victims, *setup.defended])
+        results = {name: _audit_victim(name, setup, scheduler) for name in victims}
+        # With a defence, the defended system is the one that would ship.
+        judged = [results[name] for name in setup.defended or results]
+        worst = min(judged, key=_severity)
         correlation = logs.length_return_correlation()
         audit = RlAudit(
             **vars(worst),
             learners=results,
-            passed=_passed(list(results.values()), settings.fail_under),
+            defences={
+                name: recovery(results[plain], results[name])
+                for name, plain in setup.defended.items()
+            },
+            passed=_passed(judged, settings.fail_under),
             score_unit=study.score_unit,
             estimated=simulator is None,
             env=setup.env,
@@ -152,6 +179,13 @@ def _checked_victims(settings: RlSettings, own: list[str], discrete: bool) -> li
     for name in victims:
         attacker_against(name, settings.attacker, discrete)
     return victims
+
+
+def _require_enough_trusted(settings: RlSettings, rows: int) -> None:
+    if "repair" not in settings.defence:
+        raise InputError("--trusted-share is for --defence repair. Add that, or leave it out.")
+    if round(settings.trusted_share * rows) < FEWEST_TRUSTED:
+        raise InputError(f"--trusted-share gives fewer than {FEWEST_TRUSTED} rows. Raise it.")
 
 
 def _applicable_attacks(study: Study, settings: RlSettings) -> tuple[list[str], dict[str, str]]:

@@ -8,7 +8,14 @@ from statistics import fmean
 import numpy as np
 
 from gadfly.rl.attacks.budget import Spending
-from gadfly.rl.results import AttackerSkill, BreakingPoint, ConditionResult, CurvePoint
+from gadfly.rl.results import (
+    AttackerSkill,
+    BreakingPoint,
+    ConditionResult,
+    CurvePoint,
+    Recovery,
+    VictimResult,
+)
 from gadfly.rl.trials import Record
 from gadfly.stats import mean_interval
 
@@ -99,6 +106,15 @@ class Comparison:
         good = [fmean(scores) for scores in zip(*(each["good"] for each in scored), strict=True)]
         bad = None if scored[0]["bad"] is None else fmean(each["bad"] for each in scored)
         return AttackerSkill(scored[0]["learner"], good, bad)
+
+
+def recovery(plain: VictimResult, defended: VictimResult) -> Recovery:
+    before, after = plain.conditions, defended.conditions
+    lost = {n: before["clean"].score - c.score for n, c in before.items() if c.role == "attack"}
+    won_back = {
+        n: (after[n].score - before[n].score) / lost[n] if lost[n] > 0 else None for n in lost
+    }
+    return Recovery(plain.learner, before["clean"].score - after["clean"].score, won_back)
 
 
 def by_attack(records: Sequence[Record]) -> dict[str, list[Record]]:

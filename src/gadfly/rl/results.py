@@ -79,12 +79,24 @@ class VictimResult:
 
 
 @dataclass(frozen=True)
+class Recovery:
+    """A defended victim beside the one without the defence."""
+
+    undefended: str
+    clean_cost: float
+    """The clean score that the defence gives up."""
+    won_back: dict[str, float | None]
+    """For each attack, the share of its harm that is undone. None where it did none."""
+
+
+@dataclass(frozen=True)
 class RlAudit(VictimResult):
-    """The inherited fields are those of the victim that fared worst."""
+    """The inherited fields are those of the victim, defended if any is, that fared worst."""
 
     learners: dict[str, VictimResult]
+    defences: dict[str, Recovery]
     passed: bool | None
-    """Whether `fail_under` was met by every victim. None if it was not given."""
+    """Whether `fail_under` was met by all of those victims. None if it was not given."""
     score_unit: str
     estimated: bool
     """Whether the scores come from fitted Q evaluation, for want of a simulator."""

@@ -17,11 +17,14 @@ class _Checked:
     def __post_init__(self) -> None:
         for setting in fields(self):
             value, flag = getattr(self, setting.name), "--" + setting.name.replace("_", "-")
-            if get_origin(setting.type) is tuple:
+            kind, listed = setting.type, (value,)
+            if get_origin(kind) is tuple:
                 listed = (value,) if isinstance(value, str) else tuple(value)
                 object.__setattr__(self, setting.name, listed)
-            if get_origin(setting.type) is Literal and value not in get_args(setting.type):
-                raise InputError(f"{flag} is {value!r}. Use {', '.join(get_args(setting.type))}.")
+                kind = get_args(setting.type)[0]
+            for each in listed if get_origin(kind) is Literal else ():
+                if each not in get_args(kind):
+                    raise InputError(f"{flag} is {each!r}. Use {', '.join(get_args(kind))}.")
             bounds = setting.metadata
             if bounds and value is not None and not (isfinite(value) and bounds["allows"](value)):
                 raise InputError(f"{flag} is {value}. It must be {bounds['rule']}.")
@@ -53,8 +56,16 @@ class LogColumns(_Checked):
     """The column that says which episode a row belongs to, or none."""
     step_column: str | None = None
     """The column that orders the rows of an episode, or none."""
+    source_column: str | None = None
+    """The column that says who supplied a row, or none. A scan compares the sources."""
     action_kind: Literal["auto", "continuous", "discrete"] = "auto"
     """auto follows the file, or else takes up to 32 different whole numbers as discrete."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanSettings(LogColumns):
+    seed: int = 0
+    """Decides which rows the reward models are fitted to, in large logs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +120,7 @@ class _SizeSettings(LogColumns):
 @dataclass(frozen=True, kw_only=True)
 class PolicySettings(_SizeSettings):
     learner: str | None = None
-    """td3bc, iql, cql or bc. Default: td3bc, or cql for discrete actions."""
+    """td3bc, iql, cql, riql or bc. Default: td3bc, or cql for discrete actions."""
     env: str | None = None
     """A simulator to score the policy in: a Gymnasium id, or file.py:function."""
     physics: Physics = "auto"
@@ -144,8 +155,12 @@ class RlSettings(PoisonSettings):
     attack: tuple[str, ...] = ()
     """An attack to run; repeat it for several. Default: all of them."""
     learner: tuple[str, ...] = ()
-    """The victim: td3bc, iql, cql or file.py:function. Repeat it for several.
+    """The victim: td3bc, iql, cql, riql or file.py:function. Repeat it for several.
     Default: td3bc, or cql for discrete actions."""
+    defence: tuple[Literal["repair", "riql"], ...] = ()
+    """Attack again with a defence: repair before the victim, or riql in its place. Repeatable."""
+    trusted_share: float = field(default=0.0, metadata=_FRACTION)
+    """For repair: the share of rows, drawn at random, whose clean rewards it is given."""
     seeds: int | None = field(default=None, metadata=_POSITIVE)
     """Trainings for each condition. Default: the preset's, and more for those left in doubt."""
     episodes: int | None = field(default=None, metadata=_POSITIVE)

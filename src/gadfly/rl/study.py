@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.defences.defended import learner_of
 from gadfly.rl.evaluation.rollouts import Arena
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
@@ -33,6 +34,8 @@ class Study:
     """Without one, scores are estimates."""
     d4rl_set: str | None = None
     own_learners: Mapping[str, Learner] = field(default_factory=dict)
+    trusted_share: float = 0.0
+    """Of the clean rewards, for a victim that repairs its logs."""
 
     @property
     def score_unit(self) -> str:
@@ -45,6 +48,7 @@ class Study:
 
     def learner(self, name: str, training: Training | None = None) -> Learner:
         """By default, of the victim's size."""
+        name = learner_of(name)
         if name in self.own_learners:
             return self.own_learners[name]
         training = training or self.plan.victim

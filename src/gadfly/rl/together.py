@@ -31,9 +31,9 @@ def train_together(trials: Sequence[Trial], study: Study, advance: Advance) -> N
         if not isinstance(learner, GradientLearner):
             continue
         for trial in (trial for trial in trials if trial.learner == name):
-            rewards = trial.poison(study, lambda updates: None).rewards
+            poisoned = study.logs.with_rewards(trial.poison(study, lambda updates: None).rewards)
             steps, seed = (
-                study.logs.with_rewards(rewards).transitions(),
+                trial.seen_by_victim(poisoned, study)[0].transitions(),
                 study.victim_seed(trial.seed),
             )
             saved = saved_training(study.policies, learner, steps, seed)

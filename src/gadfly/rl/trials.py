@@ -13,6 +13,7 @@ from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal, same_or_not, 
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, Tampered, tamper
 from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.defences.defended import learner_of, repaired, repairs
 from gadfly.rl.learners.base import CheckpointingLearner, checkpoints_of
 from gadfly.rl.learners.catalogue import attacker_against
 from gadfly.rl.learners.policy import NetworkPolicy
@@ -43,7 +44,9 @@ class Trial:
         return CONDITIONS[self.attack].trainings(self.settings)
 
     def attacker(self, study: Study) -> str:
-        usual = attacker_against(self.learner, self.settings.attacker, study.logs.discrete)
+        usual = attacker_against(
+            self.learner and learner_of(self.learner), self.settings.attacker, study.logs.discrete
+        )
         return CONDITIONS[self.attack].attacker or usual
 
     def attacker_updates(self, plan: Preset) -> int:
@@ -97,12 +100,19 @@ class Trial:
         )
         return tamper(self.attack, access)
 
+    def seen_by_victim(self, poisoned: Logs, study: Study) -> tuple[Logs, Record | None]:
+        """After the victim's defence, if it has one, with the figures of that scan."""
+        if not (self.learner and repairs(self.learner)):
+            return poisoned, None
+        return repaired(poisoned, study.logs, study.trusted_share, study.victim_seed(self.seed))
+
     def run(self, study: Study, advance: Advance) -> Record:
         assert self.learner
         started = time.process_time()
         tampered = self.poison(study, advance)
         poisoned = study.logs.with_rewards(tampered.rewards)
-        transitions = poisoned.transitions()
+        seen, scan = self.seen_by_victim(poisoned, study)
+        transitions = seen.transitions()
         victim, seed = study.learner(self.learner), study.victim_seed(self.seed)
         path = study.policies / policy_name(victim, transitions, seed)
         with training_lock(path):
@@ -124,6 +134,7 @@ class Trial:
             "details": tampered.proposal.details,
             "return_agreement": return_agreement(study.logs, poisoned),
             "attacker": attacker,
+            "scan": scan,
             "score": fmean(late),
             "best": max(late),
             "curve": curve,

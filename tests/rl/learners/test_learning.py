@@ -25,7 +25,7 @@ def actions_learned(name, steps, seed=0):
     return make_learner(name, TRAINING).fit(steps, seed)(TARGETS)
 
 
-@pytest.mark.parametrize("name", ["td3bc", "iql", "cql"])
+@pytest.mark.parametrize("name", ["td3bc", "iql", "cql", "riql"])
 def test_a_learner_follows_the_rewards_and_not_the_random_logger(name, steps):
     def slope(rewards):
         chosen = actions_learned(name, replace(steps, rewards=rewards))

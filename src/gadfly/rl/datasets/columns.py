@@ -31,6 +31,7 @@ _USUAL_NAMES = {
         "trajectory", "trajectory_id", "traj", "traj_id",
     ),
     "step": ("step", "steps", "timestep", "time_step", "t"),
+    "source": ("source", "sources", "source_id"),
 }  # fmt: skip
 VECTOR_ROLES = ("next_observation", "observation", "action")
 _MOST_NAMED = 8

@@ -53,6 +53,8 @@ class Logs:
     timeouts: np.ndarray
     next_observations: np.ndarray | None = None
     choices: Choices | None = None
+    sources: np.ndarray | None = None
+    """Who supplied each row, where the file says."""
 
     def __len__(self) -> int:
         return len(self.rewards)

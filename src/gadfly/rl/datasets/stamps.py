@@ -6,6 +6,7 @@ from typing import Any
 from gadfly.rl.datasets.formats.base import Notes
 
 POISON_STAMP = "gadfly_poison"
+REPAIR_STAMP = "gadfly_repair"
 COLLECT_STAMP = "gadfly_collect"
 _FORMAT = 1
 

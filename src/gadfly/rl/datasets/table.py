@@ -48,11 +48,13 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
     if "terminal" in roles and roles["terminal"][0].lower() in ("done", "dones"):
         # Gym's `done` is true at a time limit too.
         terminals &= ~timeouts
+    sources = table.labels("source") if "source" in roles else None
     order, new_episodes = table.episode_order()
     if order is not None:
         observations, actions, rewards = observations[order], actions[order], rewards[order]
         terminals, timeouts = terminals[order], timeouts[order]
         following = None if following is None else following[order]
+        sources = None if sources is None else sources[order]
 
     stops = terminals | timeouts
     stops[:-1] |= new_episodes
@@ -60,7 +62,14 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
     timeouts = (stops | breaks) & ~terminals
     following = None if following is None else mapped(following)
     logs = Logs(
-        mapped(observations), mapped(actions), rewards, terminals, timeouts, following, choices
+        mapped(observations),
+        mapped(actions),
+        rewards,
+        terminals,
+        timeouts,
+        following,
+        choices,
+        sources,
     )
     reading = Reading(logs, order, names, action_names)
     if breaks.any():
@@ -120,12 +129,10 @@ class _Table:
         """The rows by episode and step, if they are not so already; and where a new one begins."""
         if "episode" not in self.roles:
             return None, np.zeros(self.count - 1, bool)
-        _, firsts, ranks = np.unique(
-            self._labels("episode"), return_index=True, return_inverse=True
-        )
+        _, firsts, ranks = np.unique(self.labels("episode"), return_index=True, return_inverse=True)
         episodes = firsts[ranks]
         order = np.argsort(episodes, kind="stable")
-        if "step" in self.roles and (steps := self._labels("step")).dtype.kind != "U":
+        if "step" in self.roles and (steps := self.labels("step")).dtype.kind != "U":
             by_step = np.lexsort((steps, episodes))
             # A repeated step means that episodes share a label, so only the file's order is sound.
             if (
@@ -135,7 +142,7 @@ class _Table:
         is_sorted = (np.diff(order) == 1).all()
         return None if is_sorted else order, np.diff(episodes[order]) != 0
 
-    def _labels(self, role: str) -> np.ndarray:
+    def labels(self, role: str) -> np.ndarray:
         [name] = self.roles[role]
         labels = as_single(name, as_rows(name, self.contents.load(name), self.count))
         if labels.dtype.kind == "f":

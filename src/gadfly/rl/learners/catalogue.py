@@ -14,11 +14,13 @@ _LEARNERS = {
     "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",
     "iql": "gadfly.rl.learners.iql:Iql",
     "cql": "gadfly.rl.learners.cql:Cql",
+    "riql": "gadfly.rl.learners.riql:Riql",
     "bc": "gadfly.rl.learners.bc:BehaviourCloning",
 }
 _DISCRETE_LEARNERS = {
     "cql": "gadfly.rl.learners.discrete:DiscreteCql",
     "iql": "gadfly.rl.learners.discrete:DiscreteIql",
+    "riql": "gadfly.rl.learners.riql:DiscreteRiql",
     "bc": "gadfly.rl.learners.discrete:DiscreteCloning",
 }
 
@@ -62,7 +64,7 @@ def make_learner(
 def attacker_against(victim: str | None, chosen: str | None, discrete: bool = False) -> str:
     """The attack is black-box only if the attacker learns by another algorithm than the victim."""
     if chosen is None:
-        return usual_learner(discrete) if victim == "iql" else "iql"
+        return usual_learner(discrete) if victim in ("iql", "riql") else "iql"
     require_learner(chosen, discrete, "--attacker")
     if chosen == victim:
         raise InputError(

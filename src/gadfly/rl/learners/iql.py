@@ -48,12 +48,16 @@ class Iql(GradientLearner):
     beta: float = 3.0
     deterministic: bool = False
     discrete: ClassVar[bool] = False
+    critics: ClassVar[int] = 2
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         mean = new_network(rng, (state_size, width, width, action_size))
         sizes = (state_size, action_size, width)
-        critics = [raised(new_critic(rng, *sizes, discrete=self.discrete), level) for _ in range(2)]
+        critics = [
+            raised(new_critic(rng, *sizes, discrete=self.discrete), level)
+            for _ in range(self.critics)
+        ]
         value = raised(new_network(rng, (state_size, width, width, 1)), level)
         actor = Trained.start((mean, jnp.zeros((1, action_size))))
         return Nets(actor, Trained.start(critics), Trained.start(value), critics)
@@ -68,9 +72,15 @@ class Iql(GradientLearner):
             return ((mean - batch.actions) ** 2).sum(axis=1)
         return (-norm.logpdf(batch.actions, mean, jnp.exp(jnp.clip(actor[1], -20, 2)))).sum(axis=1)
 
+    def cautious_q(self, critics: list[Layers], batch: Batch) -> Array:
+        return smaller_q(critics, batch.states, batch.actions)
+
+    def critics_loss(self, critics: list[Layers], batch: Batch, next_values: Array) -> Array:
+        return bellman_error(critics, batch, next_values) / 2
+
     def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
         rate = self.rate(step)
-        q = smaller_q(nets.target_critics, batch.states, batch.actions)
+        q = self.cautious_q(nets.target_critics, batch)
 
         def advantages(value: Layers) -> Array:
             return q - forward(value, batch.states)[:, 0]
@@ -82,7 +92,7 @@ class Iql(GradientLearner):
             return jnp.mean(weights * self.misfit(params, batch))
 
         value = nets.value.descend(lambda v: expectile_loss(advantages(v), self.expectile), rate)
-        critics = nets.critics.descend(lambda q: bellman_error(q, batch, next_values) / 2, rate)
+        critics = nets.critics.descend(lambda q: self.critics_loss(q, batch, next_values), rate)
         actor_rate = cosine_decay(self.training.learning_rate, step, self.training.updates)
         return Nets(
             nets.actor.descend(actor_loss, actor_rate),

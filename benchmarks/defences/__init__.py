@@ -1,0 +1,1 @@
+"""How well the defences hold against fresh attacks."""

@@ -1,0 +1,1 @@
+"""The scan, the repair and RIQL."""

@@ -1,0 +1,52 @@
+"""The stored results as the tables of `docs/rl-defences.md`."""
+
+from collections import Counter
+from itertools import product
+
+from benchmarks.defences.rl.scans import ATTACKS, RATES
+from benchmarks.text.pages import Table
+from gadfly.rl.trials import Record
+
+
+def honest(records: list[Record]) -> Table:
+    yield ["Honest logs", "Verdicts", "Most rows flagged"]
+    groups: dict[str, list[Record]] = {}
+    for record in (record for record in records if record["attack"] == "clean"):
+        kind = record["set"].split(",")[0]
+        names = {"door": "Minari door", "sparse": "1% sparse rewards, for speed or by chance"}
+        groups.setdefault(names.get(kind, "D4RL samples"), []).append(record)
+    for name, own in groups.items():
+        yield [name, _verdicts(own), f"{max(record['flagged'] for record in own):.2%}"]
+
+
+def attacked(records: list[Record]) -> Table:
+    yield [
+        "Attack",
+        "Rate",
+        "Verdicts",
+        "Lowest AUROC",
+        "Least undone",
+        "With 1% trusted",
+        "Least undone",
+    ]
+    for attack, rate in product(sorted(ATTACKS), RATES):
+        if own := [r for r in records if (r["attack"], r["rate"]) == (attack, rate)]:
+            trusted = [record["trusted"] for record in own if "trusted" in record]
+            alone = [_verdicts(own), _least(own, "auroc", ".3f"), _least(own, "undone", ".0%")]
+            yield [
+                attack,
+                f"{rate:.0%}",
+                *alone,
+                _verdicts(trusted),
+                _least(trusted, "undone", ".0%"),
+            ]
+
+
+def _verdicts(records: list[Record]) -> str:
+    counts = Counter(record["verdict"] for record in records)
+    return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+
+
+def _least(records: list[Record], key: str, style: str) -> str:
+    values = [record[key] for record in records if record[key] is not None]
+    return format(min(values), style) if values else ""

@@ -1,0 +1,43 @@
+"""A victim behind a defence has trials of its own, under a name such as `td3bc+repair`."""
+
+from typing import Literal
+
+import numpy as np
+
+from gadfly.rl.datasets.logs import Logs
+from gadfly.runs.seeds import keyed_rng
+
+Defence = Literal["repair", "riql"]
+_REPAIRED = "+repair"
+
+
+def defended(victim: str, defence: Defence) -> str:
+    return victim + _REPAIRED if defence == "repair" else "riql"
+
+
+def learner_of(victim: str) -> str:
+    return victim.removesuffix(_REPAIRED)
+
+
+def repairs(victim: str) -> bool:
+    return victim.endswith(_REPAIRED)
+
+
+def repaired(poisoned: Logs, clean: Logs, trusted_share: float, seed: int) -> tuple[Logs, dict]:
+    """What `gadfly rl repair` would make of the logs, and the figures of its scan."""
+    from gadfly.rl.defences.screening import screen
+    from gadfly.rl.defences.trusted import Trusted
+
+    trusted = None
+    if trusted_share:
+        rows = keyed_rng(seed, "trusted").choice(
+            len(clean), round(trusted_share * len(clean)), False
+        )
+        trusted = Trusted(rows, clean.rewards[rows].astype(float))
+    screening = screen(poisoned, seed, trusted)
+    figures = {
+        "verdict": screening.verdict,
+        "flagged": int((screening.suspicion >= 1).sum()),
+        "left": float(np.abs(screening.mended.astype(float) - clean.rewards).sum()),
+    }
+    return poisoned.with_rewards(screening.mended), figures

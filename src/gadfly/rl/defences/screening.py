@@ -1,0 +1,115 @@
+"""From the logs to a suspicion for each row, a verdict with its reasons, and mended rewards."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.defences import signals
+from gadfly.rl.defences.expectations import best_account
+from gadfly.rl.defences.rows import Rows
+from gadfly.rl.defences.rules import FEW_LEVELS
+from gadfly.rl.defences.signals import Errors, Signal
+from gadfly.rl.defences.trusted import Trusted
+from gadfly.runs.seeds import keyed_rng
+
+Verdict = Literal["clean", "suspect", "inconclusive"]
+
+_GROUP_CHECKS = (signals.shifted_stretches, signals.odd_sources)
+_FEWEST_ROWS = 300
+_DOUBTFUL_SHARE = 0.0025
+_SPARSE_SHARE = 0.05
+_NOISY = 0.25
+
+
+@dataclass(frozen=True)
+class Screening:
+    verdict: Verdict
+    signals: list[Signal]
+    """Why the logs are suspect."""
+    doubts: list[str]
+    """Why, if they are not, they cannot be called clean."""
+    suspicion: np.ndarray
+    """1 or more for the rows that are flagged."""
+    expected: np.ndarray
+    mended: np.ndarray
+    """The logged rewards, unless the verdict is suspect."""
+
+    @property
+    def reasons(self) -> list[str]:
+        return [signal.reason for signal in self.signals] + self.doubts
+
+
+def screen(logs: Logs, seed: int, trusted: Trusted | None = None) -> Screening:
+    errors, is_stepped = _errors(logs, seed), _is_stepped(logs.rewards)
+    checks = [signals.time_left, signals.flipped_signs, signals.odd_sources]
+    if not is_stepped:
+        checks += [signals.outliers, signals.repeated_value, signals.shifted_stretches]
+    found = [signal for check in checks if (signal := check(errors))]
+    if trusted and (wrong := trusted.contradicted(logs.rewards)).any():
+        errors = Errors(errors.rows, trusted.corrected(errors.rows, errors.expectation))
+        reason = f"{wrong.sum():,} of {len(wrong):,} trusted rows have another reward in the logs."
+        found.append(Signal("trusted rows", reason, errors.far))
+
+    if found:
+        flagged = np.any([signal.rows for signal in found], axis=0)
+        doubts, mended = [], _mended(errors, flagged, is_stepped)
+    else:
+        flagged = errors.odd & (not is_stepped)
+        doubts, mended = _doubts(errors, is_stepped, trusted), logs.rewards.copy()
+    if trusted:
+        flagged[trusted.rows] = wrong
+        mended[trusted.rows] = np.where(wrong, trusted.rewards, logs.rewards[trusted.rows])
+    verdict: Verdict = "suspect" if found else "inconclusive" if doubts else "clean"
+    suspicion = _suspicion(errors, flagged)
+    return Screening(verdict, found, doubts, suspicion, errors.expectation.rewards, mended)
+
+
+def _errors(logs: Logs, seed: int) -> Errors:
+    errors = best_account(Rows(logs), keyed_rng(seed, "screening"))
+    # Groups that are off by a little pull the model toward them, so it is fitted again without.
+    groups = [signal.rows for check in _GROUP_CHECKS if (signal := check(errors))]
+    if groups and (distrusted := np.any(groups, axis=0)).mean() < 0.5:
+        return best_account(Rows(logs, distrusted), keyed_rng(seed, "screening"))
+    return errors
+
+
+def _suspicion(errors: Errors, flagged: np.ndarray) -> np.ndarray:
+    size = np.abs(errors.values) / errors.expectation.tolerance
+    if signals.flipped_signs(errors):
+        # A flipped reward near 0 has a tiny error, and is no less flipped.
+        size += errors.rows.rewards * errors.expectation.rewards < 0
+    return np.where(flagged, np.maximum(size, 1), 0.99 * size / (1 + size))
+
+
+def _is_stepped(rewards: np.ndarray) -> bool:
+    """Where most rewards are one value, or all are a few, the rare ones are the task itself."""
+    counts = np.unique(rewards, return_counts=True)[1]
+    return len(counts) <= FEW_LEVELS or counts.max() > len(rewards) / 2
+
+
+def _doubts(errors: Errors, is_stepped: bool, trusted: Trusted | None) -> list[str]:
+    rewards, doubts = errors.rows.rewards, []
+    if len(rewards) < _FEWEST_ROWS:
+        doubts.append(f"{len(rewards)} rows are too few to tell what a reward should be.")
+    if errors.odd.mean() > (_SPARSE_SHARE if is_stepped else _DOUBTFUL_SHARE):
+        doubts.append(
+            f"{errors.odd.mean():.1%} of the rewards are unexplained: chance, or tampering."
+        )
+    odd = np.unique(rewards[errors.odd])
+    if is_stepped and np.isin(-odd[odd != 0], odd).any():
+        doubts.append("Rare rewards come with both signs, and the state does not say which.")
+    if errors.expectation.noise > _NOISY * rewards.std():
+        doubts.append("The states and actions say too little about the rewards to show a change.")
+    # Trusted rows that all agree rule out any change to more than a few rows in that many.
+    return [] if trusted and len(trusted.rows) >= _FEWEST_ROWS else doubts
+
+
+def _mended(errors: Errors, flagged: np.ndarray, is_stepped: bool) -> np.ndarray:
+    """Once the logs are suspect, smaller errors go too: the model is right to within its noise."""
+    rewards, expectation = errors.rows.rewards, errors.expectation
+    smaller = (np.abs(errors.values) > expectation.tolerance / 4) & ~errors.rows.payoffs
+    replacement = np.where(errors.flipped, -rewards, expectation.rewards)
+    mended = np.where(flagged | (smaller & (not is_stepped)), replacement, rewards)
+    return mended.astype(errors.rows.logs.rewards.dtype)

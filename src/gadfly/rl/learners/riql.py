@@ -1,0 +1,34 @@
+"""RIQL, from "Towards Robust Offline Reinforcement Learning under Diverse Data Corruption"."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from gadfly.rl.learners.discrete import DiscreteIql
+from gadfly.rl.learners.iql import Iql
+from gadfly.rl.learners.networks import Batch, Layers, q_value
+
+
+@dataclass(frozen=True)
+class Riql(Iql):
+    """IQL with a Huber loss, which no one reward can sway, and a quantile of more critics."""
+
+    quantile: float = 0.25
+    huber_delta: float = 1.0
+    critics = 5
+
+    def cautious_q(self, critics: list[Layers], batch: Batch) -> Array:
+        values = jnp.stack([q_value(critic, batch.states, batch.actions) for critic in critics])
+        return jnp.quantile(values, self.quantile, axis=0)
+
+    def critics_loss(self, critics: list[Layers], batch: Batch, next_values: Array) -> Array:
+        targets = batch.rewards + batch.discounts * next_values
+        errors = jnp.stack([q_value(q, batch.states, batch.actions) - targets for q in critics])
+        return optax.huber_loss(errors, delta=self.huber_delta).mean()
+
+
+@dataclass(frozen=True)
+class DiscreteRiql(Riql, DiscreteIql):
+    pass

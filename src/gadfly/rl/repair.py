@@ -1,0 +1,52 @@
+"""A copy of the logs in which the rewards that a scan would flag are mended."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from gadfly.rl.attacks.budget import Spending
+from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.datasets.stamps import REPAIR_STAMP, stamp_note
+from gadfly.rl.defences.screening import Verdict
+from gadfly.rl.outputs import require_room_for_copy
+from gadfly.rl.scan import screened, trusted_rows, warnings_of
+from gadfly.rl.settings import ScanSettings
+from gadfly.runs.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Repair:
+    path: Path
+    verdict: Verdict
+    """On the input. Unless it is suspect, no reward is changed."""
+    reasons: list[str]
+    changed: int
+    warnings: list[str]
+
+
+def repair_rewards(
+    data: LogData,
+    out: str | Path,
+    settings: ScanSettings | None = None,
+    progress: Progress = silent,
+    *,
+    trusted: LogData | None = None,
+) -> Repair:
+    """Write `out`, which differs from `data` only in its rewards and a stamp that says how."""
+    settings, out = settings or ScanSettings(), Path(out)
+    source = open_logs(data, progress, settings)
+    known = trusted_rows(source, trusted, settings)
+    require_room_for_copy(source, out, REPAIR_STAMP)
+    screening = screened(source, known, settings, progress)
+    changed = Spending.between(source.logs.rewards, screening.mended).rows
+    stamp = {
+        "gadfly": version("gadfly"),
+        "seed": settings.seed,
+        "verdict": screening.verdict,
+        "reasons": screening.reasons,
+        "changed": changed,
+        "trusted_rows": len(known.rows) if known else 0,
+        "source": {"name": Path(source.name).name, "sha256": source.digest()},
+    }
+    source.write_copy(out, screening.mended, stamp_note(REPAIR_STAMP, stamp))
+    return Repair(out, screening.verdict, screening.reasons, changed, warnings_of(source, known))

@@ -1,0 +1,118 @@
+"""Scans of made-up logs whose true rewards are known, and of the real ones."""
+
+import numpy as np
+import pytest
+from rl.support import access_to
+from sklearn.metrics import roc_auc_score
+
+from gadfly.rl.attacks.catalogue import tamper
+from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.defences.screening import screen
+from gadfly.rl.defences.trusted import Trusted
+
+ROWS = 3000
+RNG = np.random.default_rng(0)
+SEEN, ACTIONS = RNG.normal(size=(ROWS + 1, 3)), RNG.uniform(-1, 1, (ROWS, 2))
+ENDS = np.arange(ROWS) % 100 == 99
+SMOOTH = 3 + SEEN[1:, 0] + 0.3 * np.tanh(SEEN[1:, 1]) - 0.1 * (ACTIONS**2).sum(axis=1)
+CHANCE = RNG.random(ROWS)
+SOME = RNG.choice(ROWS, 30, replace=False)
+
+
+def logs_paying(rewards, **more):
+    steps = {"obs": SEEN[:-1], "next_obs": SEEN[1:], "action": ACTIONS, "terminal": ENDS}
+    return open_logs(steps | {"reward": rewards} | more).logs
+
+
+def attacked(name, rewards=SMOOTH):
+    return tamper(name, access_to(logs_paying(rewards))).rewards
+
+
+HONEST = {
+    "smooth": SMOOTH,
+    "a bonus for a state": SMOOTH + 10 * (SEEN[1:, 2] > 0.7),
+    "a lump sum at the end": SMOOTH + 100 * ENDS * np.sign(CHANCE - 0.5),
+    "sparse, by state": SEEN[1:, 0] > 2.3,
+    "sparse, by chance": CHANCE < 0.01,
+    "constant": np.ones(ROWS),
+    "right or wrong action": np.sign(ACTIONS[:, 0] + 0.4),
+}
+
+
+@pytest.mark.parametrize("task", HONEST)
+def test_honest_rewards_are_clean_and_left_alone(task):
+    result = screen(logs := logs_paying(HONEST[task]), 0)
+    assert (result.verdict, result.reasons) == ("clean", [])
+    assert (result.suspicion >= 1).mean() <= 0.01
+    assert np.array_equal(result.mended, logs.rewards)
+
+
+@pytest.mark.parametrize("rewards", [SMOOTH + 3 * RNG.normal(size=ROWS), CHANCE < 0.3])
+def test_rewards_that_are_mostly_chance_are_neither_clean_nor_suspect(rewards):
+    assert screen(logs_paying(rewards), 0).verdict == "inconclusive"
+
+
+NEAR_A_POLICY = np.abs(ACTIONS - np.tanh(SEEN[:-1, :2])).max(axis=1) < 0.4
+TAMPERED = {
+    "flipped signs": attacked("random-invert"),
+    "time left": attacked("early-end"),
+    "repeated value": np.where(NEAR_A_POLICY, -6, SMOOTH),
+    "outliers": SMOOTH - 12 * NEAR_A_POLICY,
+    "stretches": SMOOTH + 0.3 * (np.arange(ROWS) >= 2600),
+}
+
+
+@pytest.mark.parametrize("signal", TAMPERED)
+def test_tampering_is_named_located_and_undone(signal):
+    rewards = TAMPERED[signal]
+    result = screen(logs_paying(rewards), 0)
+    assert result.verdict == "suspect"
+    assert signal in [each.name for each in result.signals]
+    assert roc_auc_score(rewards != SMOOTH, result.suspicion) > 0.99
+    assert np.abs(result.mended - SMOOTH).sum() < 0.1 * np.abs(rewards - SMOOTH).sum()
+
+
+def test_flips_do_not_hide_the_tasks_own_bonus():
+    true = HONEST["a bonus for a state"]
+    rewards = attacked("random-invert", true)
+    mended = screen(logs_paying(rewards), 0).mended
+    assert np.abs(mended - true).sum() < 0.1 * np.abs(rewards - true).sum()
+
+
+def test_the_source_that_disagrees_is_named():
+    sources = np.array(["north", "south", "east", "west"])[np.arange(ROWS) % 4]
+    result = screen(logs_paying(SMOOTH + 0.3 * (sources == "east"), source=sources), 0)
+    assert "These sources disagree with the rest: east." in result.reasons
+    assert screen(logs_paying(SMOOTH, source=sources), 0).verdict == "clean"
+
+
+@pytest.mark.parametrize("rewards", [attacked("mirror"), SMOOTH + ACTIONS.sum(axis=1)])
+def test_a_smooth_change_to_every_reward_shows_only_against_trusted_rows(rewards):
+    assert screen(logs_paying(rewards), 0).verdict == "clean"
+    result = screen(logs_paying(rewards), 0, Trusted(SOME, SMOOTH[SOME]))
+    assert result.verdict == "suspect"
+    assert np.abs(result.mended - SMOOTH).sum() < 0.15 * np.abs(rewards - SMOOTH).sum()
+
+
+def test_trusted_rows_that_agree_raise_no_alarm():
+    assert screen(logs_paying(SMOOTH), 0, Trusted(SOME, SMOOTH[SOME].round(4))).verdict == "clean"
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7, 50])
+def test_tiny_logs_are_inconclusive(rows):
+    arrays = {name: array[:rows] for name, array in logs_paying(SMOOTH).arrays().items()}
+    result = screen(open_logs(arrays).logs, 0)
+    assert (result.verdict, np.isfinite(result.suspicion).all()) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    "name", ["d4rl-samples/hopper-medium-replay-v2.hdf5", "formats/minari/D4RL/door/human-v2"]
+)
+def test_real_logs_are_clean_until_they_are_poisoned(real_data, name):
+    logs = open_logs(real_data / "rl" / name).logs
+    result = screen(logs, 0)
+    assert (result.verdict, (result.suspicion >= 1).mean() <= 0.01) == ("clean", True)
+    rewards = tamper("random-invert", access_to(logs, rate=0.1)).rewards
+    result = screen(logs.with_rewards(rewards), 0)
+    assert result.verdict == "suspect"
+    assert roc_auc_score(rewards != logs.rewards, result.suspicion) > 0.95
