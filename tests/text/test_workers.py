@@ -1,5 +1,6 @@
 """Workers change how long an audit takes, and nothing else."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gadfly import TargetError, TextSettings, audit_text
 from gadfly.text.attacks.arena import Scored
+from gadfly.text.attacks.controls import Random
 from gadfly.text.run import crew, jobs
 from gadfly.text.run.crew import Crew
 from gadfly.text.run.examples import Example
@@ -80,6 +82,15 @@ def test_a_workers_failure_is_named(fault, named):
         hired.run(Job([item], 1, frozenset()) for item in arena.score(toy.rows(4)))
     assert not any(process.is_alive() for process in hired._processes.values())
     assert sum(isinstance(result, Example) for result in taken) < 4
+
+
+def test_a_daemon_process_does_all_the_work_itself(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    arena, taken = toy.arena(workers=2), []
+    bench = Workbench({"random": Random(toy.REPERTOIRE)}, arena, arena.oracle.ask_again)
+    with Crew(bench, taken.append) as alone:
+        alone.run(Job([item], 1, frozenset()) for item in arena.score(toy.rows(4)))
+    assert sum(isinstance(result, Example) for result in taken) == 4
 
 
 KILLED_AUDIT = """

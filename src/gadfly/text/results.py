@@ -79,6 +79,6 @@ class TextAudit:
     folder: Path
     examples: list[Example] = field(repr=False)
     seconds: dict[str, float]
-    """The time that each attack took, without learning."""
+    """The time that each attack took, without learning, added up over the workers."""
     resumed_answers: int
     """Answers taken from the folder's journal instead of the model."""

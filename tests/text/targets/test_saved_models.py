@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 from gadfly import InputError, ModelSettings, TextSettings, audit_text
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.classes import class_order
+from gadfly.text.targets.huggingface import of_like_length
 from gadfly.text.targets.loading import load_target
 
 ROWS = toy.rows(40)
@@ -141,3 +142,8 @@ def test_the_real_distilbert(tmp_path):
     audit = audit_text(rows, tmp_path, settings, model=f"hf:{DISTILBERT}")
     assert audit.labels == ("negative", "positive") and audit.clean_accuracy == 1
     assert audit.attacks["reinforcebug"].succeeded > 0
+
+
+def test_a_transformers_batch_is_cut_only_where_padding_would_cost_more_than_a_call():
+    assert of_like_length([60, 10, 12, 61, 11]) == [[1, 4, 2], [0, 3]]
+    assert of_like_length([20, 10]) == [[1, 0]]

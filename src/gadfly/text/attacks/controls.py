@@ -34,13 +34,13 @@ class Random:
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         document, climb = case.document, Climb(case)
-        # A word's edits are listed when its turn first comes, which in a long text is never.
+        # A word's edits are listed when its turn first comes, which in a long text may be never.
         positions = document.positions_with_edits(self.repertoire)
         untried: dict[int, list[Edit]] = {position: [] for position in positions}
         while untried:
             for position in rng.permutation(list(untried)).tolist():
-                offers = untried[position]
-                offers += [] if offers else document.edits_of(position, self.repertoire)
+                offers = untried[position] or document.edits_of(position, self.repertoire)
+                untried[position] = offers
                 yield from climb.keep_best([offers.pop(rng.integers(len(offers)))])
                 if climb.is_full:
                     return

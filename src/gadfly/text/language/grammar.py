@@ -27,7 +27,7 @@ def _linter() -> harper.Linter:
     return linter
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=20_000)
 def count_errors(sentence: str) -> int:
     with _lock:
         lints = _linter().lint(without_surrogates(sentence), language="plaintext")

@@ -48,7 +48,7 @@ def _table() -> dict[str, Any]:
     return table
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=30_000)
 def readings(word: str) -> tuple[Reading, ...]:
     """The readings of a lower-case word, the likeliest first."""
     entries = _table()["synonyms"]
@@ -80,7 +80,7 @@ def is_proper_noun(word: str) -> bool:
     )
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=30_000)
 def synonyms(word: str, *, close_only: bool = False) -> tuple[str, ...]:
     """Synonyms inflected like the word. Close ones share the sense that both usually have."""
     close: list[str] = []
@@ -98,7 +98,7 @@ def are_antonyms(first: str, second: str) -> bool:
     return any(-pole in _poles(second) for pole in _poles(first))
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=30_000)
 def _poles(word: str) -> frozenset[int]:
     lemmas = {word, *(reading.lemma for reading in readings(word))}
     return frozenset(pole for lemma in lemmas for pole in _table()["poles"].get(lemma, ()))

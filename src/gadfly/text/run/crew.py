@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from multiprocessing import Pipe
+from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -34,6 +34,8 @@ class Crew:
         self._bench, self._take = bench, take
         wanted = bench.arena.settings.workers
         self._most = min(loky.cpu_count(), _MOST_BY_DEFAULT) if wanted is None else wanted
+        if current_process().daemon:  # Such as one of a multiprocessing pool: it may start none.
+            self._most = 1
         self._processes: dict[Connection, BaseProcess] = {}
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()

@@ -16,7 +16,7 @@ from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, run_searches
 from gadfly.text.run.examples import Example, example_of
 
 # A search's memory grows with its text.
-_MOST_CHARACTERS = 100_000
+_MOST_CHARACTERS = 64_000
 
 
 class Timing(NamedTuple):

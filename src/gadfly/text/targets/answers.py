@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from gadfly.errors import GadflyError, InputError, TargetError, describe
 from gadfly.text.settings import ModelSettings
@@ -135,6 +134,8 @@ class Caller:
         if self.kind == "auto":
             self.kind = "probabilities" if in_range else "logits"
         if self.kind == "logits":
+            from scipy.special import expit, softmax  # Slow to import.
+
             return expit(np.hstack([-rows, rows])) if is_one_column else softmax(rows, axis=1)
         if not in_range:
             raise TargetError(

@@ -13,6 +13,21 @@ _BATCH = 32
 _USUAL_TOKENS = 512
 # What a tokenizer reports when it was saved without a limit.
 _NO_LIMIT = 10**9
+# On a CPU, padding costs as much as text, and one more call about as much as this many tokens.
+_TOKENS_A_CALL = 32
+
+
+def of_like_length(lengths: list[int]) -> list[list[int]]:
+    """Indices in groups, each of which is padded by no more than a further call would cost."""
+    groups: list[list[int]] = []
+    tokens = 0
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not groups or len(groups[-1]) * lengths[index] - tokens > _TOKENS_A_CALL:
+            groups.append([])
+            tokens = 0
+        groups[-1].append(index)
+        tokens += lengths[index]
+    return groups
 
 
 def load_transformer(name: str, batch_size: int | None) -> Target:
@@ -42,16 +57,22 @@ def load_transformer(name: str, batch_size: int | None) -> Target:
     )
     longest = min(longest, getattr(config, "max_position_embeddings", longest))
 
-    def predict(texts: list[str]) -> np.ndarray:
+    def score(texts: list[str]) -> np.ndarray:
         inputs = tokenizer(
-            [without_surrogates(text) for text in texts],
-            padding=True,
-            truncation=True,
-            max_length=longest,
-            return_tensors="pt",
+            texts, padding=True, truncation=True, max_length=longest, return_tensors="pt"
         )
         with torch.inference_mode():
             return network(**inputs.to(network.device)).logits.double().cpu().numpy()
+
+    def predict(texts: list[str]) -> np.ndarray:
+        texts = list(map(without_surrogates, texts))
+        if network.device.type != "cpu":
+            return score(texts)
+        tokens = tokenizer(texts, truncation=True, max_length=longest)["input_ids"]
+        logits = np.empty((len(texts), config.num_labels))
+        for group in of_like_length(list(map(len, tokens))):
+            logits[group] = score([texts[index] for index in group])
+        return logits
 
     files = sorted(Path(name).glob("*.safetensors")) + sorted(Path(name).glob("*.bin"))
     version = "".join(map(file_digest, files)) or getattr(config, "_commit_hash", None) or name

@@ -12,8 +12,6 @@ from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from gadfly.text.attacks.arena import Scored
 from gadfly.text.edits.edit import Candidate, Kind
@@ -121,6 +119,9 @@ class Memory:
         return predictions
 
     def _ridge(self, rows: Sequence[Features], targets: np.ndarray, damping: float) -> np.ndarray:
+        from scipy import sparse  # A worker never fits, and starts sooner without SciPy.
+        from scipy.sparse.linalg import LinearOperator, lsqr
+
         counts = sparse.csr_array(
             (
                 np.concatenate([row.amounts for row in rows]),
