@@ -1,0 +1,1 @@
+"""How fast gadfly is, beside other tools."""

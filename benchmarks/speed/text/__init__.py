@@ -1,0 +1,1 @@
+"""How fast the text audit is, beside TextAttack."""
