@@ -4,6 +4,7 @@ from collections import Counter
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.reinforcebug.memory import Memory, Reading
@@ -118,7 +119,7 @@ class Options:
         rarity, times_edited = np.ones(len(words)), np.zeros(len(words))
         rarity[known] = memory.rarity[terms[known]] / 8
         times_edited[known] = np.log1p(memory.times_edited[terms[known]]) / 3
-        columns = (
+        columns: tuple[ArrayLike, ...] = (
             removals,
             np.abs(removals),
             ~known,
