@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from benchmarks.speed.meter import measure as measure_command
+from benchmarks.speed.meter import own_share_megabytes
 from gadfly.rl.datasets.source import open_logs
 
 ROWS = {"idle": 10_000, "usual": 1_000_000, "tenfold": 10_000_000}
@@ -34,6 +35,8 @@ def measure(data: Path, env: str, work: Path) -> dict[str, dict[str, float]]:
                 "--out",
                 Path(folder, "run"),
             ]
-            _, figures[name] = measure_command([sys.executable, "-m", "gadfly", *audit])
+            _, figures[name] = measure_command(
+                [sys.executable, "-m", "gadfly", *audit], own_share_megabytes
+            )
         figures[name] |= {"rows": rows, "data_megabytes": size / 2**20}
     return figures

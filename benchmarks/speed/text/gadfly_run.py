@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed.text.meter import resident_megabytes
+from benchmarks.speed.meter import resident_megabytes
 from gadfly import TextSettings, audit_text
 from gadfly.runs.progress import Advance
 from gadfly.text.language.loading import load_dictionaries

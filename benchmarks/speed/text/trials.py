@@ -10,7 +10,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.speed.text.meter import measure
+from benchmarks.speed.meter import measure, resident_megabytes
 from benchmarks.text.workshop import Workshop
 from gadfly.errors import InputError
 from gadfly.text.corpus.reading import read_corpus
@@ -76,7 +76,10 @@ class Trials:
     def help(self) -> Figures:
         """With Python's bytecode cached, as after `pip install`; the first run writes it."""
         command = [Path(sys.executable).with_name("gadfly"), "--help"]
-        runs = [measure(command, PYTHONDONTWRITEBYTECODE="")[1] for _ in range(1 + _HELP_RUNS)]
+        runs = [
+            measure(command, resident_megabytes, PYTHONDONTWRITEBYTECODE="")[1]
+            for _ in range(1 + _HELP_RUNS)
+        ]
         return {"cpu_seconds": round(median(run["cpu_seconds"] for run in runs[1:]), 3)}
 
     def _beside_textattack(self, arch: str, texts: int | None, learn_texts: int | None) -> Figures:
@@ -116,6 +119,8 @@ def _run(command: list[str | Path], job: dict[str, Any], **variables: str) -> Fi
     with TemporaryDirectory() as folder:
         job_file = Path(folder, "job.json")
         job_file.write_text(json.dumps(job), encoding="utf-8")
-        output, figures = measure([*command, job_file], **_ONE_THREAD, **variables)
+        output, figures = measure(
+            [*command, job_file], resident_megabytes, **_ONE_THREAD, **variables
+        )
     figures |= json.loads(output.splitlines()[-1])
     return {name: round(x, 3) if isinstance(x, float) else x for name, x in figures.items()}
