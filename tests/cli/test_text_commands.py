@@ -135,10 +135,3 @@ def test_one_seed_gives_one_result_in_any_process():
             [sys.executable, "-m", "gadfly", *line.split(), name], env=environment, check=True
         )
     assert Path("1/examples.jsonl").read_text() == Path("2/examples.jsonl").read_text()
-
-
-def test_the_text_demo(gadfly):
-    assert gadfly("demo text --out demo")[0] == 0
-    summary = json.loads(Path("demo/summary.json").read_text())
-    rates = {name: attack["success_rate"] for name, attack in summary["attacks"].items()}
-    assert not summary["inconclusive"] and rates["reinforcebug"] > rates["random"] > 0

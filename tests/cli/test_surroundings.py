@@ -1,0 +1,101 @@
+"""Both audits on a machine with no network, no MuJoCo, or no room on its disk."""
+
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toy
+from rl.support import AIM, SMALL_FLAGS, write_aim_logs, write_table
+
+from gadfly.cli.main import run
+from gadfly.runs.files import JsonLines
+
+# Python runs this first in every process, workers included.
+OFFLINE = """
+import sys
+def refuse(event, details):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        raise OSError("there is no network")
+sys.addaudithook(refuse)
+"""
+BRIEF_DEMOS = """
+import sys
+from gadfly.cli.main import run
+from gadfly.rl import demo
+usual = demo.RlSettings
+brief = {"updates": 20, "attacker_updates": 20, "episodes": 1, "seeds": 1, "curve": False}
+demo.RlSettings = lambda **settings: usual(**settings | brief, workers=1)
+sys.exit(run(["demo", "--out", "demo"]))
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def test_both_demos_run_with_no_network_and_empty_caches(tmp_path):
+    Path("sitecustomize.py").write_text(OFFLINE)
+    empty = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "HF_HOME"), str(tmp_path / "home"))
+    variables = os.environ | empty | {"PYTHONPATH": str(tmp_path)}
+    ended = subprocess.run([sys.executable, "-c", BRIEF_DEMOS], env=variables, capture_output=True)
+    assert ended.returncode == 0, ended.stderr
+    text, rl = (
+        json.loads(Path("demo", half, "summary.json").read_text()) for half in ("text", "rl")
+    )
+    assert text["attacks"]["reinforcebug"]["succeeded"] > text["attacks"]["random"]["succeeded"] > 0
+    assert not text["inconclusive"]
+    assert rl["conditions"]["contrast"]["spent"]["rows"] > 0
+
+
+def test_a_d4rl_file_loads_without_mujoco_and_its_simulator_names_the_extra(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "mujoco", None)
+    values = np.random.default_rng(0).uniform(-1, 1, (100, 15))
+    table = {"observations": values[:, :11], "actions": values[:, 11:14], "rewards": values[:, 14]}
+    name = str(write_table(Path("hopper_medium-v2.hdf5"), table | {"terminals": np.zeros(100)}))
+    assert run(["rl", "inspect", name]) == run(["rl", "scan", name, "--out", "scan"]) == 0
+    assert run(["rl", "audit", name, "--env", "Hopper-v4", "--out", "run"]) == 2
+    assert "pip install '.[mujoco]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("trouble", "status", "message"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), 2, "No space"),
+        (KeyboardInterrupt(), 130, "resumes"),
+    ],
+)
+@pytest.mark.parametrize("half", ["text", "rl"])
+def test_a_run_stopped_in_mid_line_resumes_to_the_same_result(
+    half, trouble, status, message, capsys
+):
+    if half == "text":
+        toy.write_csv(Path("texts.csv"), toy.rows(60))
+        Path("own.py").write_text("import toy\npredict = toy.Model()\n")
+        line, figures = "texts.csv --model own.py:predict --attack greedy".split(), "examples.jsonl"
+    else:
+        write_aim_logs(Path("aim.hdf5"))
+        flags = ["--env", AIM, "--attack", "mirror", "--seeds", "1", "--no-curve", *SMALL_FLAGS]
+        line, figures = ["aim.hdf5", *flags], "summary.json"
+    writes, extend = [], JsonLines.extend
+
+    def failing(journal, records):
+        extend(journal, records := list(records))
+        writes.extend(records[:1])
+        if len(writes) == 3:
+            os.truncate(journal.path, journal.path.stat().st_size - 5)
+            raise trouble
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(JsonLines, "extend", failing)
+        assert run([half, "audit", *line, "--out", "stopped"]) == status
+    assert message in capsys.readouterr().err
+    for out in ("stopped", "whole"):
+        assert run([half, "audit", *line, "--out", out]) == 0
+    assert Path("stopped", figures).read_text() == Path("whole", figures).read_text()
