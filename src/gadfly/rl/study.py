@@ -16,8 +16,9 @@ from gadfly.runs.seeds import keyed_seed
 ESTIMATED_UNIT = "estimated return"
 ESTIMATE_WARNING = (
     "With no simulator, returns are estimated from the logs by fitted Q evaluation, discounted at "
-    "0.995. On MuJoCo data such estimates rank the conditions with a mean correlation of RANKCORR "
-    "to real roll-outs, and can miss real harm. Give --env where you can."
+    "0.995. On six MuJoCo sets, such estimates rank the conditions with a mean correlation of 0.41 "
+    "to real roll-outs: 0.87 on the three where full inversion does harm, and none on the others. "
+    "They can miss harm, and can show harm that is not there. Give --env where you can."
 )
 
 Curve = list[tuple[int, float]]
