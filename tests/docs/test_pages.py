@@ -5,6 +5,7 @@ import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import toy
@@ -13,6 +14,7 @@ import gadfly
 from gadfly.cli.main import run
 from gadfly.rl import settings
 from gadfly.rl.presets import PRESETS
+from gadfly.runs import workers
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -25,7 +27,8 @@ def blocks_of(page):
 
 @pytest.fixture
 def brief_trainings(monkeypatch):
-    """Whatever size a page asks for."""
+    """Whatever size a page asks for, and in this process, where each program compiles once."""
+    monkeypatch.setattr(workers, "loky", SimpleNamespace(cpu_count=lambda: 0))
     size = replace(PRESETS["quick"].victim, updates=20, width=8, checkpoints=1)
     brief = {"seeds": 1, "episodes": 1, "late_checkpoints": 1, "curve_rates": ()}
     monkeypatch.setitem(PRESETS, "quick", replace(PRESETS["quick"], **brief))

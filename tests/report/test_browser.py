@@ -31,7 +31,7 @@ def seen(tmp_path_factory):
         *[success(f"{long} gift", (long, long + "x"), label=long)] * 5,
     ]
     write_report(text_run(folder / "text", examples, data=long, model=HOSTILE, warnings=[long]))
-    write_report(rl_run(folder / "rl", data=long, env=HOSTILE))
+    write_report(rl_run(folder / "rl", settings={"trusted_share": 0.01}, data=long, env=HOSTILE))
     probe = Path(shutil.copy(Path(__file__).with_name("probe.html"), folder))
     command = [CHROMIUM, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
     visit = subprocess.run([*command, probe.as_uri()], capture_output=True, text=True, timeout=120)
@@ -68,5 +68,5 @@ def test_nothing_sticks_out_of_a_phone(seen):
 
 
 def test_the_next_command_copies_as_one_line(seen):
-    flags = "--attack contrast --attacker iql --out poisoned"
+    flags = f"--attack contrast --attacker iql --out poisoned-{'x' * 300}"
     assert seen["copied"] == f"gadfly rl poison {'x' * 300} {flags}"
