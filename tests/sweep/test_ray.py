@@ -21,7 +21,6 @@ ON_LOOPBACK = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "disabled",
-    "RAY_raylet_start_wait_time_s": "180",  # A busy machine needs more than the usual 30.
     "RAY_memory_monitor_refresh_ms": "0",
 }
 GUARD = """
