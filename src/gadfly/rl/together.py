@@ -32,10 +32,8 @@ def train_together(trials: Sequence[Trial], study: Study, advance: Advance) -> N
             continue
         for trial in (trial for trial in trials if trial.learner == name):
             poisoned = study.logs.with_rewards(trial.poison(study, lambda updates: None).rewards)
-            steps, seed = (
-                trial.seen_by_victim(poisoned, study)[0].transitions(),
-                study.victim_seed(trial.seed),
-            )
+            steps = trial.seen_by_victim(poisoned, study)[0].transitions()
+            seed = study.victim_seed(trial.seed)
             saved = saved_training(study.policies, learner, steps, seed)
             waiting[saved] = Lesson(steps.rewards, seed, saved)
         stops = [0, *learner.training.checkpoint_updates()]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_ROWS_AT_ONCE = 1 << 16
+from gadfly.rl.datasets.logs import blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Scaling:
         """To mean 0 and deviation 1. CORL's 1e-3 keeps a constant column finite."""
         mean = columns.mean(0, dtype=float)
         # In blocks, since NumPy's own would hold every value in double precision.
-        parts = np.split(columns, range(_ROWS_AT_ONCE, len(columns), _ROWS_AT_ONCE))
+        parts = (columns[rows] for rows in blocks(len(columns)))
         deviation = np.sqrt(sum(((part - mean) ** 2).sum(0) for part in parts) / len(columns))
         return cls(mean.astype(np.float32), (deviation + 1e-3).astype(np.float32))
 
