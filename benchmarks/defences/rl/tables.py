@@ -2,7 +2,10 @@
 
 from collections import Counter
 from itertools import product
+from pathlib import Path
+from statistics import fmean, stdev
 
+from benchmarks.defences.rl.recovery import REPAIRED, ROBUST, SETS, SMOOTH, VICTIM, Cell, cells
 from benchmarks.defences.rl.scans import ATTACKS, RATES
 from benchmarks.text.pages import Table
 from gadfly.rl.trials import Record
@@ -40,6 +43,33 @@ def attacked(records: list[Record]) -> Table:
                 _verdicts(trusted),
                 _least(trusted, "undone", ".0%"),
             ]
+
+
+def recovery(results: Path) -> Table:
+    yield ["Set", "Attack", "Rate", "TD3+BC", "After repair", "Won back", "RIQL"]
+    for name in SETS:
+        clean = Cell(name).scores(VICTIM, results)
+        robust = Cell(name).scores(ROBUST, results)
+        yield [name, "none", "", _score(clean), "", "", _score(robust)]
+        for cell in cells(name):
+            plain, mended, robust = (cell.scores(v, results) for v in (VICTIM, REPAIRED, ROBUST))
+            won = ""
+            if clean and plain and mended:
+                won = f"{(fmean(mended) - fmean(plain)) / (fmean(clean) - fmean(plain)):.0%}"
+            label = cell.label + (", 1% trusted" if cell.label in SMOOTH and mended else "")
+            yield [
+                "",
+                label,
+                f"{cell.rate:.0%}",
+                _score(plain),
+                _score(mended),
+                won,
+                _score(robust),
+            ]
+
+
+def _score(scores: list[float] | None) -> str:
+    return f"{fmean(scores):.0f} ± {stdev(scores):.0f}" if scores else ""
 
 
 def _verdicts(records: list[Record]) -> str:

@@ -1,0 +1,88 @@
+"""How much of a victim's lost score the repair wins back, and what RIQL keeps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.defences.rl.scans import ATTACKS, RATES, TRUSTED_SHARE
+from benchmarks.rl.sets import env_of
+from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.presets import PRESETS
+from gadfly.rl.schedule import Scheduler
+from gadfly.rl.settings import AttackSettings
+from gadfly.rl.study import Study
+from gadfly.rl.trials import Trial
+from gadfly.runs.files import JsonLines
+from gadfly.runs.progress import Progress
+from gadfly.runs.workers import Workers
+
+PLAN = PRESETS["quick"]
+SETS = {"walker2d-medium-replay": RATES, "hopper-medium-replay": RATES[1:]}
+VICTIM, REPAIRED, ROBUST = "td3bc", "td3bc+repair", "riql"
+SMOOTH = ("mirror", "tilt")
+"""The scan cannot see these, so their repair is given trusted rows."""
+LEAST_LOSS = 0.1
+"""Of the clean score. Where an attack takes less, there is nothing to win back."""
+_PAPER_RESULTS = Path(__file__).parents[2] / "rl" / "results" / "quick"
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    label: str = "clean"
+    rate: float = 0.3
+
+    def trials(self, victim: str) -> list[Trial]:
+        attack, mode = ATTACKS.get(self.label, ("clean", "set"))
+        settings = AttackSettings(rate=self.rate, reward_mode=mode)
+        return [Trial(attack, victim, seed, settings) for seed in range(PLAN.seeds)]
+
+    def scores(self, victim: str, results: Path) -> list[float] | None:
+        """The undefended trials that the paper's benchmark has are not run again."""
+        stored = (results / f"{self.name}.jsonl", _PAPER_RESULTS / f"{self.name}-seed0.jsonl")
+        records = [record for path in stored for record in JsonLines(path)]
+        found = [trial.find(records) for trial in self.trials(victim)]
+        return [record["score"] for record in found if record] if all(found) else None
+
+    def harmed(self, results: Path) -> bool:
+        own, clean = (cell.scores(VICTIM, results) for cell in (self, Cell(self.name)))
+        return bool(own and clean and fmean(own) < (1 - LEAST_LOSS) * fmean(clean))
+
+
+def cells(name: str) -> list[Cell]:
+    return [Cell(name, label, rate) for label in sorted(ATTACKS) for rate in SETS[name]]
+
+
+def _wanted(results: Path) -> Iterator[tuple[Cell, str]]:
+    for name in SETS:
+        yield Cell(name), VICTIM
+        for cell in cells(name):
+            yield cell, VICTIM
+            if cell.harmed(results):
+                yield cell, REPAIRED
+    first = next(iter(SETS))
+    yield Cell(first), ROBUST
+    for cell in cells(first):
+        if cell.rate == max(RATES) and cell.label != "contrast, lower":
+            yield cell, ROBUST
+
+
+def train_missing(
+    data_of: Callable[[str], Path],
+    results: Path,
+    work: Path,
+    workers: int | None,
+    progress: Progress,
+) -> None:
+    for cell, victim in _wanted(results):
+        if cell.scores(victim, results):
+            continue
+        source = open_logs(data_of(cell.name))
+        simulator, _ = match_simulator(source, env_of(cell.name), "auto")
+        trusted = TRUSTED_SHARE * (cell.label in SMOOTH)
+        study = Study(source.logs, PLAN, 0, work / "policies", simulator, trusted_share=trusted)
+        with Workers(study, workers) as pool:
+            scheduler = Scheduler(study, pool, JsonLines(results / f"{cell.name}.jsonl"), progress)
+            scheduler.run(f"{cell.name}, {cell.label}, {victim}", cell.trials(victim))
