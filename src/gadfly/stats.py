@@ -21,6 +21,17 @@ def rate_interval(hits: int, trials: int) -> Interval:
     return (0.0 if hits == 0 else centre - half, 1.0 if hits == trials else centre + half)
 
 
+def paired_rate_interval(gained: int, lost: int, pairs: int) -> Interval:
+    """For the difference of two shares on the same items, of which some changed either way.
+
+    Bonett and Price's adjusted Wald interval: it has a width even where none changed.
+    """
+    up, down = (gained + 1) / (pairs + 2), (lost + 1) / (pairs + 2)
+    z = NormalDist().inv_cdf(_UPPER_QUANTILE)
+    half = z * sqrt((up + down - (up - down) ** 2) / (pairs + 2))
+    return (max(up - down - half, -1.0), min(up - down + half, 1.0))
+
+
 def mean_interval(values: Sequence[float] | np.ndarray) -> Interval | None:
     """Student's interval for a mean; None for fewer than two values.
 

@@ -12,6 +12,7 @@ from scipy.stats import spearmanr
 from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal, same_or_not, scaled_euclidean
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import CONDITIONS, Tampered, tamper
+from gadfly.rl.attacks.footprint import footprint
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.defences.defended import learner_of, repaired, repairs
 from gadfly.rl.learners.base import CheckpointingLearner, checkpoints_of
@@ -131,6 +132,7 @@ class Trial:
             "role": CONDITIONS[self.attack].role,
             "rate": Budget.of(study.logs.rewards, self.settings).rate,
             "spent": asdict(tampered.spent),
+            "footprint": footprint(study.logs, tampered.rewards),
             "details": tampered.proposal.details,
             "return_agreement": return_agreement(study.logs, poisoned),
             "attacker": attacker,
