@@ -1,7 +1,8 @@
 """Small run folders, written without running an audit."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import count
 from statistics import fmean
 
 from gadfly.stats import rate_interval
@@ -57,7 +58,8 @@ def usual_examples():
 
 def text_run(folder, examples=None, *, settings=None, inputs=None, **changes):
     examples = usual_examples() if examples is None else examples
-    examples = [{"row": row, **example} for row, example in enumerate(examples)]
+    rows = defaultdict(count)
+    examples = [{"row": next(rows[example["attack"]]), **example} for example in examples]
     names = list(dict.fromkeys(example["attack"] for example in examples)) or ["reinforcebug"]
     attacks = {name: _attack([e for e in examples if e["attack"] == name]) for name in names}
     summary = {
@@ -82,6 +84,80 @@ def text_run(folder, examples=None, *, settings=None, inputs=None, **changes):
     }
     _start(folder, "text", settings or {}, inputs or {"data": "0a1b", "model": "2c3d"})
     _write_lines(folder / "examples.jsonl", examples)
+    write_json(folder / "summary.json", summary | changes)
+    return folder
+
+
+def audit_of(folder, fates, *, label="spam", **changes):
+    """For each attack, a letter a text: `w` withstood, `f` fooled, `x` wrong with no edit."""
+
+    def example(attack, text, fate):
+        if fate == "f":
+            return success(text, ("free", "fre"), attack=attack, label=label)
+        status = "skipped" if fate == "x" else "failed"
+        return failure(text, attack=attack, label=label, status=status)
+
+    examples = [
+        example(attack, f"free text {number}", fate)
+        for attack, letters in fates.items()
+        for number, fate in enumerate(letters)
+    ]
+    return text_run(folder, examples, **changes)
+
+
+def harden_run(folder, *, label="spam", **changes):
+    def standing(clean, under_attack, milliseconds):
+        return {
+            "clean_accuracy": clean,
+            "clean_interval": [clean - 0.05, clean + 0.05],
+            "accuracy_under_attack": under_attack,
+            "under_attack_interval": [under_attack - 0.1, under_attack + 0.1],
+            "accuracy_by_attack": {"greedy": under_attack},
+            "worst_attack": "greedy",
+            "worst_success_rate": 1 - under_attack / clean,
+            "milliseconds": milliseconds,
+        }
+
+    caught = {"caught_before": 0.75, "caught_after": None}
+    summary = {
+        "verdict": "Hardening takes accuracy under attack from 20% to 70%. It costs 2 points.",
+        "inconclusive": False,
+        "passed": None,
+        "data": "messages.csv",
+        "model": "model.py:predict",
+        "defences": ["guard", "retrain"],
+        "rounds": [{"attacked": 50, "examples": 40}, {"attacked": 48, "examples": 12}],
+        "clean_texts": 200,
+        "clean_change_interval": [-0.05, 0.01],
+        "before": standing(0.9, 0.2, 1.5),
+        "after": standing(0.88, 0.7, 4.0),
+        "alarms": {"wanted": 0.01, "false_alarms": 0.015, "interval": [0.005, 0.043], **caught},
+        "warnings": [],
+    }
+    _start(folder, "harden", {"defence": ["guard", "retrain"]}, {"data": "0a1b", "model": "2c3d"})
+    audit_of(folder / "before", {"greedy": "fffffffwwx"}, label=label)
+    audit_of(folder / "after", {"greedy": "wwwwwwfwfx"}, label=label, hardened=True)
+    write_json(folder / "summary.json", summary | changes)
+    return folder
+
+
+def scan_run(folder, **changes):
+    episode = {"episode": 3, "first_row": 600, "rows": 2, "flagged": 1}
+    returns = {"logged_return": 1.0, "expected_return": -3.0, "steps": [[0, -1, -1], [1, 2, -2]]}
+    summary = {
+        "verdict": "suspect",
+        "reasons": ["25 rewards have the wrong sign."],
+        "signals": {"sign": 25},
+        "flagged": 25,
+        "rows": 1000,
+        "episodes": 5,
+        "flagged_episodes": 1,
+        "trusted_rows": 0,
+        "suspect_episodes": [episode | returns],
+        "data": "logs.npz",
+        "warnings": [],
+    }
+    _start(folder, "scan", {}, {"data": "4e5f"})
     write_json(folder / "summary.json", summary | changes)
     return folder
 

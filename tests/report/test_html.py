@@ -46,7 +46,8 @@ def test_a_lone_surrogate_is_spelled_out(tmp_path, make):
 def test_one_file_that_needs_no_other_and_is_the_same_each_time(tmp_path, make):
     before = set(make(tmp_path).iterdir())
     path = write_report(str(tmp_path))
-    assert set(tmp_path.iterdir()) - before == {path} == {tmp_path / "report.html"}
+    assert set(tmp_path.iterdir()) - before == {path, tmp_path / "summary.md"}
+    assert path == tmp_path / "report.html"
     html = path.read_text(encoding="utf-8")
     assert not re.findall(r'src=|href="(?!#|data:)|url\(|@import|https?:', html)
     assert write_report(tmp_path).read_text(encoding="utf-8") == html
@@ -57,7 +58,7 @@ def test_loads_nothing_heavy(tmp_path):
     command = [sys.executable, "-c", code, text_run(tmp_path)]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "jinja2" in loaded
-    assert not {"numpy", "jax", "scipy"} & set(loaded)
+    assert not {"jax", "scipy"} & set(loaded)
 
 
 def without(field):

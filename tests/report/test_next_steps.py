@@ -4,7 +4,7 @@ import shlex
 from dataclasses import asdict, replace
 
 import pytest
-from report.folders import USUAL_SCORES, failure, rl_run, text_run
+from report.folders import USUAL_SCORES, failure, harden_run, rl_run, text_run
 from report.pages import by_id, exact, page_of
 
 from gadfly.cli.main import app
@@ -65,9 +65,24 @@ def test_a_doubtful_set_up_leads_to_a_look_at_the_data(tmp_path):
     assert suggestion(text_run(tmp_path, inconclusive=True))[0] == "inspect"
 
 
-def test_successes_lead_to_transfer(tmp_path):
-    command, given = suggestion(text_run(tmp_path))
+def test_successes_lead_to_hardening_under_the_same_settings(tmp_path):
+    settings = {"budget": 50, "attack": ["greedy", "mine.py:attack"], "edit": ["mine.py:edit"]}
+    command, given = suggestion(text_run(tmp_path / "run", settings=settings))
+    assert (command, given["model"]) == ("harden", "model.py:predict")
+    assert given["out"] == tmp_path / "run-hardened"
+    kept = given["settings"]
+    assert (kept.budget, kept.attack[1], kept.edit) == (50, "mine.py:attack", ("mine.py:edit",))
+
+
+def test_successes_against_a_hardened_model_lead_to_transfer(tmp_path):
+    command, given = suggestion(text_run(tmp_path, hardened=True))
     assert (command, given["run"]) == ("transfer", tmp_path)
+
+
+def test_a_hardening_leads_to_longer_searches_against_its_folder(tmp_path):
+    command, given = suggestion(harden_run(tmp_path / "run"))
+    assert (command, given["model"]) == ("audit", str(tmp_path / "run"))
+    assert given["out"] == tmp_path / "run-longer"
 
 
 def test_fragile_logs_lead_to_an_audit_with_a_repair(tmp_path):

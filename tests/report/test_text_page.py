@@ -85,7 +85,7 @@ def test_an_example_shows_both_texts_and_both_answers(tmp_path):
     run = text_run(tmp_path, [success("🎁 free cash now", ("free", "fre"), ("now", "noww"))])
     (card,) = by_class(page_of(run), "example")
     assert [exact(text) for text in card.iter("p")] == ["🎁 free cash now", "🎁 fre cash noww"]
-    assert [words(head) for head in card.iter("h4")] == ["Before spam 87.5%", "After ham 62.5%"]
+    assert [words(head) for head in card.iter("h4")] == ["Original spam 87.5%", "Edited ham 62.5%"]
 
 
 def test_transfer_is_a_matrix_of_models_and_attacks(tmp_path):

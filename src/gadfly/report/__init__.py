@@ -1,1 +1,1 @@
-"""Turn a run folder into one HTML file."""
+"""Turn run folders into an HTML page, and a summary for pull requests and notebooks."""

@@ -22,6 +22,14 @@ def visible(text: str) -> Markup:
     return reveal(text, look_alikes(text))
 
 
+def spelled_out(text: str) -> str:
+    """As one line of plain text, with an escape such as `\\x1b` for each unseen character."""
+    return "".join(
+        ascii(char)[1:-1] if char != " " and _is_unseen(text, at) else char
+        for at, char in enumerate(text)
+    )
+
+
 def look_alikes(text: str) -> set[int]:
     """The positions of characters that pass for Latin letters in a word that has real ones."""
     if text.isascii():

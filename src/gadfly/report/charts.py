@@ -12,6 +12,7 @@ from gadfly.report.figures import Style, short
 Point = tuple[float, float]
 
 _MOST_STEPS = 5
+_LONGEST_LINEAR_BUDGET = 30
 # A tick this near the end of a logarithmic axis would print over the end's own.
 _CROWDED_PERCENT = 88
 
@@ -56,6 +57,13 @@ def decades_axis(end: float, title: str) -> Axis:
     powers = [10**power for power in range(ceil(log10(end)))]
     roomy = [tick for tick in powers if 100 * log10(tick) / log10(end) < _CROWDED_PERCENT]
     return Axis([*roomy, end], f"{title} (log scale)", logarithmic=True)
+
+
+def queries_axis(budget: int) -> Axis:
+    title = "Queries allowed for a text"
+    if budget > _LONGEST_LINEAR_BUDGET:
+        return decades_axis(budget, title)
+    return linear_axis([0, budget], title, whole=True)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,20 @@
 """A finished run, as its folder holds it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gadfly.errors import InputError
+from jinja2 import UndefinedError
+
+from gadfly.errors import InputError, describe
 from gadfly.runs.files import JsonLines, read_json
 from gadfly.runs.folder import read_run
 
 Record = dict[str, Any]
+
+_SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, UndefinedError)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,10 @@ class Run:
         return cls(folder, setup, _read(folder / "summary.json"))
 
     @property
+    def kind(self) -> str:
+        return str(self.setup.get("kind"))
+
+    @property
     def settings(self) -> Record:
         return self.setup["settings"]
 
@@ -38,11 +48,21 @@ class Run:
     def optional(self, name: str) -> Record | None:
         return _read(self.folder / name) if (self.folder / name).exists() else None
 
-    def damaged(self, cause: str) -> InputError:
-        return InputError(
-            f"The run in {self.folder} is damaged: {cause}. "
-            "Restore the folder, or repeat the audit's command."
-        )
+
+def damaged(cause: str, *runs: Run) -> InputError:
+    return InputError(
+        f"The run in {' or '.join(str(run.folder) for run in runs)} is damaged: {cause}. "
+        "Restore the folder, or repeat the audit's command."
+    )
+
+
+@contextmanager
+def blaming(*runs: Run) -> Iterator[None]:
+    """Put a missing or mistyped field down to the runs that the block reads."""
+    try:
+        yield
+    except _SIGNS_OF_DAMAGE as error:
+        raise damaged(f"a field is missing or wrong ({describe(error)})", *runs) from error
 
 
 def _read(path: Path) -> Record:

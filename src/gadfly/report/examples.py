@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from random import Random
 
-from gadfly.report.evidence import Record, Run
+from gadfly.report.evidence import Record, Run, damaged
 from gadfly.report.marking import Marked, mark_edits
 
 MOST_EXAMPLES = 1000
@@ -24,25 +24,30 @@ class Shown:
 
 def read_successes(run: Run) -> list[Record]:
     wins = [example for example in run.lines("examples.jsonl") if example["status"] == "success"]
-    counted = sum(attack["succeeded"] for attack in run.summary["attacks"].values())
-    if len(wins) < counted:
-        raise run.damaged(
-            f"examples.jsonl holds {len(wins):,} of the {counted:,} successes in summary.json"
-        )
+    require_every_success(run, len(wins))
     return wins
 
 
-def choose_examples(wins: Sequence[Record], worst_attack: str) -> list[Shown]:
+def require_every_success(run: Run, found: int) -> None:
+    counted = sum(attack["succeeded"] for attack in run.summary["attacks"].values())
+    if found < counted:
+        cause = f"examples.jsonl holds {found:,} of the {counted:,} successes in summary.json"
+        raise damaged(cause, run)
+
+
+def choose_examples(
+    wins: Sequence[Record], worst_attack: str, most: int = MOST_EXAMPLES
+) -> list[Shown]:
     """As many as open at once. Attacks and classes take turns, so that rare ones are seen."""
     groups: dict[tuple[str, str], list[Record]] = {}
     for win in sorted(wins, key=lambda win: win["attack"] != worst_attack):
         groups.setdefault((win["attack"], win["label"]), []).append(win)
     # A file is often sorted by date or source, so its first rows are no fair sample.
-    draws = [Random(0).sample(group, min(len(group), MOST_EXAMPLES)) for group in groups.values()]
+    draws = [Random(0).sample(group, min(len(group), most)) for group in groups.values()]
     shown: list[Shown] = []
     size = 0
     for win in (win for turn in zip_longest(*draws) for win in turn if win):
-        if len(shown) == MOST_EXAMPLES or size > _MOST_CHARACTERS:
+        if len(shown) == most or size > _MOST_CHARACTERS:
             break
         text = mark_edits(win["original"], win["edits"])
         shown.append(Shown(win, text))

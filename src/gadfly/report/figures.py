@@ -33,6 +33,15 @@ def number(value: float | None) -> str:
     return digits.replace("-", "−")
 
 
+def signed(change: float) -> str:
+    return "+" * (change > 0) + number(change)
+
+
+def points(change: float) -> str:
+    """Of a share, in percentage points."""
+    return "+" * (change > 0) + f"{100 * change:z.1f}".replace("-", "−")
+
+
 def cosine(value: float | None) -> str:
     return MISSING if value is None else f"{value:.3f}"
 
@@ -51,3 +60,7 @@ def span(interval: Sequence[float] | None, style: Style) -> str:
 
 def counted(amount: int, one: str, many: str | None = None) -> str:
     return f"{amount:,} {one if amount == 1 else many or one + 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -1,7 +1,7 @@
 """The command to run next, given how an audit came out."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import PurePath
 from typing import Any
@@ -15,7 +15,7 @@ TEXT_FLAGS: Record = {
     "budget": 100, "max_texts": None, "max_queries": None, "limits": "default", "protect": [],
     "names": "rule", "replacements": 4, "learn_share": 0.7, "learn_texts": None,
     "paper_episodes": 30, "paper_words": 500, "paper_phi": 0.9, "seed": 0,
-    "encoding": None, "answers": "auto", "head": None, "shape": None, "reply": None,
+    "encoding": None, "answers": "auto", "edit": [], "head": None, "shape": None, "reply": None,
 }  # fmt: skip
 COLUMN_FLAGS: Record = {
     "observation_column": [], "next_observation_column": [], "action_column": [],
@@ -50,26 +50,39 @@ def after_text(run: Run) -> NextStep:
     worst = summary["attacks"][summary["worst_attack"]]
     if run.setup["inputs"]["model"] == "linear":
         reason = "This was a stand-in model. Audit your own: name its file and its function."
-        return NextStep(reason, _text_audit(run, _YOUR_MODEL, "own-model"))
-    # A function passed from Python is known by its name alone, which --model cannot find.
-    model = _YOUR_MODEL if summary["model"] == run.setup["inputs"]["model"] else summary["model"]
+        return NextStep(reason, _text_command("audit", run, _YOUR_MODEL, "own-model"))
+    model = _model_of(run)
     if summary["inconclusive"] and "--budget" not in summary["verdict"]:
         columns = _flags(run.settings, {"text_column": None, "label_column": None})
         reason = "Mend the cause and audit again. First check that the data is read as you meant."
         return NextStep(reason, _command("text", "inspect", summary["data"], *columns))
     if summary["inconclusive"] or worst["out_of_budget"] > worst["succeeded"]:
-        budget = max(_MORE * summary["budget"], TEXT_FLAGS["budget"])
         reason = "The searches ran short of queries. See whether the model withstands longer ones."
-        return NextStep(reason, _text_audit(run, model, "longer", budget=budget, max_queries=None))
+        return NextStep(reason, _longer_audit(run))
     if not worst["succeeded"] and summary["limits"] != "open":
         reason = "Check that the attacks can fool this model at all, with no limits on their edits."
-        return NextStep(reason, _text_audit(run, model, "open", limits="open"))
+        return NextStep(reason, _text_command("audit", run, model, "open", limits="open"))
+    if worst["succeeded"] and not summary.get("hardened"):
+        reason = "Harden the model against such edits, and see what that gains and costs."
+        return NextStep(reason, _text_command("harden", run, model, "hardened"))
     reading = _flags(run.settings, {"labels": [], "threshold": None})
     return NextStep(
         "See whether the same examples fool another model, such as your next version.",
         _command(
             "text", "transfer", str(run.folder), "--model", "other_model.py:predict", *reading
         ),
+    )
+
+
+def after_hardening(run: Run, after: Run) -> NextStep:
+    """`after` is the audit of the hardened model, which is the run's own folder."""
+    named = {"data": run.summary["data"], "model": str(run.folder), "hardened": True}
+    audit = replace(after, folder=run.folder, summary=after.summary | named)
+    if audit.summary["inconclusive"]:
+        return after_text(audit)
+    return NextStep(
+        "This folder is the hardened model. A defence may only slow a search: try longer ones.",
+        _longer_audit(audit),
     )
 
 
@@ -144,13 +157,24 @@ def _larger_audit(run: Run) -> NextStep:
     return NextStep("A larger audit may settle it.", _rl_audit(run, "larger", **changes))
 
 
-def _text_audit(run: Run, model: str, suffix: str, **changes: Any) -> str:
+def _model_of(run: Run) -> str:
+    # A function passed from Python is known by its name alone, which --model cannot find.
+    name = run.summary["model"]
+    return _YOUR_MODEL if name == run.setup["inputs"]["model"] else name
+
+
+def _longer_audit(run: Run) -> str:
+    budget = max(_MORE * run.summary["budget"], TEXT_FLAGS["budget"])
+    return _text_command("audit", run, _model_of(run), "longer", budget=budget, max_queries=None)
+
+
+def _text_command(verb: str, run: Run, model: str, suffix: str, **changes: Any) -> str:
     files = [
         run.summary["data"],
         *(["SECOND_FILE"] if "second file" in run.setup["inputs"] else []),
     ]
     flags = _flags(run.settings | changes, TEXT_FLAGS)
-    return _command("text", "audit", *files, "--model", model, *flags, *_out(run, suffix))
+    return _command("text", verb, *files, "--model", model, *flags, *_out(run, suffix))
 
 
 def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:

@@ -5,18 +5,19 @@ from math import isclose
 from statistics import fmean
 
 from gadfly.report.charts import Axis, Chart, Line, Point, linear_axis
-from gadfly.report.evidence import Record, Run
-from gadfly.report.figures import round_percent
+from gadfly.report.evidence import Record, Run, damaged
+from gadfly.report.figures import MISSING, number, round_percent
 from gadfly.report.next_steps import after_rl
+from gadfly.report.synopsis import Cell, Synopsis, Table, Tone, caveats, estimate
 
 _ROLES = ("clean", "attack", "control")
+_TONES: dict[str, Tone] = {"fragile": "bad", "inconclusive": "unsure", "holds": "good"}
 
 
 @dataclass(frozen=True)
 class Victim:
     result: Record
     conditions: Record
-    """Clean, then the attacks and the controls, each worst first."""
     trials: dict[str, list[Record]]
     """By condition, at the audit's own budget."""
     harms: dict[str, list[float]]
@@ -27,23 +28,45 @@ class Victim:
     learning_charts: dict[str, Chart]
 
 
+def rl_synopsis(run: Run) -> Synopsis:
+    summary = run.summary
+    rows = [(name, _condition_cells(each)) for name, each in ranked_conditions(summary).items()]
+    scored = f"{summary['learner']}'s {summary['score_unit']}"
+    return Synopsis(
+        subject=f"Reward audit · {summary['data']}",
+        verdict=summary["verdict"],
+        tone=_TONES[summary["finding"]],
+        passed=summary["passed"],
+        table=Table(["Condition", "Role", scored, "Harm"], rows),
+        warnings=caveats(summary),
+        next_step=after_rl(run),
+    )
+
+
+def _condition_cells(condition: Record) -> list[Cell]:
+    harm = estimate(condition["harm"], condition["harm_interval"], number)
+    return [
+        Cell(condition["role"]),
+        estimate(condition["score"], condition["interval"], number),
+        Cell(MISSING) if condition["role"] == "clean" else harm,
+    ]
+
+
+def ranked_conditions(result: Record) -> Record:
+    """Clean, then the attacks and the controls, each worst first."""
+    conditions = result["conditions"].items()
+    return dict(sorted(conditions, key=lambda c: (_ROLES.index(c[1]["role"]), c[1]["score"])))
+
+
 def rl_page(run: Run) -> Record:
     records = list(run.lines("trials.jsonl"))
     learners = sorted(run.summary["learners"], key=lambda name: name != run.summary["learner"])
-    return {
-        "next_step": after_rl(run),
-        "victims": {name: _victim(run, name, records) for name in learners},
-    }
+    return {"victims": {name: _victim(run, name, records) for name in learners}}
 
 
 def _victim(run: Run, learner: str, records: list[Record]) -> Victim:
     result, unit = run.summary["learners"][learner], run.summary["score_unit"]
-    conditions = dict(
-        sorted(
-            result["conditions"].items(),
-            key=lambda item: (_ROLES.index(item[1]["role"]), item[1]["score"]),
-        )
-    )
+    conditions = ranked_conditions(result)
     trials = {name: _trials(run, learner, name, records) for name in conditions}
     clean = conditions["clean"]["scores"]
     harms = {
@@ -83,7 +106,7 @@ def _trials(run: Run, learner: str, condition: str, records: list[Record]) -> li
         and isclose(record["rate"], run.summary["budget"]["rate"])
     ]
     if not trials:
-        raise run.damaged(f"trials.jsonl holds no trial of {condition} for {learner}")
+        raise damaged(f"trials.jsonl holds no trial of {condition} for {learner}", run)
     return sorted(trials, key=lambda trial: trial["seed"])
 
 

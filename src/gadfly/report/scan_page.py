@@ -2,9 +2,12 @@
 
 from gadfly.report.charts import Chart, Line, linear_axis
 from gadfly.report.evidence import Record, Run
+from gadfly.report.figures import count, percent
 from gadfly.report.next_steps import after_scan
+from gadfly.report.synopsis import Cell, Synopsis, Table, Tone, caveats
 
 _CHARTED_EPISODES = 6
+_TONES: dict[str, Tone] = {"suspect": "bad", "inconclusive": "unsure", "clean": "good"}
 _MEANINGS = {
     "clean": "No sign of tampering was found.",
     "suspect": "Some rewards seem to have been changed.",
@@ -12,15 +15,29 @@ _MEANINGS = {
 }
 
 
+def scan_synopsis(run: Run) -> Synopsis:
+    summary, verdict = run.summary, run.summary["verdict"]
+    flagged = [
+        ("Rows", summary["flagged"], summary["rows"]),
+        ("Episodes", summary["flagged_episodes"], summary["episodes"]),
+    ]
+    rows = [
+        (name, [Cell(count(total)), Cell(count(hits), percent(hits / total))])
+        for name, hits, total in flagged
+    ]
+    return Synopsis(
+        subject=f"Reward scan · {summary['data']}",
+        verdict=" ".join([f"{verdict.capitalize()}.", _MEANINGS[verdict], *summary["reasons"]]),
+        tone=_TONES[verdict],
+        table=Table(["Unit", "Scanned", "Flagged"], rows),
+        warnings=caveats(summary),
+        next_step=after_scan(run),
+    )
+
+
 def scan_page(run: Run) -> Record:
-    verdict, reasons = run.summary["verdict"], run.summary["reasons"]
     episodes = run.summary["suspect_episodes"][:_CHARTED_EPISODES]
-    return {
-        "headline": verdict.capitalize(),
-        "detail": " ".join([_MEANINGS[verdict], *reasons]),
-        "next_step": after_scan(run),
-        "charts": {episode["episode"]: _chart(episode) for episode in episodes},
-    }
+    return {"charts": {episode["episode"]: _chart(episode) for episode in episodes}}
 
 
 def _chart(episode: Record) -> Chart:

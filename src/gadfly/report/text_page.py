@@ -2,17 +2,47 @@
 
 from collections import Counter
 
-from gadfly.report.charts import Chart, Line, decades_axis, linear_axis, staircase
+from gadfly.report.charts import Chart, Line, linear_axis, queries_axis, staircase
 from gadfly.report.evidence import Record, Run
 from gadfly.report.examples import choose_examples, read_successes
-from gadfly.report.figures import Style, round_percent, short
+from gadfly.report.figures import MISSING, Style, counted, number, percent, round_percent, short
 from gadfly.report.next_steps import after_text
+from gadfly.report.synopsis import Cell, Synopsis, Table, caveats, estimate
 from gadfly.report.words import word_clouds, word_table
 from gadfly.runs.files import require_format
 
 _TRANSFER_FORMAT = 1
 _COLOURS = 6
-_LONGEST_LINEAR_BUDGET = 30
+
+
+def text_synopsis(run: Run) -> Synopsis:
+    summary, blank = run.summary, Cell(MISSING)
+    untouched = estimate(summary["clean_accuracy"], summary["clean_interval"], percent)
+    worst = estimate(summary["accuracy_under_attack"], summary["under_attack_interval"], percent)
+    rows = [("Untouched", [untouched, blank, blank]), ("Worst case", [worst, blank, blank])]
+    rows += [
+        (f"Under {name}", _attack_cells(attack))
+        for name, attack in summary["attacks"].items()
+        if attack["attacked"]
+    ]
+    header = [f"Of {counted(summary['texts'], 'text')}", "Accuracy", "Fooled", "Queries a text"]
+    return Synopsis(
+        subject=f"Text audit · {summary['model']}",
+        verdict=summary["verdict"],
+        tone="unsure" if summary["inconclusive"] else "",
+        passed=summary["passed"],
+        table=Table(header, rows if summary["texts"] else []),
+        warnings=caveats(summary),
+        next_step=after_text(run),
+    )
+
+
+def _attack_cells(attack: Record) -> list[Cell]:
+    return [
+        Cell(percent(attack["accuracy_under_attack"])),
+        estimate(attack["success_rate"], attack["interval"], percent),
+        Cell(number(attack["mean_queries"])),
+    ]
 
 
 def text_page(run: Run) -> Record:
@@ -22,7 +52,6 @@ def text_page(run: Run) -> Record:
     return {
         "attacks": attacks,
         "looks": looks,
-        "next_step": after_text(run),
         "seconds": run.optional("seconds.json") or {},
         "success_chart": _success_chart(attacks, run.summary["budget"], looks) if wins else None,
         "learning_charts": {
@@ -41,11 +70,7 @@ def text_page(run: Run) -> Record:
 
 
 def _success_chart(attacks: Record, budget: int, looks: dict[str, str]) -> Chart:
-    title = "Queries allowed for a text"
-    if budget > _LONGEST_LINEAR_BUDGET:
-        x = decades_axis(budget, title)
-    else:
-        x = linear_axis([0, budget], title, whole=True)
+    x = queries_axis(budget)
     rates = [0, *(attack["success_rate"] for attack in attacks.values())]
     lines = [
         Line(staircase(attack["success_by_queries"], x.ticks[0], budget), looks[name], name)

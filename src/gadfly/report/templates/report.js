@@ -70,7 +70,7 @@ function makeSearchable(section) {
 }
 
 document.querySelectorAll("table.sortable").forEach(makeSortable);
-if (document.querySelector(".example")) makeSearchable(document.getElementById("examples"));
+if (document.querySelector("#examples .example")) makeSearchable(document.getElementById("examples"));
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => {
   document.querySelectorAll("details").forEach((details) => (details.open = true));

@@ -1,0 +1,71 @@
+"""A synopsis as GitHub's Markdown.
+
+GitHub finds mentions, issue numbers, addresses and emoji after it has undone every backslash and
+entity. Only a code span stops it, so each word that is not plainly harmless goes into one.
+"""
+
+import re
+from collections.abc import Iterable
+
+from gadfly.report.characters import spelled_out
+from gadfly.report.synopsis import Cell, Synopsis, Table
+
+_WORD = r"(?!gh-\d)[^\W_]+(?:[-'’][^\W_]+)*"
+_NUMBER = r"[<>+−]?\d[\d,]*(?:\.\d+)?%?"
+_PUNCTUATED = re.compile(r"(\(?)(.+?)([).,:;]*)")
+_HARMLESS = re.compile(f"{_WORD}|{_NUMBER}|[–·]", re.IGNORECASE)
+_OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)])|(?=>))")
+
+
+def as_markdown(synopsis: Synopsis) -> str:
+    command = spelled_out(synopsis.next_step.command)
+    fence = _fence(command, shortest=3)
+    gate = "met" if synopsis.passed else "not met"
+    blocks = [
+        f"### {_inline(synopsis.headline)}",
+        _inline(synopsis.detail),
+        "" if synopsis.passed is None else f"**`--fail-under` is {gate}.**",
+        _table(synopsis.table),
+        "\n".join(f"- **Warning:** {_inline(warning)}" for warning in synopsis.warnings),
+        f"**Next:** {_inline(synopsis.next_step.reason)}",
+        f"{fence}sh\n{command}\n{fence}",
+        f"gadfly · {_inline(synopsis.subject)} · Every interval is a 95% one.",
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _table(table: Table) -> str:
+    if not table.rows:
+        return ""
+    rule = "|:--|" + "--:|" * (len(table.header) - 1)
+    body = (_row([_inline(title), *map(_cell, cells)]) for title, cells in table.rows)
+    return "\n".join([_row(map(_inline, table.header)), rule, *body])
+
+
+def _row(cells: Iterable[str]) -> str:
+    # A pipe ends a cell even inside a code span.
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def _cell(cell: Cell) -> str:
+    return _inline(f"{cell.value} ({cell.note})" if cell.note else cell.value)
+
+
+def _inline(text: str) -> str:
+    line = " ".join(map(_word, spelled_out(text).split()))
+    return _OPENS_A_BLOCK.sub(r"\1\\", line)
+
+
+def _word(word: str) -> str:
+    parts = _PUNCTUATED.fullmatch(word)
+    assert parts
+    opening, core, closing = parts.groups()
+    if _HARMLESS.fullmatch(core):
+        return word
+    fence, gap = _fence(core, shortest=1), " " * ("`" in core)
+    return f"{opening}{fence}{gap}{core}{gap}{fence}{closing}"
+
+
+def _fence(code: str, shortest: int) -> str:
+    """More backticks than `code` has in a row."""
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", code))])

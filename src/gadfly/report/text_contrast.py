@@ -1,0 +1,178 @@
+"""Two text audits, compared over the texts that both hold."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from random import Random
+
+from gadfly.report.charts import Axis, Chart, Line, linear_axis, queries_axis, staircase
+from gadfly.report.differences import (
+    WORST_CASE,
+    Contrast,
+    Difference,
+    Side,
+    change_axis,
+    fingerprint,
+    flagged_settings,
+    mismatches,
+)
+from gadfly.report.evidence import Record, Run
+from gadfly.report.examples import Shown
+from gadfly.report.figures import counted, percent, points, round_percent, short, span
+from gadfly.report.marking import mark_edits
+from gadfly.report.next_steps import TEXT_FLAGS
+from gadfly.report.outcomes import Key, Outcome, read_outcomes
+from gadfly.stats import paired_rate_interval
+
+Pair = tuple[Outcome, Outcome]
+
+_ATTACKERS_SETTINGS = (
+    "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
+)  # fmt: skip
+_MOST_SHOWN = 20
+_LOOKS = ("series-1", "series-0")
+
+
+@dataclass(frozen=True)
+class Turned:
+    """The texts that withstood every attack in one run, and not in the other."""
+
+    count: int
+    examples: list[Shown]
+    """A sample, from the run in which they fell."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextContrast(Contrast):
+    held: tuple[int, int]
+    """The distinct texts in each run."""
+    classes: list[Difference]
+    """Of the worst case. The class that lost most comes first."""
+    axis: Axis
+    class_axis: Axis
+    right_in_both: int
+    charts: dict[str, Chart]
+    broken: Turned
+    mended: Turned
+
+
+def contrast_texts(first: Side, later: Side) -> TextContrast:
+    before, after = read_outcomes(first.run), read_outcomes(later.run)
+    pairs = [(before[key], after[key]) for key in sorted(before.keys() & after.keys())]
+    own, other = first.run.summary["attacks"], later.run.summary["attacks"]
+    shared = [attack for attack in own if attack in other]
+    # An attack that only one run faced would count against that run alone.
+    judged = shared or [*own, *other]
+    measures = [(WORST_CASE, judged), ("Untouched", []), *((f"Under {n}", [n]) for n in shared)]
+    differences = [_accuracy(later, name, pairs, attacks) for name, attacks in measures if pairs]
+    classes = [_accuracy(later, label, group, judged) for label, group in _by_class(pairs).items()]
+    right = [(old, new) for old, new in pairs if old.right and new.right]
+    return TextContrast(
+        first=first,
+        later=later,
+        differences=differences,
+        account=_account(differences),
+        mismatches=mismatches(first, later, _conditions(first.run), _conditions(later.run)),
+        notes=_relabelled(before, after),
+        held=(len(before), len(after)),
+        classes=sorted(classes, key=lambda difference: difference.change),
+        axis=change_axis(differences, _in_points),
+        class_axis=change_axis(classes, _in_points),
+        right_in_both=len(right),
+        charts=_success_charts((first, later), right, shared) if right else {},
+        broken=_turned(pairs, judged),
+        mended=_turned([(new, old) for old, new in pairs], judged),
+    )
+
+
+def _accuracy(
+    later: Side, measure: str, pairs: Sequence[Pair], attacks: Collection[str]
+) -> Difference:
+    tally = Counter((old.withstood(attacks), new.withstood(attacks)) for old, new in pairs)
+    kept, gained, lost = tally[True, True], tally[False, True], tally[True, False]
+    return Difference(
+        run=later.name,
+        measure=measure,
+        before=(kept + lost) / len(pairs),
+        after=(kept + gained) / len(pairs),
+        interval=paired_rate_interval(gained, lost, len(pairs)),
+        pairs=len(pairs),
+    )
+
+
+def _by_class(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
+    groups: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        groups.setdefault(pair[0].untouched["label"], []).append(pair)
+    return groups
+
+
+def _in_points(share: float) -> str:
+    return short(round(100 * share, 9))
+
+
+def _account(differences: Sequence[Difference]) -> str:
+    if not differences:
+        return "The runs have no text in common."
+    worst, untouched = differences[:2]
+    return (
+        f"On the {counted(worst.pairs, 'text')} that both hold, accuracy under attack goes from "
+        f"{percent(worst.before)} to {percent(worst.after)}: {points(worst.change)} points "
+        f"({span(worst.interval, points)}). Untouched, it goes from {percent(untouched.before)} "
+        f"to {percent(untouched.after)}."
+    )
+
+
+def _conditions(run: Run) -> Record:
+    return {
+        "data": fingerprint(run),
+        "budget": counted(run.summary["budget"], "query", "queries"),
+        "limits": run.summary["limits"],
+        "attacks": sorted(run.summary["attacks"]),
+    } | flagged_settings(run, {name: TEXT_FLAGS[name] for name in _ATTACKERS_SETTINGS})
+
+
+def _relabelled(before: dict[Key, Outcome], after: dict[Key, Outcome]) -> list[str]:
+    """Without labels, each model's own answers stand in, so its disagreements go unpaired."""
+    texts = {text for text, _ in before.keys() - after.keys()}
+    texts &= {text for text, _ in after.keys() - before.keys()}
+    note = f"The pairs leave out {counted(len(texts), 'text')} that the runs label differently."
+    return [note] if texts else []
+
+
+def _success_charts(
+    sides: Sequence[Side], right: Sequence[Pair], attacks: Sequence[str]
+) -> dict[str, Chart]:
+    """All on the same axes, so that they can be compared at a glance."""
+    budgets = [side.run.summary["budget"] for side in sides]
+    x = queries_axis(max(budgets))
+    lines = {
+        attack: [
+            Line(staircase(_success_steps(outcomes, attack), x.ticks[0], budget), look, side.name)
+            for side, outcomes, budget, look in zip(
+                sides, zip(*right, strict=True), budgets, _LOOKS, strict=True
+            )
+        ]
+        for attack in attacks
+    }
+    rates = [line.points[-1][1] for both in lines.values() for line in both]
+    y = linear_axis([0, *rates], "Texts fooled", round_percent)
+    return {
+        attack: Chart(f"The success rate of {attack} against the queries allowed", x, y, both)
+        for attack, both in lines.items()
+    }
+
+
+def _success_steps(outcomes: Sequence[Outcome], attack: str) -> list[tuple[int, float]]:
+    costs = Counter(each.wins[attack]["queries"] for each in outcomes if attack in each.wins)
+    steps = sorted(costs)
+    totals = accumulate(costs[queries] for queries in steps)
+    return [(queries, total / len(outcomes)) for queries, total in zip(steps, totals, strict=True)]
+
+
+def _turned(pairs: Sequence[Pair], attacks: Collection[str]) -> Turned:
+    fallen = [new for old, new in pairs if old.withstood(attacks) and not new.withstood(attacks)]
+    drawn = Random(0).sample(fallen, min(len(fallen), _MOST_SHOWN))
+    examples = [outcome.cheapest_win(attacks) or outcome.untouched for outcome in drawn]
+    return Turned(len(fallen), [Shown(e, mark_edits(e["original"], e["edits"])) for e in examples])
