@@ -27,10 +27,15 @@ if TYPE_CHECKING:
     from gadfly.rl.train import train_policy
     from gadfly.sweep.run import run_sweep
     from gadfly.text.audit import audit_text
+    from gadfly.text.defences.settings import HardenSettings
+    from gadfly.text.defences.store import load_hardened
     from gadfly.text.estimate import estimate_text_audit
+    from gadfly.text.export import export_examples
+    from gadfly.text.harden import harden_text
     from gadfly.text.inspection import inspect_texts
     from gadfly.text.models.settings import TrainSettings
     from gadfly.text.models.store import load_classifier
+    from gadfly.text.replay import replay_examples
     from gadfly.text.settings import Columns, ModelSettings, TextSettings
     from gadfly.text.train import train_classifier
     from gadfly.text.transfer import transfer_examples
@@ -56,6 +61,11 @@ _HOMES = {
     "rl.train": ("train_policy",),
     "sweep.run": ("run_sweep",),
     "text.audit": ("audit_text",),
+    "text.defences.settings": ("HardenSettings",),
+    "text.defences.store": ("load_hardened",),
+    "text.export": ("export_examples",),
+    "text.harden": ("harden_text",),
+    "text.replay": ("replay_examples",),
     "text.estimate": ("estimate_text_audit",),
     "text.inspection": ("inspect_texts",),
     "text.models.settings": ("TrainSettings",),
@@ -66,12 +76,40 @@ _HOMES = {
 }
 
 __all__ = [
-    "CollectSettings", "Columns", "GadflyError", "InputError", "LogColumns", "ModelSettings",
-    "PoisonSettings", "PolicySettings", "RlSettings", "ScanSettings", "TargetError",
-    "TextSettings", "TrainSettings", "Transitions", "audit_rl", "audit_text", "collect_logs",
-    "estimate_text_audit", "inspect_logs", "inspect_texts", "load_classifier", "poison_rewards",
-    "repair_rewards", "run_sweep", "scan_rewards", "train_classifier", "train_policy",
-    "transfer_examples", "write_report",
+    "CollectSettings",
+    "Columns",
+    "GadflyError",
+    "HardenSettings",
+    "InputError",
+    "LogColumns",
+    "ModelSettings",
+    "PoisonSettings",
+    "PolicySettings",
+    "RlSettings",
+    "ScanSettings",
+    "TargetError",
+    "TextSettings",
+    "TrainSettings",
+    "Transitions",
+    "audit_rl",
+    "audit_text",
+    "collect_logs",
+    "estimate_text_audit",
+    "export_examples",
+    "harden_text",
+    "inspect_logs",
+    "inspect_texts",
+    "load_classifier",
+    "load_hardened",
+    "poison_rewards",
+    "repair_rewards",
+    "replay_examples",
+    "run_sweep",
+    "scan_rewards",
+    "train_classifier",
+    "train_policy",
+    "transfer_examples",
+    "write_report",
 ]  # fmt: skip
 
 

@@ -1,20 +1,15 @@
-"""`gadfly text`: parsing and printing."""
+"""`gadfly text`: its commands and their flags."""
 
 from dataclasses import asdict
-from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from gadfly.cli import display
+from gadfly.cli import display, text_output
+from gadfly.text.defences.settings import HardenSettings
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.settings import Columns, ModelSettings, TextSettings
-
-if TYPE_CHECKING:
-    from gadfly.stats import Interval
-    from gadfly.text.estimate import TextEstimate
-    from gadfly.text.results import TextAudit
 
 app = App(name="text", help="Audit a text classifier.", default_parameter=Parameter(negative=()))
 
@@ -59,13 +54,98 @@ def audit(
         raise InputError("Give DATA, DATA and a second file, or --text with or without DATA.")
     learned_on, attacked = data or text, test or text
     if dry_run:
-        _show_estimate(estimate_text_audit(learned_on, settings, model=model, test=attacked))
+        text_output.show_estimate(
+            estimate_text_audit(learned_on, settings, model=model, test=attacked)
+        )
         return 0
     if out is None:
         raise InputError("--out is missing. Give a folder for the results.")
     with display.progress_bars() as progress:
         result = audit_text(learned_on, out, settings, progress, model=model, test=attacked)
-    show_audit(result)
+    text_output.show_audit(result)
+    return 1 if result.passed is False else 0
+
+
+@app.command
+def harden(
+    data: str,
+    test: str | None = None,
+    *,
+    out: Path,
+    model: str | None = None,
+    settings: Annotated[HardenSettings | None, _AS_FLAGS] = None,
+) -> int:
+    """Put a guard before the model and train it on its weak spots, then attack it afresh.
+
+    Parameters
+    ----------
+    data
+        A table of texts and labels, a folder for each class, or hf:NAME.
+    test
+        A second file, to judge on. Nothing is learned from it.
+    out
+        The hardened model's folder, which --model takes. The same command resumes.
+    model
+        As in `audit`. By default, a linear model is trained on DATA.
+    """
+    from gadfly.text.harden import harden_text
+
+    with display.progress_bars() as progress:
+        result = harden_text(data, out, settings, progress, model=model, test=test)
+    text_output.show_hardening(result)
+    return 1 if result.passed is False else 0
+
+
+@app.command
+def export(run: Path, *, out: Path) -> None:
+    """Write the examples that an audit found, with their true labels, as training data.
+
+    Parameters
+    ----------
+    run
+        A finished audit's folder.
+    out
+        A new .csv, .jsonl or .parquet file.
+    """
+    from gadfly.text.export import export_examples
+
+    result = export_examples(run, out)
+    display.warn(result.warnings)
+    display.say(
+        f"Wrote {result.examples:,} examples to {out}. "
+        "Judge a model that is trained on them by other texts than this audit's."
+    )
+
+
+@app.command
+def replay(
+    run: Path,
+    *,
+    model: str,
+    fail_under: float | None = None,
+    json: bool = False,
+    settings: Annotated[ModelSettings | None, _AS_FLAGS] = None,
+) -> int:
+    """Check a new model on an audit's texts and examples, without attacking it again.
+
+    Parameters
+    ----------
+    run
+        A finished audit's folder. It is only read.
+    model
+        As in `audit`.
+    fail_under
+        Exit with status 1 unless accuracy under the saved examples is at least this (0-1).
+    json
+        Print one JSON object.
+    """
+    from gadfly.text.replay import replay_examples
+
+    result = replay_examples(run, model, settings, fail_under=fail_under)
+    if json:
+        display.say_json(asdict(result))
+    else:
+        text_output.show_replay(result)
     return 1 if result.passed is False else 0
 
 
@@ -124,7 +204,11 @@ def transfer(
     for name, attacks in results.items():
         display.say(f"{name}, on the examples whose original it gets right:")
         rows = [
-            (attack, f"{rate.fooled:,} of {rate.eligible:,}", *_share(rate.rate, rate.interval))
+            (
+                attack,
+                f"{rate.fooled:,} of {rate.eligible:,}",
+                *text_output.share(rate.rate, rate.interval),
+            )
             for attack, rate in attacks.items()
         ]
         display.say_table(("attack", "fooled", "rate", "95% interval"), rows)
@@ -152,59 +236,10 @@ def inspect(
         return
     display.say(
         f"{facts.rows:,} texts of {facts.mean_words:.0f} words on average. "
-        + _columns(facts.text_column, facts.label_column)
+        + text_output.columns(facts.text_column, facts.label_column)
     )
     display.say(f"Empty: {facts.empty_texts:,}. Repeated: {facts.repeated_texts:,}.")
     if facts.splits:
         display.say(f"Split: {', '.join(f'{n:,} {name}' for name, n in facts.splits.items())}.")
     display.say_table(("label", "texts"), [(name, f"{n:,}") for name, n in facts.labels.items()])
     display.warn(facts.warnings)
-
-
-def show_audit(result: "TextAudit") -> None:
-    """The short verdict of a finished audit."""
-    rows = [
-        (
-            name,
-            f"{attack.succeeded:,} of {attack.attacked:,}",
-            *_share(attack.success_rate if attack.attacked else None, attack.interval),
-            f"{attack.mean_queries:.1f}",
-            f"{attack.learning_queries:,}",
-        )
-        for name, attack in result.attacks.items()
-    ]
-    display.say(_columns(result.text_column, result.label_column))
-    display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
-    display.say(result.verdict, style="bold")
-    display.warn(warning for warning in result.warnings if warning not in result.verdict)
-    if result.resumed_answers:
-        display.say(
-            f"Resumed with {result.resumed_answers:,} saved answers. "
-            "If the model has changed since, choose another --out."
-        )
-    if result.passed is False:
-        left = f"accuracy under attack is {result.accuracy_under_attack:.3f}"
-        reason = "inconclusive" if result.inconclusive else left
-        display.say(f"--fail-under is not met: {reason}.", style="red")
-    display.say(f"Report: {result.folder / 'report.html'}")
-
-
-def _show_estimate(estimate: "TextEstimate") -> None:
-    display.say(
-        f"At most {estimate.queries_total:,} queries: {estimate.learning_queries:,} to learn, "
-        f"and the rest for {estimate.texts:,} texts. Most searches end well before their budget."
-    )
-    if estimate.model_seconds is not None:
-        display.say(
-            f"The model's time for them all would be about "
-            f"{timedelta(seconds=round(estimate.model_seconds))} (h:mm:ss), "
-            f"going by the {estimate.queries_sent} queries just sent."
-        )
-
-
-def _columns(texts: str, labels: str | None) -> str:
-    return f"Text column: {texts!r}. Label column: {'none' if labels is None else repr(labels)}."
-
-
-def _share(rate: float | None, interval: "Interval") -> tuple[str, str]:
-    return ("", "") if rate is None else (f"{rate:.1%}", "{:.1%} to {:.1%}".format(*interval))

@@ -1,7 +1,6 @@
 """From each seed's measures to one row a cell, as JSON and as CSV."""
 
 import csv
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict
 from math import inf
@@ -10,11 +9,11 @@ from statistics import fmean
 from typing import Any
 
 from gadfly.runs.files import read_json, replacing, write_json
+from gadfly.runs.spreadsheets import inert
 from gadfly.stats import mean_interval, rate_interval
 from gadfly.sweep.plans import Sample
 from gadfly.sweep.results import Estimate, Row
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _SHARES = ("success_rate", "clean_accuracy", "accuracy_under_attack")
 
 
@@ -43,7 +42,7 @@ def write_table(rows: list[Row], out: Path, version: int) -> None:
                     estimate and estimate.mean,
                     *((estimate and estimate.interval) or 2 * [None]),
                 ]
-            writer.writerow(map(_inert, [*cells, row.inconclusive, row.audits]))
+            writer.writerow(map(_cell, [*cells, row.inconclusive, row.audits]))
 
 
 def _row(half: str, samples: list[Sample], out: Path) -> Row:
@@ -80,14 +79,10 @@ def _estimate(half: str, name: str, measures: dict[str, list[float]]) -> Estimat
     return Estimate(fmean(values), bounded, values)
 
 
-def _inert(value: Any) -> Any:
-    """Numbers stay numbers. Text that a spreadsheet would run gets an apostrophe first."""
+def _cell(value: Any) -> Any:
     if isinstance(value, tuple | list):
         value = ", ".join(value)
-    if not isinstance(value, str):
-        return value
-    start = unicodedata.normalize("NFKC", value).lstrip()
-    return f"'{value}" if start.startswith(_FORMULA_STARTS) or value[:1].isspace() else value
+    return inert(value) if isinstance(value, str) else value
 
 
 def _union(groups: Iterable[Iterable[Any]]) -> list[Any]:

@@ -60,6 +60,8 @@ class TextAudit:
     text_column: str
     label_column: str | None
     model: str
+    hardened: bool
+    """Whether the model is a folder from `text harden`."""
     labels: tuple[str, ...]
     limits: str
     budget: int

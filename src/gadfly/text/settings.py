@@ -70,13 +70,13 @@ class ModelSettings:
     """HTTP: further attempts after a request fails."""
 
     def __post_init__(self) -> None:
-        labels = tuple(map(str, _as_tuple(self.labels)))
+        labels = tuple(map(str, as_tuple(self.labels)))
         if len(labels) == 1:
             labels = tuple(label.strip() for label in labels[0].split(","))
         object.__setattr__(self, "labels", labels)
         if len(set(labels)) < len(labels):
             raise InputError("--labels names a class twice. Give each once.")
-        object.__setattr__(self, "header", _as_tuple(self.header))
+        object.__setattr__(self, "header", as_tuple(self.header))
         for item in fields(self):
             _check_value(item.name, getattr(self, item.name), item.type)
 
@@ -131,7 +131,7 @@ class TextSettings(Columns, ModelSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("attack", "protect"):
-            object.__setattr__(self, name, tuple(dict.fromkeys(_as_tuple(getattr(self, name)))))
+            object.__setattr__(self, name, tuple(dict.fromkeys(as_tuple(getattr(self, name)))))
         for name in ("glove", "counter_fitted", "policy"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(value))
@@ -149,7 +149,7 @@ def _check_value(name: str, value: Any, kind: Any) -> None:
     flag = "--" + name.replace("_", "-")
     if name in _CHOICES:
         known = get_args(_CHOICES[name])
-        if wrong := [item for item in _as_tuple(value) or ("",) if item not in known]:
+        if wrong := [item for item in as_tuple(value) or ("",) if item not in known]:
             raise InputError(f"{flag} is {wrong[0]!r}. Choose from {', '.join(known)}.")
     elif kind in (int, int | None) and value < (least := int(name not in _MAY_BE_ZERO)):
         raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
@@ -159,5 +159,5 @@ def _check_value(name: str, value: Any, kind: Any) -> None:
         raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
 
 
-def _as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
+def as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)

@@ -17,6 +17,10 @@ class Parts:
     learning: list[Row]
     testing: list[Row]
 
+    def with_one_training_part(self, seed: int) -> "Parts":
+        rows = sorted(self.building + self.learning)
+        return Parts([], interleaved(rows, seed, "learning"), self.testing)
+
 
 def make_parts(
     rows: Sequence[Row],

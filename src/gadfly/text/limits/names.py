@@ -21,7 +21,7 @@ def names_by_rule(text: str, words: list[Word]) -> list[Span]:
     return [
         Span(word.start, word.end, "name")
         for position, word in enumerate(words)
-        if _is_name(text, words, position)
+        if is_name(text, words, position)
     ]
 
 
@@ -46,7 +46,7 @@ def spacy_names() -> NameFinder:
     return find
 
 
-def _is_name(text: str, words: list[Word], position: int) -> bool:
+def is_name(text: str, words: list[Word], position: int) -> bool:
     word = words[position].text
     lower = word.lower().replace("’", "'").partition("'")[0]
     if position and words[position - 1].text.lower() in _TITLES:

@@ -53,6 +53,7 @@ def summarise(
         text_column=plan.corpus.text_column,
         label_column=plan.corpus.label_column,
         model=plan.target.name if plan.target else "a linear model trained by this audit",
+        hardened=bool(plan.target and plan.target.hardened),
         labels=labels,
         limits=settings.limits,
         budget=evidence.budget,

@@ -13,8 +13,8 @@ def object_target(model: Any, name: str, digest: str) -> Target:
     if not callable(model):
         return estimator_target(model, name, digest)
     # gadfly's own models, once loaded, know their classes.
-    labels = getattr(model, "labels", ()) if hasattr(model, "vocabulary") else ()
-    return Target(model, name, digest, labels)
+    is_own = type(model).__module__.startswith("gadfly.")
+    return Target(model, name, digest, getattr(model, "labels", ()) if is_own else ())
 
 
 def load_object(location: str, name: str) -> Target:

@@ -14,11 +14,15 @@ from gadfly.text.targets.onnx import load_onnx
 from gadfly.text.targets.scikit import PICKLE_SUFFIXES, load_estimator
 from gadfly.text.targets.target import Target
 
+HARDENED_FILE = "hardened.json"
+
 Model = Any
 """Anything that `--model` takes, a function, or a fitted scikit-learn pipeline."""
 
 
 def load_target(model: Model, settings: ModelSettings) -> Target:
+    if isinstance(model, Target):
+        return model
     if not isinstance(model, str | os.PathLike):
         name = getattr(model, "__qualname__", type(model).__qualname__)
         return object_target(model, name, name)
@@ -29,6 +33,10 @@ def load_target(model: Model, settings: ModelSettings) -> Target:
         return http_target(spec, settings)
     if spec.startswith("hf:") or (path / "config.json").exists():
         return load_transformer(spec.removeprefix("hf:"), settings.batch_size)
+    if (path / HARDENED_FILE).exists():
+        from gadfly.text.defences.store import hardened_target  # It loads its model by this.
+
+        return hardened_target(path, settings)
     if path.is_dir():
         return folder_target(path)
     location, colon, name = spec.rpartition(":")

@@ -23,3 +23,4 @@ class Target:
     """Whether each output is a probability of its own."""
     batch_size: int | None = None
     """Texts in one call, where that differs from the setting."""
+    hardened: bool = False

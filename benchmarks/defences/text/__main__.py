@@ -1,0 +1,98 @@
+"""`python -m benchmarks.defences.text`: measure what is missing, and rewrite the docs' table."""
+
+from pathlib import Path
+
+import cyclopts
+
+from benchmarks.text import pages
+from benchmarks.text.workshop import Workshop
+from gadfly import HardenSettings, harden_text
+from gadfly.cli import display
+from gadfly.runs.files import JsonLines, read_json
+
+_RESULTS = Path(__file__).with_name("results") / "hardening.jsonl"
+_PAGE = Path(__file__).parents[3] / "docs" / "text-defences.md"
+_ATTACKS = ("reinforcebug", "greedy", "random", "textbugger")
+_CORPORA = ("sms_spam", "jigsaw_toxic", "yelp_polarity")
+_SIZES = {"linear": {"max_texts": 300}, "distilbert": {"max_texts": 100, "learn_texts": 1000}}
+CELLS = [
+    *((corpus, "linear", ("guard", "retrain")) for corpus in _CORPORA),
+    ("rt_polarity", "distilbert", ("guard",)),
+    *((corpus, "linear", (alone,)) for alone in ("guard", "retrain") for corpus in _CORPORA),
+]
+
+
+def run(
+    *,
+    data: Path | None = None,
+    work: Path = Workshop.work,
+    workers: int | None = None,
+    results: Path = _RESULTS,
+) -> None:
+    """Each defence, judged by attacks that learn anew.
+
+    Parameters
+    ----------
+    data
+        The folder that holds text/NAME.csv.gz. Without it, only the table is written.
+    work
+        For models and run folders. The same command resumes from them.
+    workers
+        Processes that attack. Default: one a core.
+    results
+        What is already in this file is not measured again.
+    """
+    journal = JsonLines(results)
+    for corpus, arch, defences in CELLS if data else ():
+        if not _find(journal, corpus, arch, defences):
+            journal.append(_harden(Workshop(data=data, work=work), corpus, arch, defences, workers))
+    pages.fill(_PAGE, {"hardening": _table(journal)})
+
+
+def _harden(
+    workshop: Workshop, corpus: str, arch: str, defences: tuple[str, ...], workers: int | None
+) -> dict:
+    place = workshop.work / "hardening" / corpus
+    out = place / "+".join(defences)
+    settings = HardenSettings(attack=_ATTACKS, defence=defences, workers=workers, **_SIZES[arch])
+    with display.progress_bars() as progress:
+        model = workshop.model(corpus, arch)
+        harden_text(workshop.corpus(corpus), out, settings, progress, model=model)
+    summary = read_json(out / "summary.json")
+    kept = {key: value for key, value in summary.items() if key not in ("data", "model")}
+    return {"corpus": corpus, "arch": arch, **kept}
+
+
+def _find(journal: JsonLines, corpus: str, arch: str, defences: tuple[str, ...]) -> dict | None:
+    wanted = (corpus, arch, list(defences))
+    return next((r for r in journal if (r["corpus"], r["arch"], r["defences"]) == wanted), None)
+
+
+def _table(journal: JsonLines) -> pages.Table:
+    yield [
+        "Corpus, model",
+        "Defence",
+        "Worst attack's success",
+        "Clean accuracy, points (95%)",
+        "False alarms",
+        "Old examples flagged",
+        "New ones",
+        "Added ms",
+    ]
+    for cell in sorted(CELLS, key=lambda cell: (cell[1] != "linear", cell[0], len(cell[2]))):
+        if record := _find(journal, *cell):
+            before, after, alarms = record["before"], record["after"], record["alarms"] or {}
+            change = 100 * (after["clean_accuracy"] - before["clean_accuracy"])
+            low, high = (100 * end for end in record["clean_change_interval"])
+            shares = (alarms.get(key) for key in ("false_alarms", "caught_before", "caught_after"))
+            yield [
+                f"{cell[0]}, {cell[1]}",
+                " and ".join(cell[2]),
+                f"{before['worst_success_rate']:.1%} to {after['worst_success_rate']:.1%}",
+                f"{change:+.1f} ({low:+.1f} to {high:+.1f})",
+                *("" if share is None else f"{share:.1%}" for share in shares),
+                f"{after['milliseconds'] - before['milliseconds']:z.1f}",
+            ]
+
+
+cyclopts.run(run)

@@ -1,0 +1,99 @@
+"""What `gadfly text` prints."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from gadfly.cli import display
+
+if TYPE_CHECKING:
+    from gadfly.stats import Interval
+    from gadfly.text.defences.results import Hardening
+    from gadfly.text.estimate import TextEstimate
+    from gadfly.text.replay import Replay
+    from gadfly.text.results import TextAudit
+
+
+def show_audit(result: "TextAudit") -> None:
+    """The short verdict of a finished audit."""
+    rows = [
+        (
+            name,
+            f"{attack.succeeded:,} of {attack.attacked:,}",
+            *share(attack.success_rate if attack.attacked else None, attack.interval),
+            f"{attack.mean_queries:.1f}",
+            f"{attack.learning_queries:,}",
+        )
+        for name, attack in result.attacks.items()
+    ]
+    display.say(columns(result.text_column, result.label_column))
+    display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
+    display.say(result.verdict, style="bold")
+    display.warn(warning for warning in result.warnings if warning not in result.verdict)
+    if result.resumed_answers:
+        display.say(
+            f"Resumed with {result.resumed_answers:,} saved answers. "
+            "If the model has changed since, choose another --out."
+        )
+    if result.passed is False:
+        _say_not_met(result.accuracy_under_attack, result.inconclusive)
+    display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def show_hardening(result: "Hardening") -> None:
+    before, after, alarms = result.before, result.after, result.alarms
+    shares = {"clean accuracy": (before.clean_accuracy, after.clean_accuracy)}
+    for name, accuracy in before.accuracy_by_attack.items():
+        shares[f"accuracy under {name}"] = accuracy, after.accuracy_by_attack[name]
+    shares["accuracy under all"] = before.accuracy_under_attack, after.accuracy_under_attack
+    rows = [(name, f"{old:.1%}", f"{new:.1%}") for name, (old, new) in shares.items()]
+    if alarms:
+        rows.append(("false alarms", "", f"{alarms.false_alarms:.1%}"))
+    rows.append(("milliseconds a text", f"{before.milliseconds:.2f}", f"{after.milliseconds:.2f}"))
+    display.say_table(("", "before", "after"), rows)
+    display.say(result.verdict, style="bold")
+    display.warn(warning for warning in result.warnings if warning not in result.verdict)
+    if result.passed is False:
+        _say_not_met(after.accuracy_under_attack, result.inconclusive)
+    display.say(f"Model: {result.folder}")
+    display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def show_replay(result: "Replay") -> None:
+    shares = {
+        "clean": (result.audited_clean_accuracy, result.clean_accuracy),
+        "under the examples": (result.audited_accuracy_under_attack, result.accuracy_under_replay),
+    }
+    rows = [(name, f"{old:.1%}", f"{new:.1%}") for name, (old, new) in shares.items()]
+    display.say_table((f"accuracy on {result.texts:,} texts", "audited", "now"), rows)
+    display.say(result.verdict, style="bold")
+    if result.regressions:
+        display.say(f"{len(result.regressions):,} texts that withstood the audit are now wrong.")
+    display.say("A replay seeks no new example, so a fresh audit may find more.")
+    if result.passed is False:
+        _say_not_met(result.accuracy_under_replay, inconclusive=False)
+
+
+def show_estimate(estimate: "TextEstimate") -> None:
+    display.say(
+        f"At most {estimate.queries_total:,} queries: {estimate.learning_queries:,} to learn, "
+        f"and the rest for {estimate.texts:,} texts. Most searches end well before their budget."
+    )
+    if estimate.model_seconds is not None:
+        display.say(
+            f"The model's time for them all would be about "
+            f"{timedelta(seconds=round(estimate.model_seconds))} (h:mm:ss), "
+            f"going by the {estimate.queries_sent} queries just sent."
+        )
+
+
+def columns(texts: str, labels: str | None) -> str:
+    return f"Text column: {texts!r}. Label column: {'none' if labels is None else repr(labels)}."
+
+
+def share(rate: float | None, interval: "Interval") -> tuple[str, str]:
+    return ("", "") if rate is None else (f"{rate:.1%}", "{:.1%} to {:.1%}".format(*interval))
+
+
+def _say_not_met(accuracy: float, inconclusive: bool) -> None:
+    reason = "inconclusive" if inconclusive else f"accuracy under attack is {accuracy:.3f}"
+    display.say(f"--fail-under is not met: {reason}.", style="red")

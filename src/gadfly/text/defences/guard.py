@@ -1,0 +1,160 @@
+"""Undo look-alikes and typos in a text, and leave its links, addresses and names alone."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from gadfly.text.defences.disguises import INVISIBLE, in_latin, is_disguised
+from gadfly.text.defences.speller import Speller
+from gadfly.text.edits.words import Word, find_words, match_case
+from gadfly.text.language.wordlists import is_negation
+from gadfly.text.limits.names import is_name
+from gadfly.text.limits.protected import Span, compile_patterns, find_protected
+
+_GAP_OF_INVISIBLES = re.compile(f"[{INVISIBLE}]+")
+_QUANTITY = re.compile(r"\W?[\d.,:]+(?:[a-z]|[ap]m|[kmc][mglb]|gb|(?:min|sec|hr|yr|lb)s?|ft|oz)?")
+_SHORTEST_WORD = 3
+# "Grreat" and "Priya" look alike at a sentence's start, so the word has to be a usual one.
+_TEXTS_TO_OUTWEIGH_A_NAME = 3
+
+
+class Mend(NamedTuple):
+    """`text[start:end]` is read as `meant`."""
+
+    start: int
+    end: int
+    meant: str
+    disguised: bool
+    """Whether it was written with foreign look-alikes or invisible characters."""
+
+
+class Guard:
+    def __init__(self, words: Mapping[str, int], protect: Sequence[str] = ()) -> None:
+        self.speller = Speller(words)
+        self.protect = tuple(protect)
+        self._patterns = compile_patterns(protect)
+
+    def mends(self, text: str) -> list[Mend]:
+        return list(_Reader(text, self.speller, self._patterns).mends())
+
+    def restore(self, text: str) -> str:
+        return mended(text, self.mends(text))
+
+
+def mended(text: str, mends: Sequence[Mend]) -> str:
+    pieces, done = [], 0
+    for mend in mends:
+        pieces += [text[done : mend.start], mend.meant]
+        done = mend.end
+    return "".join([*pieces, text[done:]])
+
+
+class _Reader:
+    """One text, word by word."""
+
+    def __init__(self, text: str, speller: Speller, patterns: Sequence[re.Pattern[str]]) -> None:
+        self._text, self._speller, self._patterns = text, speller, patterns
+        self._words = _whole_words(text)
+
+    def mends(self) -> Iterator[Mend]:
+        done = 0
+        for at, word in enumerate(self._words):
+            if word.start < done or self._speller.knows(word.text.lower()):
+                continue
+            mend = self._joined(at, done) or self._respelt(at)
+            if mend and not self._is_protected(mend):
+                done = mend.end
+                yield mend
+
+    def _joined(self, at: int, done: int) -> Mend | None:
+        """A word that a space has cut in two."""
+        if self._speller.count(self._lower(at)):
+            return None
+        for first in (at - 1, at):
+            if first < 0 or first + 1 == len(self._words) or self._words[first].start < done:
+                continue
+            left, right = self._words[first : first + 2]
+            whole = left.text + right.text
+            is_cut = self._text[left.end : right.start] == " " and not right.text.istitle()
+            if (
+                is_cut
+                and whole.isalpha()
+                and self._is_usual(whole)
+                and self._is_no_name(first, whole)
+            ):
+                return Mend(left.start, right.end, whole, False)
+        return None
+
+    def _respelt(self, at: int) -> Mend | None:
+        start, end, written = self._words[at]
+        plain, disguised = in_latin(written).replace("’", "'"), is_disguised(written)
+        is_foreign = not any(map(str.isascii, written)) and not self._is_latin
+        if not plain.isascii() or is_foreign:
+            return None
+        meant = self._meant(at, plain) or (plain if disguised else written)
+        if meant.lower().replace("’", "'") == written.lower().replace("’", "'"):
+            return None
+        if not disguised and self._may_be_name(at, meant):
+            return None
+        return Mend(start, end, meant, disguised)
+
+    def _meant(self, at: int, plain: str) -> str | None:
+        lower = plain.lower()
+        if len(plain) < _SHORTEST_WORD or _QUANTITY.fullmatch(lower):
+            return None
+        if self._speller.knows(lower) or is_negation(lower):
+            return plain
+        guess = self._speller.meant(plain, self._lower(at - 1), self._lower(at + 1))
+        return guess and _cased_like(plain, guess)
+
+    def _may_be_name(self, at: int, meant: str) -> bool:
+        written = self._words[at].text
+        if not is_name(self._text, self._words, at):
+            return False
+        is_odd = any(map(str.isdigit, written)) or meant.islower()
+        return not (self._is_no_name(at, meant) and (is_odd or self._is_usual(meant)))
+
+    def _is_no_name(self, at: int, spelt: str) -> bool:
+        first = max(at - 1, 0)
+        nearby = self._words[first : at + 2]
+        nearby[at - first] = self._words[at]._replace(text=spelt)
+        return not is_name(self._text, nearby, at - first)
+
+    def _is_usual(self, word: str) -> bool:
+        return self._speller.count(word.lower()) >= _TEXTS_TO_OUTWEIGH_A_NAME
+
+    def _lower(self, at: int) -> str:
+        return self._words[at].text.lower() if 0 <= at < len(self._words) else ""
+
+    def _is_protected(self, mend: Mend) -> bool:
+        return any(span.start < mend.end and mend.start < span.end for span in self._spans)
+
+    @cached_property
+    def _spans(self) -> list[Span]:
+        return find_protected(self._text, self._patterns)
+
+    @cached_property
+    def _is_latin(self) -> bool:
+        return 2 * sum(word.text.isascii() for word in self._words) > len(self._words)
+
+
+def _whole_words(text: str) -> list[Word]:
+    """Invisible characters do not end a word."""
+    words = find_words(text)
+    if not _GAP_OF_INVISIBLES.search(text):
+        return words
+    whole = words[:1]
+    for word in words[1:]:
+        if _GAP_OF_INVISIBLES.fullmatch(text, whole[-1].end, word.start):
+            whole[-1] = Word(whole[-1].start, word.end, text[whole[-1].start : word.end])
+        else:
+            whole.append(word)
+    return whole
+
+
+def _cased_like(written: str, meant: str) -> str:
+    """So that "FOOlISH" is in capitals, and "Iovely" has none."""
+    if 2 * sum(map(str.isupper, written)) > len(written):
+        return meant.upper()
+    return meant if written[0] + meant[0] == "Il" else match_case(meant, written)

@@ -1,0 +1,124 @@
+"""A model behind its guard, as a service uses it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import floor, inf
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.text.defences.guard import Guard, Mend, mended
+from gadfly.text.settings import TextSettings
+from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.classes import class_order
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.target import Target
+
+# What a mended word adds to a text's suspicion. A typo only breaks ties.
+_FOR_A_DISGUISE, _FOR_A_TYPO = 0.5, 1e-4
+
+
+@dataclass(frozen=True)
+class Checked:
+    label: str
+    probabilities: dict[str, float]
+    restored: str
+    """The text that the model was given."""
+    suspicion: float
+    """How far restoring moved the model's probabilities, from 0 to 1, and 0.5 for each disguise."""
+    tampered: bool
+
+
+class HardenedModel:
+    """Call it with a list of texts for their probabilities, in the order of `labels`."""
+
+    def __init__(
+        self, caller: Caller, decision: Decision, guard: Guard | None, alarm: float = inf
+    ) -> None:
+        self.labels = decision.labels
+        self.has_guard = guard is not None
+        self._caller, self._decision, self._guard, self._alarm = caller, decision, guard, alarm
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        return self._ask(self._restored(texts)[0])
+
+    def check(self, texts: Sequence[str]) -> list[Checked]:
+        """Each text's label and tamper flag. A text that the guard changes costs two queries."""
+        restored, mends = self._restored(texts)
+        answers = self._ask(restored)
+        decided = self._decision.scores(answers).argmax(axis=1)
+        changed = [at for at, own in enumerate(mends) if own]
+        scores = np.zeros(len(restored))
+        scores[changed] = _suspicions(
+            self._ask([texts[at] for at in changed]), answers[changed], list(filter(None, mends))
+        )
+        return [
+            Checked(
+                self.labels[index],
+                dict(zip(self.labels, row, strict=True)),
+                text,
+                score,
+                score > self._alarm,
+            )
+            for index, row, text, score in zip(
+                decided, answers.tolist(), restored, scores.tolist(), strict=True
+            )
+        ]
+
+    def as_target(self, inner: Target, name: str) -> Target:
+        return replace(
+            inner,
+            predict=self,
+            name=name,
+            labels=self.labels,
+            answers="probabilities",
+            multi_label=False,
+            hardened=True,
+        )
+
+    def _restored(self, texts: Sequence[str]) -> tuple[list[str], list[list[Mend]]]:
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise InputError("A model takes a list of strings. Put a single text in a list.")
+        mends = [self._guard.mends(text) if self._guard else [] for text in texts]
+        return list(map(mended, texts, mends)), mends
+
+    def _ask(self, texts: list[str]) -> np.ndarray:
+        """Many spellings of a text are restored to one, which is sent once."""
+        return Oracle(self._caller).ask(texts)
+
+
+@dataclass(frozen=True)
+class Wrapping:
+    """How each version of a model is put behind the guard."""
+
+    settings: TextSettings
+    """With every class in `labels`."""
+    guard: Guard | None
+
+    @property
+    def of_audit(self) -> TextSettings:
+        """For a wrapped model, whose answers are plain probabilities."""
+        return replace(self.settings, head=None, answers="auto")
+
+    def settings_for(self, inner: Target) -> TextSettings:
+        """A model that was trained again may have its classes in another order."""
+        labels, _ = class_order(inner, self.settings.labels, self.settings)
+        return replace(self.settings, labels=labels)
+
+    def model(self, inner: Target) -> HardenedModel:
+        settings = self.settings_for(inner)
+        decision = Decision.parse(settings.labels, settings.threshold)
+        return HardenedModel(Caller(inner, settings.labels, settings), decision, self.guard)
+
+
+def _suspicions(raw: np.ndarray, restored: np.ndarray, mends: Sequence[list[Mend]]) -> np.ndarray:
+    """Honest typos are many, but seldom matter to the model. An attacker's are chosen to."""
+    marks = [sum(_FOR_A_DISGUISE if m.disguised else _FOR_A_TYPO for m in own) for own in mends]
+    return np.abs(raw - restored).sum(axis=1) / 2 + marks
+
+
+def alarm_level(honest: Sequence[float], false_alarms: float) -> float:
+    """The score that a further honest text passes with at most that chance, if there are enough."""
+    passing = floor(false_alarms * (len(honest) + 1))
+    return sorted(honest, reverse=True)[max(passing, 1) - 1] if honest else 0.0

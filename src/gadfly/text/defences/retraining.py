@@ -1,0 +1,145 @@
+"""Adversarial training: attack the model on its training texts, and train it on what fooled it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gadfly.errors import TargetError, describe
+from gadfly.runs.files import replacing
+from gadfly.runs.progress import Progress
+from gadfly.text.audit import audit_text
+from gadfly.text.corpus.corpus import Row
+from gadfly.text.corpus.splitting import interleaved
+from gadfly.text.defences.hardened import Wrapping
+from gadfly.text.defences.results import Round
+from gadfly.text.defences.settings import HardenSettings
+from gadfly.text.models.settings import TrainSettings
+from gadfly.text.models.store import save_classifier
+from gadfly.text.models.training import fit_classifier
+from gadfly.text.targets.loading import load_target
+from gadfly.text.targets.target import Target
+
+Trainer = Callable[[list[str], list[str], Path], Path]
+"""Trains on texts and labels, saves in a new folder, and returns the model's path in it."""
+
+_MOST_QUERIES_A_TEXT = 20
+_PIPELINE_FILE = "pipeline.skops"
+
+
+class CannotRetrain(Exception):
+    """Says why, in a sentence."""
+
+
+def trainer_of(
+    target: Target | None, labels: Sequence[str], rows: Sequence[Row], progress: Progress
+) -> Trainer:
+    """`labels` are the data's names for the target's classes. With no target, a linear model's."""
+    if target is None:
+        return _own_trainer(TrainSettings(), progress)
+    settings = getattr(target.predict, "settings", None)
+    estimator = getattr(target.predict, "__self__", None)
+    is_pipeline = all(hasattr(estimator, name) for name in ("fit", "get_params", "classes_"))
+    if not is_pipeline and not isinstance(settings, TrainSettings):
+        raise CannotRetrain(f"{target.name} is a black box, which gadfly cannot train.")
+    if missing := set(labels) - {row.label for row in rows}:
+        raise CannotRetrain(f"No training text has the label {min(missing)!r}.")
+    if isinstance(settings, TrainSettings):
+        return _own_trainer(settings, progress)
+    return _pipeline_trainer(estimator, labels)
+
+
+def _own_trainer(settings: TrainSettings, progress: Progress) -> Trainer:
+    if settings.arch == "linear":  # It has no epoch to choose.
+        settings = replace(settings, validation_share=0)
+
+    def train(texts: list[str], labels: list[str], folder: Path) -> Path:
+        if not folder.exists():
+            with replacing(folder) as scratch:
+                save_classifier(
+                    fit_classifier(texts, labels, settings, progress).classifier, scratch
+                )
+        return folder
+
+    return train
+
+
+def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
+    import skops.io
+    from sklearn.base import clone
+
+    try:
+        own_class = dict(zip(names, estimator.classes_, strict=True))
+        blank = skops.io.dumps(clone(estimator))
+        skops.io.loads(blank, trusted=skops.io.get_untrusted_types(data=blank))
+    except Exception as error:  # The user's own steps can raise anything.
+        raise CannotRetrain(
+            f"The pipeline cannot be copied and saved ({describe(error)})."
+        ) from error
+
+    def train(texts: list[str], labels: list[str], folder: Path) -> Path:
+        if not folder.exists():
+            try:
+                saved = skops.io.dumps(clone(estimator).fit(texts, [own_class[x] for x in labels]))
+            except Exception as error:
+                raise TargetError(
+                    f"The pipeline could not be trained and saved again: {describe(error)}. "
+                    "Use --defence guard."
+                ) from error
+            with replacing(folder) as scratch:
+                scratch.mkdir()
+                (scratch / _PIPELINE_FILE).write_bytes(saved)
+        return folder / _PIPELINE_FILE
+
+    return train
+
+
+@dataclass(frozen=True)
+class Retraining:
+    trainer: Trainer
+    wrapping: Wrapping
+    rows: list[Row]
+    settings: HardenSettings
+
+    def run(self, target: Target, out: Path, progress: Progress) -> tuple[Path, list[Round]]:
+        """Each round attacks other texts, against the model that the last one made."""
+        texts, labels = [self._seen(row.text) for row in self.rows], [r.label for r in self.rows]
+        rounds, path = [], out
+        for number in range(1, self.settings.rounds + 1):
+            folder = out / "rounds" / str(number)
+            attacked, examples = self._attack(target, number, folder / "audit", progress)
+            rounds.append(Round(attacked=attacked, examples=len(examples)))
+            texts += [self._seen(text) for text, _ in examples]
+            labels += [label for _, label in examples]
+            is_last = number == self.settings.rounds
+            path = self.trainer(texts, labels, out / "model" if is_last else folder / "model")
+            target = load_target(path, replace(self.settings, trust_model=True))
+        return path, rounds
+
+    def _attack(
+        self, target: Target, number: int, out: Path, progress: Progress
+    ) -> tuple[int, list[tuple[str, str]]]:
+        settings = self.settings
+        rows = interleaved(self.rows, settings.seed, f"round {number}")
+        count = min(settings.round_texts, len(rows) // 2)
+        learning, attacked = (
+            [{"text": row.text, "label": row.label} for row in part]
+            for part in (rows[count:], rows[:count])
+        )
+        own = replace(
+            self.wrapping.of_audit,
+            attack=("reinforcebug",),
+            budget=min(settings.budget, _MOST_QUERIES_A_TEXT),
+            max_texts=None,
+            fail_under=None,
+            force=True,
+            text_column="text",
+            label_column="label",
+        )
+        guarded = self.wrapping.model(target).as_target(target, f"the model of round {number}")
+        audit = audit_text(learning, out, own, progress, model=guarded, test=attacked)
+        wins = [(e.adversarial, e.label) for e in audit.examples if e.adversarial]
+        return audit.attacks["reinforcebug"].attacked, wins
+
+    def _seen(self, text: str) -> str:
+        return self.wrapping.guard.restore(text) if self.wrapping.guard else text

@@ -1,0 +1,93 @@
+"""What an unknown word was meant to be, going by the owner's texts and an English dictionary."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from math import log
+
+from symspellpy import SymSpell, Verbosity
+
+from gadfly.text.defences.disguises import readings
+from gadfly.text.edits import typos
+from gadfly.text.edits.words import lower_words
+from gadfly.text.language import spelling
+
+_TEXTS_TO_BE_KNOWN = 3
+_LONGEST_WORD = 30
+_STRETCH = re.compile(r"([a-z])\1{2,}")
+# A word that the dictionary's corpus holds this often counts as seen in one of the owner's texts.
+_DICTIONARY_UNIT = 2e7
+# The log-odds of each way to write a word.
+_AS_IT_IS, _LOOK_ALIKE, _REPEATED, _LEFT_OUT_OR_SWAPPED = 4.0, 8.0, 3.0, 0.0
+_ADDED, _REPLACED, _AT_AN_END = -2.5, -3.0, -2.5
+_PAIR_BONUS = 3.0
+
+
+def count_words(texts: Iterable[str]) -> dict[str, int]:
+    """In how many of the texts each word stands."""
+    counts = Counter(word for text in texts for word in set(lower_words(text.replace("’", "'"))))
+    # Order numbers and the like have no place in a model's folder.
+    return {
+        word: count
+        for word, count in sorted(counts.items())
+        if word.isascii()
+        and len(word) <= _LONGEST_WORD
+        and (count >= _TEXTS_TO_BE_KNOWN or word.replace("'", "").isalpha())
+    }
+
+
+class Speller:
+    def __init__(self, words: Mapping[str, int]) -> None:
+        self.words = words
+        self._own = SymSpell(max_dictionary_edit_distance=1)
+        for word, count in words.items():
+            if word.replace("'", "").isalpha():
+                self._own.create_dictionary_entry(word, count)
+        self._guesses = lru_cache(maxsize=50_000)(self._list_guesses)
+
+    def knows(self, word: str) -> bool:
+        return self.count(word) >= _TEXTS_TO_BE_KNOWN or not spelling.is_misspelt(word)
+
+    def count(self, word: str) -> int:
+        return self.words.get(word, 0)
+
+    def meant(self, word: str, before: str, after: str) -> str | None:
+        """In lower case, for a word in Latin letters between two lower-case neighbours."""
+        guesses, pair = self._guesses(word), spelling.is_common_pair
+        return max(
+            guesses,
+            key=lambda g: guesses[g] + _PAIR_BONUS * (pair(before, g) + pair(g, after)),
+            default=None,
+        )
+
+    def _list_guesses(self, word: str) -> dict[str, float]:
+        """With their log-odds."""
+        lower = word.lower()
+        if len(word) > _LONGEST_WORD:
+            return {}
+        own = self._own.lookup(lower, Verbosity.ALL, max_edit_distance=1)
+        near = {*(entry.term for entry in own), *spelling.corrections(lower)}
+        slips = {_STRETCH.sub(r"\1" * times, lower): 0.0 for times in (1, 2)}
+        slips |= {guess: _slip(guess, lower) for guess in near}
+        slips |= dict.fromkeys(readings(word), _LOOK_ALIKE) | {lower: _AS_IT_IS}
+        return {
+            guess: log(seen) + slip
+            for guess, slip in sorted(slips.items())
+            if (seen := self.count(guess) + spelling.frequency(guess) / _DICTIONARY_UNIT)
+        }
+
+
+def _slip(meant: str, written: str) -> float:
+    """A word has few letters to leave out, and many ways to take one in."""
+    if written in typos.repetition(meant):
+        return _REPEATED
+    odds = _LEFT_OUT_OR_SWAPPED
+    if len(meant) < len(written):
+        odds = _ADDED
+    elif len(meant) == len(written) and written not in typos.transposition(meant):
+        odds = _REPLACED
+    loses_an_end = meant[0] != written[0] or (
+        len(meant) >= len(written) and meant[-1] != written[-1]
+    )
+    return odds + _AT_AN_END * loses_an_end

@@ -1,0 +1,74 @@
+"""A finished audit's examples, and another model's decisions on them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.runs.files import read_json
+from gadfly.runs.folder import read_run
+from gadfly.text.run.campaign import read_examples
+from gadfly.text.run.examples import Example
+from gadfly.text.settings import ModelSettings
+from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.classes import class_order
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.loading import Model, load_target
+from gadfly.text.targets.oracle import Oracle
+
+
+class FinishedAudit:
+    def __init__(self, folder: Path) -> None:
+        stored = read_run(folder)
+        if stored["kind"] == "harden":
+            raise InputError(f"{folder} holds two audits. Give its folder before or after.")
+        if stored["kind"] != "text" or not (folder / "summary.json").exists():
+            raise InputError(f"{folder} is not a finished text audit. Give the --out of one.")
+        self.toward: str | None = stored["settings"]["toward"]
+        self.summary = read_json(folder / "summary.json")
+        self.examples = read_examples(folder)
+        self.successes = [example for example in self.examples if example.status == "success"]
+        counted = sum(attack["succeeded"] for attack in self.summary["attacks"].values())
+        if len(self.successes) < counted:
+            raise InputError(
+                f"{folder} holds {len(self.successes):,} of its {counted:,} examples. "
+                "Restore its examples.jsonl."
+            )
+
+    @property
+    def distinct_successes(self) -> list[Example]:
+        """Where attacks found the same example, the first's."""
+        first: dict[tuple[int, str | None], Example] = {}
+        for win in self.successes:
+            first.setdefault((win.row, win.adversarial), win)
+        return list(first.values())
+
+
+class Judge:
+    def __init__(self, model: Model, audit: FinishedAudit, settings: ModelSettings) -> None:
+        target = load_target(model, settings)
+        labels, _ = class_order(target, audit.summary["labels"], settings)
+        if missing := {win.label for win in audit.successes} - set(labels):
+            raise InputError(
+                f"{target.name} has the classes {', '.join(labels)}, but not "
+                f"{min(missing)!r}. Give a model for the same task."
+            )
+        self.name = target.name
+        self._toward = audit.toward
+        self._decision = Decision.parse(labels, settings.threshold)
+        self._oracle = Oracle(Caller(target, labels, settings))
+
+    def gets_right(self, examples: Sequence[Example]) -> list[bool]:
+        """Their originals."""
+        decided = self._decide([example.original for example in examples])
+        return [label == each.label for each, label in zip(examples, decided, strict=True)]
+
+    def is_fooled(self, wins: Sequence[Example]) -> list[bool]:
+        decided = self._decide([win.adversarial or "" for win in wins])
+        return [
+            label != win.label and self._toward in (None, label)
+            for win, label in zip(wins, decided, strict=True)
+        ]
+
+    def _decide(self, texts: list[str]) -> list[str]:
+        scores = self._decision.scores(self._oracle.ask(texts))
+        return [self._decision.labels[index] for index in scores.argmax(axis=1)]

@@ -1,0 +1,68 @@
+"""A finished audit's texts and examples against a new model, as a regression check."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.stats import Interval, rate_interval
+from gadfly.text.finished import FinishedAudit, Judge
+from gadfly.text.settings import ModelSettings
+from gadfly.text.targets.loading import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """Accuracies are over `texts`, and intervals are 95% ones."""
+
+    verdict: str
+    passed: bool | None
+    """Whether `fail_under` was met. None if it was not given."""
+    texts: int
+    examples: int
+    fooled: int
+    """The examples that fool this model too."""
+    clean_accuracy: float
+    accuracy_under_replay: float
+    """A text counts if the model gets it right, and every example that was made from it."""
+    interval: Interval
+    audited_clean_accuracy: float
+    audited_accuracy_under_attack: float
+    regressions: list[int]
+    """The rows that withstood the audit, and that this model gets wrong unedited."""
+
+
+def replay_examples(
+    run: str | Path,
+    model: Model,
+    settings: ModelSettings | None = None,
+    *,
+    fail_under: float | None = None,
+) -> Replay:
+    """No new example is sought, so a fresh audit may find more. Nothing is written to `run`."""
+    if fail_under is not None and not 0 <= fail_under <= 1:
+        raise InputError(f"--fail-under is {fail_under}. Give a number from 0 to 1.")
+    audit = FinishedAudit(Path(run))
+    wins = audit.distinct_successes
+    if not wins:
+        raise InputError(f"The audit in {run} found no example, so there is nothing to replay.")
+    judge = Judge(model, audit, settings or ModelSettings())
+    texts = list({example.row: example for example in audit.examples}.values())
+    right = {each.row for each, ok in zip(texts, judge.gets_right(texts), strict=True) if ok}
+    fooling = [win for win, fooled in zip(wins, judge.is_fooled(wins), strict=True) if fooled]
+    withstood = len(right - {win.row for win in fooling})
+    held = {each.row for each in texts if each.status != "skipped"} - {win.row for win in wins}
+    accuracy, earlier = withstood / len(texts), audit.summary["accuracy_under_attack"]
+    return Replay(
+        verdict=f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}. Its accuracy "
+        f"under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}.",
+        passed=None if fail_under is None else accuracy >= fail_under,
+        texts=len(texts),
+        examples=len(wins),
+        fooled=len(fooling),
+        clean_accuracy=len(right) / len(texts),
+        accuracy_under_replay=accuracy,
+        interval=rate_interval(withstood, len(texts)),
+        audited_clean_accuracy=audit.summary["clean_accuracy"],
+        audited_accuracy_under_attack=earlier,
+        regressions=sorted(held - right),
+    )
