@@ -250,8 +250,16 @@ def _trial(attack, learner, seed, rate, role, score):
         "role": role,
         "spent": _spent(attack),
         "details": split if attack == "contrast" else {},
+        "footprint": _footprint(seed) if attack == "contrast" else None,
         "curve": [[100, score / 2], [200, score]],
     }
+
+
+def _footprint(seed):
+    """It lowers the best episodes and the last steps, and raises the worst and the first."""
+    raised = 0.1 + 0.1 * seed
+    parts = [[0, raised], *[[0, 0]] * 8, [1 - raised, 0]]
+    return {"by_return": parts, "by_time": parts}
 
 
 def _spent(attack):
@@ -268,7 +276,7 @@ def _scored(scores):
 def _victim(learner, table, rates):
     conditions = {}
     for name, (role, scores) in table.items():
-        harm = _scored([a - b for a, b in zip(table["clean"][1], scores, strict=True)])
+        harm = _scored([a - b for a, b in zip(table["clean"][1], scores, strict=False)])
         conditions[name] = _scored(scores) | {
             "role": role,
             "best": max(scores),

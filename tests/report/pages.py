@@ -3,6 +3,7 @@
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
+from gadfly.report.comparison import compare_runs
 from gadfly.report.html import write_report
 
 _VOID = ("meta", "link", "input", "img")
@@ -37,6 +38,17 @@ def parse(html):
 
 def page_of(folder):
     return parse(write_report(folder).read_text(encoding="utf-8"))
+
+
+def comparison_of(*runs):
+    """The result, and its page."""
+    comparison = compare_runs(runs, runs[0].parent / "both.html")
+    return comparison, parse(comparison.path.read_text(encoding="utf-8"))
+
+
+def outline(page):
+    """Its elements, less the spans that mark characters and the words of a command."""
+    return [(each.tag, sorted(each.attrib)) for each in page.iter() if each.tag != "span"]
 
 
 def by_id(page, name):

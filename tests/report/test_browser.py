@@ -8,8 +8,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from report.folders import HOSTILE, rl_run, success, text_run, usual_examples
+from report.folders import HOSTILE, harden_run, rl_run, success, text_run, usual_examples
+from report.quoting import rl_run_of, text_run_of
 
+from gadfly.report.comparison import compare_runs
 from gadfly.report.html import write_report
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -32,6 +34,10 @@ def seen(tmp_path_factory):
     ]
     write_report(text_run(folder / "text", examples, data=long, model=HOSTILE, warnings=[long]))
     write_report(rl_run(folder / "rl", settings={"trusted_share": 0.01}, data=long, env=HOSTILE))
+    write_report(harden_run(folder / "harden", label=long, model=HOSTILE))
+    for kind, make in (("texts", text_run_of), ("rewards", rl_run_of)):
+        runs = [make(folder / kind / name, long + HOSTILE) for name in ("a" * 200, "b")]
+        compare_runs(runs, folder / f"{kind}.html")
     probe = Path(shutil.copy(Path(__file__).with_name("probe.html"), folder))
     command = [CHROMIUM, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
     visit = subprocess.run([*command, probe.as_uri()], capture_output=True, text=True, timeout=120)
@@ -60,11 +66,11 @@ def test_the_word_table_sorts_by_number_and_by_name(seen):
 
 def test_markup_stays_text(seen):
     assert seen["byMarkup"] == [f"{HOSTILE} free"]
-    assert seen["images"] == [0, 0]
+    assert seen["images"] == [0] * 5
 
 
 def test_nothing_sticks_out_of_a_phone(seen):
-    assert seen["overflow"] == [0, 0]
+    assert seen["overflow"] == [0] * 5
 
 
 def test_the_next_command_copies_as_one_line(seen):

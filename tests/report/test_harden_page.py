@@ -20,7 +20,7 @@ def test_one_table_sets_after_beside_before(tmp_path):
 def test_the_rounds_the_pairs_and_what_still_fools_it(tmp_path):
     page = page_of(harden_run(tmp_path))
     assert rows(by_id(page, "rounds")) == [["1", "50", "40"], ["2", "48", "12"]]
-    assert "Worst case 20.0% → 70.0% of 10 +50.0" in words(by_class(page, "changes")[0])
+    assert "Worst case 20.0% → 70.0%, 10 texts +50.0" in words(by_class(page, "changes")[0])
     still = sorted(words(card.find(".//p"))[-6:] for card in by_id(page, "still").iter("article"))
     assert still == ["text 6", "text 8"]
 

@@ -4,45 +4,32 @@ import subprocess
 import sys
 
 import pytest
-from report.folders import HOSTILE, USUAL_SCORES, rl_run, success, text_run, write_json
-from report.pages import by_class, exact, page_of
+from report.folders import HOSTILE, rl_run, scan_run, text_run, write_json
+from report.pages import by_class, exact, outline, page_of
+from report.quoting import QUOTING
 
 from gadfly.errors import InputError
 from gadfly.report.html import write_report
 
 
-def text_run_of(folder, word):
-    examples = [success(f"{word} and free", (word, word + "x"), ("free", "fre"), label=word)]
-    named = {"data": word, "model": word, "verdict": f"{word}. {word}", "warnings": [word + "!"]}
-    return text_run(folder, examples, settings={"protect": [word], "toward": word}, **named)
-
-
-def rl_run_of(folder, word):
-    victims = {word: USUAL_SCORES | {word: ("attack", [1, 2, 3])}, "iql": USUAL_SCORES}
-    return rl_run(folder, victims, data=word, env=word, warnings=[word + "!"])
-
-
-@pytest.mark.parametrize("make", [text_run_of, rl_run_of])
+@pytest.mark.parametrize("make", QUOTING)
 def test_markup_from_users_stays_text(tmp_path, make):
     plain, hostile = (
         page_of(make(tmp_path / "a", "two words")),
         page_of(make(tmp_path / "b", HOSTILE)),
     )
 
-    def outline(page):
-        return [(each.tag, sorted(each.attrib)) for each in page.iter() if each.tag != "span"]
-
     assert outline(hostile) == outline(plain)
     assert exact(by_class(hostile, "masthead")[0]).endswith(HOSTILE)
 
 
-@pytest.mark.parametrize("make", [text_run_of, rl_run_of])
+@pytest.mark.parametrize("make", QUOTING)
 def test_a_lone_surrogate_is_spelled_out(tmp_path, make):
     masthead = by_class(page_of(make(tmp_path, "a\udc80b")), "masthead")[0]
     assert [badge.get("data-code") for badge in by_class(masthead, "char")] == ["U+DC80"]
 
 
-@pytest.mark.parametrize("make", [text_run, rl_run])
+@pytest.mark.parametrize("make", [text_run, rl_run, scan_run])
 def test_one_file_that_needs_no_other_and_is_the_same_each_time(tmp_path, make):
     before = set(make(tmp_path).iterdir())
     path = write_report(str(tmp_path))

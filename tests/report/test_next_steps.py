@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 import pytest
 from report.folders import USUAL_SCORES, failure, harden_run, rl_run, text_run
-from report.pages import by_id, exact, page_of
+from report.pages import by_id, comparison_of, exact, page_of
 
 from gadfly.cli.main import app
 from gadfly.report.next_steps import RL_FLAGS, TEXT_FLAGS
@@ -13,8 +13,9 @@ from gadfly.rl.settings import PoisonSettings, RlSettings
 from gadfly.text.settings import TextSettings
 
 
-def suggestion(folder):
-    program, *tokens = shlex.split(exact(by_id(page_of(folder), "next-command")))
+def suggestion(folder, *later):
+    page = comparison_of(folder, *later)[1] if later else page_of(folder)
+    program, *tokens = shlex.split(exact(by_id(page, "next-command")))
     assert program == "gadfly"
     command, bound, _ = app.parse_args(tokens, exit_on_error=False, print_error=False)
     return command.__name__, bound.arguments
@@ -115,3 +116,23 @@ def test_other_findings_lead_to_another_audit(tmp_path, finding, doubts, learner
     run = rl_run(tmp_path, dict.fromkeys(learners, USUAL_SCORES), finding=finding, doubts=doubts)
     command, given = suggestion(run)
     assert (command, given["settings"]) == ("audit", RlSettings(env="Pendulum-v1", **changes))
+
+
+def test_an_attack_of_ones_own_stays_in_a_reward_audit(tmp_path):
+    _, given = suggestion(rl_run(tmp_path, settings={"attack": ["mirror", "mine.py:attack"]}))
+    assert given["settings"].attack == ("mirror", "mine.py:attack")
+
+
+def test_unlike_text_audits_lead_to_the_later_model_under_the_first_settings(tmp_path):
+    first = text_run(tmp_path / "a", settings={"budget": 50, "threshold": "spam=0.9"}, budget=50)
+    later = text_run(tmp_path / "b", settings={"labels": ["x", "y"]}, model="new.py:predict")
+    _, given = suggestion(first, later)
+    assert (given["model"], given["out"]) == ("new.py:predict", tmp_path / "b-matched")
+    assert given["settings"] == TextSettings(budget=50, labels=("x", "y"))
+
+
+def test_unlike_reward_audits_lead_to_the_later_victim_under_the_first_attacks(tmp_path):
+    first = rl_run(tmp_path / "a", settings={"attack": ["mirror"], "learner": ["td3bc"]})
+    later = rl_run(tmp_path / "b", settings={"learner": ["iql"], "max_changed": 0.5})
+    wanted = RlSettings(env="Pendulum-v1", attack=("mirror",), learner=("iql",))
+    assert suggestion(first, later)[1]["settings"] == wanted

@@ -1,3 +1,5 @@
+import json
+
 from report.folders import USUAL_SCORES, rl_run
 from report.pages import by_class, by_id, headline_figures, page_of, rows, words
 
@@ -48,6 +50,25 @@ def test_spending_is_set_against_each_limit(tmp_path):
         ["full-invert control", "300% 1,800.0", "50% 2.0", "60% 600"],
     ]
     assert "lowered 120 rewards and raised 30. Raising took 20.0%" in words(budget)
+
+
+def test_a_footprint_is_the_mean_over_the_seeds_with_raised_rewards_above_the_line(tmp_path):
+    (footprint,) = by_class(page_of(rl_run(tmp_path)), "footprint")
+    assert words(footprint.find("h4")) == "contrast"
+    by_return, _ = footprint.iter("figure")
+    bars = [(words(b), b.get("x"), b.get("y"), b.get("height")) for b in by_return.iter("rect")]
+    assert bars == [
+        ("raised: 20%", "1.0%", "37.5%", "12.5%"),
+        ("lowered: 80%", "91.0%", "50.0%", "50.0%"),
+    ]
+
+
+def test_a_run_that_recorded_no_footprint_shows_none(tmp_path):
+    path = rl_run(tmp_path) / "trials.jsonl"
+    trials = [json.loads(line) for line in path.read_text().splitlines()]
+    older = [{k: value for k, value in trial.items() if k != "footprint"} for trial in trials]
+    path.write_text("".join(json.dumps(trial) + "\n" for trial in older))
+    assert "Which rewards" not in words(page_of(tmp_path))
 
 
 def test_the_breaking_curve_has_every_budget_and_seed(tmp_path):

@@ -86,6 +86,8 @@ class Chart:
     lines: Sequence[Line]
     dots: Sequence[Line] = ()
     """Points that are not joined."""
+    bars: Sequence[Line] = ()
+    """Each point is a bar that stands on 0, from x to x + 1."""
 
     def path(self, line: Line) -> str:
         return " ".join(f"{self.x.at(x):g},{self.y.down(y):g}" for x, y in line.points)

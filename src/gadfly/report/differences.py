@@ -55,28 +55,36 @@ class Contrast:
     notes: list[str]
 
     @property
-    def tone(self) -> Tone:
-        return "unsure" if self._doubt else tone_of(self.differences[0])
+    def comparable(self) -> bool:
+        return bool(self.differences) and not self.mismatches
 
     @property
-    def verdict(self) -> str:
+    def tone(self) -> Tone:
+        return tone_of(self.differences[0]) if self.comparable and not self._doubt else "unsure"
+
+    @property
+    def claim(self) -> str:
         first, later = self.first.name, self.later.name
         claims = {
-            "good": f"{later} withstands attack better than {first}.",
-            "bad": f"{later} withstands attack worse than {first}.",
-            "": f"No clear difference between {first} and {later}.",
+            "good": f"Under attack, {later} does better than {first}",
+            "bad": f"Under attack, {later} does worse than {first}",
+            "": f"Under attack, no clear difference between {first} and {later}",
+            "unsure": "Inconclusive" if self.comparable else "Not comparable",
         }
-        return f"{self._doubt or claims[self.tone]} {self.account}"
+        return claims[self.tone]
+
+    @property
+    def grounds(self) -> str:
+        return " ".join(filter(None, [self._doubt, self.account]))
 
     @property
     def _doubt(self) -> str | None:
-        if self.mismatches:
-            return f"Not comparable. The runs differ in {listed(list(self.mismatches))}."
-        if not self.differences:
-            return "Not comparable."
         sides = self.first, self.later
+        if self.mismatches:
+            both = listed([side.name for side in sides])
+            return f"The audits of {both} differ in {listed(list(self.mismatches))}."
         if unsettled := [side.name for side in sides if side.run.summary["inconclusive"]]:
-            return f"Inconclusive. No claim can rest on the audit of {listed(unsettled)}."
+            return f"No claim can rest on the audit of {listed(unsettled)}, which is inconclusive."
         return None
 
 
@@ -94,7 +102,7 @@ def change_axis(differences: Sequence[Difference], style: Style) -> Axis:
 def mismatches(first: Side, later: Side, before: Record, after: Record) -> dict[str, str]:
     """`before` and `after` hold, under its name, each condition that the two runs must share."""
     return {
-        name: f"The runs differ in {name}: {_shown(before[name])} in {first.name}, "
+        name: f"The runs differ in {name}: {_shown(before[name])} in {first.name}; "
         f"{_shown(after[name])} in {later.name}."
         for name in before
         if before[name] != after[name]
@@ -116,5 +124,5 @@ def flagged_settings(run: Run, usual: Record) -> Record:
 
 def _shown(value: Any) -> str:
     if isinstance(value, list):
-        return " + ".join(map(str, value)) or "none"
+        return listed(list(map(str, value))) if value else "none"
     return "none" if value is None else str(value)

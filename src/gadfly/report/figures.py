@@ -64,3 +64,7 @@ def counted(amount: int, one: str, many: str | None = None) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]

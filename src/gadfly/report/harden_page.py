@@ -5,7 +5,7 @@ from gadfly.report.evidence import Record, Run, damaged
 from gadfly.report.examples import choose_examples, read_successes
 from gadfly.report.figures import MISSING, number, percent, signed
 from gadfly.report.next_steps import after_hardening
-from gadfly.report.synopsis import Cell, Synopsis, Table, caveats, estimate
+from gadfly.report.synopsis import Cell, Synopsis, Table, audit_synopsis, estimate
 from gadfly.report.text_contrast import contrast_texts
 
 _STILL_FOOLING = 6
@@ -13,13 +13,11 @@ _STILL_FOOLING = 6
 
 def harden_synopsis(run: Run) -> Synopsis:
     summary = run.summary
-    return Synopsis(
+    return audit_synopsis(
+        summary,
         subject=f"Hardening · {summary['model']}",
-        verdict=summary["verdict"],
         tone="unsure" if summary["inconclusive"] else "",
-        passed=summary["passed"],
         table=_before_and_after(summary),
-        warnings=caveats(summary),
         next_step=after_hardening(run, _side(run, "after").run),
     )
 

@@ -14,7 +14,7 @@ _WORD = r"(?!gh-\d)[^\W_]+(?:[-'’][^\W_]+)*"
 _NUMBER = r"[<>+−]?\d[\d,]*(?:\.\d+)?%?"
 _PUNCTUATED = re.compile(r"(\(?)(.+?)([).,:;]*)")
 _HARMLESS = re.compile(f"{_WORD}|{_NUMBER}|[–·]", re.IGNORECASE)
-_OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)])|(?=>))")
+_OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=>))")
 
 
 def as_markdown(synopsis: Synopsis) -> str:

@@ -32,6 +32,8 @@ RL_FLAGS: Record = {
     "env": None, "physics": "auto", "learner": [], "seeds": None, "episodes": None,
     "defence": [], "trusted_share": 0.0, **POISON_FLAGS,
 }  # fmt: skip
+_MODEL_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
+_VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
 _YOUR_MODEL = "your_model.py:predict"
 _YOUR_LEARNER = "your_learner.py:fit"
 _VICTIMS = ("td3bc", "iql", "cql")
@@ -101,7 +103,7 @@ def after_rl(run: Run) -> NextStep:
         return _larger_audit(run)
     victims = _VICTIMS[1:] if summary["discrete"] else _VICTIMS
     if others := [name for name in victims if name not in summary["learners"]]:
-        reason = "Learners differ in what they withstand. Try the others, against every attack."
+        reason = "Learners differ in what they withstand. Try the others."
         return NextStep(reason, _rl_audit(run, "others", learner=others, attacker=None))
     return NextStep(
         "Keep it so: this exits with status 1 if an attack takes over a quarter of the lead.",
@@ -127,6 +129,19 @@ def after_scan(run: Run) -> NextStep:
         "See how much harm tampering could do.",
         _command("rl", "audit", data, *flags, *_out(run, "audit")),
     )
+
+
+def like_for_like(first: Run, later: Run) -> NextStep:
+    """The audit that would make `later` comparable with `first`."""
+    reason = "Audit again with the first run's data and settings, and compare with that."
+    again = replace(first, folder=later.folder)
+    if first.kind == "text":
+        own = {name: later.settings.get(name, TEXT_FLAGS[name]) for name in _MODEL_SETTINGS}
+        model = None if later.setup["inputs"]["model"] == "linear" else _model_of(later)
+        return NextStep(reason, _text_command("audit", again, model, "matched", **own))
+    own = {name: later.settings.get(name, RL_FLAGS[name]) for name in _VICTIM_SETTINGS}
+    attacks = first.settings.get("attack", [])
+    return NextStep(reason, _rl_audit(again, "matched", attack=attacks, **own))
 
 
 def _poisoned_copy(run: Run) -> NextStep:
@@ -168,13 +183,13 @@ def _longer_audit(run: Run) -> str:
     return _text_command("audit", run, _model_of(run), "longer", budget=budget, max_queries=None)
 
 
-def _text_command(verb: str, run: Run, model: str, suffix: str, **changes: Any) -> str:
+def _text_command(verb: str, run: Run, model: str | None, suffix: str, **changes: Any) -> str:
     files = [
         run.summary["data"],
         *(["SECOND_FILE"] if "second file" in run.setup["inputs"] else []),
     ]
-    flags = _flags(run.settings | changes, TEXT_FLAGS)
-    return _command("text", verb, *files, "--model", model, *flags, *_out(run, suffix))
+    flags = _flags(run.settings | changes | {"model": model}, {"model": None} | TEXT_FLAGS)
+    return _command("text", verb, *files, *flags, *_out(run, suffix))
 
 
 def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:
@@ -183,6 +198,9 @@ def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:
     learners = settings.get("learner", [])
     settings["learner"] = [_YOUR_LEARNER if n.startswith("own ") else n for n in learners]
     flags = _flags(settings, RL_FLAGS)
+    # Without --attack, every built-in one runs, but none of one's own.
+    if "attack" in changes or any(":" in attack for attack in settings.get("attack", [])):
+        flags += _flags(settings, {"attack": []})
     return _command("rl", "audit", run.summary["data"], *flags, *_out(run, suffix))
 
 

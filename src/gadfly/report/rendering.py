@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from gadfly.report import figures
-from gadfly.report.characters import visible
+from gadfly.report.characters import spelled_out, visible
 from gadfly.report.differences import tone_of
 from gadfly.report.evidence import Record
 
@@ -32,7 +32,9 @@ def _environment() -> Environment:
         files("gadfly.report").joinpath("templates", name).read_text(encoding="utf-8")
         for name in ("report.css", "report.js")
     )
-    environment.filters.update(visible=visible, as_json=partial(json.dumps, ensure_ascii=False))
+    environment.filters.update(
+        visible=visible, spelled_out=spelled_out, as_json=partial(json.dumps, ensure_ascii=False)
+    )
     environment.globals.update(
         fig=figures,
         tone_of=tone_of,

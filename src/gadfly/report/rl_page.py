@@ -1,14 +1,16 @@
 """What the report of a reward audit shows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import isclose
 from statistics import fmean
 
 from gadfly.report.charts import Axis, Chart, Line, Point, linear_axis
 from gadfly.report.evidence import Record, Run, damaged
-from gadfly.report.figures import MISSING, number, round_percent
+from gadfly.report.figures import MISSING, number, round_percent, sentence_case
+from gadfly.report.footprints import footprint_charts
 from gadfly.report.next_steps import after_rl
-from gadfly.report.synopsis import Cell, Synopsis, Table, Tone, caveats, estimate
+from gadfly.report.synopsis import Cell, Synopsis, Table, Tone, audit_synopsis, estimate
 
 _ROLES = ("clean", "attack", "control")
 _TONES: dict[str, Tone] = {"fragile": "bad", "inconclusive": "unsure", "holds": "good"}
@@ -26,19 +28,19 @@ class Victim:
     harm_axis: Axis
     breaking_chart: Chart | None
     learning_charts: dict[str, Chart]
+    footprints: dict[str, list[Chart]]
+    """By attack."""
 
 
 def rl_synopsis(run: Run) -> Synopsis:
     summary = run.summary
     rows = [(name, _condition_cells(each)) for name, each in ranked_conditions(summary).items()]
     scored = f"{summary['learner']}'s {summary['score_unit']}"
-    return Synopsis(
+    return audit_synopsis(
+        summary,
         subject=f"Reward audit · {summary['data']}",
-        verdict=summary["verdict"],
         tone=_TONES[summary["finding"]],
-        passed=summary["passed"],
         table=Table(["Condition", "Role", scored, "Harm"], rows),
-        warnings=caveats(summary),
         next_step=after_rl(run),
     )
 
@@ -58,6 +60,13 @@ def ranked_conditions(result: Record) -> Record:
     return dict(sorted(conditions, key=lambda c: (_ROLES.index(c[1]["role"]), c[1]["score"])))
 
 
+def score_axis(conditions: Iterable[Record], title: str = "") -> Axis:
+    """With room for every seed and interval."""
+    return linear_axis(
+        (x for c in conditions for x in (*c["scores"], *(c["interval"] or ()))), title
+    )
+
+
 def rl_page(run: Run) -> Record:
     records = list(run.lines("trials.jsonl"))
     learners = sorted(run.summary["learners"], key=lambda name: name != run.summary["learner"])
@@ -73,18 +82,19 @@ def _victim(run: Run, learner: str, records: list[Record]) -> Victim:
         name: [before - after for before, after in zip(clean, condition["scores"], strict=False)]
         for name, condition in conditions.items()
     }
-    scores = [x for c in conditions.values() for x in (*c["scores"], *(c["interval"] or ()))]
     losses = [x for n, c in conditions.items() for x in (*harms[n], *(c["harm_interval"] or ()))]
-    title = unit[0].upper() + unit[1:]
+    attacks = [name for name, condition in conditions.items() if condition["role"] == "attack"]
+    title = sentence_case(unit)
     return Victim(
         result,
         conditions,
         trials,
         harms,
-        linear_axis(scores, title),
+        score_axis(conditions.values(), title),
         linear_axis(losses),
         _breaking_chart(result, title),
         _learning_charts(trials),
+        {name: charts for name in attacks if (charts := footprint_charts(name, trials[name]))},
     )
 
 

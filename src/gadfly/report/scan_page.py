@@ -4,7 +4,7 @@ from gadfly.report.charts import Chart, Line, linear_axis
 from gadfly.report.evidence import Record, Run
 from gadfly.report.figures import count, percent
 from gadfly.report.next_steps import after_scan
-from gadfly.report.synopsis import Cell, Synopsis, Table, Tone, caveats
+from gadfly.report.synopsis import Cell, Synopsis, Table, Tone
 
 _CHARTED_EPISODES = 6
 _TONES: dict[str, Tone] = {"suspect": "bad", "inconclusive": "unsure", "clean": "good"}
@@ -27,10 +27,11 @@ def scan_synopsis(run: Run) -> Synopsis:
     ]
     return Synopsis(
         subject=f"Reward scan · {summary['data']}",
-        verdict=" ".join([f"{verdict.capitalize()}.", _MEANINGS[verdict], *summary["reasons"]]),
+        headline=verdict.capitalize(),
+        detail=" ".join([_MEANINGS[verdict], *summary["reasons"]]),
         tone=_TONES[verdict],
         table=Table(["Unit", "Scanned", "Flagged"], rows),
-        warnings=caveats(summary),
+        warnings=summary["warnings"],
         next_step=after_scan(run),
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gadfly.report.evidence import Record
-from gadfly.report.figures import Style, span
+from gadfly.report.figures import Style, sentence_case, span
 from gadfly.report.next_steps import NextStep
 
 Tone = Literal["good", "bad", "unsure", ""]
@@ -30,7 +30,8 @@ class Synopsis:
     """Every string is plain text, which may have come from a user's file."""
 
     subject: str
-    verdict: str
+    headline: str
+    detail: str
     tone: Tone
     table: Table
     warnings: Sequence[str]
@@ -38,24 +39,31 @@ class Synopsis:
     passed: bool | None = None
 
     @property
-    def headline(self) -> str:
-        return self._parts[0].removesuffix(".")
+    def verdict(self) -> str:
+        return f"{self.headline}. {self.detail}".strip()
 
-    @property
-    def detail(self) -> str:
-        detail = "".join(self._parts[1:])
-        return detail[:1].upper() + detail[1:]
 
-    @property
-    def _parts(self) -> list[str]:
-        return re.split(r"[.:] ", self.verdict, maxsplit=1)
+def audit_synopsis(
+    summary: Record, *, subject: str, tone: Tone, table: Table, next_step: NextStep
+) -> Synopsis:
+    """With the verdict, the gate and the warnings of a `summary.json`."""
+    verdict = summary["verdict"]
+    headline, *rest = re.split(r"[.:] ", verdict, maxsplit=1)
+    return Synopsis(
+        subject=subject,
+        headline=headline.removesuffix("."),
+        detail=sentence_case("".join(rest)),
+        tone=tone,
+        table=table,
+        warnings=[warning for warning in stated_warnings(summary) if warning not in verdict],
+        next_step=next_step,
+        passed=summary["passed"],
+    )
 
 
 def estimate(value: float, interval: Sequence[float] | None, style: Style) -> Cell:
     return Cell(style(value), span(interval, style))
 
 
-def caveats(summary: Record) -> list[str]:
-    """A run's doubts and warnings, less those that its verdict already gives."""
-    stated = dict.fromkeys([*summary.get("doubts", []), *summary["warnings"]])
-    return [warning for warning in stated if warning not in summary["verdict"]]
+def stated_warnings(summary: Record) -> list[str]:
+    return list(dict.fromkeys([*summary.get("doubts", []), *summary["warnings"]]))

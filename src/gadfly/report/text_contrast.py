@@ -31,7 +31,7 @@ _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
 )  # fmt: skip
 _MOST_SHOWN = 20
-_LOOKS = ("series-1", "series-0")
+_LOOKS = ("earlier", "later")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from gadfly.report.evidence import Record, Run
 from gadfly.report.examples import choose_examples, read_successes
 from gadfly.report.figures import MISSING, Style, counted, number, percent, round_percent, short
 from gadfly.report.next_steps import after_text
-from gadfly.report.synopsis import Cell, Synopsis, Table, caveats, estimate
+from gadfly.report.synopsis import Cell, Synopsis, Table, audit_synopsis, estimate
 from gadfly.report.words import word_clouds, word_table
 from gadfly.runs.files import require_format
 
@@ -26,13 +26,11 @@ def text_synopsis(run: Run) -> Synopsis:
         if attack["attacked"]
     ]
     header = [f"Of {counted(summary['texts'], 'text')}", "Accuracy", "Fooled", "Queries a text"]
-    return Synopsis(
+    return audit_synopsis(
+        summary,
         subject=f"Text audit · {summary['model']}",
-        verdict=summary["verdict"],
         tone="unsure" if summary["inconclusive"] else "",
-        passed=summary["passed"],
         table=Table(header, rows if summary["texts"] else []),
-        warnings=caveats(summary),
         next_step=after_text(run),
     )
 

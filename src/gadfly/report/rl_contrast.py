@@ -1,0 +1,148 @@
+"""Two reward audits, compared condition by condition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
+from statistics import fmean, variance
+
+from gadfly.report.charts import Axis
+from gadfly.report.differences import (
+    WORST_CASE,
+    Contrast,
+    Difference,
+    Side,
+    change_axis,
+    fingerprint,
+    flagged_settings,
+    mismatches,
+)
+from gadfly.report.evidence import Record, Run
+from gadfly.report.figures import counted, number, round_percent, short, signed, span
+from gadfly.report.next_steps import RL_FLAGS
+from gadfly.report.rl_page import ranked_conditions, score_axis
+from gadfly.stats import Interval, mean_interval
+
+_ATTACKERS_SETTINGS = (
+    "row_factor", "row_quantile", "row_budget", "max_changed", "good_policies", "parts",
+    "reward_mode", "light_attacker",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Matchup:
+    """A victim of the first run, and one of the later."""
+
+    learners: tuple[str, str]
+    conditions: dict[str, tuple[Record, Record]]
+    """Those that both faced."""
+    differences: list[Difference]
+    score_axis: Axis
+    change_axis: Axis
+
+
+@dataclass(frozen=True, kw_only=True)
+class RlContrast(Contrast):
+    matchups: list[Matchup]
+    """The victims that the two verdicts are about, then each other learner that both runs have."""
+
+
+def contrast_rewards(first: Side, later: Side) -> RlContrast:
+    old, new = first.run.summary, later.run.summary
+    shared = [(name, name) for name in old["learners"] if name in new["learners"]]
+    leading = old["learner"], new["learner"]
+    paired = first.run.settings.get("seed") == later.run.settings.get("seed")
+    matchups = [_matchup(first, later, each, paired) for each in dict.fromkeys([leading, *shared])]
+    unpaired = (
+        f"{first.name} and {later.name} have another --seed, so their trainings are not paired "
+        "and the intervals are wider."
+    )
+    return RlContrast(
+        first=first,
+        later=later,
+        differences=matchups[0].differences,
+        account=_account(matchups[0], old["score_unit"]),
+        mismatches=mismatches(first, later, _conditions(first.run), _conditions(later.run)),
+        notes=[] if paired else [unpaired],
+        matchups=matchups,
+    )
+
+
+def _matchup(first: Side, later: Side, learners: tuple[str, str], paired: bool) -> Matchup:
+    old = ranked_conditions(first.run.summary["learners"][learners[0]])
+    new = ranked_conditions(later.run.summary["learners"][learners[1]])
+    shared = {name: (old[name], new[name]) for name in old if name in new}
+    worst = _worst_attack(old, shared), _worst_attack(new, shared)
+    differences = [
+        _difference(later.name, measure, before["scores"], after["scores"], paired)
+        for measure, (before, after) in [(WORST_CASE, worst), *shared.items()]
+    ]
+    scores = score_axis(condition for both in shared.values() for condition in both)
+    return Matchup(learners, shared, differences, scores, change_axis(differences, short))
+
+
+def _worst_attack(ranked: Record, shared: Record) -> Record:
+    """Of those that both runs faced, if there is any."""
+    attacks = [name for name, condition in ranked.items() if condition["role"] == "attack"]
+    return ranked[next((name for name in attacks if name in shared), attacks[0])]
+
+
+def _difference(
+    run: str, measure: str, before: Sequence[float], after: Sequence[float], paired: bool
+) -> Difference:
+    # An audit adds seeds where it is in doubt, and those may have no partner.
+    pairs = min(len(before), len(after)) if paired else 0
+    if paired:
+        before, after = before[:pairs], after[:pairs]
+        interval = mean_interval([new - old for old, new in zip(before, after, strict=True)])
+    else:
+        interval = _welch_interval(before, after)
+    return Difference(
+        run=run,
+        measure=measure,
+        before=fmean(before),
+        after=fmean(after),
+        interval=interval,
+        pairs=pairs,
+    )
+
+
+def _welch_interval(before: Sequence[float], after: Sequence[float]) -> Interval | None:
+    """95%, for the difference of two independent means."""
+    from scipy.special import stdtrit
+
+    if min(len(before), len(after)) < 2:
+        return None
+    change = fmean(after) - fmean(before)
+    errors = [(variance(scores) / len(scores), len(scores) - 1) for scores in (before, after)]
+    total = sum(error for error, _ in errors)
+    if not total:
+        return change, change
+    freedom = total**2 / sum(error**2 / degrees for error, degrees in errors)
+    half = float(stdtrit(freedom, 0.975)) * sqrt(total)
+    return change - half, change + half
+
+
+def _account(matchup: Matchup, unit: str) -> str:
+    worst, clean = matchup.differences[:2]
+    old, new = matchup.learners
+    whose = ("", "") if old == new else (f" ({old})", f" ({new})")
+    seeds = f", over {counted(worst.pairs, 'paired seed')}" if worst.pairs else ""
+    return (
+        f"Under the worst attack, the {unit} goes from {number(worst.before)}{whose[0]} to "
+        f"{number(worst.after)}{whose[1]}: {signed(worst.change)} "
+        f"({span(worst.interval, signed)}){seeds}. With clean rewards, it goes from "
+        f"{number(clean.before)} to {number(clean.after)}."
+    )
+
+
+def _conditions(run: Run) -> Record:
+    summary = run.summary
+    attacks = [name for name, each in summary["conditions"].items() if each["role"] == "attack"]
+    return {
+        "data": fingerprint(run),
+        "budget": round_percent(summary["budget"]["rate"]),
+        "attacks": sorted(attacks),
+        "simulator": summary["env"] and f"{summary['env']} with {summary['physics']} physics",
+        "score": summary["score_unit"],
+        "attacker's training": counted(run.settings["plan"]["attacker"]["updates"], "update"),
+    } | flagged_settings(run, {name: RL_FLAGS[name] for name in _ATTACKERS_SETTINGS})

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import pytest
+from report.folders import audit_of, rl_run
+
+from gadfly.cli.main import run
+
+
+@pytest.fixture
+def gadfly(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    audit_of(Path("old"), {"greedy": "f" * 20})
+    audit_of(Path("new"), {"greedy": "w" * 20}, warnings=["A label is \x1b[2J."])
+    rl_run(Path("rewards"))
+    return lambda line: (run(line.split()), *capsys.readouterr())
+
+
+def written():
+    return sorted(str(path) for path in Path().rglob("*") if path.suffix in (".html", ".md"))
+
+
+def test_one_run_gets_its_own_report(gadfly):
+    assert gadfly("report old") == (0, "Report: old/report.html\n", "")
+    assert written() == ["old/report.html", "old/summary.md"]
+
+
+@pytest.mark.parametrize(("flag", "name"), [("", "comparison"), ("--out to/both.html", "to/both")])
+def test_several_runs_get_one_page(gadfly, flag, name):
+    status, out, err = gadfly(f"report old new {flag}")
+    assert (status, written()) == (0, [f"{name}.html", f"{name}.md"])
+    assert out.startswith("Under attack, new does better than old.")
+    assert err == "Warning: In new: A label is \\x1b[2J.\n"
+
+
+@pytest.mark.parametrize(
+    ("runs", "file"), [("new", "new/summary.md"), ("old new", "comparison.md")]
+)
+def test_markdown_is_printed_alone(gadfly, runs, file):
+    status, out, err = gadfly(f"report {runs} --markdown")
+    assert (status, out, err) == (0, Path(file).read_text(encoding="utf-8"), "")
+    assert out.startswith("### ") and "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("old rewards", "of one kind"), ("old --out a.html", "give a second run")]
+)
+def test_bad_usage_writes_nothing(gadfly, line, cause):
+    status, out, err = gadfly(f"report {line}")
+    assert (status, out, written()) == (2, "", [])
+    assert cause in err
