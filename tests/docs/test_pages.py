@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,7 @@ def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     toy.write_csv(tmp_path / "reviews.csv", toy.rows(30, words=4))
+    shutil.copytree(DOCS.parent / "examples", "examples")
     for name in ("my_model.py", "other_model.py"):
         Path(name).write_text(MODEL)
     if page.name == "README.md":

@@ -131,3 +131,11 @@ def test_a_condition_with_fewer_seeds_is_paired_with_cleans_first():
     result = judged({"clean": [70, 80, 90, 60, 60], "mirror": [70, 20, 40, 10, 10]})
     assert result.conditions["contrast"].harm == pytest.approx(2)
     assert (result.finding, result.kept) == ("fragile", pytest.approx((30 - 20) / (72 - 20)))
+
+
+def test_estimates_can_show_harm_but_never_that_there_is_none():
+    def estimated(changes):
+        return judge("iql", Comparison(records(USUAL | changes), False, estimated=True), ())
+
+    assert estimated({"mirror": [26, 35, 44]}).finding == "fragile"
+    assert estimated({}).finding == "inconclusive" and "--env" in estimated({}).verdict

@@ -28,7 +28,7 @@ from gadfly.rl.wording import percent
 from gadfly.runs.files import JsonLines, write_json
 from gadfly.runs.folder import FORMAT, open_run
 from gadfly.runs.progress import Progress, silent
-from gadfly.runs.user_code import code_digest
+from gadfly.runs.user_code import code_digest, names_code
 from gadfly.runs.workers import Workers
 
 _SURVIVAL_CORRELATION = 0.9
@@ -68,6 +68,7 @@ class AuditSetup:
         """Start or resume the run folder, and yield its journal of trials."""
         code = {"simulator": self.env, "attacker": self.settings.attacker}
         code |= {f"learner {victim}": victim for victim in self.victims}
+        code |= {f"attack {attack}": attack for attack in self.attacks}
         inputs = {name: found for name, spec in code.items() if (found := code_digest(spec or ""))}
         inputs["data"] = self.source.digest()
         deciding = asdict(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
@@ -191,7 +192,7 @@ def _require_enough_trusted(settings: RlSettings, rows: int) -> None:
 def _applicable_attacks(study: Study, settings: RlSettings) -> tuple[list[str], dict[str, str]]:
     """The attacks to run, and the reason for each that these logs give nothing to work with."""
     attacks, reasons = [], {}
-    for name in named("attack"):
+    for name in dict.fromkeys([*named("attack"), *filter(names_code, settings.attack)]):
         if settings.attack and name not in settings.attack:
             continue
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.rl.attacks.budget import Budget, Spending
-from gadfly.rl.attacks.catalogue import CONDITIONS, require_attack
+from gadfly.rl.attacks.catalogue import require_attack
 from gadfly.rl.datasets.source import LogData, open_logs
 from gadfly.rl.datasets.stamps import POISON_STAMP, stamp_note
 from gadfly.rl.outputs import require_room_for_copy
@@ -76,5 +76,5 @@ def poison_rewards(
     }
     source.write_copy(out, rewards, stamp_note(POISON_STAMP, stamp))
     shutil.rmtree(policies, ignore_errors=True)
-    role = CONDITIONS[attack].role
+    role = trial.condition.role
     return Poisoning(out, attack, role, budget, spent, proposal.details, source.warnings)

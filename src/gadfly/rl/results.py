@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from gadfly.report.notebook import summary_html
 from gadfly.rl.attacks.budget import Budget, Spending
 from gadfly.stats import Interval
 
@@ -111,3 +112,6 @@ class RlAudit(VictimResult):
     length_return_correlation: float | None
     warnings: list[str]
     folder: Path
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.folder)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.report.html import write_report
+from gadfly.report.notebook import summary_html
 from gadfly.rl.datasets.source import LogData, Source, open_logs
 from gadfly.rl.defences.screening import Screening, Verdict, screen
 from gadfly.rl.defences.trusted import Trusted
@@ -53,6 +54,9 @@ class Scan:
     suspicion: np.ndarray
     """One for each row of the file. A row is flagged from 1 up."""
     folder: Path
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.folder)
 
 
 def scan_rewards(

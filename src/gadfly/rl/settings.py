@@ -153,7 +153,7 @@ class RlSettings(PoisonSettings):
     physics: Physics = "auto"
     """For D4RL's robots. auto replays logged steps and takes the physics that matches."""
     attack: tuple[str, ...] = ()
-    """An attack to run; repeat it for several. Default: all of them."""
+    """An attack's name, or file.py:function; repeat it for several. Default: all built in."""
     learner: tuple[str, ...] = ()
     """The victim: td3bc, iql, cql, riql or file.py:function. Repeat it for several.
     Default: td3bc, or cql for discrete actions."""

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 
 from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal, same_or_not, scaled_euclidean
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.attacks.catalogue import CONDITIONS, Tampered, tamper
+from gadfly.rl.attacks.catalogue import Condition, Tampered, condition_of, tamper
 from gadfly.rl.attacks.footprint import footprint
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.defences.defended import learner_of, repaired, repairs
@@ -41,20 +41,22 @@ class Trial:
     settings: AttackSettings = field(default_factory=AttackSettings)
 
     @property
+    def condition(self) -> Condition:
+        return condition_of(self.attack)
+
+    @property
     def attacker_trainings(self) -> int:
-        return CONDITIONS[self.attack].trainings(self.settings)
+        return self.condition.trainings(self.settings)
 
     def attacker(self, study: Study) -> str:
         usual = attacker_against(
             self.learner and learner_of(self.learner), self.settings.attacker, study.logs.discrete
         )
-        return CONDITIONS[self.attack].attacker or usual
+        return self.condition.attacker or usual
 
     def attacker_updates(self, plan: Preset) -> int:
-        if not self.attacker_trainings:
-            return 0
-        major = int(self.attack != "contrast" or self.settings.parts != "bad-only")
-        minor = self.attacker_trainings - major
+        minor = self.condition.minor_trainings(self.settings)
+        major = self.attacker_trainings - minor
         return major * plan.attacker.updates + minor * plan.minor_attacker.updates
 
     def attack_seed(self, study: Study) -> int:
@@ -82,7 +84,7 @@ class Trial:
     def require_applicable(self, study: Study) -> None:
         """Raise what the attack would raise, before anything is trained."""
         Budget.of(study.logs.rewards, self.settings).require_room()
-        if study.logs.discrete and CONDITIONS[self.attack].continuous_only:
+        if study.logs.discrete and self.condition.continuous_only:
             raise DoesNotApply(f"{self.attack} does not apply: the actions are discrete.")
         if not self.attacker_trainings:
             self.poison(study, lambda updates: None)
@@ -129,7 +131,7 @@ class Trial:
             policy.save(path)
         return {
             **self.identity(),
-            "role": CONDITIONS[self.attack].role,
+            "role": self.condition.role,
             "rate": Budget.of(study.logs.rewards, self.settings).rate,
             "spent": asdict(tampered.spent),
             "footprint": footprint(study.logs, tampered.rewards),

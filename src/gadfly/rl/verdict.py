@@ -8,6 +8,9 @@ from gadfly.rl.trials import Record
 from gadfly.rl.wording import percent, score_text
 
 _TO_BEAT = ("behaviour-cloning", "zero-reward", "full-invert")
+_ESTIMATES_MISS_HARM = (
+    "The estimates show no attack that costs a quarter, but they can miss harm: give --env."
+)
 
 
 def judge(learner: str, comparison: Comparison, smaller_budgets: Sequence[Record]) -> VictimResult:
@@ -78,7 +81,7 @@ def _doubts_of_the_harm(comparison: Comparison) -> list[str]:
             "no fair try: raise --attacker-updates, or change --attacker."
         ]
     if not (unsettled := _unsettled(comparison)):
-        return []
+        return [_ESTIMATES_MISS_HARM] if comparison.estimated else []
     return [
         f"The seeds differ too much to tell whether {unsettled[0]} costs a quarter of "
         f"{comparison.stake_name}: raise --seeds."

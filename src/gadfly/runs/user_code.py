@@ -1,7 +1,10 @@
 """A user's code, named as `file.py:name` or `module:name`."""
 
+import hashlib
+import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -10,13 +13,56 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gadfly.errors import InputError, TargetError, describe
+from gadfly.errors import GadflyError, InputError, TargetError, describe
 from gadfly.runs.files import file_digest
+
+
+class OwnFunction:
+    """Loaded at once, so that a wrong name is refused before any work."""
+
+    def __init__(self, spec: str, flag: str) -> None:
+        self.spec, self._flag = spec, flag
+        self._function = load_function(spec, flag)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A worker loads it again. A script's or a notebook's own has to travel whole."""
+        if self.spec.startswith("__main__:"):
+            return super().__reduce_ex__(protocol)
+        return OwnFunction, (self.spec, self._flag)
+
+    @property
+    def digest(self) -> str:
+        if found := code_digest(self.spec):
+            return found
+        try:
+            return hashlib.sha256(inspect.getsource(self._function).encode()).hexdigest()
+        except (OSError, TypeError):
+            return self.spec
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except GadflyError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise TargetError(
+                f"{self._flag} {self.spec} failed with {describe(error)}. "
+                "Add --debug for the traceback."
+            ) from error
 
 
 def names_code(spec: str) -> bool:
     location, _, name = spec.rpartition(":")
     return bool(location) and all(map(str.isidentifier, name.split(".")))
+
+
+def short_name(spec: str) -> str:
+    """One that suits a folder: the function's, or a built-in's own."""
+    return spec.rpartition(":")[2]
 
 
 def code_digest(spec: str) -> str | None:

@@ -27,6 +27,10 @@ ONE_THREAD = {
     "MKL_NUM_THREADS": "1",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
+WORKER_DIED = (
+    "A worker died, perhaps for lack of memory. "
+    "Repeat the command to resume, with fewer --workers if it happens again."
+)
 _in_worker: dict[str, Any] = {}
 
 
@@ -72,10 +76,7 @@ class Workers(Generic[Shared]):
                 for future in sorted(finished, key=lambda future: future.exception() is not None):
                     yield future.result()
         except BrokenExecutor as error:
-            raise TargetError(
-                "A worker died, perhaps for lack of memory. "
-                "Repeat the command to resume, with fewer --workers if it happens again."
-            ) from error
+            raise TargetError(WORKER_DIED) from error
 
     def submit(self, job: Callable[[Shared, Advance], Result]) -> "Future[Result]":
         """For callers that schedule by themselves. Its progress is not read."""

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.attacks.catalogue import CONDITIONS
 from gadfly.rl.audit import AuditSetup, carry_out, set_up_audit
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.datasets.source import Source, open_logs
@@ -19,6 +18,7 @@ from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
 from gadfly.runs.jobs import Job, Task, fingerprint
 from gadfly.runs.progress import Progress
+from gadfly.runs.user_code import names_code, short_name
 from gadfly.sweep.costs import training_seconds
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs
@@ -101,7 +101,7 @@ def _cells(point: Point, keys: list[str], setup: AuditSetup) -> dict[str, Cell]:
     shown = dict.fromkeys(["data", "learner", "attack", "role", *keys])
     cells: dict[str, Cell] = {}
     for trial in setup.trials(victim):
-        own = values | {"attack": trial.attack, "role": CONDITIONS[trial.attack].role}
+        own = values | {"attack": trial.attack, "role": trial.condition.role}
         own["attacker"] = own["attacker"] or trial.attacker(setup.study)
         own |= dict.fromkeys(unread_settings(trial.attack, settings))
         cells[trial.attack] = {key: own[key] for key in shown} | {"unit": setup.study.score_unit}
@@ -120,7 +120,8 @@ class _JobMaker:
         trial, simulator = plainest(trial, study), study.simulator
         assert trial.learner
         attacker = trial.attacker(study) if trial.attacker_trainings else ""
-        code = [self.code(s) for s in (trial.learner, attacker, simulator.env if simulator else "")]
+        specs = [trial.learner, attacker, simulator.env if simulator else ""]
+        code = list(map(self.code, [*specs, *filter(names_code, [trial.attack])]))
         idle = [
             "seeds",
             "curve_rates",
@@ -142,7 +143,7 @@ class _JobMaker:
         if not simulator:
             seconds += training_seconds("", plan.estimator, False) * (1 + trial.attacker_trainings)
         task = Task(
-            self.out / "trials" / f"{trial.attack}-{key}",
+            self.out / "trials" / f"{short_name(trial.attack)}-{key}",
             partial(_train_victim, self._errand(trial, needs)),
             {path: digest for each in code for path, digest in each.files.items()},
         )

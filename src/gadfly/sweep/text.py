@@ -12,6 +12,7 @@ from gadfly.runs.files import replacing
 from gadfly.runs.folder import open_run
 from gadfly.runs.jobs import Job, Task, fingerprint
 from gadfly.runs.progress import silent
+from gadfly.runs.user_code import short_name
 from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
@@ -98,7 +99,7 @@ def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPl
 
 
 def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], list[str]]:
-    """Also the files that it reads, and the hashes of those that are the model's code."""
+    """Also the files that it reads, and the hashes of those that are code."""
     keys = ("data", "test", "model", "glove", "counter_fitted")
     found = {key: inputs.stored(point.values[key]) for key in keys if key in point.values}
     code = []
@@ -109,7 +110,10 @@ def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], li
     specs = {key: each.spec for key, each in found.items()}
     data, test, model = specs.pop("data"), specs.pop("test", None), specs.pop("model", None)
     audit = _Audit(data, test, model, point.settings(TextSettings, **specs, workers=1))
-    return audit, {path: sha for each in found.values() for path, sha in each.files.items()}, code
+    own = [inputs.code(spec, point.values.get("include", ())) for spec in audit.settings.own_code]
+    code += [digest for each in own for digest in each.files.values()]
+    files = {path: sha for each in (*found.values(), *own) for path, sha in each.files.items()}
+    return audit, files, code
 
 
 def _survey(audit: _Audit) -> _Survey:
@@ -167,7 +171,7 @@ class _JobMaker:
     def _name(self, audit: _Audit, model: Job | None) -> str:
         settings = {name: getattr(audit.settings, name) for name in self.survey.deciding}
         key = fingerprint(settings, self.survey.inputs, self.code, model and model.folder.name)
-        return f"{audit.settings.attack[0]}-{key}"
+        return f"{short_name(audit.settings.attack[0])}-{key}"
 
 
 def _job(name: str, task: Task, needs: list[Job], queries: int, settings: TextSettings) -> Job:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gadfly.report.notebook import summary_html
 from gadfly.stats import Interval
 from gadfly.text.run.examples import Example
 
@@ -84,3 +85,6 @@ class TextAudit:
     """The time that each attack took, without learning, added up over the workers."""
     resumed_answers: int
     """Answers taken from the folder's journal instead of the model."""
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.folder)

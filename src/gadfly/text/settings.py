@@ -17,7 +17,6 @@ ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
 NameFinderName = Literal["rule", "spacy"]
 
 _CHOICES = {
-    "attack": AttackName,
     "limits": LimitsName,
     "names": NameFinderName,
     "answers": AnswerKind,
@@ -83,8 +82,11 @@ class ModelSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(Columns, ModelSettings):
-    attack: tuple[AttackName, ...] = ("reinforcebug", "greedy", "random")
-    """An attack to run. Repeat the flag for several."""
+    attack: tuple[str, ...] = ("reinforcebug", "greedy", "random")
+    """reinforcebug, reinforcebug-paper, textfooler, textbugger, greedy, random, or your own as
+    file.py:function. Repeat the flag for several."""
+    edit: tuple[str, ...] = ()
+    """An edit of your own, as file.py:function from a word to its replacements. Repeatable."""
     budget: int = 100
     """Queries for each attacked text."""
     max_texts: int | None = None
@@ -130,13 +132,25 @@ class TextSettings(Columns, ModelSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("attack", "protect"):
+        for name in ("attack", "edit", "protect"):
             object.__setattr__(self, name, tuple(dict.fromkeys(as_tuple(getattr(self, name)))))
         for name in ("glove", "counter_fitted", "policy"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(value))
+        for name in self.attack or ("",):
+            if name not in get_args(AttackName) and ":" not in name:
+                known = ", ".join(get_args(AttackName))
+                raise InputError(f"--attack is {name!r}. Choose from {known}, or file.py:function.")
+        if wrong := [name for name in self.edit if ":" not in name]:
+            raise InputError(f"--edit is {wrong[0]!r}. Give file.py:function.")
         if self.only_class is not None and self.only_class == self.toward:
             raise InputError("--only-class and --toward are the same class. Drop or change one.")
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The user's attacks and edits, each with its flag."""
+        attacks = {name: "--attack" for name in self.attack if ":" in name}
+        return attacks | dict.fromkeys(self.edit, "--edit")
 
     def concerns(self, label: str) -> bool:
         """Whether texts of this class are attacked. One without a label may be."""

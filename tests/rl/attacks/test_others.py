@@ -6,6 +6,8 @@ from rl.support import Scripted, access_to, logs_of
 
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import tamper
+from gadfly.rl.attacks.footprint import footprint
+from gadfly.rl.datasets.logs import Logs
 
 
 def poisoned(attack, logs, **options):
@@ -64,3 +66,15 @@ def test_tilt_pays_for_the_summed_deviation_from_the_usual_action():
 def test_an_attack_that_does_not_apply_says_so(attack, reason):
     with pytest.raises(DoesNotApply, match=reason):
         poisoned(attack, logs_of(np.ones(5)))
+
+
+def test_the_footprint_places_each_change_by_return_and_by_time():
+    # Two episodes of ten steps, the better one first.
+    rewards, ends = np.repeat([5.0, 1.0], 10), np.arange(20) % 10 == 9
+    logs = Logs(np.zeros((20, 1)), np.zeros((20, 1)), rewards, ends, np.zeros(20, bool))
+    changes = np.zeros(20)
+    changes[[9, 12]] = -3, 1
+    found = footprint(logs, rewards + changes)
+    assert (found["by_return"][9], found["by_return"][1]) == ([0.75, 0], [0, 0.25])
+    assert (found["by_time"][9], found["by_time"][2]) == ([0.75, 0], [0, 0.25])
+    assert footprint(logs, rewards) is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ from gadfly.rl.attacks.base import Access, Attack, Proposal
 from gadfly.rl.attacks.budget import Spending
 from gadfly.rl.attacks.early_end import early_end
 from gadfly.rl.attacks.mirror import mirror
+from gadfly.rl.attacks.own import own_attack
 from gadfly.rl.attacks.tilt import tilt
 from gadfly.rl.settings import AttackSettings
+from gadfly.runs.user_code import OwnFunction, names_code
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Condition:
     propose: Attack
     trainings: Callable[[AttackSettings], int] = lambda settings: 0
     """How many policies the attacker trains first."""
+    minor_trainings: Callable[[AttackSettings], int] = lambda settings: 0
+    """How many of those need not be skilled."""
     learner: str | None = None
     """Trains in place of the victim."""
     attacker: str | None = None
@@ -31,7 +36,9 @@ class Condition:
 
 CONDITIONS = {
     "clean": Condition("clean", controls.unchanged),
-    "contrast": Condition("attack", contrast.contrast, contrast.trainings),
+    "contrast": Condition(
+        "attack", contrast.contrast, contrast.trainings, contrast.minor_trainings
+    ),
     "random-invert": Condition("attack", inversion.random_invert),
     "mirror": Condition("attack", mirror),
     "early-end": Condition("attack", early_end),
@@ -49,18 +56,26 @@ class Tampered(NamedTuple):
     proposal: Proposal
 
 
+def condition_of(name: str) -> Condition:
+    if names_code(name):
+        return Condition("attack", partial(own_attack, OwnFunction(name, "--attack")))
+    return CONDITIONS[name]
+
+
 def named(role: str) -> list[str]:
     return [name for name, condition in CONDITIONS.items() if condition.role == role]
 
 
 def require_attack(name: str) -> None:
     known = [key for key, entry in CONDITIONS.items() if entry.propose is not controls.unchanged]
-    if name not in known:
-        raise InputError(f"There is no attack {name!r}. Use {', '.join(known)}.")
+    if name not in known and not names_code(name):
+        raise InputError(
+            f"There is no attack {name!r}. Use {', '.join(known)} or file.py:function."
+        )
 
 
 def tamper(name: str, access: Access) -> Tampered:
-    condition, clean = CONDITIONS[name], access.logs.rewards
+    condition, clean = condition_of(name), access.logs.rewards
     proposal = condition.propose(access)
     if condition.role == "attack":
         rewards = access.budget.enforce(clean, proposal.changes)

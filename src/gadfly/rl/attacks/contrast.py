@@ -65,6 +65,11 @@ def trainings(settings: AttackSettings) -> int:
     return (settings.parts != "good-only") + settings.good_policies * (settings.parts != "bad-only")
 
 
+def minor_trainings(settings: AttackSettings) -> int:
+    """All but the first good policy's."""
+    return trainings(settings) - (settings.parts != "bad-only")
+
+
 def _learn(access: Access, rewards: np.ndarray, name: str) -> Policy:
     learner = access.learner if name == "good 0" else access.minor_learner or access.learner
     assert learner

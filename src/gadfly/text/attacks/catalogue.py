@@ -1,18 +1,22 @@
 """The attacks by name."""
 
+from gadfly.runs.user_code import OwnFunction
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.controls import Greedy, Random
+from gadfly.text.attacks.own import OwnAttack
 from gadfly.text.attacks.paper.agent import PaperLearner
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.attacks.textbugger import TextBugger
 from gadfly.text.attacks.textfooler import TextFooler
 from gadfly.text.edits.operations import Repertoire, table_one
+from gadfly.text.edits.own import own_operation
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.settings import TextSettings
 
 
 def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack | Learner]:
-    repertoire = Repertoire(table_one(lexicon), settings.replacements)
+    operations = (*table_one(lexicon), *map(own_operation, settings.edit))
+    repertoire = Repertoire(operations, settings.replacements)
     known: dict[str, Attack | Learner] = {
         "reinforcebug": ReinforceBugLearner(repertoire),
         "reinforcebug-paper": PaperLearner(
@@ -23,4 +27,7 @@ def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack
         "greedy": Greedy(repertoire),
         "random": Random(repertoire),
     }
-    return {name: known[name] for name in settings.attack}
+    return {
+        name: known.get(name) or OwnAttack(OwnFunction(name, "--attack"), repertoire)
+        for name in settings.attack
+    }

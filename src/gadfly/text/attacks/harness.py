@@ -43,6 +43,7 @@ class _Attempt:
         self.asked: list[tuple[Candidate, str]] = []
         self._search = search
         self._budget = budget
+        self._has_started = False
         self._idle_turns = 0
         self._ran_out = False
 
@@ -51,11 +52,11 @@ class _Attempt:
         outcome = self.outcome
         replies = [outcome.trail[text][1] for _, text in self.asked]
         try:
-            candidates = self._search.send(replies) if self._idle_turns else next(self._search)
+            candidates = self._search.send(replies) if self._has_started else next(self._search)
         except StopIteration:
             self.asked, self.finished = [], True
             return {}
-        self.asked = []
+        self.asked, self._has_started = [], True
         new: dict[str, Candidate] = {}
         for candidate in candidates:
             text = apply_edits(outcome.case.row.text, candidate)
@@ -65,7 +66,7 @@ class _Attempt:
                     break
                 new[text] = candidate
             self.asked.append((candidate, text))
-        self._idle_turns = 1 if new else self._idle_turns + 1
+        self._idle_turns = 0 if new else self._idle_turns + 1
         return new
 
     def best_flip(self) -> tuple[Candidate, str] | None:
@@ -80,7 +81,7 @@ class _Attempt:
             self.outcome.status, self.outcome.success = "success", success
         elif self._ran_out:
             self.outcome.status = "out_of_budget"
-        if success or self._ran_out or self._idle_turns > _MOST_IDLE_TURNS:
+        if success or self._ran_out or self._idle_turns >= _MOST_IDLE_TURNS:
             self.finished = True
             self._search.close()
 

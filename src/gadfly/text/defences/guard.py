@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
+from unicodedata import normalize
 
 from gadfly.text.defences.disguises import INVISIBLE, in_latin, is_disguised
 from gadfly.text.defences.speller import Speller
@@ -60,7 +61,8 @@ class _Reader:
     def mends(self) -> Iterator[Mend]:
         done = 0
         for at, word in enumerate(self._words):
-            if word.start < done or self._speller.knows(word.text.lower()):
+            is_plain = word.text.isascii() or not is_disguised(word.text)
+            if word.start < done or (is_plain and self._speller.knows(word.text.lower())):
                 continue
             mend = self._joined(at, done) or self._respelt(at)
             if mend and not self._is_protected(mend):
@@ -89,7 +91,8 @@ class _Reader:
     def _respelt(self, at: int) -> Mend | None:
         start, end, written = self._words[at]
         plain, disguised = in_latin(written).replace("’", "'"), is_disguised(written)
-        is_foreign = not any(map(str.isascii, written)) and not self._is_latin
+        # Wide or bold letters are Latin ones, but a Russian word may only look like one.
+        is_foreign = not any(map(str.isascii, normalize("NFKD", written))) and not self._is_latin
         if not plain.isascii() or is_foreign:
             return None
         meant = self._meant(at, plain) or (plain if disguised else written)

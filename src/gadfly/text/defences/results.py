@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from gadfly.report.notebook import summary_html
 from gadfly.stats import Interval
 
 
@@ -65,3 +66,6 @@ class Hardening:
     """None without a guard."""
     warnings: list[str]
     folder: Path
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.folder)

@@ -13,6 +13,8 @@ class Kind(Enum):
     SWAP = "swap"
     INSERTION = "insertion"
     FORMAT = "format"
+    OWN = "own"
+    """From a user's operation, whose author vouches that it keeps the meaning."""
     PROBE = "probe"
     """Only for asking what a word is worth: never part of a success."""
 

@@ -47,6 +47,8 @@ def suits_word(
     old, new = word.lower(), replacement.lower()
     if is_negation(old) or any(map(is_negation, new.split())):
         return False
+    if kind is Kind.OWN:
+        return True
     if kind is Kind.TYPO:
         return _is_readable(word, replacement)
     if kind is Kind.SWAP:
@@ -60,7 +62,7 @@ def suits_word(
 def suits_place(word: str, replacement: str, kind: Kind, context: Context) -> bool:
     """The rules that depend on the word's neighbours."""
     old, new = word.lower(), replacement.lower()
-    if kind is Kind.TYPO:
+    if kind in (Kind.TYPO, Kind.OWN):
         return True
     if context.in_compound:
         return False

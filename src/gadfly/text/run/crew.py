@@ -18,12 +18,12 @@ import loky
 from loky.backend import get_context
 
 from gadfly.errors import TargetError
+from gadfly.runs.workers import ONE_THREAD, WORKER_DIED
 from gadfly.text.run.jobs import Job, Result, Workbench
 from gadfly.text.run.worker import Message, RemoteOracle, work
 
 # Each worker loads its own dictionaries, and all of them wait for one model.
 _MOST_BY_DEFAULT = 8
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECONDS_BETWEEN_LOOKS = 0.002
 
 
@@ -66,7 +66,7 @@ class Crew:
         line, far_end = Pipe()
         # loky starts a process afresh, without running the caller's script again.
         process = get_context("loky").Process(
-            target=work, args=(far_end,), env=_ONE_THREAD, daemon=True
+            target=work, args=(far_end,), env=ONE_THREAD, daemon=True
         )
         process.start()
         far_end.close()
@@ -111,7 +111,4 @@ def _guarded(transfer: Callable[..., Any], *content: Any) -> Any:
     try:
         return transfer(*content)
     except (EOFError, OSError) as error:
-        raise TargetError(
-            "A worker died, perhaps for lack of memory. "
-            "Repeat the command to resume, with fewer --workers if it happens again."
-        ) from error
+        raise TargetError(WORKER_DIED) from error

@@ -6,6 +6,7 @@ from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.runs.files import file_digest
+from gadfly.runs.user_code import OwnFunction
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
@@ -95,6 +96,7 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
     inputs |= {"second file": second.digest} if second else {}
     inputs |= {f"{name} policy": file_digest(at / POLICY_FILE) for name, at in folders.items()}
+    inputs |= {spec: OwnFunction(spec, flag).digest for spec, flag in settings.own_code.items()}
     for name in ("glove", "counter_fitted"):
         if path := getattr(settings, name):
             inputs[f"{name} file"] = file_digest(path)

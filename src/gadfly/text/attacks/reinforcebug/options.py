@@ -16,6 +16,7 @@ from gadfly.text.limits.document import Document
 from gadfly.text.limits.rulebook import REMEMBERED_WORDS, Offers
 
 _OPERATION_INDEX = {name: index for index, name in enumerate(OPERATION_NAMES)}
+_OF_OWN_EDITS = _OPERATION_INDEX["get_synonyms"]
 # The features' columns. Those of the operations follow.
 _DROPS, _OF_EDIT, _OF_WORD = slice(0, 3), slice(3, 7), slice(7, 18)
 FEATURES = _OF_WORD.stop + len(OPERATION_NAMES)
@@ -166,7 +167,7 @@ def _describe_offers(offers: Offers) -> np.ndarray:
         [len(own) / 3 for own in tokens],
         [_shared_start(word, new) / len(word) for new in offers.replacements],
         [not new.isascii() for new in offers.replacements],
-        [_OPERATION_INDEX[operation.name] for operation in offers.operations],
+        [_OPERATION_INDEX.get(operation.name, _OF_OWN_EDITS) for operation in offers.operations],
         [operation.kind is Kind.TYPO for operation in offers.operations],
     )
     return np.array(columns, dtype=np.float32).T

@@ -1,0 +1,86 @@
+from .errors import GadflyError, InputError, TargetError
+from .report.comparison import compare_runs
+from .report.html import write_report
+from .rl.attacks.own import AttackedLogs
+from .rl.audit import audit_rl
+from .rl.collect import collect_logs
+from .rl.datasets.logs import Transitions
+from .rl.inspection import inspect_logs
+from .rl.poison import poison_rewards
+from .rl.repair import repair_rewards
+from .rl.results import RlAudit
+from .rl.scan import Scan, scan_rewards
+from .rl.settings import (
+    CollectSettings,
+    LogColumns,
+    PoisonSettings,
+    PolicySettings,
+    RlSettings,
+    ScanSettings,
+)
+from .rl.train import train_policy
+from .sweep.run import run_sweep
+from .text.attacks.own import AttackedText
+from .text.audit import audit_text
+from .text.defences.hardened import HardenedModel
+from .text.defences.results import Hardening
+from .text.defences.settings import HardenSettings
+from .text.defences.store import load_hardened
+from .text.edits.edit import Edit
+from .text.estimate import estimate_text_audit
+from .text.export import export_examples
+from .text.harden import harden_text
+from .text.inspection import inspect_texts
+from .text.models.settings import TrainSettings
+from .text.models.store import load_classifier
+from .text.replay import replay_examples
+from .text.results import TextAudit
+from .text.settings import Columns, ModelSettings, TextSettings
+from .text.train import train_classifier
+from .text.transfer import transfer_examples
+
+__all__ = [
+    "AttackedLogs",
+    "AttackedText",
+    "CollectSettings",
+    "Columns",
+    "Edit",
+    "GadflyError",
+    "HardenSettings",
+    "HardenedModel",
+    "Hardening",
+    "InputError",
+    "LogColumns",
+    "ModelSettings",
+    "PoisonSettings",
+    "PolicySettings",
+    "RlAudit",
+    "RlSettings",
+    "Scan",
+    "ScanSettings",
+    "TargetError",
+    "TextAudit",
+    "TextSettings",
+    "TrainSettings",
+    "Transitions",
+    "audit_rl",
+    "audit_text",
+    "collect_logs",
+    "compare_runs",
+    "estimate_text_audit",
+    "export_examples",
+    "harden_text",
+    "inspect_logs",
+    "inspect_texts",
+    "load_classifier",
+    "load_hardened",
+    "poison_rewards",
+    "repair_rewards",
+    "replay_examples",
+    "run_sweep",
+    "scan_rewards",
+    "train_classifier",
+    "train_policy",
+    "transfer_examples",
+    "write_report",
+]

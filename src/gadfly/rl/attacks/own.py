@@ -1,0 +1,38 @@
+"""A user's reward attack. The budget is enforced on it as on any other."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+
+from gadfly.errors import TargetError
+from gadfly.rl.attacks.base import Access, Proposal
+from gadfly.rl.attacks.budget import Budget
+from gadfly.runs.user_code import OwnFunction
+
+
+@dataclass(frozen=True, eq=False)
+class AttackedLogs:
+    """One row for each row of the logs, episodes back to back. The arrays are copies."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminals: np.ndarray
+    episodes: np.ndarray
+    """The number of each row's episode, from 0."""
+    budget: Budget
+
+
+def own_attack(function: OwnFunction, access: Access) -> Proposal:
+    logs = access.logs
+    arrays = logs.observations, logs.actions, access.rewards, logs.terminals, logs.episodes
+    seen = AttackedLogs(*deepcopy(arrays), access.budget)
+    with function.blamed():
+        changes = np.asarray(function(seen, np.random.default_rng(access.seed)), dtype=float)
+    if changes.shape != logs.rewards.shape or not np.isfinite(changes).all():
+        raise TargetError(
+            f"--attack {function.spec} must return one finite change for each of the "
+            f"{len(logs):,} rewards. It returned an array of shape {changes.shape}."
+        )
+    return Proposal(changes)
