@@ -13,12 +13,12 @@ from gadfly.runs.files import JsonLines, read_json
 _RESULTS = Path(__file__).with_name("results") / "hardening.jsonl"
 _PAGE = Path(__file__).parents[3] / "docs" / "text-defences.md"
 _ATTACKS = ("reinforcebug", "greedy", "random", "textbugger")
-_CORPORA = ("sms_spam", "jigsaw_toxic", "yelp_polarity")
-_SIZES = {"linear": {"max_texts": 300}, "distilbert": {"max_texts": 100, "learn_texts": 1000}}
+_CORPORA = ("jigsaw_toxic", "yelp_polarity", "sms_spam")
+_SIZES = {"sms_spam": {"max_texts": 800}, "rt_polarity": {"max_texts": 100, "learn_texts": 1000}}
 CELLS = [
     *((corpus, "linear", ("guard", "retrain")) for corpus in _CORPORA),
     ("rt_polarity", "distilbert", ("guard",)),
-    *((corpus, "linear", (alone,)) for alone in ("guard", "retrain") for corpus in _CORPORA),
+    *(("jigsaw_toxic", "linear", (alone,)) for alone in ("guard", "retrain")),
 ]
 
 
@@ -54,7 +54,8 @@ def _harden(
 ) -> dict:
     place = workshop.work / "hardening" / corpus
     out = place / "+".join(defences)
-    settings = HardenSettings(attack=_ATTACKS, defence=defences, workers=workers, **_SIZES[arch])
+    size = _SIZES.get(corpus, {"max_texts": 300})
+    settings = HardenSettings(attack=_ATTACKS, defence=defences, workers=workers, **size)
     with display.progress_bars() as progress:
         model = workshop.model(corpus, arch)
         harden_text(workshop.corpus(corpus), out, settings, progress, model=model)

@@ -16,12 +16,18 @@ from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import Wrapping, alarm_level
 from gadfly.text.defences.judging import judge
 from gadfly.text.defences.results import Hardening, Round
-from gadfly.text.defences.retraining import CannotRetrain, Retraining, Trainer, trainer_of
+from gadfly.text.defences.retraining import (
+    CannotRetrain,
+    Retraining,
+    Trainer,
+    load_trained,
+    trainer_of,
+)
 from gadfly.text.defences.settings import HardenSettings
 from gadfly.text.defences.speller import count_words
 from gadfly.text.defences.store import load_hardened, reference_to, save_hardened
 from gadfly.text.run.plan import Plan, make_plan
-from gadfly.text.targets.loading import Model, load_target
+from gadfly.text.targets.loading import Model
 from gadfly.text.targets.target import Target
 
 _ALARMS_TO_CALIBRATE_ON = 20
@@ -55,10 +61,8 @@ def harden_text(
         wrapping = Wrapping(replace(settings.of_audits(), labels=before.labels), guard)
         inner, rounds = first, list[Round]()
         if trainer:
-            model, rounds = Retraining(trainer, wrapping, rows, settings).run(
-                first, folder, progress
-            )
-            inner = load_target(model, replace(settings, trust_model=True))
+            model, rounds = Retraining(trainer, wrapping, rows, settings).run(folder, progress)
+            inner = load_trained(model)
         elif model is None:
             model = first.name
         elif reference_to(model, folder) is None:
@@ -103,7 +107,7 @@ def _choose_trainer(
 def _first_model(rows: list[Row], folder: Path, progress: Progress) -> Target:
     train = trainer_of(None, (), rows, progress)
     path = train([row.text for row in rows], [row.label for row in rows], folder / "first-model")
-    return load_target(path, HardenSettings())
+    return load_trained(path)
 
 
 def _guard(rows: list[Row], settings: HardenSettings) -> Guard:

@@ -1,4 +1,4 @@
-"""Adversarial training: attack the model on its training texts, and train it on what fooled it."""
+"""Adversarial training: attack training texts, and train the model on the examples too."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ from gadfly.runs.files import replacing
 from gadfly.runs.progress import Progress
 from gadfly.text.audit import audit_text
 from gadfly.text.corpus.corpus import Row
-from gadfly.text.corpus.splitting import interleaved
 from gadfly.text.defences.hardened import Wrapping
 from gadfly.text.defences.results import Round
 from gadfly.text.defences.settings import HardenSettings
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
+from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.loading import load_target
 from gadfly.text.targets.target import Target
 
@@ -25,6 +25,11 @@ Trainer = Callable[[list[str], list[str], Path], Path]
 
 _MOST_QUERIES_A_TEXT = 20
 _PIPELINE_FILE = "pipeline.skops"
+
+
+def load_trained(path: Path) -> Target:
+    """A file that a trainer has just written is trusted."""
+    return load_target(path, ModelSettings(trust_model=True))
 
 
 class CannotRetrain(Exception):
@@ -101,43 +106,50 @@ class Retraining:
     rows: list[Row]
     settings: HardenSettings
 
-    def run(self, target: Target, out: Path, progress: Progress) -> tuple[Path, list[Round]]:
-        """Each round attacks other texts, against the model that the last one made."""
-        texts, labels = [self._seen(row.text) for row in self.rows], [r.label for r in self.rows]
-        rounds, path = [], out
-        for number in range(1, self.settings.rounds + 1):
-            folder = out / "rounds" / str(number)
-            attacked, examples = self._attack(target, number, folder / "audit", progress)
+    def run(self, out: Path, progress: Progress) -> tuple[Path, list[Round]]:
+        """A model withstands attacks on texts that it has learned by heart, which teaches nothing.
+
+        So each round attacks other texts, against a model that was trained on all but those.
+        """
+        rows, settings = self.rows, self.settings
+        texts, labels = [self._seen(row.text) for row in rows], [row.label for row in rows]
+        size = max(min(settings.round_texts, len(rows) // (settings.rounds + 1)), 1)
+        rounds = []
+        # From the end, since the first rows hold one text of every class.
+        for number, end in enumerate(range(len(rows), size, -size)[: settings.rounds], start=1):
+            folder, start = out / "rounds" / str(number), end - size
+            target = load_trained(
+                self.trainer(
+                    texts[:start] + texts[end:], labels[:start] + labels[end:], folder / "model"
+                )
+            )
+            attacked, examples = self._attack(
+                target, rows[:start] + rows[end:], rows[start:end], folder / "audit", progress
+            )
             rounds.append(Round(attacked=attacked, examples=len(examples)))
             texts += [self._seen(text) for text, _ in examples]
             labels += [label for _, label in examples]
-            is_last = number == self.settings.rounds
-            path = self.trainer(texts, labels, out / "model" if is_last else folder / "model")
-            target = load_target(path, replace(self.settings, trust_model=True))
-        return path, rounds
+        return self.trainer(texts, labels, out / "model"), rounds
 
     def _attack(
-        self, target: Target, number: int, out: Path, progress: Progress
+        self, target: Target, learning: list[Row], held: list[Row], out: Path, progress: Progress
     ) -> tuple[int, list[tuple[str, str]]]:
-        settings = self.settings
-        rows = interleaved(self.rows, settings.seed, f"round {number}")
-        count = min(settings.round_texts, len(rows) // 2)
-        learning, attacked = (
-            [{"text": row.text, "label": row.label} for row in part]
-            for part in (rows[count:], rows[:count])
+        """The number of texts attacked, and each success with its true label."""
+        data, test = (
+            [{"text": r.text, "label": r.label} for r in rows] for rows in (learning, held)
         )
         own = replace(
             self.wrapping.of_audit,
             attack=("reinforcebug",),
-            budget=min(settings.budget, _MOST_QUERIES_A_TEXT),
+            budget=min(self.settings.budget, _MOST_QUERIES_A_TEXT),
             max_texts=None,
             fail_under=None,
             force=True,
             text_column="text",
             label_column="label",
         )
-        guarded = self.wrapping.model(target).as_target(target, f"the model of round {number}")
-        audit = audit_text(learning, out, own, progress, model=guarded, test=attacked)
+        guarded = self.wrapping.model(target).as_target(target, target.name)
+        audit = audit_text(data, out, own, progress, model=guarded, test=test)
         wins = [(e.adversarial, e.label) for e in audit.examples if e.adversarial]
         return audit.attacks["reinforcebug"].attacked, wins
 
