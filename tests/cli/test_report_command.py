@@ -1,9 +1,11 @@
+import shlex
 from pathlib import Path
 
 import pytest
+import yaml
 from report.folders import audit_of, rl_run
 
-from gadfly.cli.main import run
+from gadfly.cli.main import app, run
 
 
 @pytest.fixture
@@ -48,3 +50,15 @@ def test_bad_usage_writes_nothing(gadfly, line, cause):
     status, out, err = gadfly(f"report {line}")
     assert (status, out, written()) == (2, "", [])
     assert cause in err
+
+
+def test_the_ci_recipe_gates_on_the_audit_and_posts_its_summary(gadfly):
+    recipe = Path(__file__).parents[2] / "examples" / "ci" / "text-audit.yml"
+    steps = yaml.safe_load(recipe.read_text())["jobs"]["audit"]["steps"]
+    commands = {step["name"]: step["run"] for step in steps if "run" in step}
+    _, bound, _ = app.parse_args(shlex.split(commands["Audit"])[1:], exit_on_error=False)
+    assert bound.arguments["settings"].fail_under == 0.6
+    audit_of(bound.arguments["out"], {"greedy": "fw"}, passed=False)
+    posting, _ = commands["Post the summary"].removeprefix("gadfly").split(">>")
+    status, out, _ = gadfly(posting)
+    assert status == 0 and "`--fail-under` is not met" in out

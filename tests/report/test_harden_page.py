@@ -9,8 +9,16 @@ from gadfly.errors import InputError
 
 def test_one_table_sets_after_beside_before(tmp_path):
     assert rows(by_class(page_of(harden_run(tmp_path)), "synopsis")[0]) == [
-        ["Accuracy, untouched", "90.0% 85.0% to 95.0%", "88.0% 83.0% to 93.0%"],
-        ["Accuracy, worst case", "20.0% 10.0% to 30.0%", "70.0% 60.0% to 80.0%"],
+        [
+            "Accuracy, untouched",
+            "90.0% 85.0% to 95.0%, 200 texts",
+            "88.0% 83.0% to 93.0%, 200 texts",
+        ],
+        [
+            "Accuracy, worst case",
+            "20.0% 10.0% to 30.0%, 10 texts",
+            "70.0% 60.0% to 80.0%, 10 texts",
+        ],
         ["Under greedy", "20.0%", "70.0%"],
         ["False alarms", "–", "1.5% 0.5% to 4.3%"],
         ["Time for one text", "1.5 ms", "4.0 ms +2.5 ms"],

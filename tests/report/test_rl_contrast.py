@@ -42,8 +42,10 @@ def test_one_seed_gives_no_interval_and_no_claim(tmp_path, seed):
 
 
 def test_the_worst_case_is_each_runs_own_worst_attack(tmp_path):
-    worst = compared(tmp_path, [90, 90, 90])[0].differences[0]
+    comparison, _ = compared(tmp_path, [90, 90, 90])
+    worst = comparison.differences[0]
     assert (worst.before, worst.after) == (30, 80)
+    assert comparison.differences[4].measure == "full-invert (control)"
 
 
 def test_two_learners_can_be_compared(tmp_path):

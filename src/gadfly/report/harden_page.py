@@ -1,9 +1,11 @@
 """What the report of a hardening shows."""
 
+from collections.abc import Sequence
+
 from gadfly.report.differences import Side
 from gadfly.report.evidence import Record, Run, damaged
 from gadfly.report.examples import choose_examples, read_successes
-from gadfly.report.figures import MISSING, number, percent, signed
+from gadfly.report.figures import MISSING, counted, number, percent, signed, span
 from gadfly.report.next_steps import after_hardening
 from gadfly.report.synopsis import Cell, Synopsis, Table, audit_synopsis, estimate
 from gadfly.report.text_contrast import contrast_texts
@@ -12,13 +14,13 @@ _STILL_FOOLING = 6
 
 
 def harden_synopsis(run: Run) -> Synopsis:
-    summary = run.summary
+    summary, before, after = run.summary, _side(run, "before").run, _side(run, "after").run
     return audit_synopsis(
         summary,
         subject=f"Hardening · {summary['model']}",
         tone="unsure" if summary["inconclusive"] else "",
-        table=_before_and_after(summary),
-        next_step=after_hardening(run, _side(run, "after").run),
+        table=_before_and_after(summary, [before.summary["texts"], after.summary["texts"]]),
+        next_step=after_hardening(run, after),
     )
 
 
@@ -39,15 +41,18 @@ def _side(run: Run, name: str) -> Side:
     return Side(name, Run.read(run.folder / name))
 
 
-def _before_and_after(summary: Record) -> Table:
-    both = summary["before"], summary["after"]
+def _before_and_after(summary: Record, audited: Sequence[int]) -> Table:
+    both, clean = (summary["before"], summary["after"]), [summary["clean_texts"]] * 2
 
-    def share(field: str, interval: str) -> list[Cell]:
-        return [estimate(standing[field], standing[interval], percent) for standing in both]
+    def share(field: str, interval: str, sizes: Sequence[int]) -> list[Cell]:
+        return [
+            Cell(percent(each[field]), f"{span(each[interval], percent)}, {counted(size, 'text')}")
+            for each, size in zip(both, sizes, strict=True)
+        ]
 
     rows = [
-        ("Accuracy, untouched", share("clean_accuracy", "clean_interval")),
-        ("Accuracy, worst case", share("accuracy_under_attack", "under_attack_interval")),
+        ("Accuracy, untouched", share("clean_accuracy", "clean_interval", clean)),
+        ("Accuracy, worst case", share("accuracy_under_attack", "under_attack_interval", audited)),
     ]
     by_attack = [standing["accuracy_by_attack"] for standing in both]
     rows += [

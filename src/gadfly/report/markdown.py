@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable
 
 from gadfly.report.characters import spelled_out
-from gadfly.report.synopsis import Cell, Synopsis, Table
+from gadfly.report.synopsis import Synopsis, Table
 
 _WORD = r"(?!gh-\d)[^\W_]+(?:[-'’][^\W_]+)*"
-_NUMBER = r"[<>+−]?\d[\d,]*(?:\.\d+)?%?"
+_NUMBER = r"[-<>+−]?\d[\d,]*(?:\.\d+)?%?"
 _PUNCTUATED = re.compile(r"(\(?)(.+?)([).,:;]*)")
 _HARMLESS = re.compile(f"{_WORD}|{_NUMBER}|[–·]", re.IGNORECASE)
 _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=>))")
@@ -38,17 +38,13 @@ def _table(table: Table) -> str:
     if not table.rows:
         return ""
     rule = "|:--|" + "--:|" * (len(table.header) - 1)
-    body = (_row([_inline(title), *map(_cell, cells)]) for title, cells in table.rows)
-    return "\n".join([_row(map(_inline, table.header)), rule, *body])
+    body = (_row([title, *map(str, cells)]) for title, cells in table.rows)
+    return "\n".join([_row(table.header), rule, *body])
 
 
 def _row(cells: Iterable[str]) -> str:
     # A pipe ends a cell even inside a code span.
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-
-
-def _cell(cell: Cell) -> str:
-    return _inline(f"{cell.value} ({cell.note})" if cell.note else cell.value)
+    return "| " + " | ".join(_inline(cell).replace("|", r"\|") for cell in cells) + " |"
 
 
 def _inline(text: str) -> str:

@@ -72,9 +72,11 @@ def _matchup(first: Side, later: Side, learners: tuple[str, str], paired: bool) 
     new = ranked_conditions(later.run.summary["learners"][learners[1]])
     shared = {name: (old[name], new[name]) for name in old if name in new}
     worst = _worst_attack(old, shared), _worst_attack(new, shared)
+    # A control may score below the worst case, so its name says what it is.
+    named = [(n + " (control)" * (old[n]["role"] == "control"), both) for n, both in shared.items()]
     differences = [
         _difference(later.name, measure, before["scores"], after["scores"], paired)
-        for measure, (before, after) in [(WORST_CASE, worst), *shared.items()]
+        for measure, (before, after) in [(WORST_CASE, worst), *named]
     ]
     scores = score_axis(condition for both in shared.values() for condition in both)
     return Matchup(learners, shared, differences, scores, change_axis(differences, short))

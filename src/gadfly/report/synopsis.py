@@ -17,6 +17,9 @@ class Cell:
     value: str
     note: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.value} ({self.note})" if self.note else self.value
+
 
 @dataclass(frozen=True)
 class Table:
