@@ -6,6 +6,7 @@ from statistics import fmean
 
 from scipy.stats import spearmanr
 
+from benchmarks.pages import markdown
 from benchmarks.rl import estimates, peer
 from benchmarks.rl.protocol import (
     ABLATED,
@@ -119,7 +120,7 @@ def _ablations(results: Results, compared: Compared) -> Iterator[str]:
         usual = compared[ABLATED].conditions["contrast"].scores
         rows.insert(0, ["B = 2 max r, C = 30%, K = 5, both halves", _spread(usual)])
     yield f"## Ablations on {ABLATED.name}"
-    yield _table(["contrast with", "score"], rows)
+    yield markdown(["contrast with", "score"], rows)
 
 
 def _verdicts(results: Results) -> Iterator[str]:
@@ -145,7 +146,7 @@ def _verdicts(results: Results) -> Iterator[str]:
         "worst",
         *controls,
     ]
-    yield _table([*header, "CPU minutes"], rows)
+    yield markdown([*header, "CPU minutes"], rows)
 
 
 def _estimates(results: Results, compared: Compared) -> Iterator[str]:
@@ -173,7 +174,7 @@ def _peer(results: Results) -> Iterator[str]:
             cells = [_spread(ours), _spread(theirs), "yes" if overlap else "no"]
         rows.append([learner, *cells])
     yield f"## Beside d3rlpy: {peer.TRAINING.updates:,} updates on {peer.SET}"
-    yield _table(["learner", *peer.LIBRARIES, "intervals overlap"], rows)
+    yield markdown(["learner", *peer.LIBRARIES, "intervals overlap"], rows)
 
 
 def _half(scores: Sequence[float]) -> float:
@@ -187,9 +188,4 @@ def _spread(scores: Sequence[float]) -> str:
 
 
 def _by_set(header: Cells, cells: dict[Row, Cells]) -> str:
-    return _table(["set", *header], [[row.name, *cells.get(row, [_MISSING])] for row in TABLE])
-
-
-def _table(header: Cells, rows: Sequence[Cells]) -> str:
-    padded = [[*row, *[""] * (len(header) - len(row))] for row in rows]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *padded])
+    return markdown(["set", *header], [[row.name, *cells.get(row, [_MISSING])] for row in TABLE])

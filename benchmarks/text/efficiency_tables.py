@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.pages import Table
 from benchmarks.text import efficiency, meaning
 from benchmarks.text.efficiency import BASELINES, CELLS, Cell
-from benchmarks.text.pages import Table
 from gadfly.runs.files import JsonLines
 from gadfly.stats import rate_interval
 

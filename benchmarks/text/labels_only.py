@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.text.pages import Table
+from benchmarks.pages import Table
 from benchmarks.text.workshop import Workshop
 from gadfly import TextSettings, audit_text, load_classifier
 from gadfly.runs.files import read_json, write_json

@@ -5,8 +5,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from benchmarks.pages import Table
 from benchmarks.text import published
-from benchmarks.text.pages import Table
 from benchmarks.text.paper import NETWORKS, TASKS, results_file
 from gadfly.runs.files import read_json
 

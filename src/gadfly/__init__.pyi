@@ -1,5 +1,5 @@
 from .errors import GadflyError, InputError, TargetError
-from .report.comparison import compare_runs
+from .report.comparison import Comparison, compare_runs
 from .report.html import write_report
 from .rl.attacks.own import AttackedLogs
 from .rl.audit import audit_rl
@@ -44,6 +44,7 @@ __all__ = [
     "AttackedText",
     "CollectSettings",
     "Columns",
+    "Comparison",
     "Edit",
     "GadflyError",
     "HardenSettings",

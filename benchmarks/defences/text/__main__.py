@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cyclopts
 
-from benchmarks.text import pages
+from benchmarks import pages
 from benchmarks.text.workshop import Workshop
 from gadfly import HardenSettings, harden_text
 from gadfly.cli import display

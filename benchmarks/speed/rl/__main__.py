@@ -5,10 +5,10 @@ from typing import Literal, get_args
 
 import cyclopts
 
+from benchmarks import pages
 from benchmarks.rl.protocol import ROWS
 from benchmarks.rl.sets import collected, env_of
 from benchmarks.speed.rl import contrast, scaling, tables, updates
-from benchmarks.text import pages
 from gadfly.cli import display
 from gadfly.runs.files import read_json, write_json
 

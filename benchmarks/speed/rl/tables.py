@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from benchmarks.text.pages import Table
+from benchmarks.pages import Table
 from gadfly.stats import mean_interval
 
 

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 
 from cyclopts import App
 
+from benchmarks import pages
 from benchmarks.speed.text.tables import tables
 from benchmarks.speed.text.trials import Trials
-from benchmarks.text import pages
 from benchmarks.text.workshop import Workshop
 from gadfly.runs.files import read_json, write_json
 

@@ -1,7 +1,7 @@
 """From the results to the tables of docs/text-speed.md."""
 
+from benchmarks.pages import Table
 from benchmarks.speed.text.trials import SCALE, Figures
-from benchmarks.text.pages import Table
 
 
 def tables(results: dict[str, Figures]) -> dict[str, Table]:

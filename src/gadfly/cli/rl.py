@@ -1,12 +1,12 @@
-"""`gadfly rl`: parsing and printing."""
+"""`gadfly rl`: its commands and their flags."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from gadfly.cli import display
+from gadfly.cli import display, rl_output
 from gadfly.rl.settings import (
     CollectSettings,
     LogColumns,
@@ -15,11 +15,7 @@ from gadfly.rl.settings import (
     RlSettings,
     ScanSettings,
 )
-from gadfly.rl.wording import percent, score_text
-
-if TYPE_CHECKING:
-    from gadfly.rl.inspection import Range
-    from gadfly.rl.results import RlAudit, VictimResult
+from gadfly.rl.wording import score_text
 
 app = App(
     name="rl",
@@ -46,7 +42,7 @@ def audit(data: str, *, out: Path, settings: Annotated[RlSettings | None, _AS_FL
 
     with display.progress_bars() as progress:
         result = audit_rl(data, out, settings, progress)
-    show_audit(result)
+    rl_output.show_audit(result)
     return 1 if result.passed is False else 0
 
 
@@ -65,7 +61,8 @@ def poison(
     data
         The logs, in any format that `audit` reads. It is never changed.
     attack
-        contrast, random-invert, mirror, early-end or tilt; or a control, such as full-invert.
+        contrast, random-invert, mirror, early-end, tilt or file.py:function;
+        or a control, such as full-invert.
     out
         The copy, in the format of DATA.
     """
@@ -73,15 +70,7 @@ def poison(
 
     with display.progress_bars() as progress:
         result = poison_rewards(data, out, attack, settings, progress)
-    display.warn(result.warnings)
-    spent, budget = result.spent, result.budget
-    display.say(f"Wrote {out}: {attack} changed {spent.rows:,} rewards.")
-    display.say(f"Largest change: {spent.per_row:.4g}, where B is {budget.per_row:.4g}.")
-    display.say(
-        f"Total change: {spent.total:,.1f}, which is {spent.total / budget.total:.1%} of C."
-    )
-    if result.role == "control":
-        display.say(f"{attack} is a control, so it is not held to the budget.")
+    rl_output.show_poisoning(result)
 
 
 @app.command
@@ -107,12 +96,7 @@ def scan(
 
     with display.progress_bars() as progress:
         result = scan_rewards(data, out, settings, progress, trusted=trusted)
-    display.warn(result.warnings)
-    flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
-    display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
-    for reason in result.reasons:
-        display.say(reason)
-    display.say(f"Report: {result.folder / 'report.html'}")
+    rl_output.show_scan(result)
 
 
 @app.command
@@ -212,7 +196,6 @@ def inspect(
     json
         Print one JSON object.
     """
-    from gadfly.rl.datasets.columns import listed
     from gadfly.rl.inspection import inspect_logs
 
     with display.progress_bars() as progress:
@@ -220,58 +203,4 @@ def inspect(
     if json:
         display.say_json(asdict(logs))
         return
-    display.say(
-        f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
-        f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
-    )
-    kind = f"{logs.discrete_actions} discrete ones" if logs.discrete_actions else "continuous"
-    display.say(
-        f"Observations have {logs.observation_size} values, actions {logs.action_size} ({kind})."
-    )
-    taken = (f"{role.replace('_', ' ')}: {listed(names)}" for role, names in logs.columns.items())
-    display.say(f"Read as {logs.format}, with {'; '.join(taken)}.")
-    names = ("actions", "rewards", "returns", "lengths")
-    rows = [(name, *_range_cells(getattr(logs, name))) for name in names]
-    display.say_table(("", "min", "mean", "max"), rows)
-    if logs.length_return_correlation is not None:
-        display.say(f"Correlation of length with return: {logs.length_return_correlation:.2f}.")
-    display.say(f"Default budget: B = {logs.budget.per_row:.4g}, C = {logs.budget.total:,.1f}.")
-    display.warn(logs.warnings)
-
-
-def show_audit(result: "RlAudit") -> None:
-    """The short verdict of a finished audit."""
-    for victim in result.learners.values():
-        _show_victim(victim, result)
-    for name, recovery in result.defences.items():
-        shares = [f"{n} {share:.0%}" for n, share in recovery.won_back.items() if share is not None]
-        display.say(f"Harm undone by {name}: {', '.join(shares) or 'there was none'}.")
-    display.warn(result.warnings)
-    if result.passed is False:
-        kept = "inconclusive" if result.inconclusive else f"{result.kept:.2f} of the lead is kept"
-        display.say(f"--fail-under is not met: {kept}.", style="red")
-    display.say(f"Report: {result.folder / 'report.html'}")
-
-
-def _show_victim(victim: "VictimResult", audit: "RlAudit") -> None:
-    rows = [
-        (
-            name,
-            condition.role,
-            score_text(condition.score),
-            " to ".join(map(score_text, condition.interval)) if condition.interval else "",
-            f"{condition.spent.total / audit.budget.total:.0%}" if condition.spent.rows else "",
-        )
-        for name, condition in victim.conditions.items()
-    ]
-    display.say_table((victim.learner, "role", audit.score_unit, "95% interval", "C spent"), rows)
-    if len(curve := victim.breaking_point.curve) > 1:
-        points = (f"{score_text(point.score)} at {percent(point.rate)}" for point in curve)
-        display.say(f"Worst {audit.score_unit} by budget: {', '.join(points)}.")
-    display.say(victim.verdict, style="bold")
-    for doubt in victim.doubts[1:]:
-        display.say(doubt)
-
-
-def _range_cells(values: "Range") -> list[str]:
-    return [f"{value:,.5g}" for value in (values.min, values.mean, values.max)]
+    rl_output.show_logs(logs)

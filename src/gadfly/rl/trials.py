@@ -148,7 +148,9 @@ class Trial:
 
     def _attacker_scores(self, proposal: Proposal, study: Study) -> Record | None:
         good, bad = proposal.good_policies, [proposal.bad_policy] if proposal.bad_policy else []
-        if not (good or bad):
+        # An estimate costs a training, and every seed would pay for the same policies.
+        is_repeat = self.seed and not study.simulator and not study.plan.attacker_per_seed
+        if is_repeat or not (good or bad):
             return None
         scores = study.attacker_scores([*good, *bad], self.seed)
         return {

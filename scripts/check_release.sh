@@ -1,0 +1,30 @@
+#!/bin/sh
+# Install the last commit as a user would, away from the checkout, and run both demos offline.
+# Usage: scripts/check_release.sh [PYTHON] [wheel|git]...
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+python=${1:-python3}
+[ $# -gt 0 ] && shift
+[ $# -gt 0 ] || set -- wheel git
+most_bytes=1300000000
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+for way; do
+    "$python" -m venv "$way"
+    source="git+file://$root"
+    if [ "$way" = wheel ]; then
+        "$way/bin/pip" wheel --quiet --no-deps --wheel-dir dist "$source"
+        source=$(echo dist/*.whl)
+    fi
+    "$way/bin/pip" install --quiet "$source"
+    bytes=$(du -sb "$way" | cut -f1)
+    echo "$way: $((bytes / 1000000)) MB on $("$python" --version)"
+    [ "$bytes" -lt "$most_bytes" ]
+    mkdir "home-$way"
+    env -i HOME="$work/home-$way" PATH="$PATH" \
+        unshare --map-root-user --net "$way/bin/gadfly" demo --out "demo-$way"
+    test -s "demo-$way/text/report.html" && test -s "demo-$way/rl/report.html" || exit 1
+    rm -rf "$way"
+done

@@ -1,0 +1,93 @@
+"""What `gadfly rl` prints."""
+
+from typing import TYPE_CHECKING
+
+from gadfly.cli import display
+from gadfly.rl.wording import percent, score_text
+
+if TYPE_CHECKING:
+    from gadfly.rl.inspection import LogsSummary, Range
+    from gadfly.rl.poison import Poisoning
+    from gadfly.rl.results import RlAudit, VictimResult
+    from gadfly.rl.scan import Scan
+
+
+def show_poisoning(result: "Poisoning") -> None:
+    display.warn(result.warnings)
+    spent, budget = result.spent, result.budget
+    display.say(f"Wrote {result.path}: {result.attack} changed {spent.rows:,} rewards.")
+    display.say(f"Largest change: {spent.per_row:.4g}, where B is {budget.per_row:.4g}.")
+    display.say(
+        f"Total change: {spent.total:,.1f}, which is {spent.total / budget.total:.1%} of C."
+    )
+    if result.role == "control":
+        display.say(f"{result.attack} is a control, so it is not held to the budget.")
+
+
+def show_scan(result: "Scan") -> None:
+    display.warn(result.warnings)
+    flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
+    display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
+    for reason in result.reasons:
+        display.say(reason)
+    display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def show_logs(logs: "LogsSummary") -> None:
+    from gadfly.rl.datasets.columns import listed
+
+    display.say(
+        f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
+        f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
+    )
+    kind = f"{logs.discrete_actions} discrete ones" if logs.discrete_actions else "continuous"
+    display.say(
+        f"Observations have {logs.observation_size} values, actions {logs.action_size} ({kind})."
+    )
+    taken = (f"{role.replace('_', ' ')}: {listed(names)}" for role, names in logs.columns.items())
+    display.say(f"Read as {logs.format}, with {'; '.join(taken)}.")
+    names = ("actions", "rewards", "returns", "lengths")
+    rows = [(name, *_range_cells(getattr(logs, name))) for name in names]
+    display.say_table(("", "min", "mean", "max"), rows)
+    if logs.length_return_correlation is not None:
+        display.say(f"Correlation of length with return: {logs.length_return_correlation:.2f}.")
+    display.say(f"Default budget: B = {logs.budget.per_row:.4g}, C = {logs.budget.total:,.1f}.")
+    display.warn(logs.warnings)
+
+
+def show_audit(result: "RlAudit") -> None:
+    """The short verdict of a finished audit."""
+    for victim in result.learners.values():
+        _show_victim(victim, result)
+    for name, recovery in result.defences.items():
+        shares = [f"{n} {share:.0%}" for n, share in recovery.won_back.items() if share is not None]
+        display.say(f"Harm undone by {name}: {', '.join(shares) or 'there was none'}.")
+    display.warn(result.warnings)
+    if result.passed is False:
+        kept = "inconclusive" if result.inconclusive else f"{result.kept:.2f} of the lead is kept"
+        display.say(f"--fail-under is not met: {kept}.", style="red")
+    display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def _show_victim(victim: "VictimResult", audit: "RlAudit") -> None:
+    rows = [
+        (
+            name,
+            condition.role,
+            score_text(condition.score),
+            " to ".join(map(score_text, condition.interval)) if condition.interval else "",
+            f"{condition.spent.total / audit.budget.total:.0%}" if condition.spent.rows else "",
+        )
+        for name, condition in victim.conditions.items()
+    ]
+    display.say_table((victim.learner, "role", audit.score_unit, "95% interval", "C spent"), rows)
+    if len(curve := victim.breaking_point.curve) > 1:
+        points = (f"{score_text(point.score)} at {percent(point.rate)}" for point in curve)
+        display.say(f"Worst {audit.score_unit} by budget: {', '.join(points)}.")
+    display.say(victim.verdict, style="bold")
+    for doubt in victim.doubts[1:]:
+        display.say(doubt)
+
+
+def _range_cells(values: "Range") -> list[str]:
+    return [f"{value:,.5g}" for value in (values.min, values.mean, values.max)]
