@@ -163,6 +163,10 @@ def _attacker_of(summary: Record) -> str | None:
 def _larger_audit(run: Run) -> NextStep:
     """Each doubt names the flag to raise."""
     plan, doubts = run.settings["plan"], " ".join(run.summary["doubts"])
+    if "--env" in doubts:
+        return NextStep(
+            "Only a simulator can rule harm out.", _rl_audit(run, "real", env="YOUR_ENV")
+        )
     changes = {}
     if "--seeds" in doubts:
         changes["seeds"] = max(2 * len(run.summary["conditions"]["clean"]["scores"]), 3)

@@ -54,7 +54,7 @@ class Judge:
             )
         self.name = target.name
         self._toward = audit.toward
-        self._decision = Decision.parse(labels, settings.threshold)
+        self._decision = Decision.parse(labels, settings.threshold or target.threshold)
         self._oracle = Oracle(Caller(target, labels, settings))
 
     def gets_right(self, examples: Sequence[Example]) -> list[bool]:

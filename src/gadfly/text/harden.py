@@ -1,5 +1,6 @@
 """Harden a classifier, and judge it by attacks that start from nothing."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from math import ceil
 from pathlib import Path
@@ -47,6 +48,8 @@ def harden_text(
     The arguments are those of `audit_text`. Nothing is learned from the texts that are attacked.
     """
     settings = settings or HardenSettings()
+    # Each audit reads the texts again.
+    data, test = (list(each) if isinstance(each, Iterator) else each for each in (data, test))
     plan = make_plan(data, test, model, settings)
     plan = replace(plan, parts=plan.parts.with_one_training_part(settings.seed))
     trainer, warnings = _choose_trainer(plan, settings, progress)

@@ -65,6 +65,16 @@ def test_the_folder_is_a_model_that_gives_the_audit_from_after(project, tmp_path
     assert audit.accuracy_under_attack == after["accuracy_under_attack"]
 
 
+def test_the_folder_keeps_its_threshold(project, tmp_path):
+    stored = json.loads((project[0] / "hard/hardened.json").read_text())
+    stored["settings"]["threshold"] = "pos=0.99"
+    (tmp_path / "hardened.json").write_text(json.dumps(stored))
+    assert gadfly.load_hardened(tmp_path).check(["superb"])[0].label == "neg"
+    settings = gadfly.TextSettings(**SMALL)
+    audit = gadfly.audit_text([("superb", "pos")], tmp_path / "run", settings, model=tmp_path)
+    assert audit.examples[0].original_label == "neg"
+
+
 def test_the_same_command_resumes_and_gates_on_the_hardened_model(project):
     folder, command = project
     left = summary_of(folder / "hard")["after"]["accuracy_under_attack"]
@@ -152,7 +162,7 @@ def test_a_pipeline_is_trained_again_on_examples_from_the_training_texts_alone(t
 
 
 def test_without_a_model_a_linear_one_gets_both_defences(tmp_path):
-    data = [(row.text, row.label) for row in toy.rows(60, words=8)]
+    data = ((row.text, row.label) for row in toy.rows(60, words=8))
     settings = gadfly.HardenSettings(rounds=1, fail_under=0.3, **SMALL)
     result = gadfly.harden_text(data, tmp_path / "hard", settings)
     assert result.defences == ("guard", "retrain") and result.passed

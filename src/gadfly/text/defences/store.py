@@ -83,6 +83,7 @@ def hardened_target(folder: Path, settings: ModelSettings) -> Target:
 
 
 def _load(folder: Path, given: ModelSettings, model: Model | None) -> tuple[HardenedModel, Target]:
+    """With the model behind it."""
     path = folder / HARDENED_FILE
     if not path.is_file():
         raise InputError(
@@ -96,7 +97,7 @@ def _load(folder: Path, given: ModelSettings, model: Model | None) -> tuple[Hard
         model = _find(stored["model"], folder) if model is None else model
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({describe(error)}). Copy it again.") from error
-    inner = load_target(model, settings)
+    inner = replace(load_target(model, settings), threshold=settings.threshold)
     decision = Decision.parse(settings.labels, given.threshold or settings.threshold)
     return HardenedModel(Caller(inner, decision.labels, settings), decision, guard, alarm), inner
 

@@ -90,7 +90,7 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
         seed=settings.seed,
     )
     labels, warnings = _classes(rows, parts, target, settings)
-    decision = Decision.parse(labels, settings.threshold)
+    decision = Decision.parse(labels, settings.threshold or (target.threshold if target else None))
     _check_classes(decision, parts, reused, settings)
 
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}

@@ -24,3 +24,5 @@ class Target:
     batch_size: int | None = None
     """Texts in one call, where that differs from the setting."""
     hardened: bool = False
+    threshold: str | None = None
+    """The decision rule that it was hardened with, unless the settings give another."""
