@@ -18,7 +18,14 @@ from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
 from gadfly.runs.files import JsonLines
 
-ATTACKED = ("hopper-medium", "walker2d-medium-replay", "halfcheetah-medium-replay")
+ATTACKED = (
+    "hopper-medium",
+    "walker2d-medium-replay",
+    "halfcheetah-medium-replay",
+    "hopper-medium-replay",
+    "walker2d-medium",
+    "halfcheetah-medium",
+)
 RATES = (0.1, 0.3)
 ATTACKS = {"contrast, lower": ("contrast", "lower")} | {n: (n, "set") for n in named("attack")}
 TRUSTED_SHARE = 0.01

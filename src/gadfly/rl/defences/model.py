@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from gadfly.rl.datasets.logs import blocks
 from gadfly.rl.defences.rows import FOLDS, Rows
@@ -18,6 +18,7 @@ Features = Callable[[np.ndarray], np.ndarray]
 
 _MOST_ROWS_FITTED = 40_000
 _TRUSTED_MAJORITY = 0.6
+_USUAL_SHARE = 0.75
 _TRIMMING_ROUNDS = 8
 _TREE_ROUNDS = 2
 _DEVIATIONS_FAR = 6
@@ -94,8 +95,13 @@ def deviation(errors: np.ndarray) -> float:
 
 
 def _trimmed_line(features: np.ndarray, rewards: np.ndarray) -> Pipeline:
-    """Least trimmed squares: fit, keep the rows that fit best, and fit again."""
+    """Least trimmed squares: fit, keep the rows that fit best, and fit again.
+
+    It starts among the usual states. In remote ones, a line can bend to fit any change at no cost.
+    """
     features, errors = features.astype(float), np.abs(rewards - np.median(rewards))
+    remoteness = np.abs(RobustScaler().fit_transform(features)).max(axis=1)
+    errors[remoteness > np.quantile(remoteness, _USUAL_SHARE)] = np.finfo(float).max
     for round_ in range(_TRIMMING_ROUNDS + 1):
         kept = errors <= np.quantile(errors, _TRUSTED_MAJORITY)
         if round_ == _TRIMMING_ROUNDS:
