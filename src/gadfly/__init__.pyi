@@ -6,6 +6,7 @@ from .rl.audit import audit_rl
 from .rl.collect import collect_logs
 from .rl.datasets.logs import Transitions
 from .rl.inspection import inspect_logs
+from .rl.learners.policy import load_policy
 from .rl.poison import poison_rewards
 from .rl.repair import repair_rewards
 from .rl.results import RlAudit
@@ -75,6 +76,7 @@ __all__ = [
     "inspect_texts",
     "load_classifier",
     "load_hardened",
+    "load_policy",
     "poison_rewards",
     "repair_rewards",
     "replay_examples",

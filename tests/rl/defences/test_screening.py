@@ -116,3 +116,13 @@ def test_real_logs_are_clean_until_they_are_poisoned(real_data, name):
     result = screen(logs.with_rewards(rewards), 0)
     assert result.verdict == "suspect"
     assert roc_auc_score(rewards != logs.rewards, result.suspicion) > 0.95
+
+
+def test_a_raised_episode_in_states_of_its_own_does_not_bend_the_line():
+    remote = np.arange(ROWS + 1) // 100 == 7
+    seen = np.column_stack([SEEN, 0.05 * np.cos(np.arange(ROWS + 1)) + 3 * remote])
+    raised = remote[:-1] & (CHANCE < 0.7)
+    rewards = SMOOTH - 3 * remote[:-1] + 3.5 * raised
+    seen[1:, 0] -= 3 * remote[:-1]
+    result = screen(logs_paying(rewards, obs=seen[:-1], next_obs=seen[1:]), 0)
+    assert result.verdict == "suspect" and (result.suspicion[raised] >= 1).mean() > 0.9

@@ -58,6 +58,11 @@ class NetworkPolicy:
         )
 
 
+def load_policy(path: str | Path) -> NetworkPolicy:
+    """A saved policy, as a function from a batch of observations to a batch of actions."""
+    return NetworkPolicy.load(path)
+
+
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as archive:
