@@ -1,14 +1,14 @@
-"""`python -m benchmarks.defences.text`: measure what is missing, and rewrite the docs' table."""
+"""`python -m benchmarks.defences.text`: measure what is missing, and rewrite the docs' tables."""
 
 from pathlib import Path
 
 import cyclopts
 
 from benchmarks import pages
-from benchmarks.text.workshop import Workshop
-from gadfly import HardenSettings, harden_text
+from benchmarks.text.workshop import NO_BUDGET, Workshop
+from gadfly import HardenSettings, TextSettings, audit_text, harden_text
 from gadfly.cli import display
-from gadfly.runs.files import JsonLines, read_json
+from gadfly.runs.files import JsonLines, read_json, write_json
 
 _RESULTS = Path(__file__).with_name("results") / "hardening.jsonl"
 _PAGE = Path(__file__).parents[3] / "docs" / "text-defences.md"
@@ -34,7 +34,7 @@ def run(
     Parameters
     ----------
     data
-        The folder that holds text/NAME.csv.gz. Without it, only the table is written.
+        The folder that holds text/NAME.csv.gz. Without it, only the tables are written.
     work
         For models and run folders. The same command resumes from them.
     workers
@@ -46,7 +46,11 @@ def run(
     for corpus, arch, defences in CELLS if data else ():
         if not _find(journal, corpus, arch, defences):
             journal.append(_harden(Workshop(data=data, work=work), corpus, arch, defences, workers))
-    pages.fill(_PAGE, {"hardening": _table(journal)})
+    unbounded = results.with_name("unbounded.json")
+    if data and not unbounded.exists():
+        write_json(unbounded, _unbounded(Workshop(data=data, work=work), workers))
+    tables = {"hardening": _table(journal), "unbounded": _unbounded_table(read_json(unbounded))}
+    pages.fill(_PAGE, tables)
 
 
 def _harden(
@@ -62,6 +66,28 @@ def _harden(
     summary = read_json(out / "summary.json")
     kept = {key: value for key, value in summary.items() if key not in ("data", "model")}
     return {"corpus": corpus, "arch": arch, **kept}
+
+
+def _unbounded(workshop: Workshop, workers: int | None) -> dict[str, dict[str, float]]:
+    """A guard might only hide the weak spots among edits that it undoes. This tries them all."""
+    corpus, arch, defences = CELLS[0]
+    place = workshop.work / "hardening" / corpus
+    models = {"original": workshop.model(corpus, arch), "hardened": place / "+".join(defences)}
+    settings = TextSettings(attack=("greedy",), budget=NO_BUDGET, max_texts=300, workers=workers)
+    figures = {}
+    for name, model in models.items():
+        audit = audit_text(
+            workshop.corpus(corpus), place / f"unbounded-{name}", settings, model=model
+        )
+        greedy = audit.attacks["greedy"]
+        figures[name] = {"success_rate": greedy.success_rate, "queries": greedy.mean_queries}
+    return figures
+
+
+def _unbounded_table(figures: dict[str, dict[str, float]]) -> pages.Table:
+    yield ["Model", "Success", "Queries a text"]
+    for name, own in figures.items():
+        yield [name, f"{own['success_rate']:.1%}", f"{own['queries']:.0f}"]
 
 
 def _find(journal: JsonLines, corpus: str, arch: str, defences: tuple[str, ...]) -> dict | None:
@@ -96,4 +122,5 @@ def _table(journal: JsonLines) -> pages.Table:
             ]
 
 
-cyclopts.run(run)
+if __name__ == "__main__":
+    cyclopts.run(run)
