@@ -115,7 +115,9 @@ def fit_linear(
     except ValueError:  # No word occurs in two texts.
         features = vectorizer.set_params(min_df=1).fit_transform(texts)
     names = sorted(set(labels))
-    regression = LogisticRegression(C=10, class_weight="balanced", max_iter=2000)
+    regression = LogisticRegression(class_weight="balanced", max_iter=2000)
+    # scikit-learn 1.10 replaced C by its inverse.
+    regression.set_params(**{"alpha": 0.1} if "alpha" in regression.get_params() else {"C": 10})
     regression.fit(features, class_numbers(labels, names))
     coefficients, intercepts = regression.coef_, regression.intercept_
     if len(names) == 2:  # A sigmoid is a softmax whose first logit is 0.
