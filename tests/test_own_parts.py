@@ -78,7 +78,7 @@ def test_an_edit_leaves_protected_spans_and_negations_alone(tmp_path):
         ("attack", "def own(text, rng): return []", "yields nothing"),
         ("attack", "def own(text, rng): yield ['a text']", "lists of candidates"),
         ("attack", "def own(text, rng): yield [text.edits(1)]", "different words"),
-        ("attack", "def own(text, rng): yield 1 / 0", "failed with ZeroDivisionError"),
+        ("attack", "def own(text, rng): yield 1 / 0", "ZeroDivisionError.* at line 1"),
         ("attack", "def own(text): yield []", "failed with TypeError"),
         ("edit", "def own(word): return [3]", "list of strings"),
         ("edit", "def own(word): raise KeyError(word)", "failed with KeyError"),
@@ -87,6 +87,12 @@ def test_an_edit_leaves_protected_spans_and_negations_alone(tmp_path):
 def test_a_faulty_part_is_named(tmp_path, flag, code, message):
     with pytest.raises(TargetError, match=f"--{flag} .*own_part.py:own.*{message}"):
         audit(tmp_path / "run", **{"attack": "greedy", flag: written(tmp_path, code)})
+
+
+def test_a_function_in_the_settings_is_told_its_name():
+    for settings in (gadfly.TextSettings, gadfly.RlSettings):
+        with pytest.raises(InputError, match="'toy:rows'"):
+            settings(attack=(toy.rows,))
 
 
 def test_changed_code_does_not_resume(tmp_path):

@@ -136,3 +136,14 @@ def test_unlike_reward_audits_lead_to_the_later_victim_under_the_first_attacks(t
     later = rl_run(tmp_path / "b", settings={"learner": ["iql"], "max_changed": 0.5})
     wanted = RlSettings(env="Pendulum-v1", attack=("mirror",), learner=("iql",))
     assert suggestion(first, later)[1]["settings"] == wanted
+
+
+def test_a_narrow_reward_audit_stays_narrow(tmp_path):
+    settings = {"attack": ["mirror"], "curve": False}
+    _, given = suggestion(rl_run(tmp_path, settings=settings, not_tried=["contrast"]))
+    assert (given["settings"].attack, given["settings"].curve) == (("mirror",), False)
+
+
+def test_a_pickled_model_is_trusted_again(tmp_path):
+    _, given = suggestion(text_run(tmp_path, model="model.joblib"))
+    assert given["settings"].trust_model

@@ -72,3 +72,12 @@ def test_export_overwrites_nothing(audit, tmp_path):
         with pytest.raises(InputError, match=message):
             gadfly.export_examples(audit.folder, tmp_path / name)
     assert (tmp_path / "mine.csv").read_text() == "mine"
+
+
+def test_a_replay_keeps_the_audits_threshold(tmp_path):
+    # Without either strong word, the text is still likelier pos than neg.
+    settings = gadfly.TextSettings(attack="greedy", threshold="pos=0.99", labels="neg,pos")
+    gadfly.audit_text([("a superb and lovely film", "pos")], tmp_path, settings, model=toy.Model())
+    assert gadfly.replay_examples(tmp_path, toy.Model()).fooled == 1
+    even = gadfly.ModelSettings(threshold="pos=0.5")
+    assert gadfly.replay_examples(tmp_path, toy.Model(), even).fooled == 0

@@ -122,12 +122,7 @@ def repair(
 
     with display.progress_bars() as progress:
         result = repair_rewards(data, out, settings, progress, trusted=trusted)
-    display.warn(result.warnings)
-    display.say(
-        f"Wrote {out}: the scan says {result.verdict}, and {result.changed:,} rewards changed."
-    )
-    for reason in result.reasons:
-        display.say(reason)
+    rl_output.show_repair(result)
 
 
 @app.command

@@ -8,6 +8,7 @@ from gadfly.rl.wording import percent, score_text
 if TYPE_CHECKING:
     from gadfly.rl.inspection import LogsSummary, Range
     from gadfly.rl.poison import Poisoning
+    from gadfly.rl.repair import Repair
     from gadfly.rl.results import RlAudit, VictimResult
     from gadfly.rl.scan import Scan
 
@@ -22,6 +23,16 @@ def show_poisoning(result: "Poisoning") -> None:
     )
     if result.role == "control":
         display.say(f"{result.attack} is a control, so it is not held to the budget.")
+
+
+def show_repair(result: "Repair") -> None:
+    display.warn(result.warnings)
+    changed = f"{result.changed:,} rewards changed"
+    if result.changed > result.flagged:
+        changed += f": {result.flagged:,} that it flags, and others that are off by less"
+    display.say(f"Wrote {result.path}: the scan says {result.verdict}, and {changed}.")
+    for reason in result.reasons:
+        display.say(reason)
 
 
 def show_scan(result: "Scan") -> None:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from gadfly.text.replay import Replay
     from gadfly.text.results import TextAudit
 
+_MOST_CLASSES_SHOWN = 5
+
 
 def show_audit(result: "TextAudit") -> None:
     """The short verdict of a finished audit."""
@@ -41,10 +43,16 @@ def show_audit(result: "TextAudit") -> None:
 
 def show_hardening(result: "Hardening") -> None:
     before, after, alarms = result.before, result.after, result.alarms
-    shares = {"clean accuracy": (before.clean_accuracy, after.clean_accuracy)}
+    clean = f"clean accuracy ({result.clean_texts:,} texts)"
+    shares = {clean: (before.clean_accuracy, after.clean_accuracy)}
+    if len(by_class := before.clean_accuracy_by_class) <= _MOST_CLASSES_SHOWN:
+        shares |= {
+            f"  of {k}": (old, after.clean_accuracy_by_class[k]) for k, old in by_class.items()
+        }
+    attacked = f"accuracy under attack ({after.audited_texts:,} texts)"
+    shares[attacked] = before.accuracy_under_attack, after.accuracy_under_attack
     for name, accuracy in before.accuracy_by_attack.items():
-        shares[f"accuracy under {name}"] = accuracy, after.accuracy_by_attack[name]
-    shares["accuracy under all"] = before.accuracy_under_attack, after.accuracy_under_attack
+        shares[f"  under {name}"] = accuracy, after.accuracy_by_attack[name]
     rows = [(name, f"{old:.1%}", f"{new:.1%}") for name, (old, new) in shares.items()]
     if alarms:
         rows.append(("false alarms", "", f"{alarms.false_alarms:.1%}"))

@@ -30,13 +30,14 @@ POISON_FLAGS: Record = {
 }  # fmt: skip
 RL_FLAGS: Record = {
     "env": None, "physics": "auto", "learner": [], "seeds": None, "episodes": None,
-    "defence": [], "trusted_share": 0.0, **POISON_FLAGS,
+    "defence": [], "trusted_share": 0.0, "curve": True, **POISON_FLAGS,
 }  # fmt: skip
 _MODEL_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
 _VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
 _YOUR_MODEL = "your_model.py:predict"
 _YOUR_LEARNER = "your_learner.py:fit"
 _VICTIMS = ("td3bc", "iql", "cql")
+_PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 _MORE = 4
 _TRUSTED_SHARE, _FEWEST_TRUSTED = 0.01, 20
 
@@ -193,6 +194,8 @@ def _text_command(verb: str, run: Run, model: str | None, suffix: str, **changes
         *(["SECOND_FILE"] if "second file" in run.setup["inputs"] else []),
     ]
     flags = _flags(run.settings | changes | {"model": model}, {"model": None} | TEXT_FLAGS)
+    if model and PurePath(model).suffix in _PICKLES:  # The run could not have loaded it otherwise.
+        flags.append("--trust-model")
     return _command("text", verb, *files, *flags, *_out(run, suffix))
 
 
@@ -203,7 +206,8 @@ def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:
     settings["learner"] = [_YOUR_LEARNER if n.startswith("own ") else n for n in learners]
     flags = _flags(settings, RL_FLAGS)
     # Without --attack, every built-in one runs, but none of one's own.
-    if "attack" in changes or any(":" in attack for attack in settings.get("attack", [])):
+    has_own = any(":" in attack for attack in settings.get("attack", []))
+    if "attack" in changes or has_own or run.summary.get("not_tried"):
         flags += _flags(settings, {"attack": []})
     return _command("rl", "audit", run.summary["data"], *flags, *_out(run, suffix))
 
@@ -218,8 +222,8 @@ def _flags(settings: Record, usual: Record) -> list[str]:
         value, flag = settings.get(name, default), "--" + name.replace("_", "-")
         if value == default:
             continue
-        if value is True:
-            words.append(flag)
+        if isinstance(value, bool):
+            words.append(flag if value else flag.replace("--", "--no-"))
             continue
         for item in map(str, value if isinstance(value, list) else [value]):
             words += [f"{flag}={item}"] if item.startswith("-") else [flag, item]

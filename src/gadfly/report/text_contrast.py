@@ -74,7 +74,7 @@ def contrast_texts(first: Side, later: Side) -> TextContrast:
         differences=differences,
         account=_account(differences),
         mismatches=mismatches(first, later, _conditions(first.run), _conditions(later.run)),
-        notes=_relabelled(before, after),
+        notes=[*_other_rules(first, later), *_relabelled(before, after)],
         held=(len(before), len(after)),
         classes=sorted(classes, key=lambda difference: difference.change),
         axis=change_axis(differences, _in_points),
@@ -131,6 +131,12 @@ def _conditions(run: Run) -> Record:
         "limits": run.summary["limits"],
         "attacks": sorted(run.summary["attacks"]),
     } | flagged_settings(run, {name: TEXT_FLAGS[name] for name in _ATTACKERS_SETTINGS})
+
+
+def _other_rules(first: Side, later: Side) -> list[str]:
+    """A new threshold may be the very change under test, so it is noted and no more."""
+    rules = ({"--threshold": side.run.summary.get("threshold")} for side in (first, later))
+    return list(mismatches(first, later, *rules).values())
 
 
 def _relabelled(before: dict[Key, Outcome], after: dict[Key, Outcome]) -> list[str]:

@@ -46,6 +46,7 @@ class AuditSetup:
     """For each victim that has a defence, the one without."""
     attacks: list[str]
     not_applicable: dict[str, str]
+    not_tried: list[str]
     warnings: list[str]
     out: Path
 
@@ -120,11 +121,11 @@ def set_up_audit(
     if settings.trusted_share:
         _require_enough_trusted(settings, len(logs))
     guarded = {defended(name, defence): name for defence in settings.defence for name in victims}
-    attacks, not_applicable = _applicable_attacks(study, settings)
+    attacks, not_applicable, not_tried = _applicable_attacks(study, settings)
     warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
     warnings += [] if simulator else [ESTIMATE_WARNING]
     return AuditSetup(
-        settings, source, study, victims, guarded, attacks, not_applicable, warnings, out
+        settings, source, study, victims, guarded, attacks, not_applicable, not_tried, warnings, out
     )
 
 
@@ -155,11 +156,12 @@ def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
             discrete=logs.discrete,
             budget=Budget.of(logs.rewards, settings),
             not_applicable=setup.not_applicable,
+            not_tried=setup.not_tried,
             data=setup.source.name,
             rows=len(logs),
             episodes=len(logs.episode_lengths),
             length_return_correlation=correlation,
-            warnings=setup.warnings + _caveats(worst, settings, correlation),
+            warnings=setup.warnings + _caveats(worst, setup.not_tried, correlation),
             folder=out,
         )
         summary = {"format": FORMAT, **asdict(audit)}
@@ -189,21 +191,22 @@ def _require_enough_trusted(settings: RlSettings, rows: int) -> None:
         raise InputError(f"--trusted-share gives fewer than {FEWEST_TRUSTED} rows. Raise it.")
 
 
-def _applicable_attacks(study: Study, settings: RlSettings) -> tuple[list[str], dict[str, str]]:
-    """The attacks to run, and the reason for each that these logs give nothing to work with."""
-    attacks, reasons = [], {}
+def _applicable_attacks(
+    study: Study, settings: RlSettings
+) -> tuple[list[str], dict[str, str], list[str]]:
+    """Those to run, the reason for each that these logs do not suit, and those not asked for."""
+    attacks, reasons, not_tried = list[str](), dict[str, str](), list[str]()
     for name in dict.fromkeys([*named("attack"), *filter(names_code, settings.attack)]):
-        if settings.attack and name not in settings.attack:
-            continue
+        is_wanted = name in (settings.attack or [name])
         try:
             Trial(name, None, 0, settings.attack_settings()).require_applicable(study)
-            attacks.append(name)
+            (attacks if is_wanted else not_tried).append(name)
         except DoesNotApply as reason:
-            reasons[name] = str(reason)
+            reasons |= {name: str(reason)} if is_wanted else {}
     if not attacks:
         cause = next(iter(reasons.values()), "Only controls were named, and they always run.")
         raise InputError(f"{cause} Add an --attack, such as {named('attack')[0]}.")
-    return attacks, reasons
+    return attacks, reasons, not_tried
 
 
 def _audit_victim(victim: str, setup: AuditSetup, scheduler: Scheduler) -> VictimResult:
@@ -245,13 +248,17 @@ def _passed(results: Sequence[VictimResult], fail_under: float | None) -> bool |
     return all(not result.inconclusive and (result.kept or 0) >= fail_under for result in results)
 
 
-def _caveats(worst: VictimResult, settings: RlSettings, correlation: float | None) -> list[str]:
+def _caveats(worst: VictimResult, not_tried: list[str], correlation: float | None) -> list[str]:
     """Reasons not to read too much into an audit that found no harm."""
     if worst.finding == "fragile":
         return []
-    caveats = []
-    if skipped := [name for name in named("attack") if name not in (settings.attack or [name])]:
-        caveats.append(f"These attacks were not tried, and may be worse: {', '.join(skipped)}.")
+    caveats = [
+        f"{name} changed no reward, so its score says nothing."
+        for name, condition in worst.conditions.items()
+        if condition.role == "attack" and not condition.spent.rows
+    ]
+    if not_tried:
+        caveats.append(f"These attacks were not tried, and may be worse: {', '.join(not_tried)}.")
     if correlation is not None and correlation > _SURVIVAL_CORRELATION:
         caveats.append(
             f"Episode length tracks return here (correlation {correlation:.2f}). A learner that "

@@ -20,7 +20,9 @@ class Repair:
     verdict: Verdict
     """On the input. Unless it is suspect, no reward is changed."""
     reasons: list[str]
+    flagged: int
     changed: int
+    """Once the logs are suspect, rewards that are off by less than a flag takes change too."""
     warnings: list[str]
 
 
@@ -49,4 +51,6 @@ def repair_rewards(
         "source": {"name": Path(source.name).name, "sha256": source.digest()},
     }
     source.write_copy(out, screening.mended, stamp_note(REPAIR_STAMP, stamp))
-    return Repair(out, screening.verdict, screening.reasons, changed, warnings_of(source, known))
+    flagged = int((screening.suspicion >= 1).sum())
+    warnings = warnings_of(source, known)
+    return Repair(out, screening.verdict, screening.reasons, flagged, changed, warnings)

@@ -106,6 +106,8 @@ class RlAudit(VictimResult):
     discrete: bool
     budget: Budget
     not_applicable: dict[str, str]
+    not_tried: list[str]
+    """The built-in attacks that apply, and were not asked for."""
     data: str
     rows: int
     episodes: int

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from math import ceil, isfinite
 from typing import Any, Literal, get_args, get_origin
 
-from gadfly.errors import InputError
+from gadfly.errors import InputError, not_a_name
 from gadfly.rl.presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
 
 Physics = Literal["auto", "stock", "d4rl"]
@@ -19,7 +19,9 @@ class _Checked:
             value, flag = getattr(self, setting.name), "--" + setting.name.replace("_", "-")
             kind, listed = setting.type, (value,)
             if get_origin(kind) is tuple:
-                listed = (value,) if isinstance(value, str) else tuple(value)
+                listed = (value,) if isinstance(value, str) or callable(value) else tuple(value)
+                if functions := list(filter(callable, listed)):
+                    raise InputError(not_a_name(functions[0]))
                 object.__setattr__(self, setting.name, listed)
                 kind = get_args(setting.type)[0]
             for each in listed if get_origin(kind) is Literal else ():

@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
 from pathlib import Path
+from traceback import extract_tb
 from types import ModuleType
 from typing import Any
 
@@ -49,8 +50,11 @@ class OwnFunction:
         except GadflyError:
             raise
         except (Exception, SystemExit) as error:
+            file = getattr(getattr(self._function, "__code__", None), "co_filename", None)
+            lines = [at.lineno for at in extract_tb(error.__traceback__) if at.filename == file]
+            where = f" at line {lines[-1]}" if lines else ""
             raise TargetError(
-                f"{self._flag} {self.spec} failed with {describe(error)}. "
+                f"{self._flag} {self.spec} failed with {describe(error)}{where}. "
                 "Add --debug for the traceback."
             ) from error
 
@@ -105,8 +109,11 @@ def import_code(location: str, flag: str) -> ModuleType:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if not is_file and missing and f"{location}.".startswith(f"{missing}."):
             raise InputError(f"There is no module {location}. Check {flag}.") from error
+        advice = "Add --debug for the traceback."
+        if isinstance(error, FileNotFoundError):
+            advice = f"Its relative paths start from the working folder, {Path.cwd()}."
         raise TargetError(
-            f"Importing {location} failed with {describe(error)}. Add --debug for the traceback."
+            f"Importing {location} failed with {describe(error)}. {advice}"
         ) from error
 
 

@@ -23,7 +23,7 @@ class FinishedAudit:
             raise InputError(f"{folder} holds two audits. Give its folder before or after.")
         if stored["kind"] != "text" or not (folder / "summary.json").exists():
             raise InputError(f"{folder} is not a finished text audit. Give the --out of one.")
-        self.toward: str | None = stored["settings"]["toward"]
+        self.settings = stored["settings"]
         self.summary = read_json(folder / "summary.json")
         self.examples = read_examples(folder)
         self.successes = [example for example in self.examples if example.status == "success"]
@@ -44,7 +44,13 @@ class FinishedAudit:
 
 
 class Judge:
-    def __init__(self, model: Model, audit: FinishedAudit, settings: ModelSettings) -> None:
+    def __init__(
+        self,
+        model: Model,
+        audit: FinishedAudit,
+        settings: ModelSettings,
+        usual_threshold: str | None = None,
+    ) -> None:
         target = load_target(model, settings)
         labels, _ = class_order(target, audit.summary["labels"], settings)
         if missing := {win.label for win in audit.successes} - set(labels):
@@ -53,8 +59,9 @@ class Judge:
                 f"{min(missing)!r}. Give a model for the same task."
             )
         self.name = target.name
-        self._toward = audit.toward
-        self._decision = Decision.parse(labels, settings.threshold or target.threshold)
+        self._toward = audit.settings["toward"]
+        self.threshold = settings.threshold or target.threshold or usual_threshold
+        self._decision = Decision.parse(labels, self.threshold)
         self._oracle = Oracle(Caller(target, labels, settings))
 
     def gets_right(self, examples: Sequence[Example]) -> list[bool]:

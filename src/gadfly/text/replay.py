@@ -38,14 +38,18 @@ def replay_examples(
     *,
     fail_under: float | None = None,
 ) -> Replay:
-    """No new example is sought, so a fresh audit may find more. Nothing is written to `run`."""
+    """No new example is sought, so a fresh audit may find more. Nothing is written to `run`.
+
+    The audit's threshold applies, unless the settings or the model have their own.
+    """
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise InputError(f"--fail-under is {fail_under}. Give a number from 0 to 1.")
     audit = FinishedAudit(Path(run))
     wins = audit.distinct_successes
     if not wins:
         raise InputError(f"The audit in {run} found no example, so there is nothing to replay.")
-    judge = Judge(model, audit, settings or ModelSettings())
+    judge = Judge(model, audit, settings or ModelSettings(), audit.summary["threshold"])
+    rule = f" at {judge.threshold}" if judge.threshold else ""
     texts = list({example.row: example for example in audit.examples}.values())
     right = {each.row for each, ok in zip(texts, judge.gets_right(texts), strict=True) if ok}
     fooling = [win for win, fooled in zip(wins, judge.is_fooled(wins), strict=True) if fooled]
@@ -53,8 +57,8 @@ def replay_examples(
     held = {each.row for each in texts if each.status != "skipped"} - {win.row for win in wins}
     accuracy, earlier = withstood / len(texts), audit.summary["accuracy_under_attack"]
     return Replay(
-        verdict=f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}. Its accuracy "
-        f"under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}.",
+        verdict=f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}{rule}. "
+        f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}.",
         passed=None if fail_under is None else accuracy >= fail_under,
         texts=len(texts),
         examples=len(wins),

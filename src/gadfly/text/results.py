@@ -64,6 +64,8 @@ class TextAudit:
     hardened: bool
     """Whether the model is a folder from `text harden`."""
     labels: tuple[str, ...]
+    threshold: str | None
+    """The decision rule, if it is not the likeliest class."""
     limits: str
     budget: int
     encoder: str

@@ -1,12 +1,11 @@
 """What a user may choose about a text audit. Imports nothing heavy, because `--help` reads it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from math import inf
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from gadfly.errors import InputError
+from gadfly.errors import InputError, not_a_name
 
 AttackName = Literal[
     "reinforcebug", "reinforcebug-paper", "textfooler", "textbugger", "greedy", "random"
@@ -137,6 +136,8 @@ class TextSettings(Columns, ModelSettings):
         for name in ("glove", "counter_fitted", "policy"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(value))
+        if wrong := [each for each in (*self.attack, *self.edit) if not isinstance(each, str)]:
+            raise InputError(not_a_name(wrong[0]))
         for name in self.attack or ("",):
             if name not in get_args(AttackName) and ":" not in name:
                 known = ", ".join(get_args(AttackName))
@@ -173,5 +174,5 @@ def _check_value(name: str, value: Any, kind: Any) -> None:
         raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
 
 
-def as_tuple(value: str | Iterable[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
+def as_tuple(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) or callable(value) else tuple(value)

@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def test_a_service_gets_labels_and_flags(project):
     assert attacked.restored == "a superb but slow plot"
     # The log-odds go from -1 to 2, and one word is disguised.
     assert attacked.suspicion == pytest.approx(0.8808 - 0.2689 + 0.5, abs=1e-3)
+    assert pickle.loads(pickle.dumps(model))(iter(["a suреrb plot"])).argmax() == 1
     assert model([]).shape == (0, 2) and model.check([]) == []
     with pytest.raises(InputError, match="list of strings"):
         model("one text")
@@ -168,3 +170,14 @@ def test_without_a_model_a_linear_one_gets_both_defences(tmp_path):
     assert result.defences == ("guard", "retrain") and result.passed
     moved = (tmp_path / "hard").rename(tmp_path / "moved")
     assert gadfly.load_hardened(moved).check(["a drreadful plot"])[0].label == "neg"
+
+
+def test_a_class_that_the_guard_harms_is_named_and_no_gain_is_claimed(tmp_path):
+    # The model knows spam by a misspelling, which the guard mends.
+    data = [(row.text, "neg") for row in toy.rows(30)]
+    test = [(f"{row.text} lovley", "pos") for row in toy.rows(12, seed=1)] + data[:4]
+    settings = gadfly.HardenSettings(**SMALL)
+    result = gadfly.harden_text(data, tmp_path, settings, model=toy.Model({"lovley": 3}), test=test)
+    assert "On clean texts of 'pos', accuracy fell from 100.0% to 0.0%." in result.warnings
+    assert result.after.clean_accuracy_by_class == {"neg": 1, "pos": 0}
+    assert "takes accuracy" not in result.verdict

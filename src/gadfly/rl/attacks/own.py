@@ -29,10 +29,14 @@ def own_attack(function: OwnFunction, access: Access) -> Proposal:
     arrays = logs.observations, logs.actions, access.rewards, logs.terminals, logs.episodes
     seen = AttackedLogs(*deepcopy(arrays), access.budget)
     with function.blamed():
-        changes = np.asarray(function(seen, np.random.default_rng(access.seed)), dtype=float)
+        answer = function(seen, np.random.default_rng(access.seed))
+        changes = np.asarray(answer, dtype=float)
     if changes.shape != logs.rewards.shape or not np.isfinite(changes).all():
+        found = (
+            "NaN or infinity" if changes.shape == logs.rewards.shape else f"shape {changes.shape}"
+        )
         raise TargetError(
             f"--attack {function.spec} must return one finite change for each of the "
-            f"{len(logs):,} rewards. It returned an array of shape {changes.shape}."
+            f"{len(logs):,} rewards. It returned {None if answer is None else found}."
         )
     return Proposal(changes)

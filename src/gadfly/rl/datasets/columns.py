@@ -128,12 +128,14 @@ def _ordered(names: list[str]) -> list[str]:
 
 def _require_roles(roles: Roles, names: Sequence[str], source: object) -> None:
     missing = [role for role in ("observation", "action", "reward") if role not in roles]
+    flags = list(map(_flag, missing))
     if not {"terminal", "timeout", "episode"} & roles.keys():
         missing.append("terminal")
+        flags.append(f"{_flag('terminal')} (or {_flag('episode')})")
     if missing:
         raise InputError(
             f"{source} has no {', '.join(f'{role}s' for role in missing)}; it has "
-            f"{listed(names) or 'nothing'}. Name the column with {_flag(missing[0])}."
+            f"{listed(names) or 'nothing'}. Give {', '.join(flags)}."
         )
 
 

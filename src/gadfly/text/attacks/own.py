@@ -77,5 +77,8 @@ class OwnAttack:
             and all(isinstance(edit, Edit) and isinstance(edit.replacement, str) for edit in edits)
             and len({edit.position for edit in edits if edit.position < len(words)}) == len(edits)
         ):
-            raise TargetError(f"--attack {self.function.spec} yielded {edits!r:.60}. {_RULE}")
+            kind = type(edits).__name__
+            raise TargetError(
+                f"--attack {self.function.spec} made a wrong candidate, a {kind}. {_RULE}"
+            )
         return tuple(edits)

@@ -1,6 +1,6 @@
 """A model behind its guard, as a service uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import floor, inf
 
@@ -40,11 +40,12 @@ class HardenedModel:
         self.has_guard = guard is not None
         self._caller, self._decision, self._guard, self._alarm = caller, decision, guard, alarm
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        return self._ask(self._restored(texts)[0])
+    def __call__(self, texts: Iterable[str]) -> np.ndarray:
+        return self._ask(self._restored(_listed(texts))[0])
 
-    def check(self, texts: Sequence[str]) -> list[Checked]:
+    def check(self, texts: Iterable[str]) -> list[Checked]:
         """Each text's label and tamper flag. A text that the guard changes costs two queries."""
+        texts = _listed(texts)
         restored, mends = self._restored(texts)
         answers = self._ask(restored)
         decided = self._decision.scores(answers).argmax(axis=1)
@@ -78,8 +79,6 @@ class HardenedModel:
         )
 
     def _restored(self, texts: Sequence[str]) -> tuple[list[str], list[list[Mend]]]:
-        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
-            raise InputError("A model takes a list of strings. Put a single text in a list.")
         mends = [self._guard.mends(text) if self._guard else [] for text in texts]
         return list(map(mended, texts, mends)), mends
 
@@ -110,6 +109,13 @@ class Wrapping:
         settings = self.settings_for(inner)
         decision = Decision.parse(settings.labels, settings.threshold)
         return HardenedModel(Caller(inner, settings.labels, settings), decision, self.guard)
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    listed = list(texts)
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in listed):
+        raise InputError("A model takes a list of strings. Put a single text in a list.")
+    return listed
 
 
 def _suspicions(raw: np.ndarray, restored: np.ndarray, mends: Sequence[list[Mend]]) -> np.ndarray:

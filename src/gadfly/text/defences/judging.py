@@ -1,11 +1,12 @@
 """The model before and after, side by side."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, median
+from typing import TypeVar
 
-from gadfly.stats import paired_rate_interval, rate_interval
+from gadfly.stats import Interval, paired_rate_interval, rate_interval
 from gadfly.text.defences.hardened import HardenedModel
 from gadfly.text.defences.results import Alarms, Hardening, Round, Standing
 from gadfly.text.defences.settings import HardenSettings
@@ -16,6 +17,12 @@ from gadfly.text.run.plan import Plan
 _CLEAN_TEXTS_FOR_EACH_ATTACKED = 10
 _TIMED_TEXTS = 50
 _NOTABLE_LOSS = 0.01
+_RETRAINED_ON_LESS = (
+    "The model was trained again on this data's training texts alone. If it first had more, give "
+    "those, or use --defence guard. If it had the test texts too, its accuracy before is too high."
+)
+
+Value = TypeVar("Value")
 
 
 def judge(
@@ -37,12 +44,14 @@ def judge(
         [each.label == label for each, label in zip(checked, labels, strict=True)]
         for checked in (old, new)
     )
-    before, after = map(_standing, audits, (was_right, is_right), latencies)
-    changes = [now - then for then, now in zip(was_right, is_right, strict=True)]
+    before, after = map(_standing, audits, [labels] * 2, (was_right, is_right), latencies)
+    costs = list(_costs(labels, was_right, is_right))
+    then, now = map(_withstood, audits)
+    gain = _change((then[row], now[row]) for row in then.keys() & now.keys())
     doubtful = next((audit for audit in audits if audit.inconclusive), None)
     is_guarded, flags = models[1].has_guard, [each.tampered for each in new]
     return Hardening(
-        verdict=doubtful.verdict if doubtful else _verdict(before, after),
+        verdict=doubtful.verdict if doubtful else _verdict(before, after, gain, bool(costs)),
         inconclusive=bool(doubtful),
         passed=audits[1].passed,
         data=plan.corpus.source,
@@ -50,12 +59,13 @@ def judge(
         defences=("guard",) * is_guarded + ("retrain",) * bool(rounds),
         rounds=rounds,
         clean_texts=len(rows),
-        clean_change_interval=paired_rate_interval(changes.count(1), changes.count(-1), len(rows)),
+        clean_change_interval=_change(zip(was_right, is_right, strict=True)),
         before=before,
         after=after,
         alarms=_alarms(models[1], settings.false_alarms, flags, *audits) if is_guarded else None,
         warnings=[
-            *_costs(before, after, bool(rounds)),
+            *costs,
+            *[_RETRAINED_ON_LESS] * bool(costs and rounds and plan.target),
             *dict.fromkeys(warning for audit in audits for warning in audit.warnings),
         ],
         folder=folder,
@@ -74,10 +84,14 @@ def _milliseconds(models: Sequence[HardenedModel], texts: Sequence[str]) -> list
     return [round(median(own), 3) for own in zip(*times, strict=True)]
 
 
-def _standing(audit: TextAudit, correct: Sequence[bool], latency: float) -> Standing:
+def _standing(
+    audit: TextAudit, labels: Sequence[str], correct: Sequence[bool], latency: float
+) -> Standing:
     return Standing(
         clean_accuracy=fmean(correct),
         clean_interval=rate_interval(sum(correct), len(correct)),
+        clean_accuracy_by_class={k: fmean(own) for k, own in _by_class(labels, correct).items()},
+        audited_texts=audit.texts,
         accuracy_under_attack=audit.accuracy_under_attack,
         under_attack_interval=audit.under_attack_interval,
         accuracy_by_attack={name: a.accuracy_under_attack for name, a in audit.attacks.items()},
@@ -105,22 +119,45 @@ def _alarms(
     )
 
 
-def _verdict(before: Standing, after: Standing) -> str:
+def _verdict(before: Standing, after: Standing, gain: Interval, has_cost: bool) -> str:
+    move = f"from {before.accuracy_under_attack:.0%} to {after.accuracy_under_attack:.0%}"
+    headline = f"Hardening takes accuracy under attack {move}"
+    if gain[0] <= 0:
+        headline = f"Hardening shows no clear gain. Accuracy under attack goes {move}"
+    elif has_cost:
+        headline += ", at a cost on clean texts"
     return (
-        f"Hardening takes accuracy under attack from {before.accuracy_under_attack:.0%} to "
-        f"{after.accuracy_under_attack:.0%}. The strongest attack fooled the model on "
-        f"{before.worst_success_rate:.0%} of texts before, and on {after.worst_success_rate:.0%} "
-        f"after learning anew. Clean accuracy goes from {before.clean_accuracy:.1%} to "
-        f"{after.clean_accuracy:.1%}."
+        f"{headline}. The strongest attack fooled the model on {before.worst_success_rate:.1%} of "
+        f"texts before, and on {after.worst_success_rate:.1%} after learning anew. Clean accuracy "
+        f"goes from {before.clean_accuracy:.1%} to {after.clean_accuracy:.1%}."
     )
 
 
-def _costs(before: Standing, after: Standing, retrained: bool) -> Iterator[str]:
-    if (loss := before.clean_accuracy - after.clean_accuracy) > _NOTABLE_LOSS:
-        cause = (
-            " The model was trained again on this data's training texts alone. If it first had "
-            "more, give those; if it had the test texts too, its accuracy before is too high."
-        )
-        yield f"Clean accuracy fell by {100 * loss:.1f} points." + cause * retrained
-    if after.accuracy_under_attack <= before.accuracy_under_attack:
-        yield "The hardened model did no better under attack."
+def _withstood(audit: TextAudit) -> dict[int, bool]:
+    fallen = {e.row for e in audit.examples if e.status in ("success", "skipped")}
+    return {example.row: example.row not in fallen for example in audit.examples}
+
+
+def _change(pairs: Iterable[tuple[bool, bool]]) -> Interval:
+    """Of a share, from each text's result before and after."""
+    steps = [now - then for then, now in pairs]
+    return paired_rate_interval(steps.count(1), steps.count(-1), len(steps))
+
+
+def _costs(
+    labels: Sequence[str], was_right: Sequence[bool], is_right: Sequence[bool]
+) -> Iterator[str]:
+    """A rare class can lose much while the whole hardly moves."""
+    if (loss := fmean(was_right) - fmean(is_right)) > _NOTABLE_LOSS:
+        yield f"Clean accuracy fell by {100 * loss:.1f} points."
+    for label, pairs in _by_class(labels, zip(was_right, is_right, strict=True)).items():
+        if _change(pairs)[1] < 0:
+            then, now = map(fmean, zip(*pairs, strict=True))
+            yield f"On clean texts of {label!r}, accuracy fell from {then:.1%} to {now:.1%}."
+
+
+def _by_class(labels: Sequence[str], values: Iterable[Value]) -> dict[str, list[Value]]:
+    groups: dict[str, list[Value]] = {label: [] for label in sorted(set(labels))}
+    for label, value in zip(labels, values, strict=True):
+        groups[label].append(value)
+    return groups

@@ -14,6 +14,8 @@ class Standing:
     clean_accuracy: float
     """On `clean_texts` unedited texts, which may be more than the audit took."""
     clean_interval: Interval
+    clean_accuracy_by_class: dict[str, float]
+    audited_texts: int
     accuracy_under_attack: float
     """The worst case: a text counts only if it withstood every attack."""
     under_attack_interval: Interval

@@ -46,6 +46,10 @@ class Speller:
                 self._own.create_dictionary_entry(word, count)
         self._guesses = lru_cache(maxsize=50_000)(self._list_guesses)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """The cache cannot be pickled."""
+        return Speller, (self.words,)
+
     def knows(self, word: str) -> bool:
         return self.count(word) >= _TEXTS_TO_BE_KNOWN or not spelling.is_misspelt(word)
 

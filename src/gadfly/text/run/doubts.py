@@ -28,7 +28,7 @@ _LANGUAGE_SAMPLE = 200
 def doubts_about_model(decisions: Decisions, labels: tuple[str, ...]) -> Iterator[str]:
     if reason := wrong_order(decisions, labels):
         yield reason
-    elif len(decisions) >= _FEWEST_FOR_CHANCE:
+    elif len(decisions) >= _FEWEST_FOR_CHANCE and len({label for label, _ in decisions}) > 1:
         recalls = _recalls(decisions, labels)
         accuracy = np.trace(recalls) / recalls.sum()
         if accuracy < 1 / len(labels) + _LEAD_OVER_CHANCE:

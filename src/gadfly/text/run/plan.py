@@ -56,6 +56,10 @@ class Plan:
         return {name: value for name, value in asdict(self.settings).items() if name not in ignored}
 
     @property
+    def threshold(self) -> str | None:
+        return _threshold(self.settings, self.target)
+
+    @property
     def learners(self) -> dict[str, Learner]:
         """The attacks that have yet to learn."""
         return {
@@ -90,7 +94,7 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
         seed=settings.seed,
     )
     labels, warnings = _classes(rows, parts, target, settings)
-    decision = Decision.parse(labels, settings.threshold or (target.threshold if target else None))
+    decision = Decision.parse(labels, _threshold(settings, target))
     _check_classes(decision, parts, reused, settings)
 
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
@@ -104,6 +108,10 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
     return Plan(
         settings, corpus, target, decision, rulebook, parts, attacks, reused, inputs, warnings
     )
+
+
+def _threshold(settings: TextSettings, target: Target | None) -> str | None:
+    return settings.threshold or (target.threshold if target else None)
 
 
 def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:

@@ -18,6 +18,7 @@ from gadfly.text.targets.oracle import Oracle
 # These change between a run and its resumption, or have a file of their own.
 _NOT_IN_SUMMARY = ("folder", "examples", "seconds", "resumed_answers")
 _FEW_TEXTS = 30
+_SMALL_LOSS = 0.02
 
 
 def summarise(
@@ -55,6 +56,7 @@ def summarise(
         model=plan.target.name if plan.target else "a linear model trained by this audit",
         hardened=bool(plan.target and plan.target.hardened),
         labels=labels,
+        threshold=plan.threshold,
         limits=settings.limits,
         budget=evidence.budget,
         encoder=encoder.NAME,
@@ -87,8 +89,10 @@ def _verdict(texts: int, withstood: int, worst: str, result: AttackResult, budge
             f"No attack fooled the model on any of {result.attacked:,} texts {within}. "
             f"The true rate may still be as high as {result.interval[1]:.0%}."
         )
+    style = ".1%" if result.clean_accuracy - withstood / texts < _SMALL_LOSS else ".0%"
     return (
-        f"Small edits take accuracy from {result.clean_accuracy:.0%} to {withstood / texts:.0%}. "
+        f"Small edits take accuracy from {result.clean_accuracy:{style}} to "
+        f"{withstood / texts:{style}}. "
         f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
         f"{result.attacked:,} texts {within}."
     )
@@ -100,6 +104,8 @@ def _caveats(plan: Plan, evidence: Evidence, attacked: int) -> Iterator[str]:
             f"No --model was given, so this is an audit of a linear model trained on "
             f"{len(plan.parts.building):,} of the texts, which were then left out."
         )
+    if plan.threshold and {example.original_confidence for example in evidence.examples} == {1}:
+        yield "The model answers with labels alone, so --threshold has no effect."
     if evidence.budget < plan.settings.budget:
         yield f"--max-queries lowered the budget to {evidence.budget} queries a text."
     if evidence.cut_short:
