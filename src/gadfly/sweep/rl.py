@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.audit import AuditSetup, carry_out, set_up_audit
+from gadfly.rl.audit import carry_out
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.datasets.source import Source, open_logs
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.settings import LogColumns, RlSettings
+from gadfly.rl.setup import AuditSetup, set_up_audit
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
 from gadfly.runs.jobs import Job, Task, fingerprint

@@ -1,0 +1,137 @@
+"""What a reward audit will run, and the folder that it runs in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.rl.attacks.base import DoesNotApply
+from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
+from gadfly.rl.datasets.source import Source
+from gadfly.rl.defences.defended import defended, learner_of
+from gadfly.rl.defences.trusted import FEWEST_TRUSTED
+from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.learners.catalogue import attacker_against, require_learner, usual_learner
+from gadfly.rl.learners.own import OwnLearner, Trainer
+from gadfly.rl.settings import RlSettings
+from gadfly.rl.study import ESTIMATE_WARNING, Study
+from gadfly.rl.trials import Trial
+from gadfly.runs.files import JsonLines
+from gadfly.runs.folder import open_run
+from gadfly.runs.user_code import code_digest, names_code
+
+
+@dataclass(frozen=True)
+class AuditSetup:
+    """All that an audit settles, and can refuse, before it trains or writes anything."""
+
+    settings: RlSettings
+    source: Source
+    study: Study
+    victims: list[str]
+    defended: dict[str, str]
+    """For each victim that has a defence, the one without."""
+    attacks: list[str]
+    not_applicable: dict[str, str]
+    not_tried: list[str]
+    warnings: list[str]
+    out: Path
+
+    @property
+    def env(self) -> str | None:
+        return self.study.simulator.env if self.study.simulator else None
+
+    def trials(self, victim: str) -> list[Trial]:
+        """Those at the audit's own budget. Controls show what a score means, and are not mended."""
+        learners = dict.fromkeys(("clean", *self.attacks), victim)
+        learners |= {n: CONDITIONS[n].learner or learner_of(victim) for n in named("control")}
+        return [
+            Trial(name, learner, seed, self.settings.attack_settings())
+            for name, learner in learners.items()
+            for seed in range(self.study.plan.seeds)
+        ]
+
+    @contextmanager
+    def open_folder(self) -> Iterator[JsonLines]:
+        """Start or resume the run folder, and yield its journal of trials."""
+        code = {"simulator": self.env, "attacker": self.settings.attacker}
+        code |= {f"learner {victim}": victim for victim in self.victims}
+        code |= {f"attack {attack}": attack for attack in self.attacks}
+        inputs = {name: found for name, spec in code.items() if (found := code_digest(spec or ""))}
+        inputs["data"] = self.source.digest()
+        deciding = asdict(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
+        deciding |= {"attack": self.attacks, "learner": self.victims}
+        del deciding["workers"], deciding["fail_under"]
+        with open_run(self.out, "rl", deciding, inputs):
+            yield JsonLines(self.out / "trials.jsonl")
+
+
+def set_up_audit(
+    source: Source, out: Path, settings: RlSettings, victim: Trainer | None = None
+) -> AuditSetup:
+    source.require_transitions()
+    logs, plan = source.logs, settings.plan()
+    own = {}
+    if victim:
+        name = f"own {getattr(victim, '__name__', type(victim).__name__)}"
+        own[name] = OwnLearner(name, victim)
+    victims = _checked_victims(settings, list(own), logs.discrete)
+    simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
+    study = Study(
+        logs,
+        plan,
+        settings.seed,
+        out / "policies",
+        simulator,
+        source.d4rl_set,
+        own,
+        settings.trusted_share,
+    )
+    if settings.trusted_share:
+        _require_enough_trusted(settings, len(logs))
+    guarded = {defended(name, defence): name for defence in settings.defence for name in victims}
+    attacks, not_applicable, not_tried = _applicable_attacks(study, settings)
+    warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
+    warnings += [] if simulator else [ESTIMATE_WARNING]
+    return AuditSetup(
+        settings, source, study, victims, guarded, attacks, not_applicable, not_tried, warnings, out
+    )
+
+
+def _checked_victims(settings: RlSettings, own: list[str], discrete: bool) -> list[str]:
+    for name in settings.attack:
+        require_attack(name)
+    if "bc" in settings.learner:
+        raise InputError("The victim must learn from rewards. Give --learner td3bc, iql or cql.")
+    for name in settings.learner:
+        require_learner(name, discrete)
+    victims = list(dict.fromkeys([*own, *settings.learner])) or [usual_learner(discrete)]
+    for name in victims:
+        attacker_against(name, settings.attacker, discrete)
+    return victims
+
+
+def _require_enough_trusted(settings: RlSettings, rows: int) -> None:
+    if "repair" not in settings.defence:
+        raise InputError("--trusted-share is for --defence repair. Add that, or leave it out.")
+    if round(settings.trusted_share * rows) < FEWEST_TRUSTED:
+        raise InputError(f"--trusted-share gives fewer than {FEWEST_TRUSTED} rows. Raise it.")
+
+
+def _applicable_attacks(
+    study: Study, settings: RlSettings
+) -> tuple[list[str], dict[str, str], list[str]]:
+    """Those to run, the reason for each that these logs do not suit, and those not asked for."""
+    attacks, reasons, not_tried = list[str](), dict[str, str](), list[str]()
+    for name in dict.fromkeys([*named("attack"), *filter(names_code, settings.attack)]):
+        is_wanted = name in (settings.attack or [name])
+        try:
+            Trial(name, None, 0, settings.attack_settings()).require_applicable(study)
+            (attacks if is_wanted else not_tried).append(name)
+        except DoesNotApply as reason:
+            reasons |= {name: str(reason)} if is_wanted else {}
+    if not attacks:
+        cause = next(iter(reasons.values()), "Only controls were named, and they always run.")
+        raise InputError(f"{cause} Add an --attack, such as {named('attack')[0]}.")
+    return attacks, reasons, not_tried
