@@ -97,8 +97,8 @@ class Wrapping:
 
     @property
     def of_audit(self) -> TextSettings:
-        """For a wrapped model, whose answers are plain probabilities."""
-        return replace(self.settings, head=None, answers="auto")
+        """A wrapped model answers with probabilities. If it is broken, that is the finding."""
+        return replace(self.settings, head=None, answers="auto", force=True)
 
     def settings_for(self, inner: Target) -> TextSettings:
         """A model that was trained again may have its classes in another order."""

@@ -144,7 +144,6 @@ class Retraining:
             budget=min(self.settings.budget, _MOST_QUERIES_A_TEXT),
             max_texts=None,
             fail_under=None,
-            force=True,
             text_column="text",
             label_column="label",
         )
