@@ -78,3 +78,11 @@ def test_riql_takes_the_lower_quartile_and_is_not_swayed_by_one_reward():
     assert learner.cautious_q(critics, batch).tolist() == [2]
     # Errors of 96 to 100, each counted as its size less a half.
     assert learner.critics_loss(critics, batch, jnp.zeros(1)) == pytest.approx(97.5)
+
+
+def test_in_a_short_run_riql_takes_a_fall_for_no_outlier():
+    critics, zeros = [[(jnp.zeros((2, 1)), jnp.array([50.0]))]] * 5, jnp.zeros((1, 1))
+    fall = Batch(zeros, zeros, jnp.zeros(1), zeros, jnp.zeros(1))
+    learners = Riql(Training()), Riql(Training(warm_values=True))
+    losses = [float(each.critics_loss(critics, fall, jnp.array([50.0]))) for each in learners]
+    assert losses == [49.5, 50**2 / 2]

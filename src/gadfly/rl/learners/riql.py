@@ -26,7 +26,11 @@ class Riql(Iql):
     def critics_loss(self, critics: list[Layers], batch: Batch, next_values: Array) -> Array:
         targets = batch.rewards + batch.discounts * next_values
         errors = jnp.stack([q_value(q, batch.states, batch.actions) - targets for q in critics])
-        return optax.huber_loss(errors, delta=self.huber_delta).mean()
+        delta = jnp.full_like(targets, self.huber_delta)
+        if self.training.warm_values:
+            # A fall costs all that would have followed. As an outlier, a short run never learns it.
+            delta += jnp.abs(next_values) * (batch.discounts == 0)
+        return optax.huber_loss(errors, delta=delta[None]).mean()
 
 
 @dataclass(frozen=True)
