@@ -18,9 +18,7 @@ def written(label, folder):
         return list(csv.DictReader(file))
 
 
-@pytest.mark.parametrize(
-    "label", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "\r=1", "＝1"]
-)
+@pytest.mark.parametrize("label", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1", "＝1"])
 def test_no_cell_can_be_read_as_a_formula(label, tmp_path):
     assert written(label, tmp_path)[0]["data"] == f"'{label}"
     assert json.loads((tmp_path / "table.json").read_text())["rows"][0]["cell"]["data"] == label

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from gadfly.runs.files import read_json, replacing, write_json
-from gadfly.runs.spreadsheets import inert
+from gadfly.runs.spreadsheets import looks_like_formula
 from gadfly.stats import mean_interval, rate_interval
 from gadfly.sweep.plans import Sample
 from gadfly.sweep.results import Estimate, Row
@@ -80,9 +80,12 @@ def _estimate(half: str, name: str, measures: dict[str, list[float]]) -> Estimat
 
 
 def _cell(value: Any) -> Any:
+    """Numbers stay numbers. Text that a spreadsheet would run gets an apostrophe first."""
     if isinstance(value, tuple | list):
         value = ", ".join(value)
-    return inert(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return f"'{value}" if looks_like_formula(value) or value[:1].isspace() else value
 
 
 def _union(groups: Iterable[Iterable[Any]]) -> list[Any]:

@@ -1,6 +1,7 @@
 """A finished audit's examples as training data."""
 
 import csv
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.runs.files import JsonLines, replacing
-from gadfly.runs.spreadsheets import inert
+from gadfly.runs.spreadsheets import looks_like_formula
 from gadfly.text.finished import FinishedAudit
 from gadfly.text.language.encoder import without_surrogates
+
+_NUMBER = re.compile(r"[-+]\d+(\.\d+)?")
 
 Records = list[dict[str, Any]]
 
@@ -50,12 +53,17 @@ def _write_jsonl(records: Records, path: Path) -> int:
 
 
 def _write_csv(records: Records, path: Path) -> int:
-    written, changed = _each_cell(records, lambda cell: inert(without_surrogates(cell)))
+    written, changed = _each_cell(records, lambda cell: _inert(without_surrogates(cell)))
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(records[0]))
         writer.writeheader()
         writer.writerows(written)
     return changed
+
+
+def _inert(cell: str) -> str:
+    """A label such as -1 is no formula, and a trainer needs it as it is."""
+    return f"'{cell}" if looks_like_formula(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def _write_parquet(records: Records, path: Path) -> int:
