@@ -101,6 +101,7 @@ def _counts(examples: list[Example]) -> dict[str, int]:
     return {
         "succeeded": len(wins),
         "queries": sum(example.queries for example in examples),
+        "succeeded_at_once": sum(win.queries == 1 for win in wins),
         "succeeded_soon": sum(win.queries <= SMALL_BUDGET for win in wins),
         "queries_soon": sum(min(example.queries, SMALL_BUDGET) for example in examples),
     }

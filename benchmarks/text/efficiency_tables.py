@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks.pages import Table
 from benchmarks.text import efficiency, meaning
@@ -102,11 +103,15 @@ def _payoff(cells: dict[str, Pooled]) -> Iterator[list[str]]:
 
 def _ablation(cells: dict[str, Pooled]) -> Iterator[list[str]]:
     variants = (_OWN, "no PPO", "no learning")
+    counts = ("succeeded_at_once", "succeeded_soon")
     yield ["Data, model", *variants]
     for name, cell in cells.items():
-        yield [name, *map(cell.rate, variants)]
-    means = (sum(float(cell.rate(v)) for cell in cells.values()) / len(cells) for v in variants)
-    yield ["Mean", *(f"{mean:.1f}" for mean in means)]
+        yield [name, *(" / ".join(cell.rate(v, count) for count in counts) for v in variants)]
+
+    def mean(variant: str, count: str) -> str:
+        return f"{fmean(float(cell.rate(variant, count)) for cell in cells.values()):.1f}"
+
+    yield ["Mean", *(" / ".join(mean(v, count) for count in counts) for v in variants)]
 
 
 def _meaning(lines: list[dict]) -> Iterator[list[str]]:

@@ -1,7 +1,7 @@
 """The paper's evaluation on its four tasks: attack the best network, and transfer to the rest."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,12 @@ from gadfly.text.run.policies import ready_attacks
 TASKS = ("twitter_spam", "jigsaw_toxic", "yelp_polarity", "enron_spam")
 NETWORKS = ("wordcnn", "charcnn", "bilstm", "rcnn")
 # The paper runs its baselines without its own limits, which is why they break links.
-ATTACKS = {
-    "open": ("textbugger", "textfooler"),
-    "paper": ("reinforcebug-paper", "reinforcebug", "random"),
+LIMITS = {
+    "textbugger": "open",
+    "textfooler": "open",
+    "reinforcebug-paper": "paper",
+    "reinforcebug": "paper",
+    "random": "paper",
 }
 _SAMPLE_FOR_ERRORS = 300
 _MOST_WORDS = 40
@@ -36,7 +39,7 @@ class PaperSize:
     texts: int = 100
     """Attacked texts, on each of the training and the test split."""
     learn_texts: int = 300
-    words: int = 150
+    words: int = 1000
     """The commonest words that the word selector considers."""
     budget: int = 500
 
@@ -45,73 +48,71 @@ def results_file(task: str) -> str:
     return f"paper-{task}.json"
 
 
-def run_missing(workshop: Workshop, size: PaperSize, tasks: tuple[str, ...]) -> Iterator[str]:
+def run_missing(
+    workshop: Workshop, size: PaperSize, tasks: tuple[str, ...], attacks: tuple[str, ...]
+) -> Iterator[str]:
     for task in tasks:
         path = workshop.results / results_file(task)
         if not path.exists() or read_json(path)["size"] != asdict(size):
-            write_json(path, {"size": asdict(size), **_measure(task, size, workshop)})
-            yield task
+            write_json(path, {"size": asdict(size), **_models(task, workshop), "attacks": {}})
+        for attack in attacks:
+            if attack not in (result := read_json(path))["attacks"]:
+                figures = _attack(task, attack, result["target"], size, workshop)
+                result = read_json(path)  # Another process may have added an attack.
+                done = result["attacks"] | {attack: figures}
+                write_json(path, result | {"attacks": {a: done[a] for a in LIMITS if a in done}})
+                yield f"{attack} on {task}"
 
 
-def _measure(task: str, size: PaperSize, workshop: Workshop) -> dict[str, Any]:
+def _models(task: str, workshop: Workshop) -> dict[str, Any]:
     rows = read_corpus(workshop.corpus(task), Columns()).rows
-    models = {arch: workshop.model(task, arch) for arch in ("linear", *NETWORKS)}
     testing = [row for row in rows if row.split == "test"]
     texts, labels = [row.text for row in testing], [row.label for row in testing]
     accuracies = {
-        arch: balanced_accuracy(load_classifier(folder), texts, labels)
-        for arch, folder in models.items()
+        arch: balanced_accuracy(load_classifier(workshop.model(task, arch)), texts, labels)
+        for arch in ("linear", *NETWORKS)
     }
     best = max(NETWORKS, key=accuracies.__getitem__)
-    others = {arch: models[arch] for arch in NETWORKS if arch != best}
-    usual = TextSettings(
+    return {"data": _describe(rows), "accuracy": accuracies, "target": best}
+
+
+def _attack(
+    task: str, attack: str, target: str, size: PaperSize, workshop: Workshop
+) -> dict[str, Any]:
+    settings = TextSettings(
+        attack=(attack,),
+        limits=LIMITS[attack],
         budget=size.budget,
         max_texts=size.texts,
         learn_texts=size.learn_texts,
         paper_words=size.words,
         glove=workshop.data / "lexicon/glove100_30k.npz",
+        workers=1,
     )
-    attacks: dict[str, Any] = {}
-    for limits, names in ATTACKS.items():
-        settings = replace(usual, limits=limits, attack=names)
-        name = "-".join(map(str, (task, limits, *asdict(size).values())))
-        attacks |= _attack(task, models[best], others, settings, workshop, name)
-    return {"data": _describe(rows), "accuracy": accuracies, "target": best, "attacks": attacks}
-
-
-def _attack(
-    task: str,
-    model: str,
-    others: dict[str, str],
-    settings: TextSettings,
-    workshop: Workshop,
-    name: str,
-) -> dict[str, Any]:
-    data, run = workshop.corpus(task), workshop.work / "paper" / name
+    data, model = workshop.corpus(task), workshop.model(task, target)
+    others = {arch: workshop.model(task, arch) for arch in NETWORKS if arch != target}
+    run = workshop.work / "paper" / "-".join(map(str, (task, attack, *asdict(size).values())))
     audit = audit_text(data, run, settings, model=model)
-    transfers = transfer_examples(run, list(others.values()))
+    result, transfers = audit.attacks[attack], transfer_examples(run, list(others.values()))
 
     rerun = Rerun(data, model, settings, run)
     policies = {name: load_policy(find_policy(run, name)) for name in rerun.plan.learners}
     learned_on = rerun.plan.parts.learning[: settings.learn_texts]
     seen = rerun.attack(ready_attacks(rerun.plan, policies), learned_on, settings.budget, "train")
     return {
-        attack: {
-            "train": asdict(tally([e for e in seen.examples if e.attack == attack])),
-            "test": asdict(tally([e for e in audit.examples if e.attack == attack])),
-            "classes": {label: part.success_rate for label, part in result.classes.items()},
-            "seconds": audit.seconds[attack],
-            "learning_queries": result.learning_queries,
-            "episode_success": [point["success_rate"] for point in result.learning_curve],
-            "transfer": {
-                arch: {"fooled": rate.fooled, "eligible": rate.eligible}
-                for arch, folder in others.items()
-                for rate in [transfers[folder][attack]]
-            },
-            "operations": result.operations,
-            "words": dict(list(result.words.items())[:_MOST_WORDS]),
-        }
-        for attack, result in audit.attacks.items()
+        "train": asdict(tally(seen.examples)),
+        "test": asdict(tally(audit.examples)),
+        "classes": {label: part.success_rate for label, part in result.classes.items()},
+        "seconds": audit.seconds[attack],
+        "learning_queries": result.learning_queries,
+        "episode_success": [point["success_rate"] for point in result.learning_curve],
+        "transfer": {
+            arch: {"fooled": rate.fooled, "eligible": rate.eligible}
+            for arch, folder in others.items()
+            for rate in [transfers[folder][attack]]
+        },
+        "operations": result.operations,
+        "words": dict(list(result.words.items())[:_MOST_WORDS]),
     }
 
 

@@ -37,3 +37,14 @@ def test_someone_elses_folder_is_left_alone(tmp_path):
     with pytest.raises(InputError, match=r"thesis\.tex"):
         start(tmp_path)
     assert [entry.name for entry in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_setting_newer_than_the_run_may_be_off_but_not_on(tmp_path):
+    start(tmp_path)
+    with open_run(tmp_path, "text", {"seed": 0, "newer": False}, {"data": "abc"}) as folder:
+        assert (folder / "result").exists()
+    with (
+        pytest.raises(InputError, match="newer was None, now True"),
+        open_run(tmp_path, "text", {"seed": 0, "newer": True}, {"data": "abc"}),
+    ):
+        pass

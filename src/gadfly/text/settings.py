@@ -88,6 +88,8 @@ class TextSettings(Columns, ModelSettings):
     """An edit of your own, as file.py:function from a word to its replacements. Repeatable."""
     budget: int = 100
     """Queries for each attacked text."""
+    prune: bool = False
+    """After a success, spend what is left of the budget on dropping edits that it does not need."""
     max_texts: int | None = None
     """Attack at most this many texts."""
     max_queries: int | None = None

@@ -1,6 +1,7 @@
 """Proximal policy optimisation with an action mask (Schulman et al. 2017; Tang et al. 2020)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -70,7 +71,15 @@ def clipped_objective(ratio: jax.Array, advantage: jax.Array, clip: float) -> ja
     return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
 
 
+@contextmanager
+def on_the_cpu() -> Iterator[None]:
+    """These networks are tiny, and JAX would take most of a GPU's memory from the user's model."""
+    with jax.default_device("cpu"):
+        yield
+
+
 class Ppo:
+    @on_the_cpu()
     def __init__(self, agent: Agent, weights: Weights, settings: PpoSettings) -> None:
         cache_compilations()
         self.weights = weights
@@ -78,6 +87,7 @@ class Ppo:
         self._settings = settings
         self._moments = _optimiser(settings).init(weights)
 
+    @on_the_cpu()
     def update(self, steps: Sequence[Step], rng: np.random.Generator) -> None:
         """Learn from steps that the present weights took."""
         if not steps:

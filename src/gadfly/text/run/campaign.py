@@ -69,7 +69,7 @@ class Campaign:
                 wave, rows = rows[:size], rows[size:]
                 texts = self._open(wave)
                 crew.run(self._jobs(texts, budget, advance))
-                allowance -= size + sum(self._done[key].cost for key in self._keys(texts))
+                allowance -= size + sum(map(self._cost, self._keys(texts)))
                 wanted -= len(texts)
                 advance(0 if most else (size - len(texts)) * count)
 
@@ -104,6 +104,11 @@ class Campaign:
         else:
             self._seconds[result.attack] += result.seconds
             write_json(self._seconds_path, self._seconds)
+
+    def _cost(self, key: tuple[str, int]) -> int:
+        """At most. A pruned success is confirmed a second time."""
+        example = self._done[key]
+        return example.cost + (self._settings.prune and example.status == "success")
 
     def _keys(self, texts: list[Scored]) -> list[tuple[str, int]]:
         return [(name, item.row.number) for name in self._attacks for item in texts]

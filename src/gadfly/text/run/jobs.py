@@ -12,7 +12,8 @@ import numpy as np
 from gadfly.runs.seeds import keyed_rng
 from gadfly.text.attacks.arena import Arena, Case, Scored
 from gadfly.text.attacks.attack import Attack, Search
-from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, run_searches
+from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
+from gadfly.text.attacks.pruning import prune
 from gadfly.text.run.examples import Example, example_of
 
 # A search's memory grows with its text.
@@ -53,11 +54,23 @@ class Job:
                 for case in cases
                 if (name, row := case.row.number) not in self.done
             )
-            for outcome in run_searches(searches, arena, self.budget, bench.ask_again):
+            outcomes = run_searches(searches, arena, self.budget, bench.ask_again)
+            for outcome in self._pruned(outcomes, bench) if arena.settings.prune else outcomes:
                 yield example_of(name, outcome, arena.decision.labels)
                 watch.pause()
             if watch.was_used:
                 yield Timing(name, watch.seconds)
+
+    def _pruned(self, outcomes: Iterator[Outcome], bench: Workbench) -> Iterator[Outcome]:
+        """Successes wait for each other, so that the model is asked in batches."""
+        wins = []
+        for outcome in outcomes:
+            if outcome.success:
+                wins.append(outcome)
+            else:
+                yield outcome
+        prune(wins, bench.arena, self.budget, bench.ask_again)
+        yield from wins
 
 
 class _Stopwatch:

@@ -82,6 +82,30 @@ def test_it_gives_up_on_a_text_that_cannot_flip():
     assert outcome.status == "failed" and 10 <= outcome.queries <= 40
 
 
+def test_it_goes_on_to_find_the_typos_that_a_model_reads_in_its_own_way():
+    document = toy.case("the superb plot and the actors in the evening").document
+    offers = document.edits_by_word(toy.REPERTOIRE)
+    edits = [edit for own in offers.values() for edit in own if edit.replacement.isalpha()]
+    # Two edits are allowed, and one has to be of "superb".
+    pairs = [(a, b) for a in edits if a.position == 1 for b in edits if document.fits((a, b))]
+    found = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        weights = {edit.replacement: rng.normal(0, 0.1) for edit in edits}
+        lowest = min(weights[a.replacement] + weights[b.replacement] for a, b in pairs)
+        model = toy.Model(weights | {"superb": 3, "in": -0.9 * lowest})
+        found.append(success(learned(120)[0], [Row(0, document.text, "pos")], 1000, model))
+    assert np.mean(found) >= 0.7
+
+
+def test_it_follows_its_memory_where_the_prior_has_lost_hope():
+    policy = learned(120)[0]
+    hopeless = {"prior.1.weight": 0 * policy.weights["prior.1.weight"]}
+    hopeless["prior.1.bias"] = np.array([[-5, -5, -5, -1]], dtype=np.float32)
+    policy = replace(policy, weights=policy.weights | hopeless)
+    assert success(policy, toy.rows(20, seed=1), 4) > 0.8
+
+
 def test_ppo_changes_the_actor():
     assert learned(120)[0].weights["actor.1.weight"].any()
     assert not learned(0)[0].weights["actor.1.weight"].any()

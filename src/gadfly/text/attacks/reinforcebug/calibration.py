@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from gadfly.text.attacks.network import Weights
+from gadfly.text.attacks.ppo import on_the_cpu
 from gadfly.text.attacks.reinforcebug.belief import prior_of
 from gadfly.text.attacks.reinforcebug.options import FEATURES, Options
 
@@ -63,6 +64,7 @@ def surprise(weights: Weights, evidence: Evidence) -> jax.Array:
     return 0.5 * (errors**2).sum() + jnp.log(jnp.diag(factor)).sum()
 
 
+@on_the_cpu()
 def calibrate(weights: Weights, evidence: Sequence[Evidence], rng: np.random.Generator) -> Weights:
     """Few texts get few steps, and so leave the prior broad."""
     stacked = Evidence(*map(np.stack, zip(*evidence, strict=True)))

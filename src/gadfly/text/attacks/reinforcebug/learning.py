@@ -41,7 +41,7 @@ class _Experience:
     def add(self, search: TextSearch, outcome: Outcome, memory: Memory) -> None:
         case, trail = outcome.case, list(outcome.trail.values())
         asked = zip(search.proposals, trail, strict=False)
-        tried = [(proposal.chosen, search.drop(answer)) for proposal, (_, answer) in asked]
+        tried = [(proposal.chosen, search.options.drop(answer)) for proposal, (_, answer) in asked]
         self.evidence.append(evidence_of(search.options, tried))
         self.tried.append((lower_words(case.row.text), [candidate for candidate, _ in trail]))
         self.changes += _changes(memory, *self.tried[-1])
@@ -125,7 +125,8 @@ def _play(
 
 def _rewards(search: TextSearch, outcome: Outcome) -> np.ndarray:
     """For each query: the further share of the margin that it removed, and 1 for a success."""
-    shares = [search.drop(answer) / search.options.margin for _, answer in outcome.trail.values()]
+    options = search.options
+    shares = [options.drop(answer) / options.margin for _, answer in outcome.trail.values()]
     rewards = np.diff(np.maximum.accumulate(np.clip([0, *shares], 0, 1)))
     rewards[-1] += outcome.status == "success"
     return rewards

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gadfly.text.attacks.arena import Case
+from gadfly.text.attacks.arena import Answer, Case
 from gadfly.text.attacks.reinforcebug.memory import Memory, Reading
 from gadfly.text.edits.edit import Candidate, Edit, Kind
 from gadfly.text.edits.operations import OPERATION_NAMES, Repertoire
@@ -33,6 +33,7 @@ class Options:
     """
 
     def __init__(self, case: Case, memory: Memory, repertoire: Repertoire) -> None:
+        self._case = case
         self._document = document = case.document
         self._memory = memory
         self._contest = case.contest(case.original)
@@ -57,6 +58,10 @@ class Options:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def drop(self, answer: Answer) -> float:
+        """How much of the margin a candidate removed."""
+        return self.margin - self._case.margin(answer) / self.unit
 
     def edits(self, chosen: np.ndarray | list[int]) -> Candidate:
         made = []

@@ -1,7 +1,8 @@
 """The search on one text. Each query is a whole set of edits, meant to flip it.
 
 The policy builds one set for each of several outlooks, from sober to bold. The set with the
-best odds of a flip is asked about, and the answer updates the belief.
+best odds of a flip is asked about, and the answer updates the belief. When that stalls,
+`refining.py` goes on from the best set.
 """
 
 from collections.abc import Sequence
@@ -11,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Answer, Case
+from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.reinforcebug.belief import Belief, prior_of
+from gadfly.text.attacks.reinforcebug.hunches import hunches
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.packing import Packed, Packing
 from gadfly.text.attacks.reinforcebug.policy import View, logits_of
+from gadfly.text.attacks.reinforcebug.refining import Refinement
 
 SHORTLIST = 64
 # Each outlook adds this much of an edit's doubt, and of a random draw of its error, to its drop.
@@ -26,8 +29,11 @@ _CHANCE = np.array([0, 0, 0, 0, 0.5, 0.5, 1, 1, 1, 2, 2, 2])[:, None]
 _OVERSHOOT = 1.25
 # However hopeless a text looks, the belief may be wrong about it.
 _LEAST_QUERIES = 10
+_QUERIES_BEFORE_HUNCHES = 2
 _HOPELESS_ODDS = -5.0
-_PATIENCE = 40
+_PATIENCE = 16
+# Bare labels never show progress, and have no second stage.
+_PATIENCE_WITH_LABELS = 40
 _PROGRESS = 0.01
 _ATTEMPTS = 3
 _SHORTFALL = 0.5
@@ -71,26 +77,41 @@ class TextSearch:
         self._stale_queries = 0
 
     def run(self) -> Search:
-        while len(self.options) and self._stale_queries < _PATIENCE:
-            attempts = (self._propose() for _ in range(_ATTEMPTS))
-            proposal = next(filter(None, attempts), None)
-            if proposal is None:
-                return
-            is_hopeless = proposal.odds < _HOPELESS_ODDS and not self._case.original.is_bare
-            if is_hopeless and len(self._asked) >= _LEAST_QUERIES:
-                return
+        if not len(self.options):
+            return
+        yield from self._ask_for_flips()
+        # Practice is the policy's alone, and a bare label cannot show what one edit adds.
+        if not self._sample and not self._case.original.is_bare:
+            refinement = Refinement(self._case, self.options, self._belief, self._banned)
+            yield from refinement.run(np.flatnonzero(self._in_best).tolist(), self._best_drop)
+
+    def _ask_for_flips(self) -> Search:
+        is_bare = self._case.original.is_bare
+        patience = _PATIENCE_WITH_LABELS if is_bare else _PATIENCE
+        unasked = iter(()) if self._sample else hunches(self._case.document, self.options)
+        while True:
+            attempts = _ATTEMPTS if self._stale_queries < patience else 0
+            proposal = next(filter(None, (self._propose() for _ in range(attempts))), None)
+            may_despair = len(self._asked) >= _QUERIES_BEFORE_HUNCHES and not is_bare
+            if proposal is None or (may_despair and proposal.odds < _HOPELESS_ODDS):
+                hunch = next(filter(self._is_new, map(self._trimmed, unasked)), None)
+                if hunch is not None:
+                    yield from self._ask(hunch)
+                    continue
+                if proposal is None or len(self._asked) >= _LEAST_QUERIES:
+                    return
             if self._sample:
                 self.proposals.append(proposal)
-            self._asked.add(frozenset(proposal.chosen.tolist()))
-            [answer] = yield [self.options.edits(proposal.chosen)]
-            drop = self.drop(answer)
-            if answer.is_bare and abs(drop) < 1e-9:
-                self._take_in_bare_label(proposal.chosen)
-            else:
-                self._take_in(proposal.chosen, drop)
+            yield from self._ask(proposal.chosen)
 
-    def drop(self, answer: Answer) -> float:
-        return self.options.margin - self._case.margin(answer) / self.options.unit
+    def _ask(self, chosen: np.ndarray) -> Search:
+        self._asked.add(frozenset(chosen.tolist()))
+        [answer] = yield [self.options.edits(chosen)]
+        drop = self.options.drop(answer)
+        if answer.is_bare and abs(drop) < 1e-9:
+            self._take_in_bare_label(chosen)
+        else:
+            self._take_in(chosen, drop)
 
     def _propose(self) -> Proposal | None:
         belief, options = self._belief, self.options
