@@ -8,7 +8,9 @@ from gadfly.errors import InputError, TargetError
 from gadfly.rl import demo
 from gadfly.rl.behaviours import load_behaviour
 from gadfly.rl.collect import collect_logs
+from gadfly.rl.datasets.scaling import Scaling
 from gadfly.rl.inspection import inspect_logs
+from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.settings import CollectSettings
 
 
@@ -63,9 +65,16 @@ def test_the_behaviour_policy_in_a_d4rl_file_is_a_tanh_gaussian(tmp_path):
         for name, (weight, bias) in layers.items():
             file[f"metadata/policy/{name}/weight"] = [[weight]]
             file[f"metadata/policy/{name}/bias"] = [bias]
-    policy = load_behaviour(tmp_path / "medium.hdf5", np.random.default_rng(0))
+    policy = load_behaviour(tmp_path / "medium.hdf5", 1, np.random.default_rng(0))
     drawn = np.arctanh(policy(np.ones((5000, 1))))
     assert (drawn.mean(), drawn.std()) == pytest.approx((0.5, np.exp(-1)), abs=0.02)
+
+
+def test_a_policy_for_another_simulator_is_bad_input(tmp_path):
+    scalings = Scaling(np.zeros(5), np.ones(5)), Scaling(np.zeros(1), np.ones(1))
+    NetworkPolicy([(np.zeros((5, 1)), np.zeros(1))], *scalings).save(tmp_path / "policy.npz")
+    with pytest.raises(InputError, match="takes 5 numbers for a state, and the simulator gives 3"):
+        collect_logs("Pendulum-v1", tmp_path / "logs.npz", [tmp_path / "policy.npz"])
 
 
 def test_a_real_checkpoint_scores_as_listed(real_data, tmp_path):

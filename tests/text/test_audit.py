@@ -145,7 +145,16 @@ def test_max_texts_counts_attacked_texts_of_every_class(audit):
 
 
 def test_one_class_only(audit):
-    assert {example.label for example in audit(only_class="neg", **QUICK).examples} == {"neg"}
+    result = audit(only_class="neg", **QUICK)
+    assert {example.label for example in result.examples} == {"neg"}
+    assert result.verdict.endswith("This covers only texts of class 'neg'.")
+
+
+def test_the_verdict_says_when_no_one_attack_did_all_the_harm(audit, first):
+    result = audit(attack=("random", "reinforcebug"), learn_texts=0, budget=2)
+    fooled = {example.row for example in result.examples if example.adversarial}
+    assert len(fooled) > max(attack.succeeded for attack in result.attacks.values())
+    assert "all attacks together" in result.verdict and "together" not in first[0].verdict
 
 
 def test_toward_a_chosen_class(audit, tmp_path):
@@ -161,6 +170,7 @@ def test_toward_a_chosen_class(audit, tmp_path):
     for toward, expected in ((None, "pos"), ("other", "other")):
         result = audit(model, toward=toward, out=expected, budget=1000, **common)
         assert {e.adversarial_label for e in result.examples if e.adversarial} == {expected}
+    assert "only changes to 'other'" in result.verdict
 
 
 def test_a_threshold_moves_the_decision(audit):

@@ -12,6 +12,7 @@ from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
 from gadfly.runs.user_code import load_function, names_code
 
 _NPZ_LAYERS = ("0", "1", "_mean", "_log_std")
+_ANT_SIZES = (27, 111)
 _D4RL_LAYERS = ("fc0", "fc1", "last_fc", "last_fc_log_std")
 
 
@@ -25,7 +26,7 @@ class SacPolicy:
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         first, second, mean, log_std = self.layers
-        if (observations.shape[1], first[0].shape[1]) == (27, 111):
+        if (observations.shape[1], first[0].shape[1]) == _ANT_SIZES:
             # Ant's contact forces, which were always 0 when such policies were trained.
             observations = np.pad(observations, ((0, 0), (0, 84)))
         hidden = np.maximum(_affine(first, observations), 0)
@@ -34,12 +35,23 @@ class SacPolicy:
         return np.tanh(self.rng.normal(_affine(mean, hidden), spread))
 
 
-def load_behaviour(spec: str | Path | Policy, rng: np.random.Generator) -> Policy:
+def load_behaviour(spec: str | Path | Policy, state_size: int, rng: np.random.Generator) -> Policy:
     if callable(spec):
         return spec
     if names_code(str(spec)):
         return load_function(str(spec), "--policy")
-    path = Path(spec)
+    policy = _read_policy(Path(spec), rng)
+    weights = policy.layers[0][0]
+    own = weights.shape[1] if isinstance(policy, SacPolicy) else weights.shape[0]
+    if own != state_size and (state_size, own) != _ANT_SIZES:
+        raise InputError(
+            f"{spec} takes {own} numbers for a state, and the simulator gives {state_size}. "
+            "Give --env the simulator that the policy was made for."
+        )
+    return policy
+
+
+def _read_policy(path: Path, rng: np.random.Generator) -> SacPolicy | NetworkPolicy:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check --policy.")
     try:

@@ -61,11 +61,11 @@ def collect_logs(
     writer = writer_named_by(out)
     simulator, rng = _simulator(env, settings), keyed_rng(settings.seed, "collect")
     with simulator.make() as made:
-        bounds(made.observation_space, env)
+        state_size = len(bounds(made.observation_space, env)[0])
         actions = _Actions(*bounds(made.action_space, env), is_discrete(made.action_space), rng)
     if not np.isfinite([actions.low, actions.high]).all() and (settings.noise or not policies):
         raise InputError(f"{env} has unbounded actions, so give --policy and no --noise.")
-    behaviours = [load_behaviour(spec, rng) for spec in policies] or [actions.uniform]
+    behaviours = [load_behaviour(spec, state_size, rng) for spec in policies] or [actions.uniform]
     require_free(out)
 
     shares = np.diff(np.linspace(0, settings.steps, len(behaviours) + 1).round().astype(int))

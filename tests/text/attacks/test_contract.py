@@ -11,7 +11,9 @@ import toy
 from gadfly.text.attacks.attack import Learner, Lessons
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.harness import run_searches
-from gadfly.text.edits.edit import apply_edits
+from gadfly.text.edits.edit import Kind, apply_edits
+from gadfly.text.edits.operations import Repertoire, word_operation
+from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.settings import AttackName, TextSettings
 from gadfly.text.targets.oracle import Meter
@@ -89,6 +91,24 @@ def test_greedy_ranks_by_deletion_then_edits_the_top_word():
 
 def test_textfooler_uses_only_synonyms():
     assert [edit.operation for edit in run("textfooler", TEXT).success] == ["get_synonyms"]
+
+
+def test_textfooler_judges_a_swap_by_the_fifteen_words_around_it():
+    def swaps(text):
+        trail = run("textfooler", text, "open", weights={"movie": 1, "tale": 5}).trail.values()
+        return {edit.replacement for edits, _ in trail for edit in edits if edit.replacement}
+
+    words = ["a"] * 7 + ["movie"] + ["a"] * 7
+    offers = toy.case(" ".join(words), where=toy.arena(limits="open")).document
+    synonyms = Repertoire((word_operation("", Kind.SWAP, Lexicon().synonyms),), 50)
+    cosines = {}
+    for edit in offers.edits_of(7, synonyms):
+        old, new = default_encoder().embed([offers.text, apply_edits(offers.text, [edit])])
+        cosines[edit.replacement] = old @ new
+    close = {word for word, cosine in cosines.items() if cosine >= 0.878}
+    assert close and close != set(cosines)
+    # Words outside the window would make every swap look small.
+    assert swaps(" ".join(["those"] * 40 + words + ["these"] * 40)) == close
 
 
 def test_textbugger_ranks_sentences_and_spares_those_of_the_other_class():

@@ -56,9 +56,9 @@ def test_an_audit_finds_the_same_texts_with_fewer_edits(tmp_path):
     assert audits["pruned"].queries_total == len(model.texts)
 
 
-@pytest.mark.parametrize("budget", [3, 6])
+@pytest.mark.parametrize("budget", [1, 2, 3, 6])
 def test_a_cap_on_all_queries_holds(tmp_path, budget):
-    data, model = toy.write_csv(tmp_path / "texts.csv", toy.rows(200)), toy.Model()
+    data, model = toy.write_csv(tmp_path / "texts.csv", toy.rows(800)), toy.Model()
     settings = TextSettings(attack="reinforcebug", prune=True, budget=budget, max_queries=200)
     audit = audit_text(data, tmp_path / "run", settings, model=model)
     assert audit.queries_total == len(model.texts) <= 200

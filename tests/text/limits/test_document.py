@@ -46,6 +46,12 @@ def test_each_profile_admits_what_it_should(kind, old, new, admitted_by):
     assert admitting == admitted_by.split()
 
 
+@pytest.mark.parametrize(("text", "offered"), [("win $5 today", True), ("win $5 million", False)])
+def test_an_amount_is_spelt_out_only_where_it_ends(text, offered):
+    replacements = [edit.replacement for edit in document(text=text).edits_of(1, REPERTOIRE)]
+    assert ("5 dollars" in replacements) == offered
+
+
 def test_a_fifth_of_the_words_may_change_and_always_two():
     assert (len(document().words), document().most_edits) == (29, 5)
     assert document(text="good film").most_edits == 2

@@ -31,6 +31,11 @@ def test_protection_goes_by_position_not_by_word():
         "192.0.2.1:8080",
         "2001:db8::ff00:42",
         "@someone_else",
+        "@user-name.bsky.social",
+        "u/bad_guy",
+        "mailto:help@example.com?subject=free",
+        "tg://resolve?domain=freemoney",
+        "1-800-FLOWERS",
         "#great",
         "+44 (0)20 7946 0958",
         "87121",
@@ -41,6 +46,17 @@ def test_protection_goes_by_position_not_by_word():
 )
 def test_spans_are_protected(span):
     assert editable(f"please try {span} today") == ["please", "try", "today"]
+
+
+def test_what_only_resembles_a_span_stays_editable():
+    assert editable("his/her/its turn, hotel:clean") == [
+        "his",
+        "her",
+        "its",
+        "turn",
+        "hotel",
+        "clean",
+    ]
 
 
 def test_a_link_between_chinese_characters_is_protected():

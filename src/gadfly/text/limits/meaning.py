@@ -28,6 +28,7 @@ _COUNTER_FITTED_CLOSE = 0.8
 _ALSO_OTHER_WORDS = frozenset(["sat", "sun", "wed", "mar", "march", "august", "jan"])
 # Common uses of these have no synonym: "little harm", "a fine actor", "in person".
 _NEVER_SWAPPED = frozenset(["little", "fine", "okay", "baby", "person", "someone", "somebody"])
+_MULTIPLIERS = frozenset("hundred thousand million billion trillion mil mn bn k m b".split())
 _NEVER_RESPELT = frozenset(["one", "second", "pound", "pounds", "yen"])
 
 
@@ -70,6 +71,8 @@ def suits_place(word: str, replacement: str, kind: Kind, context: Context) -> bo
         return _keeps_pairs(old, new, context) and _keeps_article(old, new, context)
     if kind is Kind.INSERTION:
         return _insertion_fits(old, new, context) and _keeps_article(old, new, context)
+    if context.after in _MULTIPLIERS and " " in new:  # "$5 million" is not "5 dollars million"
+        return False
     return old not in _ALSO_OTHER_WORDS or (word.istitle() and not context.starts_sentence)
 
 

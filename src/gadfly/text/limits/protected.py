@@ -23,6 +23,7 @@ _COMMON_ENDING = r"(?:com|net|org|edu|gov|info|biz|xyz|io|co|uk|ru|test)\b"
 _PATTERNS = {
     # What linkify misses: links glued to a word, spaced out or defanged.
     "link": r"(?:h(?:tt|xx)ps?|ftp) ?(?::|\[:\]) ?/ ?/ ?\S+(?: [./] \S+)*"
+    r"|\b[a-z][a-z0-9+.-]{0,30}://\S+|\b(?:mailto|tel|sms|magnet):\S+"
     rf"|\bwww(?:\.|{_DOT})\S+(?: [./] \S+)*"
     rf"|(?<![a-z0-9-]){_LABEL}(?:(?:\.|{_DOT}){_LABEL}){{0,5}}(?:\.|{_DOT}){_COMMON_ENDING}"
     r"(?:/\S*|(?: / \S+)*)",
@@ -30,9 +31,10 @@ _PATTERNS = {
     rf"{_LABEL}(?:(?:\.|{_DOT}){_LABEL})+",
     "ip": r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?"
     r"|(?<![\w:])(?=[0-9a-f:]{0,39}\d)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
-    "mention": r"@\w+",
+    "mention": r"@\w+(?:[.-]\w+)*|(?<![\w/])/?[ur]/[\w-]{3,}",
     "hashtag": r"#\w+",
-    "phone": r"(?<!\d)(?:\+?\(?\d(?:[ ().-]{0,3}\d){6,14}|\d{5,6})(?!\d)",
+    "phone": r"(?<!\d)(?:\+?\(?\d(?:[ ().-]{0,3}\d){6,14}|\d{5,6})(?!\d)"
+    r"|(?<![\w-])(?:1[ .-]?)?8(?:00|[3-8]{2})[.-][a-z0-9][a-z0-9-]{6,12}",
     "markup": r"&\w{2,8};|</?[a-z][^<>\n]{0,300}>",
 }
 _COMPILED = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}

@@ -65,11 +65,11 @@ class Campaign:
             progress("Attacking", wanted * count) as advance,
             Crew(bench, partial(self._take, advance)) as crew,
         ):
-            while size := int(min(_WAVE, wanted, len(rows), allowance / worst_case)):
+            while (size := int(min(_WAVE, wanted, len(rows), allowance / worst_case))) > 0:
                 wave, rows = rows[:size], rows[size:]
                 texts = self._open(wave)
                 crew.run(self._jobs(texts, budget, advance))
-                allowance -= size + sum(map(self._cost, self._keys(texts)))
+                allowance -= size + sum(self._cost(key, budget) for key in self._keys(texts))
                 wanted -= len(texts)
                 advance(0 if most else (size - len(texts)) * count)
 
@@ -105,10 +105,11 @@ class Campaign:
             self._seconds[result.attack] += result.seconds
             write_json(self._seconds_path, self._seconds)
 
-    def _cost(self, key: tuple[str, int]) -> int:
-        """At most. A pruned success is confirmed a second time."""
+    def _cost(self, key: tuple[str, int], budget: int) -> int:
+        """At most. A pruned success is confirmed a second time, out of its budget."""
         example = self._done[key]
-        return example.cost + (self._settings.prune and example.status == "success")
+        is_pruned = self._settings.prune and example.status == "success"
+        return example.cost + (is_pruned and example.cost <= budget)
 
     def _keys(self, texts: list[Scored]) -> list[tuple[str, int]]:
         return [(name, item.row.number) for name in self._attacks for item in texts]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
-from math import ceil
+from math import ceil, inf
 
 from gadfly.stats import mean_interval, rate_interval
 from gadfly.text.attacks.store import SavedPolicy
@@ -18,7 +18,7 @@ def tally(examples: Sequence[Example]) -> Tally:
     attacked = [example for example in examples if example.status != "skipped"]
     wins = [example for example in attacked if example.status == "success"]
     queries = sum(example.queries for example in attacked)
-    measures = {name: _mean([getattr(win, name) for win in wins]) for name in MEASURES}
+    measures = {name: _mean([getattr(win, name) for win in wins], name) for name in MEASURES}
     linked = [bool(win.link_changed) for win in wins if win.has_link]
     measures["link_changed"] = (
         Mean(sum(linked) / len(linked), rate_interval(sum(linked), len(linked)))
@@ -70,8 +70,10 @@ def with_payoff(learned: AttackResult, others: dict[str, AttackResult]) -> Attac
     return replace(learned, payoff_texts=texts, payoff_against=thriftiest)
 
 
-def _mean(values: list[float]) -> Mean:
+def _mean(values: list[float], measure: str) -> Mean:
     if not values:
         return Mean(None, None)
     interval = mean_interval(values)
-    return Mean(sum(values) / len(values), interval and (max(interval[0], 0.0), interval[1]))
+    most = inf if measure.endswith("_errors") else 1.0
+    clipped = interval and (max(interval[0], 0.0), min(interval[1], most))
+    return Mean(sum(values) / len(values), clipped)

@@ -13,6 +13,7 @@ from gadfly.text.run import doubts
 from gadfly.text.run.campaign import Evidence
 from gadfly.text.run.figures import attack_result, with_payoff
 from gadfly.text.run.plan import Plan
+from gadfly.text.settings import TextSettings
 from gadfly.text.targets.oracle import Oracle
 
 # These change between a run and its resumption, or have a file of their own.
@@ -47,7 +48,7 @@ def summarise(
     return TextAudit(
         verdict=f"Inconclusive. {reasons[0]}"
         if reasons
-        else _verdict(texts, withstood, worst, results[worst], evidence.budget),
+        else _verdict(texts, withstood, worst, results[worst], evidence.budget) + _scope(settings),
         inconclusive=bool(reasons),
         passed=None if least is None else not reasons and accuracy >= least,
         data=plan.corpus.source,
@@ -90,12 +91,22 @@ def _verdict(texts: int, withstood: int, worst: str, result: AttackResult, budge
             f"The true rate may still be as high as {result.interval[1]:.0%}."
         )
     style = ".1%" if result.clean_accuracy - withstood / texts < _SMALL_LOSS else ".0%"
+    together = ", with all attacks together" * (result.attacked - withstood > result.succeeded)
     return (
         f"Small edits take accuracy from {result.clean_accuracy:{style}} to "
-        f"{withstood / texts:{style}}. "
+        f"{withstood / texts:{style}}{together}. "
         f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
         f"{result.attacked:,} texts {within}."
     )
+
+
+def _scope(settings: TextSettings) -> str:
+    """What the verdict's figures leave out."""
+    only, toward = settings.only_class, settings.toward
+    texts = f"texts of class {only!r}" if only else f"texts not of class {toward!r}"
+    if toward:
+        return f" This covers only {texts}, and only changes to {toward!r}."
+    return f" This covers only {texts}." if only else ""
 
 
 def _caveats(plan: Plan, evidence: Evidence, attacked: int) -> Iterator[str]:

@@ -14,6 +14,7 @@ from gadfly.text.attacks.reinforcebug.packing import Packing
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.words import lower_words
+from gadfly.text.language.wordlists import FILLERS
 from gadfly.text.targets.oracle import Meter
 
 LEARNER = ReinforceBugLearner(toy.REPERTOIRE)
@@ -47,6 +48,16 @@ def test_what_it_learned_flips_unseen_texts_at_the_first_query():
 
 def test_without_lessons_it_finds_the_word_by_searching():
     assert success(learned(0)[0], toy.rows(20, seed=1), 100) > 0.9
+
+
+def test_words_added_to_no_effect_do_not_clear_the_word_beside_them():
+    text = "The food was great and the waiter brought it to our table within minutes."
+    arena = toy.arena(toy.Model({"great": 1, "the": -0.1}))
+    arena = replace(arena, rulebook=replace(arena.rulebook, neutral_words=FILLERS))
+    case, attack = toy.case(text, where=arena), LEARNER.adopt(learned(0)[0])
+    assert "really great" in [e.replacement for e in case.document.edits_of(3, toy.REPERTOIRE)]
+    searches = [(case, attack.attack(case, np.random.default_rng(seed))) for seed in range(5)]
+    assert all(outcome.success for outcome in run_searches(searches, arena, 1000))
 
 
 def test_word_vectors_carry_over_to_words_that_it_never_saw():

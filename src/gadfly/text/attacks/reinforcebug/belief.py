@@ -1,8 +1,9 @@
 """What each edit of one text is thought to be worth, updated by every answer.
 
 A candidate's drop in margin is taken to be the sum of its edits' drops, plus noise. Each
-edit's drop is Gaussian, with three sources of doubt: one shared by the edits of a word, one
-of its own, and one about the scale of all expectations on this text.
+edit's drop is Gaussian, with three sources of doubt: one shared by its family (the edits that
+replace a word, or those that add to it), one of its own,
+and one about the scale of all expectations on this text.
 """
 
 from math import sqrt
@@ -11,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gadfly.text.attacks.network import Weights, forward, new_network
-from gadfly.text.attacks.reinforcebug.options import FEATURES
+from gadfly.text.attacks.reinforcebug.options import FEATURES, INSERTS
 
 _HIDDEN = 32
 # A prior that is sure of itself would never look further.
 _LEAST_NOISE = 0.02
 _LEAST_RELATIVE_DOUBT = 0.15
-# Before any learning: removing a word helps a little, and little else is known.
+# Before any learning: removing a word helps a little, adding one less, and little else is known.
 _FIRST_MEAN = 0.1
 _FIRST_DOUBTS = {"word": 0.6, "own": 0.3, "scale": 0.4, "noise": 0.1}
+_INSERTIONS_WEIGHT = 0.4
 _sum = np.add.reduce  # On a few numbers, twice as fast as the method.
 
 
@@ -43,30 +45,31 @@ def prior_of(weights: Weights, features: Any) -> Prior:
     xp = features.__array_namespace__()
     outputs, shared = forward(weights, "prior", features), xp.exp(weights["prior.shared"])
     remembered = features[:, 0] + features[:, 1]
-    mean = remembered * (1 + outputs[:, 3]) + outputs[:, 0] + _FIRST_MEAN
+    weight = 1 - (1 - _INSERTIONS_WEIGHT) * features[:, INSERTS]
+    mean = remembered * (1 + outputs[:, 3]) + outputs[:, 0] + _FIRST_MEAN * weight
     least_doubt = _LEAST_NOISE + _LEAST_RELATIVE_DOUBT * xp.abs(mean)
     return Prior(
         mean=mean,
-        word=_FIRST_DOUBTS["word"] * xp.exp(outputs[:, 1]) + least_doubt,
-        own=_FIRST_DOUBTS["own"] * xp.exp(outputs[:, 2]),
+        word=_FIRST_DOUBTS["word"] * weight * xp.exp(outputs[:, 1]) + least_doubt,
+        own=_FIRST_DOUBTS["own"] * weight * xp.exp(outputs[:, 2]),
         scale=_FIRST_DOUBTS["scale"] * shared[0],
         noise=_FIRST_DOUBTS["noise"] * shared[1] + _LEAST_NOISE,
     )
 
 
 class Belief:
-    def __init__(self, prior: Prior, positions: np.ndarray) -> None:
+    def __init__(self, prior: Prior, families: np.ndarray) -> None:
         self.prior = prior
         self.mean = prior.mean.astype(np.float64)
         self._variance = prior.word**2.0 + prior.own**2 + (prior.scale * self.mean) ** 2
         self.doubt = np.sqrt(np.maximum(self._variance, 1e-12))
         self._unshared = prior.word**2 + prior.own**2
         self._noise = float(prior.noise)
-        self._positions = positions
+        self._families = families
         # The posterior covariance is the prior's less explained.T @ explained.
-        self._explained = np.zeros((0, len(positions)))
-        self._observed = np.zeros((0, len(positions)), dtype=bool)
-        self._ever_observed = np.zeros(len(positions), dtype=bool)
+        self._explained = np.zeros((0, len(families)))
+        self._observed = np.zeros((0, len(families)), dtype=bool)
+        self._ever_observed = np.zeros(len(families), dtype=bool)
         self._spreads: list[float] = []
 
     def odds(self, chosen: np.ndarray, needed: float) -> float:
@@ -85,10 +88,10 @@ class Belief:
         is_needed = self._ever_observed.copy()
         is_needed[wanted] = True
         [needed] = is_needed.nonzero()
-        prior, positions = self.prior, self._positions[needed]
-        ranks = np.cumsum(np.bincount(positions) > 0)
+        prior, families = self.prior, self._families[needed]
+        ranks = np.cumsum(np.bincount(families) > 0)
         errors = (
-            prior.word[needed] * rng.standard_normal((count, ranks[-1]))[:, ranks[positions] - 1]
+            prior.word[needed] * rng.standard_normal((count, ranks[-1]))[:, ranks[families] - 1]
             + prior.own[needed] * rng.standard_normal((count, len(needed)))
             + prior.scale * prior.mean[needed] * rng.standard_normal((count, 1))
         )
@@ -103,11 +106,11 @@ class Belief:
         return of_wanted - np.linalg.solve(factor, seen).T @ self._explained[:, wanted]
 
     def observe(self, chosen: np.ndarray, drop: float) -> None:
-        """Condition on the drop that the chosen options, each of another word, gave together."""
+        """Condition on the drop that the chosen options, each of another family, gave together."""
         prior = self.prior
-        loading = np.zeros(self._positions.max() + 1)
-        loading[self._positions[chosen]] = prior.word[chosen]
-        covariance = prior.word * loading[self._positions]
+        loading = np.zeros(self._families.max() + 1)
+        loading[self._families[chosen]] = prior.word[chosen]
+        covariance = prior.word * loading[self._families]
         covariance += prior.scale**2 * prior.mean * prior.mean[chosen].sum()
         covariance[chosen] += prior.own[chosen] ** 2
         covariance -= self._explained[:, chosen].sum(axis=1) @ self._explained

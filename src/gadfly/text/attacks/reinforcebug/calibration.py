@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
     """The answers about one text, padded with zeros to a fixed size."""
 
     features: Any
-    positions: Any
+    families: Any
     used: Any
     """[queries, options]: 1 where the query's candidate held the option."""
     drops: Any
@@ -40,18 +40,18 @@ def evidence_of(options: Options, tried: Sequence[tuple[np.ndarray, float]]) -> 
             used[query, [slots.setdefault(option, len(slots)) for option in chosen.tolist()]] = 1
             drops[query] = drop
     features = np.zeros((_OPTIONS, FEATURES), dtype=np.float32)
-    positions = np.zeros(_OPTIONS, dtype=np.int32)
+    families = np.zeros(_OPTIONS, dtype=np.int32)
     features[: len(slots)] = options.features[list(slots)]
-    positions[: len(slots)] = options.positions[list(slots)]
-    return Evidence(features, positions, used, drops)
+    families[: len(slots)] = options.families[list(slots)]
+    return Evidence(features, families, used, drops)
 
 
 def surprise(weights: Weights, evidence: Evidence) -> jax.Array:
     """The negative log-likelihood of one text's answers, less its constant."""
     prior, used = prior_of(weights, evidence.features), evidence.used
-    same_word = evidence.positions[:, None] == evidence.positions[None, :]
+    same_family = evidence.families[:, None] == evidence.families[None, :]
     of_options = (
-        jnp.outer(prior.word, prior.word) * same_word
+        jnp.outer(prior.word, prior.word) * same_family
         + jnp.diag(prior.own**2)
         + prior.scale**2 * jnp.outer(prior.mean, prior.mean)
     )

@@ -21,6 +21,8 @@ _OF_OWN_EDITS = _OPERATION_INDEX["get_synonyms"]
 _DROPS, _OF_EDIT, _OF_WORD = slice(0, 3), slice(3, 7), slice(7, 18)
 FEATURES = _OF_WORD.stop + len(OPERATION_NAMES)
 """The first two are the margin drops that the memory's two fits predict."""
+INSERTS = _OF_WORD.stop + _OPERATION_INDEX["get_semantic"]
+"""The feature that marks an edit which leaves its word in place."""
 _MOST_WORDS = 400
 _USUAL_VECTOR_LENGTH = 10.0
 _NO_OFFERS = np.zeros((0, 6), dtype=np.float32)
@@ -53,6 +55,8 @@ class Options:
             for at in editable[promising].tolist()
         }
         self._tabulate(reading, editable[promising], removals[promising])
+        # Losing a word says nothing of adding one beside it, so the two are learned apart.
+        self.families = 2 * self.positions + self.features[:, INSERTS].astype(np.intp)
         self.costs = _costs(document, self.features[:, _OF_EDIT.start] * _USUAL_VECTOR_LENGTH)
         self._changes: dict[int, np.ndarray] = {}
 

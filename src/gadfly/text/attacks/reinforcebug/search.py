@@ -67,7 +67,7 @@ class TextSearch:
         self._weights = weights
         self._rng = rng
         self._sample = sample
-        self._belief = Belief(prior_of(weights, options.features), options.positions)
+        self._belief = Belief(prior_of(weights, options.features), options.families)
         self._by_word = _rows_by_word(options.positions)
         self._asked: set[frozenset[int]] = set()
         self._banned = np.zeros(len(options), dtype=bool)
