@@ -14,7 +14,7 @@ def draw(results: Results, path: Path) -> None:
     columns = figure.subplots(2, len(results), squeeze=False, height_ratios=(3, 2)).T
     for index, (task, result) in enumerate(results.items()):
         bars, cloud = columns[index]
-        attack = result["attacks"]["reinforcebug-paper"]
+        attack = result["attacks"].get("reinforcebug-paper", {"operations": {}, "words": {}})
         edits = sum(attack["operations"].values())
         shares = [
             100 * attack["operations"].get(name, 0) / max(edits, 1) for name in OPERATION_NAMES

@@ -15,7 +15,7 @@ from gadfly.text.attacks.reinforcebug.options import Options
 
 _OPTIMISM = 2.0
 # Queries without progress, where the surprises of a full set would just close the gap.
-_PATIENCE = 100
+_PATIENCE = 40
 _PROGRESS = 0.05
 # The belief's own doubt counts as this many answers about the size of a surprise.
 _WEIGHT_OF_DOUBT = 2
