@@ -3,7 +3,7 @@
 from gadfly.rl.presets import Training
 
 TEXT_MODEL_SECONDS = 120.0
-QUERY_SECONDS = 0.008
+QUERY_SECONDS = 0.002
 
 _UPDATE_OVERHEAD = 2.2e-4
 _SECONDS_A_PRODUCT = 3.45e-10
