@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from statistics import fmean
 
@@ -32,7 +33,8 @@ class Pooled:
         return f"**{self.rate(_OWN, count)}** ({100 * low:.0f}-{100 * high:.0f})"
 
     def price(self, attack: str) -> float:
-        return self.attacks[attack]["queries"] / self.attacks[attack]["succeeded"]
+        counts = self.attacks[attack]
+        return counts["queries"] / counts["succeeded"] if counts["succeeded"] else inf
 
     def payoff(self, against: str) -> str:
         saving = (self.price(against) - self.price(_OWN)) * self.attacks[_OWN]["succeeded"]
