@@ -48,3 +48,9 @@ def test_a_setting_newer_than_the_run_may_be_off_but_not_on(tmp_path):
         open_run(tmp_path, "text", {"seed": 0, "newer": True}, {"data": "abc"}),
     ):
         pass
+
+
+def test_a_package_that_is_not_installed_is_left_out_of_the_versions(tmp_path, monkeypatch):
+    monkeypatch.setattr("gadfly.runs.folder._RECORDED_PACKAGES", ("numpy", "no-such-package"))
+    start(tmp_path)
+    assert list(read_run(tmp_path)["versions"]) == ["numpy", "python"]
