@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,10 +10,10 @@ from cyclopts import App
 
 from benchmarks.rl.sets import env_of
 from benchmarks.speed.rl.contrast import SET
+from benchmarks.speed.rl.updates import in_samples, shortest_gap
 from gadfly import RlSettings, audit_rl
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.learners.catalogue import make_learner
-from gadfly.rl.presets import Training
 from gadfly.runs.files import JsonLines, write_json
 from gadfly.runs.progress import Advance
 
@@ -37,11 +35,11 @@ def updates(
     steps = open_logs(data).logs.transitions()
     for name in learner:
         count = _UPDATES_A_SAMPLE[name]
-        training = replace(Training(), updates=count * (_SAMPLES + 1), checkpoints=_SAMPLES + 1)
+        training = in_samples(count, _SAMPLES)
         for size in at_once:
             lessons = [Lesson(steps.rewards, seed) for seed in range(size)]
             ends = [time.perf_counter() for _ in make_learner(name, training).train(steps, lessons)]
-            seconds = min(later - earlier for earlier, later in pairwise(ends)) / count / size
+            seconds = shortest_gap(ends) / count / size
             JsonLines(out).append({"learner": name, "at_once": size, "ms": 1000 * seconds})
 
 

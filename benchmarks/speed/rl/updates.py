@@ -23,14 +23,21 @@ def measure(data: Path, d3rlpy: Path) -> dict[str, dict[str, float]]:
     steps, figures = open_logs(data).logs.transitions(), {}
     sizes = steps.observations.shape[1], steps.actions.shape[1]
     for name, updates in _UPDATES_A_SAMPLE.items():
-        training = replace(_PUBLISHED, updates=updates * (_SAMPLES + 1), checkpoints=_SAMPLES + 1)
+        training = in_samples(updates, _SAMPLES)
         moments = [time.process_time() for _ in make_learner(name, training).checkpoints(steps, 0)]
         figures[name] = {
-            "gadfly": 1000 * _shortest(moments) / updates,
-            "d3rlpy": 1000 * _shortest(_moments_in_d3rlpy(d3rlpy, data, name, training)) / updates,
+            "gadfly": 1000 * shortest_gap(moments) / updates,
+            "d3rlpy": 1000
+            * shortest_gap(_moments_in_d3rlpy(d3rlpy, data, name, training))
+            / updates,
             "limit": 1000 * operations(name, *sizes) / _operations_a_second(),
         }
     return figures
+
+
+def in_samples(updates: int, samples: int) -> Training:
+    """The published training, with one stretch more than is timed: the first one compiles."""
+    return replace(_PUBLISHED, updates=updates * (samples + 1), checkpoints=samples + 1)
 
 
 def operations(name: str, state: int, action: int) -> float:
@@ -59,7 +66,7 @@ def _operations_a_second() -> float:
     """NumPy's BLAS on square matrices that are large enough to reach its peak."""
     matrix = np.ones((1024, 1024), np.float32)
     moments = [(matrix @ matrix, time.process_time())[1] for _ in range(40)]
-    return 2 * len(matrix) ** 3 / _shortest(moments)
+    return 2 * len(matrix) ** 3 / shortest_gap(moments)
 
 
 def _moments_in_d3rlpy(python: Path, data: Path, name: str, training: Training) -> list[float]:
@@ -69,5 +76,5 @@ def _moments_in_d3rlpy(python: Path, data: Path, name: str, training: Training) 
     return json.loads(output.splitlines()[-1])
 
 
-def _shortest(moments: list[float]) -> float:
+def shortest_gap(moments: list[float]) -> float:
     return min(later - earlier for earlier, later in pairwise(moments))
