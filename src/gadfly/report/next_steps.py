@@ -16,7 +16,7 @@ TEXT_FLAGS: Record = {
     "names": "rule", "replacements": 4, "learn_share": 0.7, "learn_texts": None,
     "paper_episodes": 30, "paper_words": 500, "paper_phi": 0.9, "seed": 0,
     "encoding": None, "answers": "auto", "edit": [], "head": None, "shape": None, "reply": None,
-    "prune": False,
+    "prune": False, "label_threshold": None,
 }  # fmt: skip
 COLUMN_FLAGS: Record = {
     "observation_column": [], "next_observation_column": [], "action_column": [],

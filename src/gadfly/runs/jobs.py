@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from gadfly.errors import GadflyError, InputError, describe
 from gadfly.runs.files import file_digest, read_json, write_json
+from gadfly.runs.identity import stored_fields
 from gadfly.runs.progress import Advance
 
 _RESULT_FILE = "done.json"
@@ -75,7 +76,7 @@ class Pool(Protocol):
 
 def fingerprint(*parts: Any) -> str:
     """A name for JSON values, and for dataclasses of them."""
-    text = json.dumps(parts, sort_keys=True, default=vars)
+    text = json.dumps(parts, sort_keys=True, default=stored_fields)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from gadfly.errors import InputError, not_a_name
+from gadfly.runs.identity import added_later
 
 AttackName = Literal[
     "reinforcebug", "reinforcebug-paper", "textfooler", "textbugger", "greedy", "random"
@@ -32,6 +33,8 @@ class Columns:
     """The column that holds the labels, or none. Guessed when left out."""
     encoding: str | None = None
     """The file's encoding, such as cp1251. Guessed when left out."""
+    label_threshold: float | None = added_later(None)
+    """Where the label column holds scores: class 1 from this score on, and class 0 below it."""
 
 
 @dataclass(frozen=True, kw_only=True)

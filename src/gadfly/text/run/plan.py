@@ -1,11 +1,12 @@
 """All that an audit settles, and can refuse, before it sends a query or writes a file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.runs.files import file_digest
+from gadfly.runs.identity import stored_fields
 from gadfly.runs.user_code import OwnFunction
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.catalogue import chosen_attacks
@@ -53,7 +54,8 @@ class Plan:
     def identity(self) -> dict[str, Any]:
         """The settings that a resumed run must share."""
         ignored = _NO_EFFECT_ON_RESULTS + _HASHED
-        return {name: value for name, value in asdict(self.settings).items() if name not in ignored}
+        stored = stored_fields(self.settings)
+        return {name: value for name, value in stored.items() if name not in ignored}
 
     @property
     def threshold(self) -> str | None:

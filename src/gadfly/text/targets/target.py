@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gadfly.text.settings import AnswerKind
@@ -26,3 +27,9 @@ class Target:
     hardened: bool = False
     threshold: str | None = None
     """The decision rule that it was hardened with, unless the settings give another."""
+    files: tuple[Path, ...] = ()
+    """All that was read to load it, which another machine would need."""
+    former_digest: str | None = None
+    """What format 1 stored as `digest`, where that covered less."""
+    arguments: tuple[str, ...] = ()
+    """The flags that name it again, with each secret as ${NAME}. Empty if `name` is enough."""
