@@ -1,10 +1,16 @@
-"""`python -m benchmarks.speed.rl.gpu`: the figures that need a machine with a GPU."""
+"""`python -m benchmarks.speed.rl.gpu`: the figures that need a machine with an NVIDIA GPU.
 
+Each command adds to the JSON file `out`, under `device`. JAX_PLATFORMS=cpu hides the GPU.
+"""
+
+import subprocess
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from cyclopts import App
 
@@ -14,58 +20,84 @@ from benchmarks.speed.rl.updates import in_samples, shortest_gap
 from gadfly import RlSettings, audit_rl
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.learners.catalogue import make_learner
-from gadfly.runs.files import JsonLines, write_json
+from gadfly.runs.files import read_json, write_json
 from gadfly.runs.progress import Advance
 
+Device = Literal["cpu", "gpu"]
 app = App()
-_UPDATES_A_SAMPLE = {"td3bc": 500, "iql": 500, "cql": 100}
-_SAMPLES = 3
+_UPDATES_A_SAMPLE = {
+    "cpu": {"td3bc": 50, "iql": 50, "cql": 2},
+    "gpu": {"td3bc": 500, "iql": 500, "cql": 100},
+}
+_AT_ONCE = {"cpu": (1,), "gpu": (1, 32)}
+_SAMPLES = 5
 
 
 @app.command
-def updates(
-    data: Path,
-    out: Path,
-    learner: tuple[str, ...] = tuple(_UPDATES_A_SAMPLE),
-    at_once: tuple[int, ...] = (1, 32),
-) -> None:
-    """Add to the lines of `out` the time of one training's update, at the published sizes."""
-    from gadfly.rl.learners.loop import Lesson
+def updates(device: Device, data: Path, out: Path) -> None:
+    """Updates a second at the published sizes, added up over the trainings that run together."""
+    from gadfly.rl.learners.loop import Lesson, on_accelerator
 
-    steps = open_logs(data).logs.transitions()
-    for name in learner:
-        count = _UPDATES_A_SAMPLE[name]
-        training = in_samples(count, _SAMPLES)
-        for size in at_once:
+    assert on_accelerator() == (device == "gpu")
+    steps, figures = open_logs(data).logs.transitions(), dict[str, dict[int, float]]()
+    for name, count in _UPDATES_A_SAMPLE[device].items():
+        learner = make_learner(name, in_samples(count, _SAMPLES))
+        for size in _AT_ONCE[device]:
             lessons = [Lesson(steps.rewards, seed) for seed in range(size)]
-            ends = [time.perf_counter() for _ in make_learner(name, training).train(steps, lessons)]
-            seconds = shortest_gap(ends) / count / size
-            JsonLines(out).append({"learner": name, "at_once": size, "ms": 1000 * seconds})
+            ends = [time.perf_counter() for _ in learner.train(steps, lessons)]
+            figures.setdefault(name, {})[size] = round(count * size / shortest_gap(ends), 1)
+            print(name, figures[name], flush=True)
+    _add(out, device, figures)
 
 
 @app.command
-def audit(data: Path, out: Path, *, workers: int = 8, updates: int | None = None) -> None:
-    """Write to `out` the time and the scores of a quick audit. JAX_PLATFORMS=cpu hides the GPU."""
+def audit(device: Device, data: Path, out: Path, *, workers: int | None = None) -> None:
+    """The time, the use of the GPU and the scores of a quick audit with three seeds."""
     stages: dict[str, float] = {}
 
     @contextmanager
     def timed(description: str, total: int) -> Iterator[Advance]:
         started = time.perf_counter()
         yield lambda steps: None
-        stages[description] = stages.get(description, 0) + time.perf_counter() - started
+        stages[description] = round(stages.get(description, 0) + time.perf_counter() - started, 1)
         print(f"{description}: {stages[description]:.0f} s", flush=True)
 
-    settings = RlSettings(env=env_of(SET), seeds=3, curve=False, workers=workers, updates=updates)
+    settings = RlSettings(env=env_of(SET), seeds=3, curve=False, workers=workers)
     started = time.perf_counter()
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, gpu_use() as peaks:
         result = audit_rl(data, folder, settings, timed)
     figures = {
-        "seconds": time.perf_counter() - started,
+        "seconds": round(time.perf_counter() - started, 1),
         "stages": stages,
+        **peaks,
         "finding": result.finding,
         "scores": {name: [c.score, *c.interval] for name, c in result.conditions.items()},
     }
-    write_json(out, figures)
+    _add(out, device, figures)
+
+
+@contextmanager
+def gpu_use() -> Iterator[dict[str, int]]:
+    """The most processes with a CUDA context, and the most memory that they held together."""
+    peaks, ended = {"gpu_processes": 0, "gpu_megabytes": 0}, threading.Event()
+    query = ["nvidia-smi", "--query-compute-apps=used_memory", "--format=csv,noheader,nounits"]
+
+    def watch() -> None:
+        while not ended.wait(1):
+            held = list(map(int, subprocess.check_output(query).split()))
+            peaks["gpu_processes"] = max(peaks["gpu_processes"], len(held))
+            peaks["gpu_megabytes"] = max(peaks["gpu_megabytes"], sum(held))
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield peaks
+    finally:
+        ended.set()
+        watcher.join()
+
+
+def _add(out: Path, device: Device, figures: dict) -> None:
+    write_json(out, (read_json(out) if out.exists() else {}) | {device: figures})
 
 
 if __name__ == "__main__":
