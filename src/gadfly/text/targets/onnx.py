@@ -1,6 +1,7 @@
 """An ONNX file that takes texts, or token ids from the `tokenizer.json` beside it."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,52 @@ _TOKEN_INPUTS = {
 }
 _MOST_TOKENS = 512
 _BATCH = 32
+_BESIDE = ("tokenizer.json", "tokenizer_config.json", "config.json")
+_STRING = 8  # ONNX's number for the type.
+
+
+def onnx_files(path: Path) -> list[Path]:
+    """All that loading it reads: the graph, its external data, and its tokenizer's files."""
+    return _files(path, _read_graph(path))
+
+
+def _read_graph(path: Path) -> Any:
+    onnx = import_extra("onnx", "onnx")
+    try:
+        return onnx.load(path, load_external_data=False)
+    except Exception as error:  # protobuf's errors and the system's share no narrower base.
+        raise InputError(f"Cannot load {path}: {describe(error)}") from error
+
+
+def _parts(message: Any, kind: str) -> Iterator[Any]:
+    """Every protobuf message of that kind, however deep in subgraphs and functions."""
+    if message.DESCRIPTOR.name == kind:
+        yield message
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type and field.message_type.name != "ValueInfoProto":
+            value = getattr(message, field.name)
+            if not hasattr(value, "DESCRIPTOR"):
+                for each in value:
+                    yield from _parts(each, kind)
+            elif message.HasField(field.name):
+                yield from _parts(value, kind)
+
+
+def _files(path: Path, model: Any) -> list[Path]:
+    entries = (entry for tensor in _parts(model, "TensorProto") for entry in tensor.external_data)
+    data = sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
+    for file in data:
+        if Path(os.path.relpath(file, path.parent)).parts[0] == ".." or not file.is_file():
+            raise InputError(f"{path} keeps its weights in {file.name}. Put that file beside it.")
+    takes_texts = all(item.type.tensor_type.elem_type == _STRING for item in model.graph.input)
+    folder = None if takes_texts else _tokenizer_folder(path)
+    beside = [folder / name for name in _BESIDE] if folder else []
+    return [path, *data, *filter(Path.exists, beside)]
+
+
+def _tokenizer_folder(path: Path) -> Path | None:
+    places = (path.parent, path.parent.parent)
+    return next((at for at in places if (at / "tokenizer.json").exists()), None)
 
 
 def load_onnx(path: Path) -> Target:
