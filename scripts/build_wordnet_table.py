@@ -34,7 +34,7 @@ class Synset:
 
 
 def entries(path: Path) -> list[list[str]]:
-    lines = path.read_text().splitlines()
+    lines = path.read_text(encoding="utf-8").splitlines()
     return [line.partition(" | ")[0].split() for line in lines if not line.startswith(" ")]
 
 

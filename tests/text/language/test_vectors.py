@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from gadfly.errors import InputError
+from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.vectors import load_vectors
 
@@ -40,3 +41,10 @@ def test_vectors_feed_the_operations(tmp_path):
 
 def test_real_glove(real_data):
     assert "movie" in load_vectors(real_data / "lexicon/glove100_30k.npz").neighbours("film", 3)
+
+
+def test_the_bundled_vectors_give_wordllamas_own_similarities():
+    """The figures are those of `WordLlama.similarity` in wordllama 0.4.0.post1."""
+    others = ["The movie was excellent.", "Send the parcel by Friday.", "Grüße <s> 你好"]
+    first, *rest = default_encoder().embed(["The film was superb.", *others])
+    assert rest @ first == pytest.approx([0.6030245, 0.0182136, 0.1109621], abs=1e-6)
