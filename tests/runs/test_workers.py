@@ -1,9 +1,12 @@
+import errno
 import gc
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,7 +85,12 @@ list(Workers(sys.argv[1], 1).run([hold], lambda steps: print(steps, flush=True))
 """
 
 
-def test_workers_end_when_their_parent_is_killed(tmp_path):
+@pytest.mark.parametrize("system", ["this one", "Windows"])
+def test_workers_end_when_their_parent_is_killed(tmp_path, monkeypatch, system):
+    if system == "Windows":  # There, an orphan goes on being told its dead parent's id.
+        stand_in = "import os\nos.getppid = lambda first=os.getppid(): first\n"
+        (tmp_path / "sitecustomize.py").write_text(stand_in)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     lock = FileLock(tmp_path / "held")
     command = [sys.executable, "-c", PARENT, lock.lock_file]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
@@ -102,3 +110,81 @@ def test_a_large_array_is_shared_through_one_file_that_goes_with_it(tmp_path, mo
     del whole, workers
     gc.collect()
     assert not list(tmp_path.glob("gadfly-*"))
+
+
+HOLDER = """
+import sys
+import numpy as np
+from gadfly.runs.sharing import mapped
+
+array = mapped(np.arange(2**21))
+print(array.base.filename, flush=True)
+sys.stdin.read()
+"""
+
+
+def holder(temporary):
+    """A process, in a group of its own, that maps an array until its input is closed."""
+    return subprocess.Popen(
+        [sys.executable, "-c", HOLDER],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        text=True,
+        start_new_session=True,
+        **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE),
+    )
+
+
+def test_an_arrays_file_goes_when_its_process_is_killed(tmp_path):
+    with holder(tmp_path) as killed:
+        assert Path(killed.stdout.readline().strip()).exists()
+        killed.kill()
+        killed.stderr.read()  # It ends when loky's tracker has.
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_next_run_deletes_what_a_killed_group_left_and_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (notes := tmp_path / "gadfly-array-notes").mkdir()
+    with holder(tmp_path) as killed, holder(tmp_path) as living:
+        left, used = (Path(process.stdout.readline().strip()) for process in (killed, living))
+        os.killpg(killed.pid, signal.SIGKILL)
+        killed.wait()
+        assert left.exists()
+        mapped(np.arange(2**21))
+        assert set(tmp_path.iterdir()) == {notes, used.parent}
+        assert np.load(used)[-1] == 2**21 - 1
+
+
+MAPPED_FILES_STAY = """
+import os
+import numpy as np
+from gadfly.runs.sharing import mapped
+
+def unlink(path, unlink=os.unlink, **where):
+    if str(path).endswith(".npy") and is_mapped:
+        raise PermissionError("The file is being used by another process")
+    unlink(path, **where)
+
+os.unlink, is_mapped = unlink, True
+print(os.path.exists(mapped(np.arange(2**21)).base.filename))
+is_mapped = False
+"""
+
+
+def test_a_file_that_windows_does_not_delete_while_mapped_goes_at_exit(tmp_path):
+    command, env = [sys.executable, "-c", MAPPED_FILES_STAY], os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("True\n", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_room_for_its_file_an_array_stays_in_memory(tmp_path, monkeypatch):
+    def save_half(path, array):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(np, "save", save_half)
+    array = np.arange(2**21)
+    assert mapped(array) is array
+    assert not list(tmp_path.iterdir())

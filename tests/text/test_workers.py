@@ -63,6 +63,38 @@ def test_results_and_the_models_batches_do_not_depend_on_the_workers(tmp_path, m
     assert sorted(models[1].batches) == sorted(models[2].batches)
 
 
+class WindowsPipeEnd:
+    """As on Windows, it has the methods of a `Connection` and is not one."""
+
+    def __init__(self, end):
+        self.end = end
+
+    def __getattr__(self, name):
+        return getattr(self.end, name)
+
+
+def test_an_audit_runs_over_windows_pipes_and_its_workers_keep_off_the_gpu(tmp_path, monkeypatch):
+    def windows_pipe():
+        near, far = multiprocessing.Pipe()
+        return WindowsPipeEnd(near), far
+
+    environments = []
+
+    class WatchedCrew(PatientCrew):
+        def _hire(self):
+            super()._hire()
+            environments.extend(process.env for process in self._processes.values())
+
+    monkeypatch.setattr(crew, "Pipe", windows_pipe)
+    monkeypatch.setattr("gadfly.text.run.campaign.Crew", WatchedCrew)
+    monkeypatch.setattr(jobs, "SIDE_BY_SIDE", 5)
+    data = toy.write_csv(tmp_path / "texts.csv", toy.rows(60))
+    settings = TextSettings(attack=("greedy",), workers=2, budget=10)
+    audit = audit_text(data, tmp_path / "run", settings, model=toy.Model())
+    assert audit.attacks["greedy"].attacked > 5
+    assert [environment["JAX_PLATFORMS"] for environment in environments] == ["cpu"]
+
+
 @pytest.mark.parametrize(("fault", "named"), [("exit", "worker died"), ("raise", "no such word")])
 def test_a_workers_failure_is_named(fault, named):
     parent = os.getpid()

@@ -4,9 +4,9 @@ import os
 import pickle
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Generic, TypeVar
@@ -27,6 +27,8 @@ ONE_THREAD = {
     "MKL_NUM_THREADS": "1",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
+# JAX otherwise takes memory on a GPU as soon as it computes anything, however small.
+NO_GPU = {"JAX_PLATFORMS": "cpu"}
 WORKER_DIED = (
     "A worker died, perhaps for lack of memory. "
     "Repeat the command to resume, with fewer --workers if it happens again."
@@ -47,6 +49,8 @@ class Workers(Generic[Shared]):
         self._pool_size = 0
         self._parcel: Parcel | None = None
         self._steps, self._step_sender = Pipe(duplex=False)
+        # Nothing is sent on this pipe. It breaks when this process ends, on every system.
+        self._parent_alive, self._held_open = Pipe(duplex=False)
 
     def __enter__(self) -> "Workers[Shared]":
         return self
@@ -55,8 +59,8 @@ class Workers(Generic[Shared]):
         if self._pool:
             self._pool.shutdown(kill_workers=error_type is not None)
         self._parcel = None
-        self._steps.close()
-        self._step_sender.close()
+        for end in (self._steps, self._step_sender, self._parent_alive, self._held_open):
+            end.close()
 
     def run(
         self, jobs: Sequence[Callable[[Shared, Advance], Result]], advance: Advance
@@ -88,7 +92,7 @@ class Workers(Generic[Shared]):
             if self._pool:
                 self._pool.shutdown()
             self._parcel = self._parcel or Parcel(self._shared)
-            arguments = (self._parcel.pickled, self._step_sender, os.getpid())
+            arguments = (self._parcel.pickled, self._step_sender, self._parent_alive)
             self._pool = loky.ProcessPoolExecutor(
                 size, initializer=_start_worker, initargs=arguments, env=ONE_THREAD
             )
@@ -96,15 +100,15 @@ class Workers(Generic[Shared]):
         return self._pool
 
 
-def _start_worker(shared: bytes, step_sender: Connection, parent: int) -> None:
+def _start_worker(shared: bytes, step_sender: Connection, parent_alive: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
+    threading.Thread(target=_exit_with, args=(parent_alive,), daemon=True).start()
     _in_worker.update(shared=pickle.loads(shared), advance=step_sender.send)
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 
-def _exit_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+def _exit_with(parent_alive: Connection) -> None:
+    with suppress(EOFError, OSError):
+        parent_alive.recv_bytes()
     os._exit(1)
 
 

@@ -11,14 +11,14 @@ from dataclasses import replace
 from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 import loky
 from loky.backend import get_context
 
 from gadfly.errors import TargetError
-from gadfly.runs.workers import ONE_THREAD, WORKER_DIED
+from gadfly.runs.workers import NO_GPU, ONE_THREAD, WORKER_DIED
 from gadfly.text.run.jobs import Job, Result, Workbench
 from gadfly.text.run.worker import Message, RemoteOracle, work
 
@@ -66,7 +66,7 @@ class Crew:
         line, far_end = Pipe()
         # loky starts a process afresh, without running the caller's script again.
         process = get_context("loky").Process(
-            target=work, args=(far_end,), env=ONE_THREAD, daemon=True
+            target=work, args=(far_end,), env=ONE_THREAD | NO_GPU, daemon=True
         )
         process.start()
         far_end.close()
@@ -81,9 +81,8 @@ class Crew:
         while self._waiting and self._idle:
             self._busy.add(line := self._idle.pop())
             _guarded(line.send, self._waiting.popleft())
-        for ready in wait(self._processes, timeout):
-            assert isinstance(ready, Connection)
-            while self._answer(ready, *_guarded(ready.recv)) and ready.poll():
+        for ready in cast(list[Connection], wait(list(self._processes), timeout)):
+            while self._answer(ready, *_guarded(ready.recv)) and _guarded(ready.poll):
                 pass
 
     def _answer(self, line: Connection, message: Message, content: Any) -> bool:
