@@ -80,13 +80,16 @@ def audit(device: Device, data: Path, out: Path, *, workers: int | None = None) 
 def gpu_use() -> Iterator[dict[str, int]]:
     """The most processes with a CUDA context, and the most memory that they held together."""
     peaks, ended = {"gpu_processes": 0, "gpu_megabytes": 0}, threading.Event()
-    query = ["nvidia-smi", "--query-compute-apps=used_memory", "--format=csv,noheader,nounits"]
+
+    def ask(query: str) -> list[bytes]:
+        command = ["nvidia-smi", f"--query-{query}", "--format=csv,noheader,nounits"]
+        return subprocess.check_output(command).splitlines()
 
     def watch() -> None:
         while not ended.wait(1):
-            held = list(map(int, subprocess.check_output(query).split()))
-            peaks["gpu_processes"] = max(peaks["gpu_processes"], len(held))
-            peaks["gpu_megabytes"] = max(peaks["gpu_megabytes"], sum(held))
+            processes, held = len(ask("compute-apps=pid")), sum(map(int, ask("gpu=memory.used")))
+            peaks["gpu_processes"] = max(peaks["gpu_processes"], processes)
+            peaks["gpu_megabytes"] = max(peaks["gpu_megabytes"], held)
 
     (watcher := threading.Thread(target=watch)).start()
     try:
