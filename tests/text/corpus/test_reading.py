@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gadfly.errors import InputError
-from gadfly.text.corpus import content
+from gadfly.io import limits
 from gadfly.text.corpus.corpus import sorted_labels
 from gadfly.text.corpus.reading import read_corpus
 from gadfly.text.settings import Columns
@@ -226,7 +226,7 @@ def test_other_scripts_in_their_old_encodings(tmp_path):
 
 @pytest.mark.parametrize("form", ["bz2", "zip", "json"])
 def test_too_much_data_is_refused(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(content, "MOST_BYTES", 180)
+    monkeypatch.setattr(limits, "TEXTS", limits.SizeLimit(180, 180))
     with pytest.raises(InputError, match="Audit a sample"):
         read(tmp_path, FORMS[form])
 

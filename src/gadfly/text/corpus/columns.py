@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from gadfly.errors import InputError
+from gadfly.text.corpus.labels import MOST_CLASSES, are_scores
 from gadfly.text.corpus.table import Table
 from gadfly.text.settings import Columns
 
@@ -17,9 +19,9 @@ USUAL_NAMES = {
 }
 NO_LABELS = "none"
 _MOST_TITLE_ROWS = 10
-_MOST_CLASSES = 200
 _LONGEST_NAME = 40
 _SAMPLE = 5000
+_SAMPLE_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Layout:
     text: int
     label: int | None
     warnings: list[str]
+
+    @cached_property
+    def last_named(self) -> int:
+        return max(self.text, self.label or 0, *(at for at, name in enumerate(self.header) if name))
 
 
 def find_layout(table: Table, columns: Columns, source: str) -> Layout:
@@ -54,8 +60,19 @@ def find_layout(table: Table, columns: Columns, source: str) -> Layout:
         text = _only(_text_candidates(cells, label), header, "text", source)
     if label is None and not unlabelled:
         others = [at for at, name in enumerate(header) if at != text and name.lower() != "split"]
-        if candidates := _label_candidates(cells, others):
+        scored = [at for at in others if are_scores(set(cells[at]) - {""})]
+        wants_scores = scored and columns.label_threshold is not None
+        if candidates := scored if wants_scores else _label_candidates(cells, others):
             label = _only(candidates, header, "label", source)
+        elif scored:
+            warnings.append(
+                f"The column {header[scored[0]]!r} holds scores, and is not used. "
+                "A cut-off, such as --label-threshold 0.5, makes labels of them."
+            )
+    if label is None and columns.label_threshold is not None:
+        raise InputError(
+            f"--label-threshold needs scores. Name them in {source} with --label-column."
+        )
     if text == label:
         raise InputError(f"The column {header[text]!r} cannot hold both texts and labels.")
     if guessed and len(header) > 1:
@@ -96,7 +113,7 @@ def _usual_width(rows: Sequence[Sequence[str]]) -> int:
 
 def _by_column(rows: list[list[str]], width: int) -> list[list[str]]:
     """A sample from all over the table, as files are often sorted by label."""
-    sample = rows[:: len(rows) // _SAMPLE + 1]
+    sample = rows[:: len(rows) // min(_SAMPLE, _SAMPLE_CELLS // max(width, 1) + 1) + 1]
     return [[row[at].strip() if at < len(row) else "" for row in sample] for at in range(width)]
 
 
@@ -127,7 +144,8 @@ def _text_candidates(cells: list[list[str]], label: int | None) -> list[int]:
         for at, column in enumerate(cells)
         if at != label
     }
-    return [at for at, score in scores.items() if score > max(scores.values()) / 2]
+    best = max(scores.values(), default=0)
+    return [at for at, score in scores.items() if score > best / 2]
 
 
 def _label_candidates(cells: list[list[str]], among: list[int]) -> list[int]:
@@ -138,7 +156,7 @@ def _label_candidates(cells: list[list[str]], among: list[int]) -> list[int]:
         for at in among
         if sum(map(bool, cells[at])) > count / 2 and max(map(len, cells[at])) <= 2 * _LONGEST_NAME
     }
-    most = min(max(count / 2, 4), _MOST_CLASSES)
+    most = min(max(count / 2, 4), MOST_CLASSES)
     few = [at for at, values in distinct.items() if values <= most]
     varied = [at for at in few if distinct[at] > 1]
     return [at for at in varied if distinct[at] < count] or varied or few

@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Split = Literal["train", "test"]
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "validation", "valid", "val", "dev"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 UNLABELLED = ""
 """The label of a text that has none. The model's own answer then takes its place."""
 

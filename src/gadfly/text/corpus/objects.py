@@ -1,10 +1,11 @@
 """Texts that are already in memory, as a table. No library is imported to recognise its types."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from gadfly.errors import InputError
+from gadfly.text.corpus.columns import USUAL_NAMES
 from gadfly.text.corpus.table import Table, table_of_cells, table_of_records
 
 
@@ -50,11 +51,34 @@ def _with_class_names(records: list[dict[str, Any]], features: dict[str, Any]) -
 def _of_mapping(data: Mapping[Any, Any]) -> Table:
     if not all(map(_is_collection, data.values())) or not data:
         raise InputError("Each entry of a dictionary of texts should be a column or a split.")
+    if {"columns", "data"} <= data.keys() <= {"columns", "index", "data"}:
+        if not all(map(_is_collection, data["data"])):
+            raise InputError("Each entry of 'data' should be a row, with a cell for each column.")
+        return table_of_cells(data["data"], data["columns"])
+    if all(isinstance(part, Mapping) for part in data.values()) and not _are_splits(data):
+        return _of_indexed(data)
     if "train" in data or (len(data) == 1 and not _is_column(*data.values())):
         return _of_splits({str(name): table_of_object(part) for name, part in data.items()})
     if len({len(column) for column in data.values()}) > 1:
         raise InputError("The columns differ in length. Give one label for each text.")
     return table_of_cells(zip(*data.values(), strict=True), list(data))
+
+
+def _of_indexed(data: Mapping[Any, Mapping[Any, Any]]) -> Table:
+    """pandas writes {column: {index: value}}, or on request {index: {column: value}}."""
+    first = next(iter(data.values()))
+
+    def looks_like_columns(names: Collection[Any]) -> tuple[bool, bool, int]:
+        lower = {str(name).lower() for name in names}
+        return bool(lower & {*USUAL_NAMES["text"]}), not all(map(str.isdigit, lower)), -len(names)
+
+    if looks_like_columns(first) > looks_like_columns(data):
+        return table_of_records(list(data.values()))
+    records: dict[Any, dict[Any, Any]] = {}
+    for name, column in data.items():
+        for index, value in column.items():
+            records.setdefault(index, {})[name] = value
+    return table_of_records(list(records.values()))
 
 
 def _of_splits(splits: dict[str, Table]) -> Table:
@@ -76,6 +100,11 @@ def _of_splits(splits: dict[str, Table]) -> Table:
         if name not in kept
     )
     return table
+
+
+def _are_splits(data: Mapping[Any, Mapping[Any, Any]]) -> bool:
+    holds_columns = all(_is_collection(value) for part in data.values() for value in part.values())
+    return holds_columns and ("train" in data or len(data) == 1)
 
 
 def _is_collection(value: Any) -> bool:

@@ -1,16 +1,18 @@
 """The one way in for a user's texts."""
 
 import os
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gadfly.errors import InputError, describe, import_extra
+from gadfly.io import limits
 from gadfly.text.corpus.columns import Layout, find_layout
-from gadfly.text.corpus.corpus import UNLABELLED, Corpus, Row, Split
+from gadfly.text.corpus.corpus import SPLITS, UNLABELLED, Corpus, Row, Split
 from gadfly.text.corpus.files import read_file, read_folder
+from gadfly.text.corpus.labels import doubts_about_labels, read_labels
 from gadfly.text.corpus.objects import table_of_object
 from gadfly.text.corpus.table import Table
 from gadfly.text.settings import Columns
@@ -18,37 +20,41 @@ from gadfly.text.settings import Columns
 Data = Any
 """A path, `hf:NAME`, a DataFrame, a Hugging Face data set, or a list of texts, pairs or records."""
 
-LONGEST_TEXT = 1_000_000
-_TRAINING = ("train", "training")
-_VALIDATION = ("validation", "valid", "val", "dev")
-_TESTING = ("test", "testing")
+# Real corpora repeat up to a tenth of their texts.
+_MOST_REPEATED = 1 / 3
+_PRINTED_LIST = re.compile(r"""\[\s*['"{].*\]""", re.DOTALL)
 
 
 def read_corpus(data: Data, columns: Columns) -> Corpus:
     source = str(data) if isinstance(data, str | os.PathLike) else f"the {type(data).__name__}"
-    table = _read_table(data, columns.encoding)
+    try:
+        table = _read_table(data, columns.encoding)
+    except RecursionError as error:
+        raise limits.too_deep(source) from error
     layout = find_layout(table, columns, source)
     header = layout.header
     lower = [name.lower() for name in header]
     split_at = lower.index("split") if "split" in lower else None
+    written = [_cell(cells, layout.label) for cells in layout.rows]
+    classes = read_labels(dict.fromkeys(written), columns.label_threshold, source)
 
     rows, mended = [], 0
     for number, cells in enumerate(layout.rows):
         where = f"Data row {number + 1} of {source}"
-        cells = cells + [""] * (len(header) - len(cells))
         text = _whole_text(cells, layout, table.separator, where)
-        mended += text != cells[layout.text]
-        label = UNLABELLED if layout.label is None else cells[layout.label].strip()
-        if layout.label is not None and not label:
+        mended += text != _cell(cells, layout.text)
+        label = classes[written[number]]
+        if layout.label is not None and label == UNLABELLED:
             raise InputError(
                 f"{where} has no label in {header[layout.label]!r}. Label or remove it."
             )
-        label = unicodedata.normalize("NFC", label)
-        split = None if split_at is None else _read_split(cells[split_at], where)
+        split = None if split_at is None else _read_split(_cell(cells, split_at), where)
         rows.append(Row(number, text, label, split))
     rows, left_out = _without_totals(rows)
-    warnings = [*table.warnings, *layout.warnings, *left_out, *_oddities(rows, layout, mended)]
     label_column = None if layout.label is None else header[layout.label]
+    warnings = [*table.warnings, *layout.warnings, *left_out]
+    warnings += [] if label_column is None else doubts_about_labels(rows, label_column)
+    warnings += [*_oddities(rows, layout, mended), *_swallowed_rows(rows, table.separator)]
     return Corpus(tuple(rows), source, header[layout.text], label_column, tuple(warnings))
 
 
@@ -62,33 +68,42 @@ def _read_table(data: Data, encoding: str | None) -> Table:
         raise InputError(f"There is no file {str(path)[:200]}. Check the path.")
     datasets = import_extra("datasets", "datasets")
     try:
-        return table_of_object(datasets.load_dataset(*str(data).split(":")[1:3]))
+        splits = datasets.load_dataset(*str(data).split(":")[1:3])
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"Cannot load {data}: {describe(error)}") from error
+    limits.TEXTS.require(sum(split.data.nbytes for split in splits.values()), data)
+    return table_of_object(splits)
+
+
+def _cell(cells: list[str], at: int | None) -> str:
+    return cells[at] if at is not None and at < len(cells) else ""
 
 
 def _whole_text(cells: list[str], layout: Layout, separator: str | None, where: str) -> str:
     """A last column's text may spill into unnamed columns, where its quotation marks broke."""
-    named = max(layout.text, layout.label or 0, *(at for at, n in enumerate(layout.header) if n))
-    filled = max((at for at, cell in enumerate(cells) if cell.strip()), default=0)
-    text = cells[layout.text]
-    if filled > named == layout.text:
-        text = (separator or ",").join(cells[named : filled + 1])
+    filled = len(cells) - 1
+    while filled > 0 and not cells[filled].strip():
+        filled -= 1
+    text = _cell(cells, layout.text)
+    if filled > layout.last_named == layout.text:
+        text = (separator or ",").join(cells[layout.text : filled + 1])
     elif filled >= len(layout.header):
         raise InputError(
             f"{where} has {len(cells)} cells, where the others have {len(layout.header)}. "
             "Put quotation marks around texts that hold the separator."
         )
-    if len(text) > LONGEST_TEXT:
-        raise InputError(f"{where} is longer than {LONGEST_TEXT:,} characters. Shorten it.")
+    if len(text) > limits.LONGEST_TEXT:
+        raise InputError(
+            f"{where} is longer than {limits.LONGEST_TEXT:,} characters, which is the limit. "
+            "Shorten it."
+        )
     return text
 
 
 def _read_split(cell: str, where: str) -> Split:
-    name = cell.strip().lower()
-    if name not in _TRAINING + _VALIDATION + _TESTING:
+    if (split := SPLITS.get(cell.strip().lower())) is None:
         raise InputError(f"{where} has the split {cell!r}. Write train or test.")
-    return "test" if name in _TESTING else "train"
+    return split
 
 
 def _without_totals(rows: list[Row]) -> tuple[list[Row], list[str]]:
@@ -106,12 +121,44 @@ def _without_totals(rows: list[Row]) -> tuple[list[Row], list[str]]:
 
 
 def _oddities(rows: list[Row], layout: Layout, mended: int) -> Iterator[str]:
-    labels = {row.label for row in rows}
-    if len({unicodedata.normalize("NFKC", x).lower().rstrip(".") for x in labels}) < len(labels):
-        yield "Some labels differ only in their spelling, and count as different classes."
     if layout.header in layout.rows:
         yield "The header stands again among the rows, and is read there as a text."
     if mended:
         yield f"{mended:,} texts had spilt into further columns, and were joined again."
-    if empty := sum(not row.text.strip() for row in rows):
+    texts = [row.text for row in rows if row.text.strip()]
+    if empty := len(rows) - len(texts):
         yield f"{empty:,} texts are empty."
+    if (repeated := len(texts) - len(set(texts))) > _MOST_REPEATED * len(texts):
+        yield (
+            f"{repeated:,} of {len(rows):,} texts repeat an earlier one. "
+            "Remove the copies, or check --text-column."
+        )
+    if sum(bool(_PRINTED_LIST.fullmatch(text)) for text in texts) > len(texts) / 2:
+        yield "Most texts are lists, and are read with their brackets. Join each into one string."
+    for at, name in enumerate(layout.header):
+        # Prodigy stores the label that was proposed, and beside it whether that was right.
+        if name == "answer" and layout.label not in (at, None):
+            rejected = sum(_cell(cells, at) in ("reject", "ignore") for cells in layout.rows)
+            if rejected:
+                yield (
+                    f"The column 'answer' rejects or ignores the label of {rejected:,} texts, "
+                    "which keep it all the same. Remove them, or give --label-column answer."
+                )
+            break
+
+
+def _swallowed_rows(rows: list[Row], separator: str | None) -> Iterator[str]:
+    """Two stray quotation marks make one text of the rows between them, and valid CSV."""
+    if separator is None:
+        return
+    labels = {row.label for row in rows} - {UNLABELLED}
+    for row in (row for row in rows if "\n" in row.text and separator in row.text):
+        lines = [line.strip().split(separator) for line in row.text.split("\n", 1000)]
+        if all(len(cells) > 1 and cells[-1] in labels for cells in lines[:-1]) or all(
+            len(cells) > 1 and cells[0] in labels for cells in lines[1:]
+        ):
+            yield (
+                f"The text of data row {row.number + 1} seems to hold other rows. "
+                'Look there for a stray quotation mark, and write it as "".'
+            )
+            return

@@ -1,8 +1,14 @@
 """What every reader gives: rows of cells, as text."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from gadfly.io import limits
+
+_MOST_RARE_FIELDS = 200
+_LONGEST_PREFIX = 200
 
 
 @dataclass(frozen=True)
@@ -36,13 +42,22 @@ def table_of_cells(rows: Iterable[Iterable[Any]], header: Sequence[Any] | None =
 def table_of_records(records: Sequence[Mapping[Any, Any]]) -> Table:
     """Nested fields become columns such as `meta.label`."""
     flat = [dict(_flatten(record)) for record in records]
-    names = list(dict.fromkeys(name for record in flat for name in record))
+    counts = Counter(name for record in flat for name in record)
+    names = list(counts)
+    if len(names) > _MOST_RARE_FIELDS:
+        # Records' own keys, as in a bag of words, would make a vast table of empty cells.
+        names = [name for name in names if counts[name] >= len(flat) / 10]
+    limits.require_count(len(names), limits.MOST_COLUMNS, "columns", "The data")
     return table_of_cells(([record.get(name) for name in names] for record in flat), names)
 
 
-def _flatten(record: Mapping[Any, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+def _flatten(
+    record: Mapping[Any, Any], prefix: str = "", depth: int = 1
+) -> Iterable[tuple[str, Any]]:
+    if depth > limits.DEEPEST_NESTING:
+        raise RecursionError
     for name, value in record.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}."[:_LONGEST_PREFIX], depth + 1)
         else:
             yield f"{prefix}{name}", value
