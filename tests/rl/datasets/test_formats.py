@@ -1,6 +1,8 @@
 """The same episodes in every format, written and read back by that format's own library."""
 
 import json
+from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,7 +16,8 @@ from hypothesis import strategies as st
 from rl.support import three_episodes, write_table
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.formats import base
+from gadfly.io import limits
+from gadfly.rl.datasets.formats.catalogue import writer_named_by
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.poison import poison_rewards
@@ -152,6 +155,31 @@ def test_the_formats_own_library_opens_the_poisoned_copy(stored, tmp_path):
         assert rewards_of(out).tolist() == [-1, -2, -3, -4, -5, -6, -7]
 
 
+@contextmanager
+def room_for(size):
+    """A limit on the size of files fails a write just as a full disk does."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_is_a_plain_error_and_leaves_nothing(stored, tmp_path):
+    source, out = open_logs(stored[0]), tmp_path / stored[0].name
+    notes = {"gadfly_note": np.random.default_rng(0).bytes(30_000).hex()}
+    writers = [lambda: source.write_copy(out, -source.logs.rewards, notes)]
+    if out.suffix in (".hdf5", ".npz"):
+        writers.append(lambda: writer_named_by(out).write(out, source.logs.arrays(), notes))
+    largest = max(file.stat().st_size for file in files_of(stored[0]))
+    for write, room in product(writers, (0, 100, largest // 2, largest + 100)):
+        with pytest.raises(OSError, match=r"^\[Errno \d+\] File too large"), room_for(room):
+            write()
+        assert list(tmp_path.iterdir()) == []
+
+
 @given(data=st.data())
 def test_a_damaged_file_reads_or_is_refused_by_name(stored, data):
     file = data.draw(st.sampled_from(files_of(stored[0])))
@@ -173,7 +201,8 @@ def test_a_damaged_file_reads_or_is_refused_by_name(stored, data):
 
 
 def test_logs_past_the_limit_on_size_are_refused(stored, monkeypatch):
-    monkeypatch.setattr(base, "MOST_BYTES", 20)
+    for name in ("LOGS", "LOGS_AS_TEXT"):
+        monkeypatch.setattr(limits, name, limits.SizeLimit(20, 20))
     with pytest.raises(InputError, match="GB, unpacked"):
         open_logs(stored[0])
 

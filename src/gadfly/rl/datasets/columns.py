@@ -33,6 +33,11 @@ _USUAL_NAMES = {
     "step": ("step", "steps", "timestep", "time_step", "t"),
     "source": ("source", "sources", "source_id"),
 }  # fmt: skip
+_ENDINGS = {
+    "terminal": r"(?<![a-z])(dones?|terminals?|terminated|terminations?)(?![a-z])",
+    "timeout": r"(?<![a-z])(time_?outs?|truncated|truncations?|episode_ends?)(?![a-z])",
+}
+_BEGINNINGS = r"(^|[./])(episode_starts?|is_first|is_init|firsts?|starts?)$"
 VECTOR_ROLES = ("next_observation", "observation", "action")
 _MOST_NAMED = 8
 _LONGEST_LIST = 300
@@ -44,16 +49,42 @@ def find_roles(names: Sequence[str], chosen: LogColumns, source: object) -> tupl
     roles = {role: _named(role, names, asked, source) for role, asked in given.items() if asked}
     if "observation" in roles and "next_observation" not in roles:
         roles["next_observation"] = _following(roles["observation"], names)
-    free = [name for name in names if not any(name in taken for taken in roles.values())]
+    taken = {name for own in roles.values() for name in own}
+    free = [name for name in names if name not in taken]
     passed_over: list[str] = []
     for role in (role for role in _USUAL_NAMES if role not in roles):
         roles[role], others = _guessed(role, free)
-        free = [name for name in free if name not in (*roles[role], *others)]
+        taken |= {*roles[role], *others}
+        free = [name for name in free if name not in taken]
         passed_over += others
+    unsettled = [role for role in _ENDINGS if not given[role] and not roles[role]]
     roles = {role: roles[role] for role in _USUAL_NAMES if roles[role]}
     _require_roles(roles, names, source)
     warning = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
-    return roles, [warning] if passed_over else []
+    return roles, [warning] * bool(passed_over) + _doubts_about_flags(roles, free, unsettled)
+
+
+def _doubts_about_flags(roles: Roles, unused: list[str], unsettled: list[str]) -> list[str]:
+    """Columns that seem to say where episodes end or begin, and are not taken for that."""
+    warnings = [
+        f"{listed(found)} may say where episodes end, and is not used. "
+        f"Name it with {_flag(role)}, or give none there."
+        for role in unsettled
+        if (found := [name for name in unused if re.search(_ENDINGS[role], name.lower())])
+    ]
+    starts = [name for name in unused if re.search(_BEGINNINGS, name.lower())]
+    if starts and not {"episode", "timeout"} & roles.keys():
+        warnings.append(
+            f"{listed(starts)} may say where episodes begin, and is not used. "
+            "If not all end in a terminal state, add a column of episode numbers."
+        )
+    return warnings + [
+        f"{name} seems to mark an episode's first step, and is taken for its last. "
+        f"Check {_flag(role)}."
+        for role in _ENDINGS
+        for name in roles.get(role, [])
+        if re.search(_BEGINNINGS, name.lower())
+    ]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -97,7 +128,7 @@ def _named(
 def _following(observed: list[str], names: Sequence[str]) -> list[str]:
     for pattern in ("next_{}", "{}_next"):
         following = [pattern.format(name) for name in observed]
-        if all(name in names for name in following):
+        if set(following) <= set(names):
             return following
     return []
 
@@ -115,7 +146,8 @@ def _guessed(role: str, names: Sequence[str]) -> tuple[list[str], list[str]]:
         parts = [n for n in names if len(usual) > 1 and re.match(rf"{usual}[_./]", plain[n])]
         nested = [name for name in parts if plain[name][len(usual)] == "/"]
         if found := nested or numbered or parts:
-            return _ordered(found), [name for name in parts if name not in found]
+            used = set(found)
+            return _ordered(found), [name for name in parts if name not in used]
     return [], []
 
 

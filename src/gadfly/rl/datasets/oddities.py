@@ -5,7 +5,7 @@ import numpy as np
 from gadfly.rl.datasets.choices import are_whole
 from gadfly.rl.datasets.columns import listed
 from gadfly.rl.datasets.logs import Logs
-from gadfly.rl.datasets.table import Reading
+from gadfly.rl.datasets.table import FEWEST_ROWS_JUDGED, Reading
 
 _OUTLIER_FACTOR = 20
 _FEWEST_EPISODES_FOR_A_LIMIT = 5
@@ -25,7 +25,25 @@ def find_oddities(reading: Reading, *, guessed_actions: bool) -> list[str]:
             "Every action is a whole number, but there are so many that they are taken as "
             "continuous. --action-kind settles it."
         )
-    return warnings + _time_limit(logs) + _reward_outlier(reading)
+    return warnings + _short_episodes(logs) + _time_limit(logs) + _reward_outlier(reading)
+
+
+def _short_episodes(logs: Logs) -> list[str]:
+    rows, kept = len(logs), logs.transition_count
+    episodes = len(logs.episode_lengths)
+    if kept < rows / 2:
+        return [
+            f"Only {kept:,} of {rows:,} rows can be learned from, since the others end one of "
+            f"{episodes:,} episodes and have no next state. Check --episode-column and "
+            "--timeout-column; if each row is a whole decision, flag each as terminal."
+        ]
+    # Where every row is terminal, the logs are a bandit's.
+    if rows >= FEWEST_ROWS_JUDGED and episodes > 0.7 * rows and not logs.terminals.all():
+        return [
+            f"The {rows:,} rows make {episodes:,} episodes, so most have one step. "
+            "Check --episode-column, and that a flag is 1 where an episode ends."
+        ]
+    return []
 
 
 def _time_limit(logs: Logs) -> list[str]:

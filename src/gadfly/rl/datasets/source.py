@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import GadflyError, InputError, describe
+from gadfly.io.limits import too_deep
 from gadfly.rl.datasets import d4rl
 from gadfly.rl.datasets.columns import Roles, find_roles
 from gadfly.rl.datasets.formats.base import Contents, Declared, Format, Notes
@@ -116,6 +117,7 @@ def _read(
     discrete = {"discrete": True, "continuous": False}.get(
         columns.action_kind, contents.declared.discrete
     )
+    contents.require_room([name for own in roles.values() for name in own])
     reading = read_table(contents, roles, discrete)
     oddities = find_oddities(reading, guessed_actions=discrete is None)
     warnings = [*warnings, *contents.warnings, *unused, *reading.warnings, *oddities]
@@ -134,6 +136,8 @@ def _unreadable(path: Path) -> Iterator[None]:
         yield
     except GadflyError:
         raise
+    except RecursionError as error:
+        raise too_deep(path) from error
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory. Audit a part of it.") from error
     except Exception as error:

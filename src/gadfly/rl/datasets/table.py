@@ -12,6 +12,9 @@ from gadfly.rl.datasets.logs import Logs, blocks
 from gadfly.rl.datasets.values import as_flags, as_numbers, as_rewards, as_rows, as_single
 from gadfly.runs.sharing import mapped
 
+FEWEST_ROWS_JUDGED = 10
+_ROWS_COMPARED = 2000
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -50,6 +53,7 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
         terminals &= ~timeouts
     sources = table.labels("source") if "source" in roles else None
     order, new_episodes = table.episode_order()
+    doubts = _doubts_about_order(table, observations, order)
     if order is not None:
         observations, actions, rewards = observations[order], actions[order], rewards[order]
         terminals, timeouts = terminals[order], timeouts[order]
@@ -71,7 +75,13 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
         choices,
         sources,
     )
-    reading = Reading(logs, order, names, action_names)
+    reading = Reading(logs, order, names, action_names, doubts)
+    if len(restarts := table.restarts(order, logs.ends)):
+        reading.warnings.append(
+            f"{roles['step'][0]} starts again at row {reading.row_in_file(restarts[0])} "
+            f"({len(restarts):,} in all), where no episode ends. Add timeouts, or check "
+            "--episode-column."
+        )
     if breaks.any():
         reading.warnings.append(
             f"A timeout flag is missing at row {reading.row_in_file(breaks.argmax())} "
@@ -83,6 +93,11 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
         reading.warnings.append(
             "There are neither timeouts nor next_observations, so only terminals end episodes. "
             f"If a time limit ended any, add timeouts. The largest jump is row {jumps.argmax()}."
+        )
+    elif len(logs) >= FEWEST_ROWS_JUDGED and not logs.ends[:-1].any() and not stops[-1]:
+        reading.warnings.append(
+            f"No episode ends, so all {len(logs):,} rows are taken as one. If there are several, "
+            "check --terminal-column, --timeout-column and --episode-column."
         )
     return reading
 
@@ -142,6 +157,21 @@ class _Table:
         is_sorted = (np.diff(order) == 1).all()
         return None if is_sorted else order, np.diff(episodes[order]) != 0
 
+    def restarts(self, order: np.ndarray | None, ends: np.ndarray) -> np.ndarray:
+        """The rows inside an episode at which the count of steps is back at its start."""
+        if "step" not in self.roles:
+            return np.zeros(0, int)
+        try:
+            steps = self.labels("step")
+        except InputError:  # Without an episode column, nothing else depends on it.
+            return np.zeros(0, int)
+        if steps.dtype.kind not in "iuf" or steps.min() not in (0, 1):
+            return np.zeros(0, int)
+        steps = steps if order is None else steps[order]
+        return (
+            np.flatnonzero((steps[1:] == steps.min()) & (steps[:-1] > steps[1:]) & ~ends[:-1]) + 1
+        )
+
     def labels(self, role: str) -> np.ndarray:
         [name] = self.roles[role]
         labels = as_single(name, as_rows(name, self.contents.load(name), self.count))
@@ -151,6 +181,35 @@ class _Table:
 
     def _numbers(self, name: str, array: np.ndarray) -> np.ndarray:
         return as_numbers(name, array, self.count).astype(np.float32, copy=False)
+
+
+def _doubts_about_order(
+    table: _Table, observations: np.ndarray, order: np.ndarray | None
+) -> list[str]:
+    """A column that is no episode's number still groups the rows, and tears the episodes apart."""
+    if order is None or table.count < FEWEST_ROWS_JUDGED:
+        return []
+    [name], labels = table.roles["episode"], table.labels("episode")
+    if labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
+        is_set = labels.astype(bool)
+        # Two simulators' rows may alternate, but then each has about half of them.
+        is_flag = labels.dtype.kind == "b" or not 0.4 < is_set.mean() < 0.6
+        if is_flag and np.count_nonzero(np.diff(is_set)) > 1:
+            return [
+                f"{name} holds flags, not episode numbers, and splits the rows into two episodes. "
+                "Give --episode-column a column that is the same throughout each episode."
+            ]
+    some = np.arange(0, table.count - 1, table.count // _ROWS_COMPARED + 1)
+    in_file, regrouped = (
+        np.median(np.abs(observations[rows[some + 1]] - observations[rows[some]]).sum(axis=1))
+        for rows in (np.arange(table.count), order)
+    )
+    if regrouped <= 2 * in_file or not in_file:
+        return []
+    return [
+        f"Grouped by {name}, the observations jump {regrouped / in_file:.0f} times as far from "
+        "step to step as in the file's own order. Check --episode-column."
+    ]
 
 
 def _breaks(observations: np.ndarray, following: np.ndarray | None) -> np.ndarray:

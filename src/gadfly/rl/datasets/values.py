@@ -3,6 +3,7 @@
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io import limits
 
 # Learners square their inputs in single precision.
 _LARGEST_VALUE = 1e18
@@ -14,6 +15,7 @@ def as_rows(name: str, array: np.ndarray, count: int) -> np.ndarray:
             f"{name} has shape {array.shape}, and there are {count:,} rewards. "
             "Every array needs one row for each step."
         )
+    limits.require_count(array.size // count, limits.MOST_VALUES_A_STEP, "values a step", name)
     return array.reshape(count, -1)
 
 

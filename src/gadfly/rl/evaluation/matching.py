@@ -1,5 +1,6 @@
 """Find the simulator that the logs came from, and refuse one that they cannot have come from."""
 
+import json
 import re
 from dataclasses import replace
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from gadfly.errors import InputError
 from gadfly.rl.datasets import d4rl
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.datasets.source import Source
+from gadfly.rl.evaluation.recorded import as_recorded
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.evaluation.spaces import bounds, is_discrete, parts_of
@@ -28,11 +30,18 @@ _ANT_SIZE, _D4RL_ANT_SIZE = 27, 111
 def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulator, list[str]]:
     """The simulator for these logs, and any warnings about it."""
     logs, simulator = source.logs, Simulator(env, references=source.declared.references)
-    if simulator.env == "Ant-v4" and logs.observations.shape[1] == _D4RL_ANT_SIZE:
-        simulator = replace(simulator, padding=_D4RL_ANT_SIZE - _ANT_SIZE)
+    simulator, warnings = as_recorded(simulator, source.declared.env_spec)
     with simulator.make() as made:
-        parts, warnings = _logged_parts(source, made.observation_space, env)
-    simulator = replace(simulator, parts=parts)
+        parts, doubts = _logged_parts(source, made.observation_space, env)
+        sizes = made.observation_space.shape, logs.observations.shape[1]
+    simulator, warnings = replace(simulator, parts=parts), warnings + doubts
+    if env == "Ant-v4" and sizes == ((_ANT_SIZE,), _D4RL_ANT_SIZE):
+        simulator = replace(simulator, padding=_D4RL_ANT_SIZE - _ANT_SIZE)
+        if logs.observations[:, _ANT_SIZE:].any():
+            warnings.append(
+                "The logs hold contact forces, and Ant-v4 shows a policy zeros in their place, so "
+                "scores may be too low. Give --env a function that makes the recorded simulator."
+            )
     with simulator.make() as made:
         warnings += _check_spaces(source, made, env)
     if physics != "auto":
@@ -82,7 +91,8 @@ def replay_errors(simulator: Simulator, logs: Logs, count: int = _REPLAYED_ROWS)
         env.reset(seed=0)
         body: Any = env.unwrapped
         # Observations leave out where the robot stands on the floor, which changes nothing.
-        hidden = np.zeros(2 if simulator.env.startswith("Ant") else 1)
+        hides = json.loads(simulator.arguments).get("exclude_current_positions_from_observation")
+        hidden = np.zeros(0 if hides is False else 2 if simulator.env.startswith("Ant") else 1)
         positions = body.model.nq - len(hidden)
         size = positions + body.model.nv
         for row in usable[:: max(1, len(usable) // count)][:count]:

@@ -1,5 +1,6 @@
 """A Gymnasium simulator as plain data, which any process can turn into environments."""
 
+import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import numpy as np
 from gadfly.errors import GadflyError, InputError, TargetError, describe, import_extra
 from gadfly.rl.evaluation.legacy import restore_d4rl_physics
 from gadfly.rl.evaluation.robots import Robot, robot_of_env
+from gadfly.runs.identity import added_later
 from gadfly.runs.user_code import load_function, names_code
 
 # D4RL's limit. Without one, a policy that never fails would run for ever.
@@ -29,6 +31,8 @@ class Simulator:
     """The keys of a dictionary observation that the logs hold. By default, all."""
     references: tuple[float, float] | None = None
     """The returns that the data set counts as scores of 0 and 100."""
+    arguments: str = added_later("{}")
+    """For `gymnasium.make`, as JSON: the settings that the logs were recorded under."""
 
     @property
     def robot(self) -> Robot | None:
@@ -97,7 +101,7 @@ class Simulator:
         if names_code(self.env):
             return self._call_factory()
         try:
-            return gym.make(self.env, disable_env_checker=True)
+            return gym.make(self.env, disable_env_checker=True, **json.loads(self.arguments))
         except (gym.error.Error, ImportError) as error:
             raise InputError(
                 f"Cannot make the simulator {self.env}: {describe(error).rstrip('.')}. "

@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes, require_size
+from gadfly.io import limits
+from gadfly.io.arrow import open_parquet
+from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
 from gadfly.runs.files import replacing
 
 
@@ -33,16 +35,18 @@ class Parquet:
         table = with_column(read_parquet(source), column, rewards)
         metadata = {**(table.schema.metadata or {}), **{k.encode(): v for k, v in notes.items()}}
         with replacing(out) as scratch:
-            pq.write_table(table.replace_schema_metadata(metadata), scratch)
+            write_parquet(table.replace_schema_metadata(metadata), scratch)
 
 
 def read_parquet(path: Path) -> pa.Table:
-    with pq.ParquetFile(path) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        # Repeated values pack into almost nothing, so their count tells more than their bytes.
-        chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
-        require_size(sum(max(4 * c.num_values, c.total_uncompressed_size) for c in chunks), path)
+    with open_parquet(path, limits.LOGS, path) as file:
         return file.read()
+
+
+def write_parquet(table: pa.Table, path: Path) -> None:
+    # Through Python's own file, whose errors are plain.
+    with path.open("wb") as file:
+        pq.write_table(table, file)
 
 
 def contents_of_table(table: pa.Table) -> Contents:

@@ -1,6 +1,7 @@
-"""What a format offers, and the limit on size that all of them keep."""
+"""What a format offers."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,14 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gadfly.errors import InputError
-
 Arrays = dict[str, np.ndarray]
 Notes = Mapping[str, str]
 """Strings stored beside the columns, where other readers do not trip over them."""
 
 NOTE_PREFIX = "gadfly_"
-MOST_BYTES = 32 * 2**30
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,8 @@ class Declared:
     env: str | None = None
     references: tuple[float, float] | None = None
     """The returns that count as scores of 0 and 100."""
+    env_spec: Mapping[str, Any] = field(default_factory=dict)
+    """Gymnasium's record of how the simulator was made. It is data, and never run."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Contents:
     notes: Notes = field(default_factory=dict)
     declared: Declared = Declared()
     warnings: list[str] = field(default_factory=list)
+    require_room: Callable[[Sequence[str]], None] = lambda names: None
+    """Refuses, before any of these columns is loaded, if together they are past the limits."""
 
 
 class Format(Protocol):
@@ -52,11 +54,9 @@ class Format(Protocol):
         """Write `out` whole or not at all. All but the rewards and these notes is carried over."""
 
 
-def require_size(size: int, path: Path) -> None:
-    if size > MOST_BYTES:
-        raise InputError(
-            f"{path} holds more than {MOST_BYTES / 2**30:g} GB, unpacked. Audit a part of it."
-        )
+def array_size(shape: Sequence[int], kind: np.dtype) -> int:
+    """In bytes, once its values are numbers of at least 32 bits."""
+    return math.prod(shape) * max(kind.itemsize, 4)
 
 
 def own_notes(entries: Mapping[str, Any]) -> Notes:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.io.content import refuse_pointer
 from gadfly.rl.datasets.formats.arrow import Parquet
 from gadfly.rl.datasets.formats.base import Format
 from gadfly.rl.datasets.formats.d3rlpy import D3rlpy
@@ -18,10 +19,13 @@ _FORMATS: tuple[Format, ...] = (
 KNOWN_SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Path, encoding: str | None = None) -> Format:
     for each in _FORMATS:
         if each.recognises(path):
-            return each
+            return Delimited(encoding) if encoding and isinstance(each, Delimited) else each
+    if path.is_file():
+        with path.open("rb") as file:
+            refuse_pointer(file.read(32), path)
     raise InputError(
         f"{path} is not in a format that gadfly reads, or is cut short. "
         "Give HDF5 (D4RL, d3rlpy), npz, CSV or Parquet, or a Minari folder."

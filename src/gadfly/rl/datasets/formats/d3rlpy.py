@@ -28,6 +28,7 @@ class D3rlpy:
         with h5py.File(path) as file:
             read, lengths = Reader(file, path), _lengths(file)
             episodes = range(len(lengths))
+            read.require_room([f"rewards_{episode}" for episode in episodes])
             flags = end_flags(lengths, [bool(read(f"terminated_{i}")) for i in episodes])
             patterns = {"actions": "actions_{}", "rewards": "rewards_{}"}
             for name in file:

@@ -1,70 +1,74 @@
 """CSV and TSV files of steps. Their notes go in a file beside them."""
 
-import bz2
 import codecs
 import csv
-import gzip
-import lzma
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes, require_size
+from gadfly.io import limits
+from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packed
+from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
+from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
 from gadfly.rl.datasets.formats.cells import parse_cells
 from gadfly.runs.files import file_digest, read_json, replacing, write_json
 
-_PACKINGS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SEPARATORS = "\t;,|"
-_SAMPLE_CHARACTERS = 1 << 20
-_SAMPLE_ROWS = 100
-_LONGEST_CELL = 1 << 24
 _CELLS_AT_ONCE = 1 << 20
 
 
+@dataclass
 class Delimited:
-    name = "CSV"
+    encoding: str | None = None
+    name: str = "CSV"
     suffixes: tuple[str, ...] = (".csv", ".tsv", ".txt")
 
     def recognises(self, path: Path) -> bool:
-        unpacked = path.with_suffix("") if path.suffix.lower() in _PACKINGS else path
-        return path.is_file() and unpacked.suffix.lower() in self.suffixes
+        unpacked = path.with_suffix("") if path.suffix.lower() in PACKED_SUFFIXES else path
+        is_named = unpacked.suffix.lower() in self.suffixes or path.suffix.lower() == ".zip"
+        return path.is_file() and is_named
 
     @contextmanager
     def open(self, path: Path) -> Iterator[Contents]:
-        dialect = _Dialect.of(path)
-        columns = dict(zip(dialect.header, _read_cells(path, dialect), strict=True))
+        steps = _Steps.of(path, self.encoding)
+        columns = dict(zip(steps.header, steps.cells(), strict=True))
+        counts, comma, warnings = (
+            Counter(steps.header),
+            steps.table.separator != ",",
+            steps.warnings,
+        )
+        del steps
 
         def load(name: str) -> np.ndarray:
-            if dialect.header.count(name) > 1:
+            if counts[name] > 1:
                 raise InputError(f"{path} has several columns named {name}. Rename all but one.")
-            return parse_cells(name, columns[name], decimal_comma=dialect.separator != ",")
+            return parse_cells(name, columns[name], decimal_comma=comma)
 
-        yield Contents([name for name in columns if name], load, _read_notes(path))
+        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=warnings)
 
     def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
-        dialect = _Dialect.of(source)
-        index = dialect.header.index(column)
-        cells = _read_cells(source, dialect)[index]
-        comma = dialect.separator != "," and any("," in cell for cell in cells.to_pylist())
+        steps = _Steps.of(source, self.encoding)
+        table, index = steps.table, steps.header.index(column)
+        cells = steps.cells()[index]
+        comma = table.separator != "," and any("," in cell for cell in cells.to_pylist())
         changed = parse_cells(column, cells, decimal_comma=comma).ravel() != rewards
         new = zip(changed, rewards.tolist(), strict=True)
+        first = next(lines_of(table.text, source))
+        ending = first[len(first.rstrip("\r\n")) :] or "\n"
         with replacing(out) as scratch:
-            with (
-                _open(source, dialect.encoding) as read,
-                _open(scratch, dialect.encoding, "w") as file,
-            ):
+            with writing_packed(scratch, out) as packed:
+                file = codecs.getwriter(steps.encoding)(packed)
+                file.write(table.hint)
                 writer = csv.writer(
-                    file, delimiter=dialect.separator, lineterminator=dialect.ending
+                    file, delimiter=table.separator, lineterminator=ending, **table.quoting
                 )
-                for row, is_step in dialect.rows(read):
+                for row, is_step in steps.rows():
                     is_changed, reward = next(new) if is_step else (False, 0)
                     if is_changed:
                         row[index] = repr(reward).replace(".", "," if comma else ".")
@@ -75,42 +79,61 @@ class Delimited:
 
 
 @dataclass(frozen=True)
-class _Dialect:
+class _Steps:
+    table: DelimitedText
     encoding: str
-    separator: str
-    ending: str
     header: list[str]
     header_row: int
+    """Among the rows that are not blank."""
+    warnings: list[str]
 
     @classmethod
-    def of(cls, path: Path) -> "_Dialect":
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        encoding = _encoding(path)
-        with _open(path, encoding) as file:
-            lines = file.read(_SAMPLE_CHARACTERS).splitlines(keepends=True)
-        readings = {
-            separator: list(islice(csv.reader(lines, delimiter=separator), _SAMPLE_ROWS))
-            for separator in _SEPARATORS
-        }
-        found = {separator: _find_header(rows) for separator, rows in readings.items()}
-        headers = {separator: row for separator, row in found.items() if row is not None}
-        if not headers:
+    def of(cls, path: Path, encoding: str | None) -> "_Steps":
+        text, encoding, guessed = decode(read_bytes(path, limits.LOGS_AS_TEXT), encoding, path)
+        table = DelimitedText.separated(text, path, _header_width).with_best_quoting(SAMPLE_ROWS)
+        if (number := _find_header(table.sample())) is None:
             raise InputError(
                 f"{path} has no header row. Name its columns, as in obs_0,action_0,reward,terminal."
             )
-        separator = max(headers, key=lambda key: len(readings[key][headers[key]]))
-        header = [name.strip() for name in readings[separator][headers[separator]]]
-        ending = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
-        return cls(encoding, separator, ending, header, headers[separator])
+        header = [name.strip() for name in next(islice(table.filled_rows(), number, None))]
+        # Numbers read the same in every encoding that could be mistaken for another.
+        return cls(table, encoding, header, number, [] if "".join(header).isascii() else guessed)
 
-    def rows(self, file: IO[str]) -> Iterator[tuple[list[str], bool]]:
+    def rows(self) -> Iterator[tuple[list[str], bool]]:
         """Every row, and whether it is a step: not a title, a header, a comment or blank."""
-        for number, row in enumerate(csv.reader(file, delimiter=self.separator)):
-            is_step = number > self.header_row and any(map(str.strip, row))
-            if is_step and (row[0].startswith("#") or row[0].strip() == self.header[0]):
+        above = self.header_row + 1
+        for row in self.table.rows():
+            is_step = any(map(str.strip, row))
+            if is_step and above:
+                above, is_step = above - 1, False
+            elif is_step and (row[0].startswith("#") or row[0].strip() == self.header[0]):
                 names = [cell.strip() for cell in row]
                 is_step = names != self.header and len(row) == len(self.header)
             yield row, is_step
+
+    def cells(self) -> list[pa.ChunkedArray]:
+        header, count = self.header, 0
+        # Columns without a name, at the end, are never read.
+        width = max(at for at, name in enumerate(header) if name) + 1
+        chunks: list[list[pa.Array]] = [[] for _ in header]
+        steps = (row for row, is_step in self.rows() if is_step)
+        while rows := list(islice(steps, _CELLS_AT_ONCE // width + 1)):
+            for number, row in enumerate(rows, start=count):
+                if len(row) != len(header) and (
+                    len(row) < width or "".join(row[len(header) :]).strip()
+                ):
+                    raise InputError(
+                        f"Row {number} of {self.table.source} (counting steps from 0) has "
+                        f"{len(row)} cells, and the header {len(header)}. Mend or remove that step."
+                    )
+            for column, cells in zip(chunks[:width], zip(*rows, strict=False), strict=False):
+                column.append(pa.array(cells, pa.string()))
+            count += len(rows)
+        return [pa.chunked_array(column, pa.string()) for column in chunks]
+
+
+def _header_width(rows: Rows) -> int:
+    return 0 if (number := _find_header(rows)) is None else len(rows[number])
 
 
 def _find_header(rows: list[list[str]]) -> int | None:
@@ -122,55 +145,6 @@ def _find_header(rows: list[list[str]]) -> int | None:
             words = sum(cell.strip()[:1].isalpha() for cell in row)
             return number if words > filled[number] / 2 or words >= 3 else None
     return None
-
-
-def _read_cells(path: Path, dialect: _Dialect) -> list[pa.ChunkedArray]:
-    width, size, count = len(dialect.header), 0, 0
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    with _open(path, dialect.encoding) as file:
-        steps = (row for row, is_step in dialect.rows(file) if is_step)
-        while rows := list(islice(steps, _CELLS_AT_ONCE // width + 1)):
-            for number, row in enumerate(rows, start=count):
-                if len(row) != width:
-                    row[:] = _fitted(row, dialect.header, number, path)
-            for column, cells in zip(chunks, zip(*rows, strict=True), strict=True):
-                column.append(pa.array(cells, pa.string()))
-                require_size(size := size + column[-1].nbytes, path)
-            count += len(rows)
-    return [pa.chunked_array(column, pa.string()) for column in chunks]
-
-
-def _fitted(row: list[str], header: list[str], number: int, path: Path) -> list[str]:
-    """Only empty cells at the end of a row, or of the header, may be missing or extra."""
-    if any(map(str.strip, row[len(header) :])) or any(header[len(row) :]):
-        raise InputError(
-            f"Row {number} of {path} (counting steps from 0) has {len(row)} cells, and the header "
-            f"{len(header)}. Mend or remove that step."
-        )
-    return (row + [""] * len(header))[: len(header)]
-
-
-def _open(path: Path, encoding: str, mode: str = "r") -> IO[str]:
-    return _PACKINGS.get(path.suffix.lower(), open)(path, mode + "t", encoding=encoding, newline="")
-
-
-def _encoding(path: Path) -> str:
-    """Numbers read the same in all one-byte encodings, and Latin-1 carries any byte over."""
-    with _PACKINGS.get(path.suffix.lower(), open)(path, "rb") as file:
-        start = file.read(4)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        if start[1::2] == b"\0\0":
-            return "utf-16-le"
-        decoder, size = codecs.getincrementaldecoder("utf-8")(), 0
-        try:
-            decoder.decode(start)
-            while block := file.read(1 << 24):
-                require_size(size := size + len(block), path)
-                decoder.decode(block)
-        except UnicodeDecodeError:
-            return "latin-1"
-    return "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
 def _notes_path(path: Path) -> Path:

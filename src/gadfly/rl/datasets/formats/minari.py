@@ -118,7 +118,7 @@ def _described(contents: Contents, metadata: dict[str, Any]) -> Contents:
         contents,
         load=load,
         notes={**contents.notes, **own_notes(metadata)},
-        declared=Declared(is_discrete, env.get("id"), references),
+        declared=Declared(is_discrete, env.get("id"), references, env),
     )
 
 

@@ -9,13 +9,19 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.formats.arrow import contents_of_table, read_parquet, with_column
-from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes, require_size
+from gadfly.io import limits
+from gadfly.io.arrow import read_arrow
+from gadfly.rl.datasets.formats.arrow import (
+    contents_of_table,
+    read_parquet,
+    with_column,
+    write_parquet,
+)
+from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
 from gadfly.rl.datasets.formats.episodes import end_flags, split_like
-from gadfly.rl.datasets.formats.hdf5 import Reader, array_names, copy_with_arrays
+from gadfly.rl.datasets.formats.hdf5 import Reader, array_names, copy_with_arrays, writing
 from gadfly.runs.files import read_json
 
 MAIN_FILE = "main_data.hdf5"
@@ -33,7 +39,10 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
     with h5py.File(path) as file:
         read, groups = Reader(file, path), _groups(file)
         # Tuples are groups of _index_0, _index_1 and so on.
-        stored = {name.replace("_index_", ""): name for name in array_names(file["episode_0"])}
+        stored = {
+            name.replace("_index_", ""): name for name in array_names(file["episode_0"], path)[0]
+        }
+        read.require_room([f"{group}/rewards" for group in groups])
         contents = _joined(
             list(stored),
             [len(file[group]["rewards"]) for group in groups],
@@ -48,7 +57,7 @@ def copy_hdf5(source: Path, out: Path, rewards: np.ndarray, notes: Notes) -> Non
         pieces = split_like(rewards, [len(file[group]["rewards"]) for group in groups])
     episodes = dict(zip(groups, pieces, strict=True))
     copy_with_arrays(source, out, {f"{k}/rewards": piece for k, piece in episodes.items()}, notes)
-    with h5py.File(out, "r+") as file:
+    with writing(out) as file:
         for group, piece in episodes.items():
             file[group].attrs.update(_fresh_figures(list(file[group].attrs), piece))
             # Older versions keep them on the array, without the prefix.
@@ -58,10 +67,11 @@ def copy_hdf5(source: Path, out: Path, rewards: np.ndarray, notes: Notes) -> Non
 
 @contextmanager
 def open_arrow(data: Path) -> Iterator[Contents]:
-    tables, size = [], 0
+    tables, size, stored = [], 0, 0
     for file in _episode_files(data):
         tables.append(_read_table(file))
-        require_size(size := size + tables[-1].nbytes, data)
+        size, stored = size + tables[-1].nbytes, stored + file.stat().st_size
+        limits.LOGS.require(size, data, stored)
     episodes = [contents_of_table(table) for table in tables]
     lengths = [len(table) - 1 for table in tables]
 
@@ -80,9 +90,9 @@ def copy_arrow(data: Path, out: Path, rewards: np.ndarray) -> None:
         piece = rewards[start : (start := start + len(table) - 1)]
         table = with_column(table, "rewards", np.pad(piece, (0, 1)))
         if file.suffix == ".parquet":
-            pq.write_table(table, target)
+            write_parquet(table, target)
         else:
-            with pa.ipc.new_file(str(target), table.schema) as writer:
+            with target.open("wb") as sink, pa.ipc.new_file(sink, table.schema) as writer:
                 writer.write_table(table)
         if (described := target.with_name("metadata.json")).exists():
             metadata = read_json(described)
@@ -138,8 +148,8 @@ def _episode_files(data: Path) -> list[Path]:
 def _read_table(file: Path) -> pa.Table:
     if file.suffix == ".parquet":
         return read_parquet(file)
-    with pa.ipc.open_file(pa.OSFile(str(file))) as reader:
-        return reader.read_all()
+    limits.LOGS.require(file.stat().st_size, file)
+    return read_arrow(pa.py_buffer(file.read_bytes()), limits.LOGS, file)
 
 
 def _fresh_figures(names: list[str], rewards: np.ndarray) -> dict[str, float]:

@@ -1,14 +1,15 @@
 """NumPy's npz files."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import copyfileobj
 
 import numpy as np
 
-from gadfly.rl.datasets.formats.base import Arrays, Contents, Notes, own_notes, require_size
+from gadfly.io import limits
+from gadfly.rl.datasets.formats.base import Arrays, Contents, Notes, array_size, own_notes
 from gadfly.runs.files import replacing
 
 
@@ -25,8 +26,17 @@ class Npz:
     @contextmanager
     def open(self, path: Path) -> Iterator[Contents]:
         with np.load(path, allow_pickle=False) as archive:
-            require_size(sum(member.file_size for member in archive.zip.infolist()), path)
-            yield Contents(archive.files, archive.__getitem__, own_notes(archive))
+            stored = path.stat().st_size
+            limits.LOGS.require(
+                sum(each.file_size for each in archive.zip.infolist()), path, stored
+            )
+
+            def require_room(names: Sequence[str]) -> None:
+                size = sum(_declared_size(archive.zip, f"{name}.npy") for name in names)
+                limits.LOGS.require(size, path, stored)
+
+            notes = own_notes(archive)
+            yield Contents(archive.files, archive.__getitem__, notes, require_room=require_room)
 
     def write(self, path: Path, arrays: Arrays, notes: Notes) -> None:
         with replacing(path) as scratch:
@@ -43,6 +53,16 @@ class Npz:
                     if member.filename not in new.namelist():
                         with old.open(member) as read, new.open(member, "w") as written:
                             copyfileobj(read, written)
+
+
+def _declared_size(archive: zipfile.ZipFile, member: str) -> int:
+    npy = np.lib.format
+    with archive.open(member) as file:
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, _, kind = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
+            file
+        )
+    return array_size(shape, kind)
 
 
 def _save(path: Path, arrays: Arrays, notes: Notes) -> None:

@@ -1,0 +1,58 @@
+"""A reading of logs that loses most rows, or gives implausible episodes, says so."""
+
+import numpy as np
+import pytest
+
+from gadfly.errors import InputError
+from gadfly.rl.inspection import inspect_logs
+from gadfly.rl.settings import LogColumns
+
+ROWS = np.arange(60)
+STEP, EPISODE = ROWS % 6, ROWS // 6
+STEPS = {"obs": EPISODE * 10 + STEP / 9, "action": ROWS / 7, "reward": ROWS % 3}
+NEVER = np.zeros(60)
+
+DOUBTS = {
+    "Only 0 of 60 rows": ({"stamp": ROWS}, {"episode_column": "stamp"}),
+    "holds flags, not episode numbers": ({"begins": STEP == 0}, {"episode_column": "begins"}),
+    "Grouped by tick": ({"tick": STEP}, {"episode_column": "tick"}),
+    "most have one step": ({"terminal": STEP != 5, "timeout": NEVER}, {}),
+    "all 60 rows are taken as one": ({"terminal": NEVER, "timeout": NEVER}, {}),
+    "step starts again at row 6 (5 in all)": ({"episode": EPISODE // 2, "step": STEP}, {}),
+    "next.done may say where episodes end": ({"episode": EPISODE, "next.done": STEP == 5}, {}),
+    "is_first may say where episodes begin": (
+        {"done": ROWS == 59, "is_first": STEP == 0},
+        {},
+    ),
+    "episode_starts seems to mark an episode's first step": (
+        {"episode_starts": STEP == 0},
+        {"timeout_column": "episode_starts"},
+    ),
+}
+
+
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_a_doubt_is_named(doubt):
+    columns, flags = DOUBTS[doubt]
+    assert doubt in " ".join(inspect_logs(STEPS | columns, LogColumns(**flags)).warnings)
+
+
+@pytest.mark.parametrize(
+    ("columns", "flags"),
+    [
+        ({"episode": EPISODE, "step": STEP}, {}),
+        ({"episode": ROWS % 2, "obs": ROWS % 2 * 10 + ROWS / 99}, {}),
+        ({"terminal": NEVER + 1}, {}),
+        ({"episode": EPISODE, "next.done": STEP == 5}, {"terminal_column": "none"}),
+    ],
+    ids=["episodes", "two simulators in turn", "a bandit", "a column that the user set aside"],
+)
+def test_honest_logs_get_no_warning(columns, flags):
+    assert inspect_logs(STEPS | columns, LogColumns(**flags)).warnings == []
+
+
+@pytest.mark.parametrize("name", ["logs.csv", "logs.hdf5"])
+def test_a_git_lfs_pointer_is_named(tmp_path, name):
+    (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\nsize 9\n")
+    with pytest.raises(InputError, match="git lfs pull"):
+        inspect_logs(tmp_path / name)
