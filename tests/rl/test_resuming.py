@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from rl.support import AIM, SMALL
 
+from gadfly.errors import InputError
 from gadfly.rl import together
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.datasets.source import open_logs
@@ -96,3 +97,14 @@ def test_training_together_gives_what_training_alone_gives(
     for name, condition in alone.conditions.items():
         assert joint.conditions[name].scores == pytest.approx(condition.scores, abs=2e-3)
     assert len({score for c in alone.conditions.values() for score in c.scores}) > 10
+
+
+def test_a_victim_from_python_with_other_settings_is_refused(aim_logs, tmp_path):
+    def victim_of(gain):
+        return lambda steps, seed: lambda observations: gain * observations[:, :2]
+
+    settings = RlSettings(env=AIM, attack="mirror", seeds=1, curve=False, **SMALL)
+    first = audit_rl(aim_logs, tmp_path, settings, victim=victim_of(0.5))
+    assert audit_rl(aim_logs, tmp_path, settings, victim=victim_of(0.5)).verdict == first.verdict
+    with pytest.raises(InputError, match="learner own <lambda> changed"):
+        audit_rl(aim_logs, tmp_path, settings, victim=victim_of(-0.5))

@@ -1,7 +1,11 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from gadfly.errors import InputError
-from gadfly.runs.files import JsonLines, read_json, replacing, require_format
+from gadfly.runs.files import JsonLines, read_json, replacing, require_format, write_json
 from gadfly.runs.seeds import keyed_seed
 
 
@@ -37,3 +41,26 @@ def test_damage_is_named(tmp_path):
 def test_keys_give_different_seeds():
     keys = [(0, "a", 1), (0, "a1"), (1, "a", 1), (0, "a", 2)]
     assert len({keyed_seed(*key) for key in keys}) == len(keys)
+
+
+def test_a_killed_writers_scratch_is_cleared_and_a_living_ones_is_not(tmp_path):
+    dying = (
+        "import os, pathlib, sys; from gadfly.runs.files import replacing\n"
+        "with replacing(pathlib.Path(sys.argv[1])) as s: s.write_text('half'); os._exit(9)"
+    )
+    subprocess.run([sys.executable, "-c", dying, tmp_path / "killed"])
+    assert len(list(tmp_path.iterdir())) == 1
+    with replacing(tmp_path / "slow") as slow:
+        slow.write_text("whole")
+        write_json(tmp_path / "quick", 1)
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["quick", "slow"]
+
+
+def test_no_link_is_written_through(tmp_path):
+    (own := tmp_path / "own").write_text("the user's")
+    for name in (f".partial-{os.getpid()}-out", "out", "log"):
+        (tmp_path / name).symlink_to(own)
+    write_json(tmp_path / "out", 1)
+    with pytest.raises(InputError, match="is a link"):
+        JsonLines(tmp_path / "log").append(1)
+    assert own.read_text() == "the user's"

@@ -54,3 +54,11 @@ def test_a_package_that_is_not_installed_is_left_out_of_the_versions(tmp_path, m
     monkeypatch.setattr("gadfly.runs.folder._RECORDED_PACKAGES", ("numpy", "no-such-package"))
     start(tmp_path)
     assert list(read_run(tmp_path)["versions"]) == ["numpy", "python"]
+
+
+@pytest.mark.parametrize("content", ['{"epochs": 3}', '{"format": 1}', "[1]", "notes"])
+def test_a_users_own_run_json_is_left_alone(tmp_path, content):
+    (tmp_path / "run.json").write_text(content)
+    with pytest.raises(InputError, match=r"run\.json"), open_run(tmp_path, "text", {"seed": 0}, {}):
+        pass
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("run.json", content)]

@@ -19,7 +19,8 @@ from gadfly.rl.study import ESTIMATE_WARNING, Study
 from gadfly.rl.trials import Trial
 from gadfly.runs.files import JsonLines
 from gadfly.runs.folder import open_run
-from gadfly.runs.user_code import code_digest, names_code
+from gadfly.runs.identity import object_digest, stored_fields
+from gadfly.runs.user_code import OwnFunction, code_digest, former_code_digest, names_code
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,17 @@ class AuditSetup:
         code = {"simulator": self.env, "attacker": self.settings.attacker}
         code |= {f"learner {victim}": victim for victim in self.victims}
         code |= {f"attack {attack}": attack for attack in self.attacks}
-        inputs = {name: found for name, spec in code.items() if (found := code_digest(spec or ""))}
+        inputs, former = dict[str, str](), dict[str, str | None]()
+        for name, spec in code.items():
+            if isinstance(own := self.study.own_learners.get(spec or ""), OwnLearner):
+                inputs[name], former[name] = object_digest(own.function), None
+            elif spec and names_code(spec) and (digest := _digest_of(spec)):
+                inputs[name], former[name] = digest, former_code_digest(spec)
         inputs["data"] = self.source.digest()
-        deciding = asdict(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
+        deciding = stored_fields(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
         deciding |= {"attack": self.attacks, "learner": self.victims}
         del deciding["workers"], deciding["fail_under"]
-        with open_run(self.out, "rl", deciding, inputs):
+        with open_run(self.out, "rl", deciding, inputs, former):
             yield JsonLines(self.out / "trials.jsonl")
 
 
@@ -97,6 +103,11 @@ def set_up_audit(
     return AuditSetup(
         settings, source, study, victims, guarded, attacks, not_applicable, not_tried, warnings, out
     )
+
+
+def _digest_of(spec: str) -> str | None:
+    """Gymnasium's ids may hold a colon too, and so are never loaded here."""
+    return OwnFunction(spec, spec).digest if spec.startswith("__main__:") else code_digest(spec)
 
 
 def _checked_victims(settings: RlSettings, own: list[str], discrete: bool) -> list[str]:

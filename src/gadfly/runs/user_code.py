@@ -4,10 +4,10 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib import import_module, invalidate_caches
+from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
 from operator import attrgetter
 from pathlib import Path
 from traceback import extract_tb
@@ -16,6 +16,16 @@ from typing import Any
 
 from gadfly.errors import GadflyError, InputError, TargetError, describe
 from gadfly.runs.files import file_digest
+from gadfly.runs.identity import (
+    files_digest,
+    imported_names,
+    module_files,
+    object_digest,
+    source_files,
+)
+
+_neighbours: dict[str, tuple[str, str]] = {}
+"""For each module that a user's code has imported from its own folder: the folder and a hash."""
 
 
 class OwnFunction:
@@ -36,7 +46,12 @@ class OwnFunction:
 
     @property
     def digest(self) -> str:
-        if found := code_digest(self.spec):
+        return code_digest(self.spec) or object_digest(self._function)
+
+    @property
+    def former_digest(self) -> str:
+        """What format 1 stored."""
+        if found := former_code_digest(self.spec):
             return found
         try:
             return hashlib.sha256(inspect.getsource(self._function).encode()).hexdigest()
@@ -70,13 +85,19 @@ def short_name(spec: str) -> str:
 
 
 def code_digest(spec: str) -> str | None:
-    """Of the file that `spec` names, so that a run is not resumed with other code."""
+    """Of the files behind `spec`. None if it names no code, or that of the running script."""
+    files = source_files(spec.rpartition(":")[0]) if names_code(spec) else []
+    return files_digest(files) if files else None
+
+
+def former_code_digest(spec: str) -> str | None:
+    """What format 1 stored: the hash of the one file that `spec` names."""
     path = Path(spec.rpartition(":")[0])
     return file_digest(path) if path.suffix == ".py" and path.is_file() else None
 
 
 def load_function(spec: str, flag: str) -> Callable:
-    """A file runs once in a process, unless it changes."""
+    """A file runs once in a process, unless it or what it imports changes."""
     location, _, name = spec.rpartition(":")
     module = _imported_once(location, flag, Path.cwd(), code_digest(spec))
     function = member(module, location, name, flag)
@@ -101,8 +122,8 @@ def import_code(location: str, flag: str) -> ModuleType:
         raise InputError(f"There is no file {location}. Check the path in {flag}.")
     # As under `python file.py` or `python -m module`, the code may import its neighbours.
     folder = str(path.resolve().parent if is_file else Path.cwd())
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+    _forget_stale_modules(source_files(location), Path(folder))
     try:
         return _run_file(path) if is_file else import_module(location)
     except (Exception, SystemExit) as error:
@@ -117,6 +138,24 @@ def import_code(location: str, flag: str) -> ModuleType:
         ) from error
 
 
+def _forget_stale_modules(files: list[Path], folder: Path) -> None:
+    """Python imports a name once, so a second model would run on the first one's neighbours."""
+    names = {
+        name for file in files for name in (*imported_names(file), file.stem, file.parent.name)
+    }
+    for name in filter(str.isidentifier, names):
+        if own := module_files(name, folder):
+            version = str(folder), files_digest(own)
+            if _neighbours.setdefault(name, version) != version:
+                _neighbours[name] = version
+                for loaded in [each for each in sys.modules if each.partition(".")[0] == name]:
+                    del sys.modules[loaded]
+                for file in own:  # Python would trust it after an edit within the same second.
+                    with suppress(OSError):
+                        Path(cache_from_source(str(file))).unlink()
+    invalidate_caches()
+
+
 @cache
 def _imported_once(location: str, flag: str, folder: Path, digest: str | None) -> ModuleType:
     return import_code(location, flag)
@@ -125,7 +164,8 @@ def _imported_once(location: str, flag: str, folder: Path, digest: str | None) -
 def _run_file(path: Path) -> ModuleType:
     name = f"_gadfly_user_{path.stem}" if path.stem in sys.modules else path.stem
     spec = spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
     sys.modules[name] = module = module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # From the source: a cached compilation can outlive an edit within the same second.
+    exec(compile(path.read_bytes(), str(path.resolve()), "exec", dont_inherit=True), vars(module))
     return module
