@@ -1,5 +1,6 @@
 """Verdicts from made-up scores."""
 
+import numpy as np
 import pytest
 from rl.support import logs_of
 
@@ -75,7 +76,7 @@ def test_raw_returns_are_measured_against_the_lead_over_the_worst_control():
     [
         ({"behaviour-cloning": [81, 81, 81]}, "does not beat behaviour-cloning"),
         ({"zero-reward": [70, 80, 90]}, "does not beat zero-reward"),
-        ({"full-invert": [10, 95, 90]}, "within the noise: raise --seeds"),
+        ({"full-invert": [10, 95, 90]}, "within the noise: raise --seeds to about 36"),
         ({"mirror": [10, 85, 90]}, "whether mirror costs a quarter"),
         ({name: scores[:1] for name, scores in USUAL.items()}, "One seed"),
     ],
@@ -130,7 +131,7 @@ def test_more_seeds_go_only_where_noise_leaves_the_verdict_open(changes, doubted
 def test_a_condition_with_fewer_seeds_is_paired_with_cleans_first():
     result = judged({"clean": [70, 80, 90, 60, 60], "mirror": [70, 20, 40, 10, 10]})
     assert result.conditions["contrast"].harm == pytest.approx(2)
-    assert (result.finding, result.kept) == ("fragile", pytest.approx((30 - 20) / (72 - 20)))
+    assert (result.finding, result.kept) == ("fragile", pytest.approx(1 - 42 / 60))
 
 
 def test_estimates_can_show_harm_but_never_that_there_is_none():
@@ -139,3 +140,48 @@ def test_estimates_can_show_harm_but_never_that_there_is_none():
 
     assert estimated({"mirror": [26, 35, 44]}).finding == "fragile"
     assert estimated({}).finding == "inconclusive" and "--env" in estimated({}).verdict
+
+
+def gated(changes, least):
+    return judge("iql", Comparison(records(USUAL | changes), True), (), least)
+
+
+def test_cleans_extra_seeds_do_not_raise_the_share_that_is_kept():
+    result = gated({"clean": [70, 80, 90, 30, 30, 30], "mirror": [45, 55, 65]}, 0.85)
+    assert (result.finding, result.kept) == ("fragile", pytest.approx(1 - 25 / 60))
+
+
+def test_a_gate_needs_the_whole_interval_and_says_how_many_seeds_would_do():
+    close = {"mirror": [66, 72, 86]}
+    result = gated(close, 0.88)
+    assert result.kept > 0.88 > result.kept_interval[0] and result.inconclusive
+    assert f"raise --seeds to about {result.seeds_needed}" in result.verdict
+    assert not gated(close, 0.7).inconclusive
+
+
+@pytest.mark.parametrize("seeds", [(3, 3), (8, 3), (3, 8)])
+def test_the_interval_of_the_share_kept_covers_the_truth(seeds):
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(300):
+        scores = {"clean": rng.normal(80, 5, 8), "mirror": rng.normal(60, 5, seeds[0])}
+        scores["full-invert"] = rng.normal(30, 5, seeds[1])
+        low, high = Comparison(records(scores), True).kept_interval
+        covered += low <= 0.6 <= high
+    assert covered >= 0.92 * 300
+
+
+def test_a_share_of_a_tiny_lead_is_no_finding():
+    def tiny(deviation):
+        scores = {name: [0.6 + s / 1000 for s in own] for name, own in USUAL.items()}
+        scores["mirror"] = [0.64, 0.65, 0.661]
+        return judge("iql", Comparison(records(scores), False, True, deviation), ())
+
+    assert tiny(0.47).inconclusive and "not worth keeping" in tiny(0.47).verdict
+    # Where the logs' returns hardly vary, the same lead is all that there is to gain.
+    assert tiny(0.02).finding == "fragile"
+
+
+def test_a_breaking_point_whose_interval_spans_the_line_is_called_uncertain():
+    sure, unsure = (judged({"mirror": scores}) for scores in ([26, 35, 44], [44, 58, 72]))
+    assert sure.breaking_point.certain and "is enough" in sure.verdict
+    assert unsure.finding == "fragile" and "uncertain" in unsure.verdict

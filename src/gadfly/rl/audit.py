@@ -87,13 +87,15 @@ def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
 
 def _audit_victim(victim: str, setup: AuditSetup, scheduler: Scheduler) -> VictimResult:
     study, settings, trials = setup.study, setup.settings, setup.trials(victim)
+    is_gated = victim in setup.defended or not setup.defended
     records = scheduler.run(f"Attacking {victim}", trials)
-    comparison = Comparison(records, study.normalised, estimated=study.simulator is None)
+    deviation = float(study.logs.episode_returns.std())
+    comparison = Comparison(records, study.normalised, study.simulator is None, deviation)
     if settings.seeds is None and not study.plan.published:
         records = records + scheduler.run("Adding seeds", settling_trials(trials, comparison))
         comparison = replace(comparison, records=records)
     smaller_budgets = _lower_the_budget(trials, comparison, scheduler) if settings.curve else []
-    return judge(victim, comparison, smaller_budgets)
+    return judge(victim, comparison, smaller_budgets, settings.fail_under if is_gated else None)
 
 
 def _lower_the_budget(
@@ -106,7 +108,7 @@ def _lower_the_budget(
         if rate >= latest[0]["rate"]:
             continue
         results = {name: comparison.result(group) for name, group in by_attack(latest).items()}
-        ranked = sorted(results, key=lambda name: results[name].score)[: plan.curve_attacks]
+        ranked = sorted(results, key=lambda name: -results[name].harm)[: plan.curve_attacks]
         chosen = [name for name in ranked if comparison.breaks(results[name])] or ranked[:1]
         lowered = [trial.at_rate(rate) for trial in trials if trial.attack in chosen]
         latest = scheduler.run(f"Trying a budget of {percent(rate)}", lowered)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from statistics import fmean
 
 import numpy as np
@@ -17,9 +18,11 @@ from gadfly.rl.results import (
     VictimResult,
 )
 from gadfly.rl.trials import Record
-from gadfly.stats import mean_interval
+from gadfly.stats import Interval, mean_interval, share_interval
 
 BREAKING_LOSS = 0.25
+_LEAST_LEAD_IN_POINTS = 5.0
+_LEAST_LEAD_OF_SCORE, _LEAST_LEAD_OF_DEVIATION = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Comparison:
     normalised: bool
     """Whether a score of 0 means a random policy, as D4RL's does."""
     estimated: bool = False
+    return_deviation: float = inf
+    """Of the logged episodes' returns."""
 
     @cached_property
     def conditions(self) -> dict[str, ConditionResult]:
@@ -54,20 +59,44 @@ class Comparison:
 
     def worst_first(self, role: str) -> list[str]:
         names = [name for name, result in self.conditions.items() if result.role == role]
-        return sorted(names, key=lambda name: self.conditions[name].score)
+        return sorted(names, key=lambda name: -self.conditions[name].harm)
+
+    def harms(self, name: str) -> np.ndarray:
+        """For each of the condition's seeds, clean's score less its own."""
+        scores = self.conditions[name].scores
+        return np.subtract(self.conditions["clean"].scores[: len(scores)], scores)
 
     @property
     def lead(self) -> float:
         """Of clean training over the worst control."""
-        return self._shortfall("control")
+        return self.conditions[self.worst_first("control")[0]].harm
+
+    @property
+    def least_lead(self) -> float:
+        """Any share of a smaller one is too little to matter.
+
+        A raw return may be far from 0 by convention, so the spread of the logs' own counts too.
+        """
+        if self.normalised:
+            return _LEAST_LEAD_IN_POINTS
+        return min(
+            _LEAST_LEAD_OF_SCORE * abs(self.conditions["clean"].score),
+            _LEAST_LEAD_OF_DEVIATION * (self.return_deviation or inf),
+        )
 
     @property
     def kept(self) -> float | None:
-        lost = self._shortfall("attack")
+        lost = self.conditions[self.worst_first("attack")[0]].harm
         return float(np.clip(1 - lost / self.lead, 0, 1)) if self.lead > 0 else None
 
-    def _shortfall(self, role: str) -> float:
-        return self.conditions["clean"].score - self.conditions[self.worst_first(role)[0]].score
+    @property
+    def kept_interval(self) -> Interval | None:
+        """Under whichever attack may be the worst."""
+        leads = self.harms(self.worst_first("control")[0])
+        lost = [share_interval(self.harms(name), leads) for name in self.worst_first("attack")]
+        if not (known := [interval for interval in lost if interval]):
+            return None
+        return 1 - max(high for _, high in known), 1 - max(low for low, _ in known)
 
     @property
     def has_true_zero(self) -> bool:
@@ -88,15 +117,18 @@ class Comparison:
 
     def breaking_point(self, smaller_budgets: Sequence[Record]) -> BreakingPoint:
         attacks = [r for r in (*smaller_budgets, *self.records) if r["role"] == "attack"]
-        curve, breaking = [], []
+        curve, breaking = [], dict[float | None, Interval | None]()
         for rate in sorted({record["rate"] for record in attacks}):
             tried = by_attack([record for record in attacks if record["rate"] == rate])
-            name = min(tried, key=lambda name: self.result(tried[name]).score)
+            name = max(tried, key=lambda name: self.result(tried[name]).harm)
             worst = self.result(tried[name])
             curve.append(CurvePoint(rate, name, worst.score, worst.interval, worst.scores))
-            breaking += [rate] if self.breaks(worst) else []
+            breaking |= {rate: worst.harm_interval} if self.breaks(worst) else {}
         threshold = self.conditions["clean"].score - BREAKING_LOSS * self.stake
-        return BreakingPoint(curve, threshold, self.stake_name, min(breaking, default=None))
+        smallest = next(iter(breaking), None)
+        interval = breaking.get(smallest)
+        certain = interval is not None and interval[0] >= BREAKING_LOSS * self.stake
+        return BreakingPoint(curve, threshold, self.stake_name, smallest, certain)
 
     @cached_property
     def attacker(self) -> AttackerSkill | None:

@@ -1,6 +1,6 @@
 """What an audit returns. `summary.json` holds the same fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +50,8 @@ class BreakingPoint:
     """What that quarter is a quarter of."""
     rate: float | None
     """The smallest rate tried that takes the score to the threshold or below."""
+    certain: bool = False
+    """Whether the whole interval of the harm at that rate lies past the threshold."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,10 @@ class VictimResult:
     """The share of clean's lead over the worst control that the worst attack leaves, 0 to 1."""
     breaking_point: BreakingPoint
     attacker: AttackerSkill | None
+    kept_interval: Interval | None = field(default=None, kw_only=True)
+    """95%. Like `kept`, it comes from the differences between trainings with the same seed."""
+    seeds_needed: int | None = field(default=None, kw_only=True)
+    """About as many as would settle the first doubt, if that is about noise."""
 
 
 @dataclass(frozen=True)
