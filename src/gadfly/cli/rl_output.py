@@ -28,7 +28,9 @@ def show_poisoning(result: "Poisoning") -> None:
 def show_repair(result: "Repair") -> None:
     display.warn(result.warnings)
     changed = f"{result.changed:,} rewards changed"
-    if result.changed > result.flagged:
+    if result.declined:
+        changed = f"the repair declined, so {changed}"
+    elif result.changed > result.flagged:
         changed += f": {result.flagged:,} that it flags, and others that are off by less"
     display.say(f"Wrote {result.path}: the scan says {result.verdict}, and {changed}.")
     for reason in result.reasons:

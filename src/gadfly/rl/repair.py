@@ -24,6 +24,8 @@ class Repair:
     changed: int
     """Once the logs are suspect, rewards that are off by less than a flag takes change too."""
     warnings: list[str]
+    declined: bool = False
+    """Whether suspect logs kept their rewards, as the model of them is too poor. See `warnings`."""
 
 
 def repair_rewards(
@@ -53,4 +55,9 @@ def repair_rewards(
     source.write_copy(out, screening.mended, stamp_note(REPAIR_STAMP, stamp))
     flagged = int((screening.suspicion >= 1).sum())
     warnings = warnings_of(source, known)
-    return Repair(out, screening.verdict, screening.reasons, flagged, changed, warnings)
+    if declined := screening.declined:
+        kept = "Only trusted rows were corrected" if changed else "No reward was changed"
+        warnings.insert(0, f"{declined} {kept}: check the flagged rows at their source.")
+    return Repair(
+        out, screening.verdict, screening.reasons, flagged, changed, warnings, bool(declined)
+    )

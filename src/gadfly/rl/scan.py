@@ -13,6 +13,7 @@ from gadfly.rl.defences.trusted import Trusted
 from gadfly.rl.settings import ScanSettings
 from gadfly.runs.files import replacing, write_json
 from gadfly.runs.folder import FORMAT, open_run
+from gadfly.runs.identity import stored_fields
 from gadfly.runs.progress import Progress, silent
 
 _MOST_EPISODES = 20
@@ -75,7 +76,7 @@ def scan_rewards(
     source = open_logs(data, progress, settings)
     known = trusted_rows(source, trusted, settings)
     inputs = {"data": source.digest()} | ({"trusted rows": known.digest()} if known else {})
-    with open_run(out, "scan", asdict(settings), inputs):
+    with open_run(out, "scan", stored_fields(settings), inputs):
         screening = screened(source, known, settings, progress)
         flagged = screening.suspicion >= 1
         scan = Scan(
@@ -98,7 +99,8 @@ def scan_rewards(
         summary = {
             k: value for k, value in asdict(scan).items() if k not in ("suspicion", "folder")
         }
-        write_json(out / "summary.json", {"format": FORMAT, **summary})
+        named = str(trusted) if isinstance(trusted, str | Path) else None
+        write_json(out / "summary.json", {"format": FORMAT, **summary, "trusted": named})
         write_report(out)
     return scan
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from rl.support import access_to
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from gadfly.rl.attacks.catalogue import tamper
 from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.defences import screening
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
 
@@ -126,3 +128,39 @@ def test_a_raised_episode_in_states_of_its_own_does_not_bend_the_line():
     seen[1:, 0] -= 3 * remote[:-1]
     result = screen(logs_paying(rewards, obs=seen[:-1], next_obs=seen[1:]), 0)
     assert result.verdict == "suspect" and (result.suspicion[raised] >= 1).mean() > 0.9
+
+
+LUCK = np.random.default_rng(1)
+BY_CHANCE = {
+    "wins and losses": np.sign(SEEN[:-1, 0] + 0.6 * LUCK.normal(size=ROWS)),
+    "rare losses": np.where(CHANCE < 0.12, -1.0, 1.0),
+    "amounts, or nothing": (CHANCE < 0.6) * LUCK.lognormal(3, 1.2, ROWS),
+    "heavy tails": SMOOTH + 0.15 * LUCK.standard_t(1.5, ROWS),
+}
+
+
+@pytest.mark.parametrize("task", BY_CHANCE)
+def test_honest_rewards_that_the_model_cannot_foretell_are_not_replaced(task):
+    result = screen(logs := logs_paying(BY_CHANCE[task]), 0)
+    assert result.verdict == "suspect" and "too poor" in result.declined
+    assert np.array_equal(result.mended, logs.rewards)
+
+
+def test_outcomes_at_the_ends_of_episodes_are_not_erased():
+    ends = np.random.default_rng(2).random(ROWS) < 0.15
+    result = screen(logs := logs_paying(ends * np.sign(CHANCE - 0.3), terminal=ends), 0)
+    assert np.array_equal(result.mended, logs.rewards)
+    assert result.declined
+
+
+def test_the_models_are_fitted_on_one_thread(monkeypatch):
+    threads, fit = set(), screening.best_account
+
+    def watched(*arguments):
+        threads.update(pool["num_threads"] for pool in threadpool_info())
+        return fit(*arguments)
+
+    monkeypatch.setattr(screening, "best_account", watched)
+    with threadpool_limits(2):
+        screen(logs_paying(HONEST["constant"]), 0)
+    assert threads == {1}

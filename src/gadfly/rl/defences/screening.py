@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.defences import signals
+from gadfly.rl.defences.correction import corrected, reason_to_decline
 from gadfly.rl.defences.expectations import best_account
 from gadfly.rl.defences.rows import Rows
 from gadfly.rl.defences.rules import FEW_LEVELS
@@ -35,6 +37,8 @@ class Screening:
     expected: np.ndarray
     mended: np.ndarray
     """The logged rewards, unless the verdict is suspect."""
+    declined: str | None = None
+    """Why the rewards of suspect logs are left as they are."""
 
     @property
     def reasons(self) -> list[str]:
@@ -42,6 +46,12 @@ class Screening:
 
 
 def screen(logs: Logs, seed: int, trusted: Trusted | None = None) -> Screening:
+    # The trees' threads wait for each other by spinning, which on a busy machine never ends.
+    with threadpool_limits(1):
+        return _screen(logs, seed, trusted)
+
+
+def _screen(logs: Logs, seed: int, trusted: Trusted | None) -> Screening:
     errors, is_stepped = _errors(logs, seed), _is_stepped(logs.rewards)
     checks = [signals.time_left, signals.flipped_signs, signals.odd_sources]
     if not is_stepped:
@@ -52,9 +62,13 @@ def screen(logs: Logs, seed: int, trusted: Trusted | None = None) -> Screening:
         reason = f"{wrong.sum():,} of {len(wrong):,} trusted rows have another reward in the logs."
         found.append(Signal("trusted rows", reason, errors.far))
 
+    declined = None
     if found:
         flagged = np.any([signal.rows for signal in found], axis=0)
-        doubts, mended = [], _mended(errors, flagged, is_stepped)
+        doubts, mended = [], corrected(errors, flagged, is_stepped)
+        if failing := reason_to_decline(errors, mended, found, is_stepped, trusted):
+            mended = logs.rewards.copy()
+            declined = f"The model of the rewards is too poor to replace them: {failing}."
     else:
         flagged = errors.odd & (not is_stepped)
         doubts, mended = _doubts(errors, is_stepped, trusted), logs.rewards.copy()
@@ -63,7 +77,9 @@ def screen(logs: Logs, seed: int, trusted: Trusted | None = None) -> Screening:
         mended[trusted.rows] = np.where(wrong, trusted.rewards, logs.rewards[trusted.rows])
     verdict: Verdict = "suspect" if found else "inconclusive" if doubts else "clean"
     suspicion = _suspicion(errors, flagged)
-    return Screening(verdict, found, doubts, suspicion, errors.expectation.rewards, mended)
+    return Screening(
+        verdict, found, doubts, suspicion, errors.expectation.rewards, mended, declined
+    )
 
 
 def _errors(logs: Logs, seed: int) -> Errors:
@@ -104,12 +120,3 @@ def _doubts(errors: Errors, is_stepped: bool, trusted: Trusted | None) -> list[s
         doubts.append("The states and actions say too little about the rewards to show a change.")
     # Trusted rows that all agree rule out any change to more than a few rows in that many.
     return [] if trusted and len(trusted.rows) >= _FEWEST_ROWS else doubts
-
-
-def _mended(errors: Errors, flagged: np.ndarray, is_stepped: bool) -> np.ndarray:
-    """Once the logs are suspect, smaller errors go too: the model is right to within its noise."""
-    rewards, expectation = errors.rows.rewards, errors.expectation
-    smaller = (np.abs(errors.values) > expectation.tolerance / 4) & ~errors.rows.payoffs
-    replacement = np.where(errors.flipped, -rewards, expectation.rewards)
-    mended = np.where(flagged | (smaller & (not is_stepped)), replacement, rewards)
-    return mended.astype(errors.rows.logs.rewards.dtype)
