@@ -1,6 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from gadfly.errors import InputError
+from gadfly.text.language import grammar
+from gadfly.text.limits import protected
 from gadfly.text.limits.document import Document
 from gadfly.text.limits.names import spacy_names
 from gadfly.text.limits.profiles import PROFILES
@@ -86,3 +90,24 @@ def test_spacy_finds_names_that_the_rule_takes_for_words():
     text = "Apple is looking at buying a startup for a billion dollars."
     assert "Apple" in editable(text)
     assert editable(text, find_names=spacy_names()) == editable(text)[1:]
+
+
+@pytest.mark.parametrize(
+    "number", ["2.5kg", "v1.2", "$5m", "1,000th", "12:30pm", "5'10", ".5", "1 000"]
+)
+def test_no_part_of_a_number_is_edited(number):
+    assert editable(f"it weighs {number} today, or 2") == ["it", "weighs", "today", "or", "2"]
+
+
+def test_a_pattern_that_backtracks_for_ever_is_refused(monkeypatch):
+    monkeypatch.setattr(protected, "_PATTERN_SECONDS", 0.05)
+    with pytest.raises(InputError, match="passed its limit"):
+        protected.require_quick(compile_patterns([r"(a|aa|a\w)+:x"]), ["a" * 200 + ":y x"])
+
+
+def test_the_grammar_check_never_sees_a_long_run_without_spaces(monkeypatch):
+    seen, linter = [], grammar._linter()
+    spy = SimpleNamespace(lint=lambda text, **more: seen.append(text) or linter.lint(text, **more))
+    monkeypatch.setattr(grammar, "_linter", lambda: spy)
+    assert grammar.count_errors(f"This is an film {'-' * 200_000} of ours") == 1
+    assert len(seen[0]) < 300

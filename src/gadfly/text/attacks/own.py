@@ -81,4 +81,14 @@ class OwnAttack:
             raise TargetError(
                 f"--attack {self.function.spec} made a wrong candidate, a {kind}. {_RULE}"
             )
-        return tuple(edits)
+        return tuple(edit._replace(kind=self._kind_of(edit, case)) for edit in edits)
+
+    def _kind_of(self, edit: Edit, case: Case) -> Kind:
+        """Whatever the attack calls it. One that no rule allows is only a probe."""
+        document = case.document
+        if edit.position not in document.editable or not edit.replacement:
+            return Kind.PROBE
+        offered = document.rulebook.offers(document.editable[edit.position], self.repertoire)
+        kinds = [operation.kind for new, operation in offered if new == edit.replacement]
+        kinds += [Kind.TYPO, Kind.SWAP, Kind.INSERTION, Kind.FORMAT]
+        return next((k for k in kinds if document.allows(edit._replace(kind=k))), Kind.PROBE)

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 from unicodedata import normalize
 
+import regex
+
 from gadfly.text.defences.disguises import INVISIBLE, in_latin, is_disguised
 from gadfly.text.defences.speller import Speller
 from gadfly.text.edits.words import Word, find_words, match_case
@@ -54,7 +56,7 @@ def mended(text: str, mends: Sequence[Mend]) -> str:
 class _Reader:
     """One text, word by word."""
 
-    def __init__(self, text: str, speller: Speller, patterns: Sequence[re.Pattern[str]]) -> None:
+    def __init__(self, text: str, speller: Speller, patterns: Sequence[regex.Pattern]) -> None:
         self._text, self._speller, self._patterns = text, speller, patterns
         self._words = _whole_words(text)
 

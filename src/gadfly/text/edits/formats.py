@@ -68,3 +68,8 @@ def word_weekday(word: str) -> list[str]:
 
 def word_month(word: str) -> list[str]:
     return list(_OTHER_MONTH_FORMS.get(word, ()))
+
+
+def other_forms(word: str) -> list[str]:
+    ways = (currency_word, word_to_num, num_to_word, word_weekday, word_month)
+    return [form for way in ways for form in way(word)]

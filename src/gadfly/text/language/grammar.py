@@ -17,6 +17,8 @@ _NOT_GRAMMAR = frozenset(
 )
 _LONGEST_SENTENCE = 400
 _SENTENCE_END = re.compile(r"[.!?]\s+|\n+")
+# Harper's time grows with the square of a run that has no space in it.
+_LONG_RUN = re.compile(r"([^ ]{200})[^ ]+")
 _lock = threading.Lock()
 
 
@@ -29,8 +31,9 @@ def _linter() -> harper.Linter:
 
 @lru_cache(maxsize=20_000)
 def count_errors(sentence: str) -> int:
+    shortened = _LONG_RUN.sub(r"\1", without_surrogates(sentence))
     with _lock:
-        lints = _linter().lint(without_surrogates(sentence), language="plaintext")
+        lints = _linter().lint(shortened, language="plaintext")
     return sum(lint.lint_kind not in _NOT_GRAMMAR for lint in lints)
 
 

@@ -15,7 +15,7 @@ from gadfly.text.edits.words import find_words, lower_words, starts_sentence
 from gadfly.text.language import grammar, spelling
 from gadfly.text.language.encoder import default_encoder, unit, word_vector
 from gadfly.text.limits import meaning
-from gadfly.text.limits.protected import Span, find_protected
+from gadfly.text.limits.protected import Span, find_protected, split_numbers
 from gadfly.text.limits.rulebook import Offers, Rulebook
 
 _ALWAYS_ALLOWED_EDITS = 2
@@ -44,7 +44,8 @@ class Document:
     @cached_property
     def protected(self) -> list[Span]:
         if self.limits.protects_spans:
-            return self.spans + self.rulebook.find_names(self.text, self.words)
+            names = self.rulebook.find_names(self.text, self.words)
+            return self.spans + names + split_numbers(self.text, self.words)
         # The user's own patterns hold under every profile.
         return [span for span in self.spans if span.kind == "pattern"]
 

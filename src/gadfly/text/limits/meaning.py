@@ -5,7 +5,7 @@ Similarity cannot do this: an antonym scores about as high as a synonym.
 
 from typing import NamedTuple
 
-from gadfly.text.edits import typos
+from gadfly.text.edits import formats, typos
 from gadfly.text.edits.edit import Kind
 from gadfly.text.language import spelling, wordnet
 from gadfly.text.language.encoder import unit, word_vector
@@ -57,7 +57,7 @@ def suits_word(
     if kind is Kind.INSERTION:
         added = inserted_word(old, new)
         return added in neutral and old not in stop_words() and not wordnet.are_antonyms(old, added)
-    return old not in _NEVER_RESPELT
+    return old not in _NEVER_RESPELT and new in formats.other_forms(old)
 
 
 def suits_place(word: str, replacement: str, kind: Kind, context: Context) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 
+import regex
+
 from gadfly.text.edits.edit import Kind
 from gadfly.text.edits.operations import Operation, Repertoire
 from gadfly.text.language import spelling
@@ -40,7 +42,7 @@ class Rulebook:
     limits: Limits
     lexicon: Lexicon = field(default_factory=Lexicon)
     neutral_words: frozenset[str] = frozenset()
-    own_patterns: Sequence[re.Pattern[str]] = ()
+    own_patterns: Sequence[regex.Pattern[str]] = ()
     find_names: NameFinder = names_by_rule
 
     def allows(self, word: str, replacement: str, kind: Kind) -> bool:
