@@ -160,3 +160,18 @@ def test_a_sweep_runs_own_parts_again_only_when_they_change(tmp_path, monkeypatc
     assert gadfly.run_sweep("grid.toml", "out", workers=0).trials.done == first.trials.total
     Path("swept.py").write_text(Path("swept.py").read_text() + "\n# changed\n")
     assert gadfly.run_sweep("grid.toml", "out", workers=0).trials.done == 0
+
+
+@pytest.mark.parametrize("kind", ["FORMAT", "OWN", "TYPO", "SWAP", "INSERTION"])
+def test_an_attack_cannot_choose_the_rule_that_judges_it(tmp_path, kind):
+    name = written(
+        tmp_path,
+        f"""
+def own(text, rng):
+    edit = text.edits(1)[0]
+    yield [[edit._replace(replacement="dreadful", kind=type(edit.kind).{kind})]]
+""",
+    )
+    data = [("a superb film about the winter garden and the summer village", "pos")]
+    result = audit(tmp_path / "run", data=data, attack=name, labels="neg,pos")
+    assert [(e.status, e.queries, e.probes) for e in result.examples] == [("failed", 1, 1)]

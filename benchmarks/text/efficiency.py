@@ -30,6 +30,7 @@ class Cell(NamedTuple):
         usual = TextSettings(
             attack=("reinforcebug", *BASELINES),
             budget=NO_BUDGET,
+            probe_share=1,
             max_texts=300,
             limits=self.limits,
             seed=seed,

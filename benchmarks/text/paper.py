@@ -83,6 +83,7 @@ def _attack(
         attack=(attack,),
         limits=LIMITS[attack],
         budget=size.budget,
+        probe_share=1,
         max_texts=size.texts,
         learn_texts=size.learn_texts,
         paper_words=size.words,

@@ -99,3 +99,36 @@ def test_a_run_stopped_in_mid_line_resumes_to_the_same_result(
     for out in ("stopped", "whole"):
         assert run([half, "audit", *line, "--out", out]) == 0
     assert Path("stopped", figures).read_text() == Path("whole", figures).read_text()
+
+
+LOUD_MODEL = """
+import os, toy
+print("loading")
+def predict(texts):
+    os.write(1, b"from a library in C")
+    return toy.Model()(texts)
+"""
+
+
+def test_output_and_exit_status_are_gadflys_alone(capfd):
+    toy.write_csv(Path("texts.csv"), toy.rows(110, words=2))
+    Path("loud.py").write_text(LOUD_MODEL)
+    Path("quiet.py").write_text("import toy\npredict = toy.Model()\n")
+    audit = "text audit texts.csv --model quiet.py:predict --attack random --workers 1 --out run"
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    command = [sys.executable, "-m", "gadfly", *audit.split(), "--fail-under", "0"]
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert (
+        subprocess.run(command, stdout=write_end, stderr=write_end, env=variables).returncode == 0
+    )
+    os.close(write_end)
+
+    assert run("text replay run --model loud.py:predict --json".split()) == 0
+    assert json.loads(capfd.readouterr().out)["texts"] > 30
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_simulator_that_exits_does_not_choose_the_exit_status(status):
+    Path("leaving.py").write_text(f"import sys\ndef make(): sys.exit({status})")
+    assert run("rl collect --env leaving.py:make --out logs.npz".split()) == 3

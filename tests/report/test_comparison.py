@@ -71,3 +71,14 @@ def test_a_page_never_replaces_a_summary_or_a_folder(tmp_path, out, message):
 def test_one_run_is_no_comparison(tmp_path):
     with pytest.raises(InputError, match="two run folders or more"):
         compare_runs(str(text_run(tmp_path)))
+
+
+@pytest.mark.parametrize("name", ["NOTES.html", "NOTES.md"])
+def test_only_an_earlier_comparison_is_replaced(tmp_path, name):
+    runs = [text_run(tmp_path / each) for each in "ab"]
+    compare_runs(runs, tmp_path / "NOTES.html")
+    compare_runs(runs, tmp_path / "NOTES.html")
+    (tmp_path / name).write_text("### My notes on gadfly")
+    with pytest.raises(InputError, match=name):
+        compare_runs(runs, tmp_path / "NOTES.html")
+    assert (tmp_path / name).read_text() == "### My notes on gadfly"

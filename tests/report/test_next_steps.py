@@ -147,3 +147,15 @@ def test_a_narrow_reward_audit_stays_narrow(tmp_path):
 def test_a_pickled_model_is_trusted_again(tmp_path):
     _, given = suggestion(text_run(tmp_path, model="model.joblib"))
     assert given["settings"].trust_model
+
+
+def test_the_command_has_the_second_file_and_the_models_flags_with_no_secret(tmp_path):
+    arguments = {
+        "data": ["learn.csv", "judge.csv"],
+        "model": ["--model", "http://model.test/", "--header", "Authorization: ${KEY}"],
+        "flags": ["--batch-size=1"],
+    }
+    run = text_run(tmp_path, [failure()], arguments=arguments, raise_to={"max_texts": 35})
+    _, given = suggestion(run)
+    assert (given["test"], given["settings"].header) == ("judge.csv", ("Authorization: ${KEY}",))
+    assert (given["settings"].batch_size, given["settings"].max_texts) == (1, 35)

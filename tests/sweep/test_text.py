@@ -129,3 +129,11 @@ def test_no_secret_reaches_a_file(project, tmp_path):
     assert "403" in sweep.failures[0].reason
     files = [path for path in sweep.folder.rglob("*") if path.is_file()]
     assert [path for path in files if b"key-in-" in path.read_bytes()] == []
+
+
+def test_a_finished_sweep_refuses_a_model_that_answers_otherwise(project):
+    grid = write_grid(project, text=TEXT | {"include": None})
+    run_sweep(grid, project / "out", workers=0)
+    (project / "weights.json").write_text('{"superb": 1, "dreadful": -1}')
+    with pytest.raises(InputError, match="another model's results"):
+        run_sweep(grid, project / "out", workers=0)

@@ -141,7 +141,8 @@ def replay(
     """
     from gadfly.text.replay import replay_examples
 
-    result = replay_examples(run, model, settings, fail_under=fail_under)
+    with display.others_printing_to_stderr():
+        result = replay_examples(run, model, settings, fail_under=fail_under)
     if json:
         display.say_json(asdict(result))
     else:

@@ -32,10 +32,7 @@ def show_audit(result: "TextAudit") -> None:
     display.say(result.verdict, style="bold")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.resumed_answers:
-        display.say(
-            f"Resumed with {result.resumed_answers:,} saved answers. "
-            "If the model has changed since, choose another --out."
-        )
+        display.say(f"Resumed with {result.resumed_answers:,} saved answers.")
     if result.passed is False:
         _say_not_met(result.accuracy_under_attack, result.inconclusive)
     display.say(f"Report: {result.folder / 'report.html'}")
@@ -78,7 +75,7 @@ def show_replay(result: "Replay") -> None:
         display.say(f"{len(result.regressions):,} texts that withstood the audit are now wrong.")
     display.say("A replay seeks no new example, so a fresh audit may find more.")
     if result.passed is False:
-        _say_not_met(result.accuracy_under_replay, inconclusive=False)
+        _say_not_met(result.accuracy_under_replay, result.inconclusive)
 
 
 def show_estimate(estimate: "TextEstimate") -> None:

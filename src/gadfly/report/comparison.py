@@ -1,5 +1,6 @@
 """Several audits side by side: one page, and its Markdown summary."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,9 @@ from gadfly.report.rl_contrast import contrast_rewards
 from gadfly.report.synopsis import Synopsis
 from gadfly.report.text_contrast import contrast_texts
 
+# An empty file, such as a temporary one, holds nothing to lose.
+_PAGE_SIGNATURE = re.compile(r"\A\Z|\A\s*<!doctype html>[\s\S]* · gadfly</title>".encode())
+_SUMMARY_SIGNATURE = re.compile(r"\A\Z|\A### [\s\S]*\ngadfly · .* 95% one\.\s*\Z".encode())
 _CONTRASTS = {"text": contrast_texts, "rl": contrast_rewards}
 
 
@@ -102,4 +106,10 @@ def _checked_path(path: Path) -> Path:
         raise InputError(f"--out is {path}. Give a file whose name ends in .html.")
     if path.stem in ("report", "summary") and path.with_name("run.json").exists():
         raise InputError(f"--out {path} would replace that run's own report. Choose another name.")
+    for file, signature in ((path, _PAGE_SIGNATURE), (path.with_suffix(".md"), _SUMMARY_SIGNATURE)):
+        if file.is_dir() or (file.exists() and not signature.search(file.read_bytes())):
+            raise InputError(
+                f"{file} is not a comparison of gadfly's, and would be replaced. "
+                "Choose another --out."
+            )
     return path

@@ -1,6 +1,6 @@
 """What comparisons of either kind of audit share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,6 +99,14 @@ def change_axis(differences: Sequence[Difference], style: Style) -> Axis:
     return linear_axis([0, *ends], style=style)
 
 
+def unlike_conditions(
+    first: Side, later: Side, conditions: Callable[[Run], Record]
+) -> dict[str, str]:
+    """Those that `conditions` gives, and the files that the attacks were given."""
+    before, after = _attackers_inputs(first.run, later.run)
+    return mismatches(first, later, conditions(first.run) | before, conditions(later.run) | after)
+
+
 def mismatches(first: Side, later: Side, before: Record, after: Record) -> dict[str, str]:
     """`before` and `after` hold, under its name, each condition that the two runs must share."""
     return {
@@ -115,6 +123,16 @@ def fingerprint(run: Run) -> str:
     return "hash " + "+".join(
         inputs[name][:8] for name in ("data", "second file") if name in inputs
     )
+
+
+def _attackers_inputs(*runs: Run) -> list[Record]:
+    """For each run, the hashes of the code, vectors and policies that its attacks were given."""
+    hashes = [run.setup["inputs"] for run in runs]
+    under_test = ("data", "second file", "model", "learner ")
+    names = sorted({name for own in hashes for name in own if not name.startswith(under_test)})
+    return [
+        {name: f"hash {own[name][:8]}" if name in own else None for name in names} for own in hashes
+    ]
 
 
 def flagged_settings(run: Run, usual: Record) -> Record:

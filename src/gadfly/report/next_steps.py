@@ -16,7 +16,7 @@ TEXT_FLAGS: Record = {
     "names": "rule", "replacements": 4, "learn_share": 0.7, "learn_texts": None,
     "paper_episodes": 30, "paper_words": 500, "paper_phi": 0.9, "seed": 0,
     "encoding": None, "answers": "auto", "edit": [], "head": None, "shape": None, "reply": None,
-    "prune": False, "label_threshold": None,
+    "prune": False, "probe_share": 0.5, "label_threshold": None,
 }  # fmt: skip
 COLUMN_FLAGS: Record = {
     "observation_column": [], "next_observation_column": [], "action_column": [],
@@ -33,6 +33,7 @@ RL_FLAGS: Record = {
     "env": None, "physics": "auto", "learner": [], "seeds": None, "episodes": None,
     "defence": [], "trusted_share": 0.0, "curve": True, **POISON_FLAGS,
 }  # fmt: skip
+_TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold")
 _MODEL_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
 _VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
 _YOUR_MODEL = "your_model.py:predict"
@@ -54,19 +55,23 @@ def after_text(run: Run) -> NextStep:
     worst = summary["attacks"][summary["worst_attack"]]
     if run.setup["inputs"]["model"] == "linear":
         reason = "This was a stand-in model. Audit your own: name its file and its function."
-        return NextStep(reason, _text_command("audit", run, _YOUR_MODEL, "own-model"))
+        return NextStep(reason, _text_command("audit", run, ["--model", _YOUR_MODEL], "own-model"))
     model = _model_of(run)
-    if summary["inconclusive"] and "--budget" not in summary["verdict"]:
-        columns = _flags(run.settings, {"text_column": None, "label_column": None})
+    if raised := summary.get("raise_to"):
+        reason = "The gate needs more evidence. Add your --fail-under to this larger audit."
+        return NextStep(reason, _text_command("audit", run, model, "larger", **raised))
+    files = [word for word in _data_of(run) if not word.startswith("--text=")]
+    if summary["inconclusive"] and files and "--budget" not in summary["verdict"]:
+        columns = _flags(run.settings, dict.fromkeys(_TEXT_COLUMNS))
         reason = "Mend the cause and audit again. First check that the data is read as you meant."
-        return NextStep(reason, _command("text", "inspect", summary["data"], *columns))
+        return NextStep(reason, _command("text", "inspect", files[0], *columns))
     if summary["inconclusive"] or worst["out_of_budget"] > worst["succeeded"]:
         reason = "The searches ran short of queries. See whether the model withstands longer ones."
         return NextStep(reason, _longer_audit(run))
     if not worst["succeeded"] and summary["limits"] != "open":
         reason = "Check that the attacks can fool this model at all, with no limits on their edits."
         return NextStep(reason, _text_command("audit", run, model, "open", limits="open"))
-    if worst["succeeded"] and not summary.get("hardened"):
+    if worst["succeeded"] and not summary.get("hardened") and files == _data_of(run):
         reason = "Harden the model against such edits, and see what that gains and costs."
         return NextStep(reason, _text_command("harden", run, model, "hardened"))
     reading = _flags(run.settings, {"labels": [], "threshold": None})
@@ -81,6 +86,8 @@ def after_text(run: Run) -> NextStep:
 def after_hardening(run: Run, after: Run) -> NextStep:
     """`after` is the audit of the hardened model, which is the run's own folder."""
     named = {"data": run.summary["data"], "model": str(run.folder), "hardened": True}
+    if stored := after.summary.get("arguments"):  # The folder may have moved since.
+        named["arguments"] = stored | {"model": ["--model", str(run.folder), *stored["model"][2:]]}
     audit = replace(after, folder=run.folder, summary=after.summary | named)
     if audit.summary["inconclusive"]:
         return after_text(audit)
@@ -115,7 +122,7 @@ def after_rl(run: Run) -> NextStep:
 
 def after_scan(run: Run) -> NextStep:
     summary, flags = run.summary, _flags(run.settings, COLUMN_FLAGS)
-    data, trusted = summary["data"], ["--trusted", "TRUSTED_ROWS"]
+    data, trusted = summary["data"], ["--trusted", summary.get("trusted") or "TRUSTED_ROWS"]
     if summary["verdict"] == "suspect":
         flags += trusted if summary["trusted_rows"] else []
         return NextStep(
@@ -139,7 +146,7 @@ def like_for_like(first: Run, later: Run) -> NextStep:
     again = replace(first, folder=later.folder)
     if first.kind == "text":
         own = {name: later.settings.get(name, TEXT_FLAGS[name]) for name in _MODEL_SETTINGS}
-        model = None if later.setup["inputs"]["model"] == "linear" else _model_of(later)
+        model = [] if later.setup["inputs"]["model"] == "linear" else _model_of(later)
         return NextStep(reason, _text_command("audit", again, model, "matched", **own))
     own = {name: later.settings.get(name, RL_FLAGS[name]) for name in _VICTIM_SETTINGS}
     attacks = first.settings.get("attack", [])
@@ -171,17 +178,28 @@ def _larger_audit(run: Run) -> NextStep:
         )
     changes = {}
     if "--seeds" in doubts:
-        changes["seeds"] = max(2 * len(run.summary["conditions"]["clean"]["scores"]), 3)
+        doubled = max(2 * len(run.summary["conditions"]["clean"]["scores"]), 3)
+        changes["seeds"] = run.summary.get("seeds_needed") or doubled
     if "updates" in doubts or not changes:
         changes["updates"] = _MORE * plan["victim"]["updates"]
         changes["attacker_updates"] = _MORE * plan["attacker"]["updates"]
     return NextStep("A larger audit may settle it.", _rl_audit(run, "larger", **changes))
 
 
-def _model_of(run: Run) -> str:
-    # A function passed from Python is known by its name alone, which --model cannot find.
-    name = run.summary["model"]
-    return _YOUR_MODEL if name == run.setup["inputs"]["model"] else name
+def _model_of(run: Run) -> list[str]:
+    """The flags that name it, and those that it needs to be loaded and called."""
+    name, stored = run.summary["model"], run.summary.get("arguments")
+    if stored:
+        return [*(stored["model"] or ["--model", name]), *stored["flags"]]
+    # In format 1, a function passed from Python has its name in place of a hash.
+    name = _YOUR_MODEL if name == run.setup["inputs"]["model"] else name
+    return ["--model", name, *(["--trust-model"] if PurePath(name).suffix in _PICKLES else [])]
+
+
+def _data_of(run: Run) -> list[str]:
+    if stored := run.summary.get("arguments"):
+        return stored["data"]
+    return [run.summary["data"], *(["SECOND_FILE"] if "second file" in run.setup["inputs"] else [])]
 
 
 def _longer_audit(run: Run) -> str:
@@ -189,15 +207,9 @@ def _longer_audit(run: Run) -> str:
     return _text_command("audit", run, _model_of(run), "longer", budget=budget, max_queries=None)
 
 
-def _text_command(verb: str, run: Run, model: str | None, suffix: str, **changes: Any) -> str:
-    files = [
-        run.summary["data"],
-        *(["SECOND_FILE"] if "second file" in run.setup["inputs"] else []),
-    ]
-    flags = _flags(run.settings | changes | {"model": model}, {"model": None} | TEXT_FLAGS)
-    if model and PurePath(model).suffix in _PICKLES:  # The run could not have loaded it otherwise.
-        flags.append("--trust-model")
-    return _command("text", verb, *files, *flags, *_out(run, suffix))
+def _text_command(verb: str, run: Run, model: list[str], suffix: str, **changes: Any) -> str:
+    flags = _flags(run.settings | changes, TEXT_FLAGS)
+    return _command("text", verb, *_data_of(run), *model, *flags, *_out(run, suffix))
 
 
 def _rl_audit(run: Run, suffix: str, **changes: Any) -> str:

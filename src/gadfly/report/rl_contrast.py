@@ -14,7 +14,7 @@ from gadfly.report.differences import (
     change_axis,
     fingerprint,
     flagged_settings,
-    mismatches,
+    unlike_conditions,
 )
 from gadfly.report.evidence import Record, Run
 from gadfly.report.figures import counted, number, round_percent, short, signed, span
@@ -24,7 +24,7 @@ from gadfly.stats import Interval, mean_interval
 
 _ATTACKERS_SETTINGS = (
     "row_factor", "row_quantile", "row_budget", "max_changed", "good_policies", "parts",
-    "reward_mode", "light_attacker",
+    "reward_mode", "light_attacker", "attacker", "with_replacement",
 )  # fmt: skip
 
 
@@ -61,7 +61,7 @@ def contrast_rewards(first: Side, later: Side) -> RlContrast:
         later=later,
         differences=matchups[0].differences,
         account=_account(matchups[0], old["score_unit"]),
-        mismatches=mismatches(first, later, _conditions(first.run), _conditions(later.run)),
+        mismatches=unlike_conditions(first, later, _conditions),
         notes=[] if paired else [unpaired],
         matchups=matchups,
     )

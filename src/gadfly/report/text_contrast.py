@@ -16,6 +16,7 @@ from gadfly.report.differences import (
     fingerprint,
     flagged_settings,
     mismatches,
+    unlike_conditions,
 )
 from gadfly.report.evidence import Record, Run
 from gadfly.report.examples import Shown
@@ -29,6 +30,7 @@ Pair = tuple[Outcome, Outcome]
 
 _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
+    "prune", "paper_episodes", "paper_words", "paper_phi",
 )  # fmt: skip
 _MOST_SHOWN = 20
 _LOOKS = ("earlier", "later")
@@ -73,7 +75,7 @@ def contrast_texts(first: Side, later: Side) -> TextContrast:
         later=later,
         differences=differences,
         account=_account(differences),
-        mismatches=mismatches(first, later, _conditions(first.run), _conditions(later.run)),
+        mismatches=unlike_conditions(first, later, _conditions),
         notes=[*_other_rules(first, later), *_relabelled(before, after)],
         held=(len(before), len(after)),
         classes=sorted(classes, key=lambda difference: difference.change),
@@ -135,7 +137,13 @@ def _conditions(run: Run) -> Record:
 
 def _other_rules(first: Side, later: Side) -> list[str]:
     """A new threshold may be the very change under test, so it is noted and no more."""
-    rules = ({"--threshold": side.run.summary.get("threshold")} for side in (first, later))
+    rules = (
+        {
+            "--threshold": run.summary.get("threshold"),
+            "--probe-share": run.settings.get("probe_share", 1.0),
+        }
+        for run in (first.run, later.run)
+    )
     return list(mismatches(first, later, *rules).values())
 
 

@@ -1,6 +1,5 @@
 """The user's files behind a value in a grid: to tell when they change, and to send them."""
 
-import ast
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.runs.files import file_digest
+from gadfly.runs.identity import imported_names, module_files, source_files
 from gadfly.runs.user_code import names_code
 
 
@@ -17,10 +17,16 @@ class Input:
     """As in the grid, but with any path relative to the working folder."""
     files: dict[Path, str] = field(default_factory=dict)
     """Each with its hash."""
+    elsewhere: tuple[str, ...] = ()
+    """The hashes of the code that it imports from other folders, which is not sent to workers."""
 
     @property
     def identity(self) -> list[str]:
         """What it holds, wherever it lies."""
+        return [*self.former_identity, *self.elsewhere]
+
+    @property
+    def former_identity(self) -> list[str]:
         return [Path(self.spec).name, *self.files.values()] if self.files else [self.spec]
 
 
@@ -40,6 +46,10 @@ class Inputs:
             return Input(spec)
         return Input(prefix + str(relative(path)), self._hashed([relative(path)]))
 
+    def with_files(self, spec: str, files: Iterable[Path]) -> Input:
+        """A model whose file needs others beside it."""
+        return Input(spec, self._hashed(list(map(relative, files))))
+
     def code(self, spec: str, include: Iterable[str]) -> Input:
         """`file.py:function` or `module:function`, with the neighbours that it imports."""
         if not names_code(spec):
@@ -49,16 +59,18 @@ class Inputs:
             script = relative(path.resolve())
             spec, sources = f"{script}:{name}", self._with_neighbours([script], script.parent)
         else:
-            sources = self._with_neighbours(_module(location.split(".")[0], Path()), Path())
+            sources = self._with_neighbours(module_files(location.split(".")[0], Path()), Path())
         included = [relative(Path(entry).expanduser()) for entry in include]
         if missing := [path for path in included if not path.exists()]:
             raise InputError(f"There is no file {missing[0]}. Check `include`.")
-        return Input(spec, self._hashed([*sources, *included]))
+        near = {source.resolve() for source in sources}
+        far = [at for at in source_files(spec.rpartition(":")[0]) if at.resolve() not in near]
+        return Input(spec, self._hashed([*sources, *included]), tuple(self._hashed(far).values()))
 
     def _with_neighbours(self, sources: list[Path], folder: Path) -> list[Path]:
         for source in sources:  # The list grows as it is walked.
-            for name in _imports(source):
-                new = [path for path in _module(name, folder) if path not in sources]
+            for name in imported_names(source):
+                new = [path for path in module_files(name, folder) if path not in sources]
                 # A process imports a name once, so one model would run with the other's code.
                 if new and (other := self._modules.setdefault(name, folder)) != folder:
                     raise InputError(
@@ -87,21 +99,3 @@ def _files_under(path: Path) -> Iterator[Path]:
     for entry in sorted(path.iterdir()):
         if not entry.name.startswith((".", "__pycache__")):
             yield from _files_under(entry)
-
-
-def _module(name: str, folder: Path) -> list[Path]:
-    """The source files that `import name` may find in `folder`."""
-    single = folder / f"{name}.py"
-    return [single] if single.is_file() else sorted((folder / name).rglob("*.py"))
-
-
-def _imports(source: Path) -> Iterator[str]:
-    try:
-        tree = ast.parse(source.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # Importing it will say what is wrong.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.split(".")[0]

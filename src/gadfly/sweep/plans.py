@@ -32,6 +32,9 @@ class Plan(Protocol):
     @property
     def warnings(self) -> Iterable[str]: ...
 
+    def require_same_model(self) -> None:
+        """Refuse if the finished trials came from a model that now answers otherwise."""
+
     def write_audit(self) -> None:
         """Make the run folder, if its trials are done and have not made it themselves."""
 
@@ -40,3 +43,9 @@ class Plan(Protocol):
 
 def title(cell: Cell, **more: Any) -> str:
     return " ".join(f"{key}={v}" for key, v in {**cell, **more}.items() if v not in (None, ()))
+
+
+def existing_or_first(folders: Iterable[Path]) -> Path:
+    """Of a job's name today and those that earlier releases gave it."""
+    listed = list(folders)
+    return next(filter(Path.exists, listed), listed[0])

@@ -23,7 +23,7 @@ from gadfly.runs.user_code import names_code, short_name
 from gadfly.sweep.costs import training_seconds
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs
-from gadfly.sweep.plans import Cell, Sample, title
+from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
 from gadfly.sweep.sharing import attacker_steps, plainest, unread_settings
 
 
@@ -41,6 +41,9 @@ class RlPlan:
     @property
     def warnings(self) -> list[str]:
         return [f"{self.setup.source.name}: {warning}" for warning in self.setup.warnings]
+
+    def require_same_model(self) -> None:
+        """A learner has no answers to ask for. Its code is part of each trial's name."""
 
     def write_audit(self) -> None:
         """With every trial in its journal, the ordinary audit has only to judge and report."""
@@ -129,12 +132,15 @@ class _JobMaker:
             "curve_attacks",
             *([] if attacker else ["attacker", "minor_share"]),
         ]
-        key = fingerprint(
+        deciding = (
             self._logs_identity,
             {name: value for name, value in vars(plan).items() if name not in idle},
             [study.seed, trial.attack, trial.seed, replace(trial.settings, attacker=None)],
             simulator and replace(simulator, env=""),
-            [each.identity for each in code],
+        )
+        folder = existing_or_first(
+            self.out / "trials" / f"{short_name(trial.attack)}-{fingerprint(*deciding, hashes)}"
+            for hashes in ([c.identity for c in code], [c.former_identity for c in code])
         )
         name = title({**cell, "role": None, "unit": None}, seed=f"{study.seed}/{trial.seed}")
         needs = self._attacker(trial, name)
@@ -144,7 +150,7 @@ class _JobMaker:
         if not simulator:
             seconds += training_seconds("", plan.estimator, False) * (1 + trial.attacker_trainings)
         task = Task(
-            self.out / "trials" / f"{short_name(trial.attack)}-{key}",
+            folder,
             partial(_train_victim, self._errand(trial, needs)),
             {path: digest for each in code for path, digest in each.files.items()},
         )

@@ -59,6 +59,8 @@ def run_sweep(
 
         folder.mkdir(parents=True, exist_ok=True)
         with holding(folder):
+            for plan in audits:
+                plan.require_same_model()
             _write_marker(folder, [])
             outlook, failures = _outlook(trials, audits, given), []
             if jobs := with_needs(trials, leave_out=Job.is_done):

@@ -1,7 +1,7 @@
 """A point of a `[text]` table as jobs: the model, each attack's learning, then each attack."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from math import inf
@@ -9,26 +9,31 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.runs.files import replacing
-from gadfly.runs.folder import open_run
+from gadfly.runs.folder import open_run, resumed_settings
+from gadfly.runs.identity import as_formerly
 from gadfly.runs.jobs import Job, Task, fingerprint
 from gadfly.runs.progress import silent
 from gadfly.runs.user_code import short_name
 from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
-from gadfly.sweep.plans import Cell, Sample, title
+from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
 from gadfly.text.audit import audit_text
 from gadfly.text.corpus.parts import Parts
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.run.plan import make_plan
+from gadfly.text.run.checkup import require_same_model
+from gadfly.text.run.plan import deciding_settings, make_plan
 from gadfly.text.settings import TextSettings
+from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.onnx import onnx_files
+from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
 
 _PAPER_ONLY = ("paper_episodes", "paper_words", "paper_phi")
 _FIGURES = ("success_rate", "clean_accuracy", "accuracy_under_attack")
 _COUNTS = ("attacked", "mean_queries", "learning_queries")
-_LEARNED = ("answers.jsonl", "policies")
+_LEARNED = (JOURNAL_FILE, "policies")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,12 @@ class TextPlan:
     cell: Cell
     job: Job
     warnings: list[str]
+    check: Callable[[Path], None]
+    """Given a finished trial's folder."""
+
+    def require_same_model(self) -> None:
+        if self.job.is_done():
+            self.check(self.job.folder)
 
     @property
     def trials(self) -> list[Job]:
@@ -68,8 +79,7 @@ class _Survey:
 
     model_name: str | None
     inputs: dict[str, str]
-    deciding: list[str]
-    """The settings that bear on the results."""
+    former_inputs: dict[str, str]
     texts: int
     learning_queries: dict[str, int]
     """At most, for each attack that learns."""
@@ -77,11 +87,11 @@ class _Survey:
 
 
 def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPlan]:
-    keys, surveyed = shown_keys(points), cache(_survey)
+    keys, surveyed, checked = shown_keys(points), cache(_survey), set[_Audit]()
     for point in points:
         with point.blamed():
             audit, files, code = _audit_of(point, inputs)
-            survey = surveyed(audit.changed(seed=0, budget=0, max_texts=None))
+            survey = surveyed(plain := audit.changed(seed=0, budget=0, max_texts=None))
         training = None if audit.model else point.settings(TrainSettings)
         values = asdict(audit.settings) | (asdict(training) if training else {}) | {**point.values}
         values["model"] = survey.model_name or values["arch"]
@@ -95,7 +105,18 @@ def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPl
             cell = {key: own.get(key) for key in shown}
             usual = {key: getattr(TextSettings, key) for key in unread}
             job = maker.trial(audit.changed(attack=attack, **usual), training, cell)
-            yield TextPlan(cell, job, warnings)
+            yield TextPlan(cell, job, warnings, partial(_check_once, plain, checked))
+
+
+def _check_once(audit: _Audit, checked: set[_Audit], folder: Path) -> None:
+    """One trial speaks for all of its model's. A model that the sweep trains cannot change."""
+    if audit.model and audit not in checked:
+        checked.add(audit)
+        plan = make_plan(audit.data, audit.test, audit.model, audit.settings)
+        assert plan.target
+        caller = Caller(plan.target, plan.decision.labels, audit.settings)
+        journal = Oracle(caller, folder / JOURNAL_FILE)
+        require_same_model(folder, plan.parts.testing, journal, plan.decision.labels)
 
 
 def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], list[str]]:
@@ -107,6 +128,8 @@ def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], li
         if not found["model"].spec.lower().startswith(("hf:", "http:", "https:")):
             found["model"] = inputs.code(found["model"].spec, point.values.get("include", ()))
         code = list(found["model"].files.values())
+    elif "model" in found and (path := Path(found["model"].spec)).suffix == ".onnx":
+        found["model"] = inputs.with_files(found["model"].spec, onnx_files(path))
     specs = {key: each.spec for key, each in found.items()}
     data, test, model = specs.pop("data"), specs.pop("test", None), specs.pop("model", None)
     audit = _Audit(data, test, model, point.settings(TextSettings, **specs, workers=1))
@@ -123,11 +146,11 @@ def _survey(audit: _Audit) -> _Survey:
     name = audit.model
     if target and name and "://" in name and (name != target.name or audit.settings.request):
         # The rest of the address may hold a key, and may be all that tells two models apart.
-        name = f"{target.name} ({target.digest[:6]})"
+        name = f"{target.name} ({(target.former_digest or target.digest)[:6]})"
     return _Survey(
         name,
         plan.inputs,
-        list(plan.identity),
+        plan.inputs | plan.former_inputs,
         sum(audit.settings.concerns(row.label) for row in parts.testing),
         {name: own.most_queries(plan.lessons_of(own)) for name, own in plan.learners.items()},
         plan.warnings,
@@ -152,12 +175,12 @@ class _JobMaker:
         if (most := self.survey.learning_queries.get(attack)) is not None:
             # An audit that attacks nothing leaves its policy and the answers behind it.
             lesson = audit.changed(budget=0, max_texts=1)
-            folder = self.out / "policies" / self._name(lesson, model)
+            folder = self._folder("policies", lesson, model)
             task = Task(folder, partial(_learn, lesson), self.files)
             needs.append(_job(f"The learning for {name}", task, needs, most, settings))
             learned = folder
         texts = min(self.survey.texts, settings.max_texts or self.survey.texts)
-        folder = self.out / "trials" / self._name(audit, model)
+        folder = self._folder("trials", audit, model)
         task = Task(folder, partial(_attack, audit, learned), self.files)
         return _job(name, task, needs, texts * (settings.budget + 2), settings)
 
@@ -168,10 +191,15 @@ class _JobMaker:
         task = Task(folder, partial(_train_model, audit, training), self.files)
         return Job(f"The model for {name}", task, seconds=TEXT_MODEL_SECONDS)
 
-    def _name(self, audit: _Audit, model: Job | None) -> str:
-        settings = {name: getattr(audit.settings, name) for name in self.survey.deciding}
-        key = fingerprint(settings, self.survey.inputs, self.code, model and model.folder.name)
-        return f"{short_name(audit.settings.attack[0])}-{key}"
+    def _folder(self, kind: str, audit: _Audit, model: Job | None) -> Path:
+        today = audit.settings, self.survey.inputs
+        formerly = as_formerly(audit.settings), self.survey.former_inputs
+        keys = (
+            fingerprint(deciding_settings(settings), inputs, self.code, model and model.folder.name)
+            for settings, inputs in (today, formerly)
+        )
+        attack = short_name(audit.settings.attack[0])
+        return existing_or_first(self.out / kind / f"{attack}-{key}" for key in keys)
 
 
 def _job(name: str, task: Task, needs: list[Job], queries: int, settings: TextSettings) -> Job:
@@ -202,9 +230,9 @@ def _attack(audit: _Audit, learned: Path | None, folder: Path, data: None) -> di
 
 def _start_from(learned: Path, audit: _Audit, folder: Path) -> None:
     """Make the folder that this audit would have left, had it been stopped after learning."""
-    plan = make_plan(audit.data, audit.test, audit.model, audit.settings)
+    plan = make_plan(audit.data, audit.test, audit.model, resumed_settings(folder, audit.settings))
     journal, policies = _LEARNED
-    with open_run(folder, "text", plan.identity, plan.inputs):
+    with open_run(folder, "text", plan.identity, plan.inputs, plan.former_inputs):
         shutil.copyfile(learned / journal, folder / journal)
         with replacing(folder / policies) as scratch:
             shutil.copytree(learned / policies, scratch)

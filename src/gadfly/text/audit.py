@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.report.html import write_report
-from gadfly.runs.folder import open_run
+from gadfly.runs.folder import open_run, resumed_settings
 from gadfly.runs.progress import Progress, silent
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.corpus.reading import Data
@@ -14,7 +14,7 @@ from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
 from gadfly.text.results import TextAudit
 from gadfly.text.run.campaign import Campaign
-from gadfly.text.run.checkup import check_set_up
+from gadfly.text.run.checkup import check_set_up, require_same_model
 from gadfly.text.run.plan import Plan, make_plan
 from gadfly.text.run.policies import learn_policies, ready_attacks
 from gadfly.text.run.summary import summarise, write_summary
@@ -22,7 +22,7 @@ from gadfly.text.run.threads import threads_only_for
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import Model, folder_target
-from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
 from gadfly.text.targets.target import Target
 
 
@@ -41,17 +41,18 @@ def audit_text(
     `model` is a function of a list of texts, a scikit-learn pipeline, or anything that `--model`
     takes. With `test`, the attacks learn on `data` and are judged on that.
     """
-    settings = settings or TextSettings()
+    settings = resumed_settings(Path(out), settings or TextSettings())
     plan = make_plan(data, test, model, settings)
     with (
-        open_run(Path(out), "text", plan.identity, plan.inputs) as folder,
+        open_run(Path(out), "text", plan.identity, plan.inputs, plan.former_inputs) as folder,
         threads_only_for(plan.target or _linear_target(plan, folder / "model", progress)) as target,
     ):
-        journal = folder / "answers.jsonl"
+        journal = folder / JOURNAL_FILE
         oracle = Oracle(Caller(target, plan.decision.labels, settings), journal)
         arena = Arena(oracle, plan.decision, plan.rulebook, settings)
 
-        checkup = check_set_up(plan.parts.testing, arena, oracle.ask_again)
+        require_same_model(folder, plan.parts.testing, oracle, plan.decision.labels)
+        checkup = check_set_up(plan.parts.testing, arena, oracle)
         if checkup.refusal and plan.target and not settings.force:
             if oracle.sent <= checkup.queries:
                 journal.unlink()  # So that the mended command may use the same folder.
@@ -63,10 +64,8 @@ def audit_text(
         campaign = Campaign(ready_attacks(plan, policies), arena, oracle.ask_again, folder)
         evidence = campaign.run(rows, (settings.max_queries or inf) - spent, progress)
 
-        audit = summarise(
-            plan, evidence, policies, oracle, answers_vary=checkup.answers_vary, out=folder
-        )
-        write_summary(audit)
+        audit = summarise(plan, evidence, policies, oracle, checkup, folder)
+        write_summary(audit, plan)
         write_report(folder)
     return audit
 

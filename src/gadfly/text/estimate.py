@@ -45,7 +45,8 @@ def estimate_text_audit(
         for learner in plan.learners.values()
     )
     attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
-    total = int(min(checkup.MOST_QUERIES + learning + attacking, settings.max_queries or inf))
+    checking = checkup.most_queries(len(plan.parts.testing) - len(texts))
+    total = int(min(checking + learning + attacking, settings.max_queries or inf))
 
     seconds, sample = None, []
     if plan.target:

@@ -63,6 +63,12 @@ class Judge:
         self.threshold = settings.threshold or target.threshold or usual_threshold
         self._decision = Decision.parse(labels, self.threshold)
         self._oracle = Oracle(Caller(target, labels, settings))
+        self.decided: set[str] = set()
+        """Each class that it has decided on."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self._oracle.is_constant
 
     def gets_right(self, examples: Sequence[Example]) -> list[bool]:
         """Their originals."""
@@ -78,4 +84,6 @@ class Judge:
 
     def _decide(self, texts: list[str]) -> list[str]:
         scores = self._decision.scores(self._oracle.ask(texts))
-        return [self._decision.labels[index] for index in scores.argmax(axis=1)]
+        decided = [self._decision.labels[index] for index in scores.argmax(axis=1)]
+        self.decided.update(decided)
+        return decided

@@ -8,7 +8,7 @@ from pathlib import Path
 from gadfly.errors import InputError
 from gadfly.report.html import write_report
 from gadfly.runs.files import write_json
-from gadfly.runs.folder import open_run
+from gadfly.runs.folder import open_run, resumed_settings
 from gadfly.runs.progress import Progress, silent
 from gadfly.text.audit import audit_text
 from gadfly.text.corpus.corpus import Row
@@ -26,7 +26,7 @@ from gadfly.text.defences.retraining import (
 )
 from gadfly.text.defences.settings import HardenSettings
 from gadfly.text.defences.speller import count_words
-from gadfly.text.defences.store import load_hardened, reference_to, save_hardened
+from gadfly.text.defences.store import load_hardened, reference_to, save_hardened, saved_guard
 from gadfly.text.run.plan import Plan, make_plan
 from gadfly.text.targets.loading import Model
 from gadfly.text.targets.target import Target
@@ -47,20 +47,20 @@ def harden_text(
 
     The arguments are those of `audit_text`. Nothing is learned from the texts that are attacked.
     """
-    settings = settings or HardenSettings()
+    settings = resumed_settings(Path(out), settings or HardenSettings())
     # Each audit reads the texts again.
     data, test = (list(each) if isinstance(each, Iterator) else each for each in (data, test))
     plan = make_plan(data, test, model, settings)
     plan = replace(plan, parts=plan.parts.with_one_training_part(settings.seed))
     trainer, warnings = _choose_trainer(plan, settings, progress)
     is_guarded = "guard" in (settings.defence or ["guard"])
-    with open_run(Path(out), "harden", plan.identity, plan.inputs) as folder:
+    with open_run(Path(out), "harden", plan.identity, plan.inputs, plan.former_inputs) as folder:
         rows = plan.parts.learning
         first = plan.target or _first_model(rows, folder, progress)
         ungated = replace(settings.of_audits(), fail_under=None)
         before = audit_text(data, folder / "before", ungated, progress, model=first, test=test)
 
-        guard = _guard(rows, settings) if is_guarded else None
+        guard = (saved_guard(folder) or _guard(rows, settings)) if is_guarded else None
         wrapping = Wrapping(replace(settings.of_audits(), labels=before.labels), guard)
         inner, rounds = first, list[Round]()
         if trainer:

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.stats import Interval, rate_interval
+from gadfly.text.corpus.parts import plain_form
 from gadfly.text.finished import FinishedAudit, Judge
+from gadfly.text.run.doubts import CONSTANT
+from gadfly.text.run.gate import texts_wanted, too_few
 from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.loading import Model
 
@@ -29,6 +32,8 @@ class Replay:
     audited_accuracy_under_attack: float
     regressions: list[int]
     """The rows that withstood the audit, and that this model gets wrong unedited."""
+    inconclusive: bool = False
+    """Whether `fail_under` lacks the evidence to pass."""
 
 
 def replay_examples(
@@ -56,10 +61,15 @@ def replay_examples(
     withstood = len(right - {win.row for win in fooling})
     held = {each.row for each in texts if each.status != "skipped"} - {win.row for win in wins}
     accuracy, earlier = withstood / len(texts), audit.summary["accuracy_under_attack"]
+    verdict = (
+        f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}{rule}. "
+        f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}."
+    )
+    doubt = None if fail_under is None else _doubt(audit, judge, fail_under, withstood, len(texts))
     return Replay(
-        verdict=f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}{rule}. "
-        f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}.",
-        passed=None if fail_under is None else accuracy >= fail_under,
+        verdict=f"Inconclusive. {doubt}" if doubt else verdict,
+        inconclusive=bool(doubt),
+        passed=None if fail_under is None else not doubt and accuracy >= fail_under,
         texts=len(texts),
         examples=len(wins),
         fooled=len(fooling),
@@ -70,3 +80,18 @@ def replay_examples(
         audited_accuracy_under_attack=earlier,
         regressions=sorted(held - right),
     )
+
+
+def _doubt(
+    audit: FinishedAudit, judge: Judge, least: float, withstood: int, texts: int
+) -> str | None:
+    if audit.summary["inconclusive"] and not audit.summary.get("lacks_evidence"):
+        return "So was the audit that is replayed. Mend that one first."
+    # Format 1 attacked copies too.
+    distinct = len({(plain_form(example.original), example.label) for example in audit.examples})
+    withstood = withstood * distinct // texts
+    if wanted := texts_wanted(least, withstood, distinct):
+        return f"{too_few(least, withstood, distinct, wanted)} Replay an audit of more texts."
+    if len(judge.decided) < 2 and len(labels := {e.label for e in audit.examples}) > 1:
+        return f"The model decides alike for every text, though they are of {len(labels)} classes."
+    return CONSTANT if judge.is_constant else None

@@ -51,7 +51,7 @@ class AttackResult(Tally):
 
 @dataclass(frozen=True, kw_only=True)
 class TextAudit:
-    """`summary.json` holds the fields up to `warnings`."""
+    """`summary.json` holds all but `folder`, `examples`, `seconds` and `resumed_answers`."""
 
     verdict: str
     inconclusive: bool
@@ -87,6 +87,14 @@ class TextAudit:
     """The time that each attack took, without learning, added up over the workers."""
     resumed_answers: int
     """Answers taken from the folder's journal instead of the model."""
+    clean_accuracy_by_class: dict[str, float] = field(default_factory=dict)
+    """With a sample of the classes that were not attacked."""
+    untested: int = 0
+    """Texts in which no attack found an edit to try. `fail_under` leaves them out."""
+    lacks_evidence: bool = False
+    """Whether it is inconclusive only because `fail_under` needs more texts or queries."""
+    raise_to: dict[str, int] = field(default_factory=dict)
+    """The settings that would give `fail_under` the evidence that it lacks."""
 
     def _repr_html_(self) -> str:
         return summary_html(self.folder)

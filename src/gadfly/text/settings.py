@@ -91,6 +91,8 @@ class TextSettings(Columns, ModelSettings):
     """An edit of your own, as file.py:function from a word to its replacements. Repeatable."""
     budget: int = 100
     """Queries for each attacked text."""
+    probe_share: float = added_later(0.5, formerly=1.0)
+    """The most of a text's budget that goes to ranking its words by deletion."""
     prune: bool = False
     """After a success, spend what is left of the budget on dropping edits that it does not need."""
     max_texts: int | None = None
@@ -175,7 +177,7 @@ def _check_value(name: str, value: Any, kind: Any) -> None:
         raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
     elif name in ("rate", "timeout") and not 0 < value < inf:
         raise InputError(f"{flag} is {value}. Give a number above 0.")
-    elif name in ("learn_share", "paper_phi", "fail_under") and not 0 <= value <= 1:
+    elif name in ("learn_share", "probe_share", "paper_phi", "fail_under") and not 0 <= value <= 1:
         raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
 
 

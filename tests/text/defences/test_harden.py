@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 import gadfly
 from gadfly.cli.main import run
 from gadfly.errors import InputError
+from gadfly.text.defences.speller import count_words
 from gadfly.text.defences.store import reference_to
 
 SMALL = {"attack": ("random",), "budget": 30, "max_texts": 12, "workers": 1}
@@ -181,3 +182,37 @@ def test_a_class_that_the_guard_harms_is_named_and_no_gain_is_claimed(tmp_path):
     assert "On clean texts of 'pos', accuracy fell from 100.0% to 0.0%." in result.warnings
     assert result.after.clean_accuracy_by_class == {"neg": 1, "pos": 0}
     assert "takes accuracy" not in result.verdict
+
+
+def test_the_folder_holds_words_and_no_numbers_or_addresses():
+    text = "call 07700900123 or 10.0.0.1, ref ab12345, zed.quux@example.test, for an mp3"
+    assert list(count_words([text] * 5)) == ["an", "call", "for", "mp3", "or", "ref"]
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        {"path": "theirs.py", "suffix": ":predict"},
+        {"path": "theirs.joblib", "suffix": ""},
+        {"spec": "os:system"},
+        {"spec": "http://model.invalid/?key=${HOME}"},
+    ],
+)
+def test_a_folder_that_is_not_trusted_runs_and_sends_nothing(project, tmp_path, reference):
+    stored = json.loads((project[0] / "hard" / "hardened.json").read_text())
+    (tmp_path / "hardened.json").write_text(json.dumps(stored | {"model": reference}))
+    (tmp_path / "theirs.py").write_text("raise SystemExit")
+    (tmp_path / "theirs.joblib").write_bytes(pickle.dumps(1))
+    with pytest.raises(InputError, match="would run code or send texts"):
+        gadfly.load_hardened(tmp_path, gadfly.ModelSettings(trust_model=True), trust_folder=False)
+    own = gadfly.load_hardened(tmp_path, model=toy.Model(), trust_folder=False)
+    assert own.check(["a supperb film"])[0].label == "pos"
+
+
+def test_a_folder_of_plain_data_needs_no_trust():
+    folder = Path(__file__).parents[2] / "fixtures" / "format-1" / "hardened"
+    assert gadfly.load_hardened(folder, trust_folder=False).labels == ("neg", "pos")
+
+
+def test_the_verdict_names_what_was_not_tried(project):
+    assert "spaced letters" in summary_of(project[0] / "hard")["verdict"]

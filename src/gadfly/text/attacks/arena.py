@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,8 @@ class Case:
     original: Answer
     label: int
     toward: int | None = None
+    most_probes: float = inf
+    """The queries that may go to ranking words, so that some are left for edits."""
 
     def contest(self, answer: Answer) -> tuple[int, int]:
         """The class that must lose, and the one best placed to beat it."""
@@ -91,12 +94,14 @@ class Arena:
     def is_correct(self, scored: Scored) -> bool:
         return self.decision.labels[scored.answer.decided] == scored.row.label
 
-    def case(self, scored: Scored) -> Case:
+    def case(self, scored: Scored, budget: int | None = None) -> Case:
         index, toward = self.decision.labels.index, self.settings.toward
+        share = self.settings.probe_share
         return Case(
             scored.row,
             Document(scored.row.text, self.rulebook),
             scored.answer,
             index(scored.row.label),
             None if toward is None else index(toward),
+            inf if budget is None or share == 1 else int(share * budget),
         )

@@ -2,23 +2,55 @@
 
 from collections.abc import Generator, Iterable, Sequence
 
+import numpy as np
+
 from gadfly.text.attacks.arena import Answer, Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.edits.edit import Candidate, Edit, Kind
 from gadfly.text.limits.document import Document
+
+_RUNS_SPLIT_AGAIN = 3
 
 
 def deletion(document: Document, positions: Iterable[int]) -> Candidate:
     return tuple(document.edit(position, "", "deletion", Kind.PROBE) for position in positions)
 
 
-def rank_by_deletion(
-    case: Case, positions: Sequence[int]
-) -> Generator[Iterable[Candidate], list[Answer], list[int]]:
-    """The words whose loss hurts the model most, first. One query a word."""
-    answers = yield (deletion(case.document, [position]) for position in positions)
-    margins = dict(zip(positions, map(case.margin, answers), strict=True))
-    return sorted(positions, key=margins.__getitem__)
+Ranking = Generator[Iterable[Candidate], list[Answer], list[int]]
+
+
+class Probes:
+    """Queries that ask what words are worth, up to the text's allowance for them."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self.left = case.most_probes
+
+    def margins(
+        self, groups: Sequence[Sequence[int]]
+    ) -> Generator[Iterable[Candidate], list[Answer], list[float]]:
+        """Of the text without each group of words."""
+        self.left -= len(groups)
+        answers = yield (deletion(self._case.document, group) for group in groups)
+        return list(map(self._case.margin, answers))
+
+    def rank(self, positions: Sequence[int]) -> Ranking:
+        """The words whose loss hurts the model most, first.
+
+        One query a word. Where that is too many, half of what is left goes to runs of words, and
+        the rest to the words of the runs that matter most.
+        """
+        if len(positions) <= self.left:
+            margins = yield from self.margins([[position] for position in positions])
+            return [positions[index] for index in np.argsort(margins, kind="stable")]
+        if (count := int(self.left) // 2) < 2:
+            return list(positions)
+        runs = [run.tolist() for run in np.array_split(positions, count)]
+        margins = yield from self.margins(runs)
+        ranked = [at for index in np.argsort(margins, kind="stable") for at in runs[index]]
+        # Runs that are still too long are split again.
+        best = ranked[: max(int(self.left), _RUNS_SPLIT_AGAIN * len(runs[0]))]
+        return (yield from self.rank(best)) + ranked[len(best) :]
 
 
 class Climb:

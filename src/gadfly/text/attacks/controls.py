@@ -6,7 +6,7 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import Climb, rank_by_deletion
+from gadfly.text.attacks.climbing import Climb, Probes
 from gadfly.text.edits.edit import Edit
 from gadfly.text.edits.operations import Repertoire
 
@@ -20,7 +20,7 @@ class Greedy:
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         document, climb = case.document, Climb(case)
         positions = document.positions_with_edits(self.repertoire)
-        for position in (yield from rank_by_deletion(case, positions)):
+        for position in (yield from Probes(case).rank(positions)):
             yield from climb.keep_best(document.edits_of(position, self.repertoire))
             if climb.is_full:
                 return

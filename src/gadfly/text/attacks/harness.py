@@ -9,7 +9,7 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Answer, Arena, Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.edits.edit import Candidate, apply_edits
+from gadfly.text.edits.edit import Candidate, Kind, apply_edits
 
 Status = Literal["success", "failed", "out_of_budget"]
 AskAgain = Callable[[Sequence[str]], np.ndarray]
@@ -32,6 +32,15 @@ class Outcome:
     @property
     def queries(self) -> int:
         return len(self.trail)
+
+    @property
+    def probes(self) -> int:
+        """The queries that could never have been a success."""
+        most = self.case.document.most_edits
+        return sum(
+            not 0 < len(edits) <= most or any(edit.kind is Kind.PROBE for edit in edits)
+            for edits, _ in self.trail.values()
+        )
 
 
 class _Attempt:

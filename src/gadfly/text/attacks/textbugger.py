@@ -8,7 +8,7 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import Climb, deletion, rank_by_deletion
+from gadfly.text.attacks.climbing import Climb, Probes
 from gadfly.text.edits import typos
 from gadfly.text.edits.edit import Edit, Kind
 from gadfly.text.edits.operations import Repertoire, typo_operation, word_operation
@@ -38,17 +38,19 @@ class TextBugger:
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         document = case.document
         offers = document.edits_by_word(self._repertoire)
-        sentences = _words_by_sentence(document)
+        sentences, probes = _words_by_sentence(document), Probes(case)
+        if len(sentences) > probes.left / 2:  # Too many to ask about, so words are ranked at once.
+            sentences = [list(range(len(document.words)))]
         if offers and len(sentences) > 1:
-            everything = range(len(document.words))
-            alone = (deletion(document, sorted(set(everything) - set(own))) for own in sentences)
-            margins = [case.margin(answer) for answer in (yield alone)]
+            everything = set(range(len(document.words)))
+            others = [sorted(everything - set(own)) for own in sentences]
+            margins = yield from probes.margins(others)
             # A sentence that by itself gets another label is left alone.
             ranked = sorted(zip(margins, sentences, strict=True), reverse=True)
             sentences = [own for margin, own in ranked if margin >= 0]
         climb = Climb(case)
         for own in sentences:
-            for position in (yield from rank_by_deletion(case, [at for at in own if at in offers])):
+            for position in (yield from probes.rank([at for at in own if at in offers])):
                 yield from climb.keep_best(
                     bug
                     for bug in _one_of_each(offers[position], rng)

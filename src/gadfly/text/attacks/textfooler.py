@@ -4,7 +4,7 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import Climb, rank_by_deletion
+from gadfly.text.attacks.climbing import Climb, Probes
 from gadfly.text.edits.edit import Edit, Kind, apply_edits
 from gadfly.text.edits.operations import Repertoire, word_operation
 from gadfly.text.language.encoder import default_encoder
@@ -27,7 +27,7 @@ class TextFooler:
         offers = document.edits_by_word(self._repertoire)
         content = [at for at in offers if document.words[at].text.lower() not in stop_words()]
         climb = Climb(case)
-        for position in (yield from rank_by_deletion(case, content)):
+        for position in (yield from Probes(case).rank(content)):
             yield from climb.keep_best(
                 edit
                 for edit in offers[position]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from gadfly.errors import InputError
 from gadfly.text.corpus.corpus import Row, text_key
@@ -16,10 +17,13 @@ class Parts:
     """For training a model, when the user gave none."""
     learning: list[Row]
     testing: list[Row]
+    """Distinct texts: a copy is no further evidence."""
+    copies: int = 0
+    """Left out of `testing`."""
 
     def with_one_training_part(self, seed: int) -> "Parts":
         rows = sorted(self.building + self.learning)
-        return Parts([], interleaved(rows, seed, "learning"), self.testing)
+        return Parts([], interleaved(rows, seed, "learning"), self.testing, self.copies)
 
 
 def make_parts(
@@ -52,6 +56,13 @@ def make_parts(
         learning, building = divide(learning, 1 - _BUILDING_SHARE, seed, "building")
         built_on = {row.text for row in building}
         learning = [row for row in learning if row.text not in built_on]
-    return Parts(
-        building, interleaved(learning, seed, "learning"), interleaved(testing, seed, "testing")
-    )
+    distinct: dict[tuple[str, str], Row] = {}
+    for row in interleaved(testing, seed, "testing"):
+        distinct.setdefault((plain_form(row.text), row.label), row)
+    learning, copies = interleaved(learning, seed, "learning"), len(testing) - len(distinct)
+    return Parts(building, learning, list(distinct.values()), copies)
+
+
+def plain_form(text: str) -> str:
+    """The same for texts that differ only in case, spacing or their last punctuation."""
+    return " ".join(normalize("NFKC", text).casefold().split()).rstrip(" .!?")

@@ -76,6 +76,7 @@ class HardenedModel:
             answers="probabilities",
             multi_label=False,
             hardened=True,
+            arguments=("--model", name, *inner.arguments[2:]),
         )
 
     def _restored(self, texts: Sequence[str]) -> tuple[list[str], list[list[Mend]]]:

@@ -21,6 +21,10 @@ _RETRAINED_ON_LESS = (
     "The model was trained again on this data's training texts alone. If it first had more, give "
     "those, or use --defence guard. If it had the test texts too, its accuracy before is too high."
 )
+_SCOPE = (
+    " This holds only against the kinds of edit that the defence was made from. Other simple "
+    "disguises, such as spaced letters or a starred vowel, may well get past it."
+)
 
 Value = TypeVar("Value")
 
@@ -51,9 +55,11 @@ def judge(
     doubtful = next((audit for audit in audits if audit.inconclusive), None)
     is_guarded, flags = models[1].has_guard, [each.tampered for each in new]
     return Hardening(
-        verdict=doubtful.verdict if doubtful else _verdict(before, after, gain, bool(costs)),
+        verdict=doubtful.verdict
+        if doubtful
+        else _verdict(before, after, gain, bool(costs)) + _SCOPE,
         inconclusive=bool(doubtful),
-        passed=audits[1].passed,
+        passed=audits[1].passed and not doubtful,
         data=plan.corpus.source,
         model=plan.target.name if plan.target else "a linear model trained on this data",
         defences=("guard",) * is_guarded + ("retrain",) * bool(rounds),

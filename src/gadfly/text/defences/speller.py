@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import filterfalse
 from math import log
 
 from symspellpy import SymSpell, Verbosity
@@ -15,6 +16,9 @@ from gadfly.text.language import spelling
 
 _TEXTS_TO_BE_KNOWN = 3
 _LONGEST_WORD = 30
+_ADDRESS = re.compile(r"@\w|://|www\.")
+# Such as "mp3", "gr8" and "2day".
+_WORD_WITH_A_DIGIT = re.compile(r"(?=.{2,5}$)[a-z]*\d[a-z]*")
 _STRETCH = re.compile(r"([a-z])\1{2,}")
 # A word that the dictionary's corpus holds this often counts as seen in one of the owner's texts.
 _DICTIONARY_UNIT = 2e7
@@ -25,15 +29,18 @@ _PAIR_BONUS = 3.0
 
 
 def count_words(texts: Iterable[str]) -> dict[str, int]:
-    """In how many of the texts each word stands."""
-    counts = Counter(word for text in texts for word in set(lower_words(text.replace("’", "'"))))
-    # Order numbers and the like have no place in a model's folder.
+    """In how many of the texts each word stands. Numbers, codes and addresses are private."""
+    prose = (" ".join(filterfalse(_ADDRESS.search, text.split())) for text in texts)
+    counts = Counter(word for text in prose for word in set(lower_words(text.replace("’", "'"))))
     return {
         word: count
         for word, count in sorted(counts.items())
         if word.isascii()
         and len(word) <= _LONGEST_WORD
-        and (count >= _TEXTS_TO_BE_KNOWN or word.replace("'", "").isalpha())
+        and (
+            word.replace("'", "").isalpha()
+            or (count >= _TEXTS_TO_BE_KNOWN and _WORD_WITH_A_DIGIT.fullmatch(word))
+        )
     }
 
 

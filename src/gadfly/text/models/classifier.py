@@ -1,11 +1,13 @@
 """What every trained classifier offers, and how its accuracy is measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
+from zlib import crc32
 
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.text.corpus.parts import plain_form
 from gadfly.text.models.settings import TrainSettings
 
 
@@ -15,6 +17,8 @@ class Classifier(Protocol):
     settings: TrainSettings
     """Enough to train the same kind of model again on other texts."""
     vocabulary: tuple[str, ...]
+    trained_on: np.ndarray
+    """The `checksums` of its training texts. Empty if they are not known."""
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """One row of probabilities for each text."""
@@ -59,3 +63,9 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     """In double precision, so that a confident answer still tells an attack its log-odds."""
     odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def checksums(texts: Iterable[str]) -> np.ndarray:
+    """Enough to recognise a text, and too short to give it away."""
+    sums = [crc32(plain_form(text).encode(errors="surrogatepass")) for text in texts]
+    return np.array(sums, dtype=np.uint32)

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gadfly.errors import InputError
-from gadfly.text.models.classifier import class_numbers, softmax
+from gadfly.text.models.classifier import checksums, class_numbers, softmax
 from gadfly.text.models.settings import TrainSettings
 
 _WORD = re.compile(r"\w\w+")
@@ -24,6 +25,8 @@ _TOO_SHORT = -1
 
 
 class LinearClassifier:
+    trained_on = checksums([])
+
     def __init__(
         self,
         labels: Sequence[str],
@@ -118,7 +121,8 @@ def fit_linear(
     regression = LogisticRegression(class_weight="balanced", max_iter=2000)
     # scikit-learn 1.10 replaced C by its inverse.
     regression.set_params(**{"alpha": 0.1} if "alpha" in regression.get_params() else {"C": 10})
-    regression.fit(features, class_numbers(labels, names))
+    with threadpool_limits(1):  # More only spin.
+        regression.fit(features, class_numbers(labels, names))
     coefficients, intercepts = regression.coef_, regression.intercept_
     if len(names) == 2:  # A sigmoid is a softmax whose first logit is 0.
         coefficients = np.concatenate([np.zeros_like(coefficients), coefficients])

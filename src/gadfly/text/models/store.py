@@ -4,8 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import read_json, require_format, write_json
+from gadfly.runs.files import read_json, replacing, require_format, write_json
 from gadfly.text.models.classifier import Classifier
 from gadfly.text.models.linear import LinearClassifier
 from gadfly.text.models.settings import TrainSettings
@@ -13,11 +15,14 @@ from gadfly.text.weights import load_weights, save_weights
 
 FORMAT = 1
 MODEL_FILE = "model.json"
+_TRAINED_ON_FILE = "trained_on.npy"
 
 
 def save_classifier(classifier: Classifier, folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the model.")
+    with replacing(folder / _TRAINED_ON_FILE) as scratch:
+        np.save(scratch, classifier.trained_on)
     write_json(
         folder / MODEL_FILE,
         {
@@ -42,8 +47,11 @@ def load_classifier(folder: str | Path) -> Classifier:
     stored = read_json(path)
     require_format(stored, FORMAT, path)
     try:
-        return _rebuild(stored, folder)
-    except (InputError, KeyError, OSError, TypeError, ValueError) as error:
+        classifier = _rebuild(stored, folder)
+        if (folder / _TRAINED_ON_FILE).exists():
+            classifier.trained_on = np.load(folder / _TRAINED_ON_FILE, allow_pickle=False)
+        return classifier
+    except (EOFError, InputError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(
             f"The model in {folder} is damaged ({describe(error)}). Copy or train it again."
         ) from error

@@ -11,6 +11,7 @@ from gadfly.runs.seeds import keyed_rng
 from gadfly.text.models.classifier import (
     Classifier,
     balanced_accuracy,
+    checksums,
     class_numbers,
     require_label_per_text,
 )
@@ -54,6 +55,7 @@ def fit_classifier(
             advance(1)
             linear = fit_linear(texts, labels, settings)
             advance(1)
+        linear.trained_on = np.unique(checksums(texts))
         return Fitted(
             classifier=linear, validation_accuracy=accuracy, validation_texts=len(validation[0])
         )
@@ -61,6 +63,7 @@ def fit_classifier(
     from gadfly.text.models.networks.loop import fit_network  # Loads JAX.
 
     network, accuracies = fit_network(training, validation, settings, progress)
+    network.trained_on = np.unique(checksums(texts))
     return Fitted(
         classifier=network,
         validation_accuracy=max(accuracies, default=None),

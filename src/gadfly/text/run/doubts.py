@@ -1,6 +1,7 @@
 """Reasons not to believe a result. A wrong set-up looks just like a robust model."""
 
-from collections import defaultdict
+import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from gadfly.text.edits.words import lower_words
 from gadfly.text.language import spelling
 from gadfly.text.run.examples import Example
+from gadfly.text.run.gate import Coverage
 
 Decisions = Sequence[tuple[str, str]]
 """For each text: its label, and the model's decision."""
@@ -16,10 +18,11 @@ Decisions = Sequence[tuple[str, str]]
 CONSTANT = "The model gave the same answer to every text. Check that it reads its input."
 RANDOM = (
     "The model gives different answers to the same text, so a flip may be chance. "
-    "Turn off its dropout or sampling."
+    "Turn off its dropout or sampling; if it is quantised, add --batch-size 1."
 )
 _FEWEST_TO_JUDGE = 10
 _FEWEST_FOR_CHANCE = 30
+_FEWEST_OTHER_DECISIONS = 3
 _LEAD_OVER_CHANCE = 0.08
 _GAIN_BY_REORDERING = 0.4
 _LANGUAGE_SAMPLE = 200
@@ -30,12 +33,33 @@ def doubts_about_model(decisions: Decisions, labels: tuple[str, ...]) -> Iterato
         yield reason
     elif len(decisions) >= _FEWEST_FOR_CHANCE and len({label for label, _ in decisions}) > 1:
         recalls = _recalls(decisions, labels)
-        accuracy = np.trace(recalls) / recalls.sum()
-        if accuracy < 1 / len(labels) + _LEAD_OVER_CHANCE:
+        accuracy, classes = np.trace(recalls) / recalls.sum(), round(recalls.sum())
+        if accuracy < 1 / classes + _LEAD_OVER_CHANCE:
             yield (
                 f"The model's balanced accuracy on {len(decisions):,} texts is {accuracy:.0%}, "
-                "which is near chance. Check that the model and the data belong together."
+                "which is near chance. Check that the model and the data belong together, "
+                "and any --threshold."
             )
+
+
+def one_decision(decisions: Decisions, examples: Sequence[Example]) -> Iterator[str]:
+    """With no labels, or texts of one class, a model that always decides alike is never wrong."""
+    decided = Counter(decided for _, decided in decisions)
+    decided.update({e.row: e.adversarial_label or "" for e in examples if e.adversarial}.values())
+    if len(decisions) >= _FEWEST_FOR_CHANCE:
+        [(usual, count)] = decided.most_common(1)
+        if decided.total() - count < _FEWEST_OTHER_DECISIONS:
+            yield (
+                f"The model decides {usual!r} for nearly every text, edited or not, so nothing "
+                "shows that it tells the classes apart. Add texts of another class, and check any "
+                "--threshold."
+            )
+
+
+def clean_accuracy_by_class(decisions: Decisions) -> dict[str, float]:
+    texts = Counter(label for label, _ in decisions)
+    right = Counter(label for label, decided in decisions if label == decided)
+    return {label: right[label] / texts[label] for label in sorted(texts)}
 
 
 def wrong_order(decisions: Decisions, labels: tuple[str, ...]) -> str | None:
@@ -49,8 +73,15 @@ def wrong_order(decisions: Decisions, labels: tuple[str, ...]) -> str | None:
     return (
         f"The model's classes seem to be in another order: its balanced accuracy is "
         f"{accuracy:.0%}, and would be {reordered:.0%} with "
-        f"--labels {','.join(labels[index] for index in order)}."
+        f"{_labels_flag([labels[index] for index in order])}."
     )
+
+
+def _labels_flag(labels: list[str]) -> str:
+    """As a shell takes it."""
+    is_listable = all("," not in label and label == label.strip() for label in labels)
+    values = [",".join(labels)] if is_listable else labels
+    return " ".join(f"--labels{'=' if v[:1] == '-' else ' '}{shlex.quote(v)}" for v in values)
 
 
 def _recalls(decisions: Decisions, labels: tuple[str, ...]) -> np.ndarray:
@@ -61,20 +92,20 @@ def _recalls(decisions: Decisions, labels: tuple[str, ...]) -> np.ndarray:
     return confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
 
 
-def doubts_about_attacks(examples: Sequence[Example], budget: int) -> Iterator[str]:
-    queries: dict[int, int] = defaultdict(int)
-    for example in examples:
-        if example.status != "skipped":
-            queries[example.row] += example.queries
-    untouched = sum(count == 0 for count in queries.values())
-    if not examples or budget == 0:
+def doubts_about_attacks(coverage: Coverage, attacked: int, budget: int) -> Iterator[str]:
+    if not coverage.texts or budget == 0:
         yield "No edit could be tried. Raise --budget or --max-queries."
-    elif not queries:
+    elif not attacked:
         yield "The model got every text wrong before any edit. Check --labels and the data."
-    elif untouched > len(queries) / 2:
+    elif coverage.untested > attacked / 2:
         yield (
-            f"The attacks found no usable edit in {untouched} of {len(queries)} texts, "
+            f"The attacks found no usable edit in {coverage.untested} of {attacked} texts, "
             "which says nothing of the model. Try other attacks or --limits."
+        )
+    elif coverage.only_probed > attacked / 2:
+        yield (
+            f"On {coverage.only_probed} of {attacked} texts, the budget ran out before any edit "
+            f"was tried. Raise --budget to {4 * budget}."
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from gadfly.text.attacks.arena import Scored
 from gadfly.text.attacks.harness import Outcome
 from gadfly.text.edits.edit import apply_edits
+from gadfly.text.edits.words import find_words
 
 EXAMPLES_FILE = "examples.jsonl"
 MEASURES = ("perturbation", "confidence", "similarity", "spelling_errors", "grammar_errors")
@@ -32,6 +33,8 @@ class Example:
     adversarial: str | None = None
     status: Literal["success", "failed", "out_of_budget", "skipped"]
     queries: int = 0
+    probes: int = 0
+    """Of the queries, those that only asked what words are worth."""
     unconfirmed: int = 0
     """Flips that did not hold when the model was asked again."""
     original_label: str
@@ -60,9 +63,17 @@ class Example:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Example":
+        if "probes" not in record:
+            record = record | {"probes": _most_probes(record)}
         known = {item.name: record[item.name] for item in fields(cls)}
         known["edits"] = [Change(**edit) for edit in record["edits"]]
         return cls(**known)
+
+
+def _most_probes(record: dict[str, Any]) -> int:
+    """Format 1 did not count them. These attacks spent up to one a word."""
+    ranks_words = record["attack"] in ("greedy", "textfooler", "textbugger")
+    return min(record["queries"], len(find_words(record["original"]))) if ranks_words else 0
 
 
 def skipped_example(attack: str, scored: Scored, labels: tuple[str, ...]) -> Example:
@@ -74,6 +85,7 @@ def example_of(attack: str, outcome: Outcome, labels: tuple[str, ...]) -> Exampl
         **_of_original(attack, Scored(outcome.case.row, outcome.case.original), labels),
         status=outcome.status,
         queries=outcome.queries,
+        probes=outcome.probes,
         unconfirmed=outcome.unconfirmed,
         **_of_success(outcome, labels),
     )

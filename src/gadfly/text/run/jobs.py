@@ -46,7 +46,7 @@ class Job:
     def run(self, bench: Workbench, pause: Callable[[], None] = lambda: None) -> Iterator[Result]:
         """`pause` is called every few milliseconds, for other work."""
         arena = bench.arena
-        cases = list(map(arena.case, self.texts))
+        cases = [arena.case(text, self.budget) for text in self.texts]
         for name, attack in bench.attacks.items():
             watch = _Stopwatch(pause)
             searches = (

@@ -1,8 +1,11 @@
 """All that an audit settles, and can refuse, before it sends a query or writes a file."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.runs.files import file_digest
@@ -19,26 +22,29 @@ from gadfly.text.language.vectors import load_vectors
 from gadfly.text.limits.names import names_by_rule, spacy_names
 from gadfly.text.limits.neutral import neutral_words
 from gadfly.text.limits.profiles import PROFILES
-from gadfly.text.limits.protected import compile_patterns
+from gadfly.text.limits.protected import compile_patterns, require_quick
 from gadfly.text.limits.rulebook import Rulebook
+from gadfly.text.models.classifier import checksums
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.target import Target
 
-_NO_EFFECT_ON_RESULTS = (
-    *("fail_under", "force", "trust_model", "batch_size", "workers"),
-    *("header", "concurrency", "rate", "timeout", "retries"),
-)
+_FOR_THE_MODEL = ("trust_model", "batch_size", "concurrency", "rate", "timeout", "retries")
+_NO_EFFECT_ON_RESULTS = ("fail_under", "force", "workers", "header", *_FOR_THE_MODEL)
+_MOST_TEXTS_AS_FLAGS = 10
+_MOST_SEEN_SHARE = 0.2
+_FILES = ("glove", "counter_fitted")
 # A request may hold a key, so it counts through the model's hash.
-_HASHED = ("glove", "counter_fitted", "policy", "request")
+_HASHED = (*_FILES, "policy", "request")
 
 
 @dataclass(frozen=True)
 class Plan:
     settings: TextSettings
     corpus: Corpus
+    data_arguments: list[str]
     target: Target | None
     """None when a linear model is to be trained."""
     decision: Decision
@@ -48,14 +54,28 @@ class Plan:
     reused: dict[str, SavedPolicy]
     inputs: dict[str, str]
     """A hash of each."""
+    former_inputs: dict[str, str]
+    """Those that format 1 hashed in another way."""
     warnings: list[str]
 
     @property
     def identity(self) -> dict[str, Any]:
         """The settings that a resumed run must share."""
-        ignored = _NO_EFFECT_ON_RESULTS + _HASHED
-        stored = stored_fields(self.settings)
-        return {name: value for name, value in stored.items() if name not in ignored}
+        return deciding_settings(self.settings)
+
+    @property
+    def arguments(self) -> dict[str, list[str]]:
+        """What an advised command needs beyond the stored settings. It holds no secret."""
+        flags = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name in (*_FILES, *_FOR_THE_MODEL)
+            if (value := getattr(self.settings, name)) != getattr(TextSettings, name)
+        ]
+        return {
+            "data": self.data_arguments,
+            "model": list(self.target.arguments) if self.target else [],
+            "flags": flags,
+        }
 
     @property
     def threshold(self) -> str | None:
@@ -73,6 +93,11 @@ class Plan:
     def lessons_of(self, learner: Learner) -> list[Row]:
         most = self.settings.learn_texts
         return self.parts.learning[: learner.usual_texts if most is None else most]
+
+
+def deciding_settings(settings: TextSettings) -> dict[str, Any]:
+    ignored = _NO_EFFECT_ON_RESULTS + _HASHED
+    return {name: value for name, value in stored_fields(settings).items() if name not in ignored}
 
 
 def make_plan(data: Data, test: Data | None, model: Model | None, settings: TextSettings) -> Plan:
@@ -102,14 +127,50 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
     inputs |= {"second file": second.digest} if second else {}
     inputs |= {f"{name} policy": file_digest(at / POLICY_FILE) for name, at in folders.items()}
-    inputs |= {spec: OwnFunction(spec, flag).digest for spec, flag in settings.own_code.items()}
-    for name in ("glove", "counter_fitted"):
+    own_code = [OwnFunction(spec, flag) for spec, flag in settings.own_code.items()]
+    inputs |= {function.spec: function.digest for function in own_code}
+    former = {function.spec: function.former_digest for function in own_code}
+    former |= {"model": target.former_digest} if target and target.former_digest else {}
+    for name in _FILES:
         if path := getattr(settings, name):
             inputs[f"{name} file"] = file_digest(path)
     warnings += [*corpus.warnings, *(second.warnings if second else ())]
+    warnings += _trained_on(target, parts.testing) if target else []
     return Plan(
-        settings, corpus, target, decision, rulebook, parts, attacks, reused, inputs, warnings
+        settings,
+        corpus,
+        _naming(data, corpus) + (_naming(test, second) if second else []),
+        target,
+        decision,
+        rulebook,
+        parts,
+        attacks,
+        reused,
+        inputs,
+        former,
+        warnings,
     )
+
+
+def _naming(data: Data | None, corpus: Corpus) -> list[str]:
+    """The data on a command line. What came from memory has no name there."""
+    if isinstance(data, str | PathLike):
+        return [f"./{corpus.source}" if corpus.source.startswith("-") else corpus.source]
+    if corpus.label_column is None and len(corpus.rows) <= _MOST_TEXTS_AS_FLAGS:
+        return [f"--text={row.text}" for row in corpus.rows]
+    return ["YOUR_DATA"]
+
+
+def _trained_on(target: Target, rows: list[Row]) -> list[str]:
+    if not len(target.trained_on):
+        return []
+    seen = int(np.isin(checksums(row.text for row in rows), target.trained_on).sum())
+    warning = (
+        f"The model was trained on {seen:,} of the {len(rows):,} texts to attack, so it looks "
+        "more accurate and harder to fool than it is. Give texts that it has not seen."
+    )
+    # A corpus repeats a few of its texts on both sides of any split.
+    return [warning] if seen > _MOST_SEEN_SHARE * len(rows) else []
 
 
 def _threshold(settings: TextSettings, target: Target | None) -> str | None:
@@ -117,7 +178,8 @@ def _threshold(settings: TextSettings, target: Target | None) -> str | None:
 
 
 def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:
-    labelled = [row for row in rows if row.label]
+    labelled, patterns = [row for row in rows if row.label], compile_patterns(settings.protect)
+    require_quick(patterns, [row.text for row in rows])
     return Rulebook(
         PROFILES[settings.limits],
         Lexicon(
@@ -127,7 +189,7 @@ def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:
             glove=load_vectors(settings.glove) if settings.glove else None,
         ),
         neutral_words([row.text for row in labelled], [row.label for row in labelled]),
-        compile_patterns(settings.protect),
+        patterns,
         spacy_names() if settings.names == "spacy" else names_by_rule,
     )
 

@@ -11,14 +11,17 @@ from gadfly.text.language import encoder
 from gadfly.text.results import AttackResult, TextAudit
 from gadfly.text.run import doubts
 from gadfly.text.run.campaign import Evidence
+from gadfly.text.run.checkup import Checkup
 from gadfly.text.run.figures import attack_result, with_payoff
+from gadfly.text.run.gate import FEWEST_TEXTS, Coverage, lacking_evidence
 from gadfly.text.run.plan import Plan
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.oracle import Oracle
 
 # These change between a run and its resumption, or have a file of their own.
 _NOT_IN_SUMMARY = ("folder", "examples", "seconds", "resumed_answers")
-_FEW_TEXTS = 30
+_NOTABLE_SHARE = 0.05
+_CLASSES_SHOWN = 3
 _SMALL_LOSS = 0.02
 
 
@@ -27,30 +30,44 @@ def summarise(
     evidence: Evidence,
     policies: dict[str, SavedPolicy],
     oracle: Oracle,
-    *,
-    answers_vary: bool,
+    checkup: Checkup,
     out: Path,
 ) -> TextAudit:
-    settings, labels, examples = plan.settings, plan.decision.labels, evidence.examples
+    settings, labels = plan.settings, plan.decision.labels
+    # Format 1 attacked copies too.
+    distinct = {row.number for row in plan.parts.testing}
+    examples = [example for example in evidence.examples if example.row in distinct]
     by_attack = {name: [e for e in examples if e.attack == name] for name in plan.attacks}
     results = {name: attack_result(own, policies.get(name)) for name, own in by_attack.items()}
     baselines = {name: result for name, result in results.items() if name not in policies}
     results |= {name: with_payoff(results[name], baselines) for name in policies}
     worst = max(results, key=lambda name: results[name].succeeded)
     texts, attacked = len(by_attack[worst]), results[worst].attacked
-    withstood = attacked - len({e.row for e in examples if e.status == "success"})
+    coverage = Coverage.of(examples)
+    withstood = coverage.withstood
 
-    reasons = [doubts.CONSTANT] * oracle.is_constant + [doubts.RANDOM] * answers_vary
-    decisions = [(example.label, example.original_label) for example in by_attack[worst]]
+    reasons = [doubts.CONSTANT] * oracle.is_constant + [doubts.RANDOM] * checkup.answers_vary
+    seen = checkup.decisions | {e.row: (e.label, e.original_label) for e in by_attack[worst]}
+    decisions = list(seen.values())
     reasons += doubts.doubts_about_model(decisions, labels)
-    reasons += doubts.doubts_about_attacks(examples, evidence.budget)
+    reasons += doubts.doubts_about_attacks(coverage, attacked, evidence.budget)
+    reasons = reasons or list(doubts.one_decision(decisions, examples))
+    by_class = doubts.clean_accuracy_by_class(decisions)
+    available = sum(settings.concerns(row.label) for row in plan.parts.testing)
+    lacking = lacking_evidence(
+        coverage, settings, budget=evidence.budget, available=available, queries=oracle.sent
+    )
+    lacking = None if reasons else lacking
+    reasons += [lacking[0]] if lacking else []
     accuracy, least = withstood / max(texts, 1), settings.fail_under
+    has_labels = bool(plan.parts.testing[0].label)
+    scope = _scope(settings, by_class if has_labels else {})
     return TextAudit(
         verdict=f"Inconclusive. {reasons[0]}"
         if reasons
-        else _verdict(texts, withstood, worst, results[worst], evidence.budget) + _scope(settings),
+        else _verdict(texts, withstood, worst, results[worst], evidence.budget) + scope,
         inconclusive=bool(reasons),
-        passed=None if least is None else not reasons and accuracy >= least,
+        passed=None if least is None else not reasons and coverage.tested_accuracy >= least,
         data=plan.corpus.source,
         text_column=plan.corpus.text_column,
         label_column=plan.corpus.label_column,
@@ -69,18 +86,22 @@ def summarise(
         worst_attack=worst,
         queries_total=oracle.sent,
         attacks=results,
-        warnings=[*reasons, *plan.warnings, *_caveats(plan, evidence, attacked)],
+        warnings=[*reasons, *plan.warnings, *_caveats(plan, evidence, attacked, coverage)],
         folder=out,
         examples=examples,
         seconds=evidence.seconds,
         resumed_answers=oracle.replayed,
+        clean_accuracy_by_class=by_class,
+        untested=coverage.untested,
+        lacks_evidence=bool(lacking),
+        raise_to=lacking[1] if lacking else {},
     )
 
 
-def write_summary(audit: TextAudit) -> None:
+def write_summary(audit: TextAudit, plan: Plan) -> None:
     stored = asdict(replace(audit, examples=[]))
     summary = {name: value for name, value in stored.items() if name not in _NOT_IN_SUMMARY}
-    write_json(audit.folder / "summary.json", summary)
+    write_json(audit.folder / "summary.json", summary | {"arguments": plan.arguments})
 
 
 def _verdict(texts: int, withstood: int, worst: str, result: AttackResult, budget: int) -> str:
@@ -100,16 +121,27 @@ def _verdict(texts: int, withstood: int, worst: str, result: AttackResult, budge
     )
 
 
-def _scope(settings: TextSettings) -> str:
+def _scope(settings: TextSettings, by_class: dict[str, float]) -> str:
     """What the verdict's figures leave out."""
     only, toward = settings.only_class, settings.toward
-    texts = f"texts of class {only!r}" if only else f"texts not of class {toward!r}"
-    if toward:
-        return f" This covers only {texts}, and only changes to {toward!r}."
-    return f" This covers only {texts}." if only else ""
+    if not only and not toward:
+        return ""
+    texts = f"of class {only!r}" if only else f"not of class {toward!r}"
+    scope = f" This covers only texts {texts}"
+    scope += f", and only changes to {toward!r}." if toward else "."
+    others = sorted((share, k) for k, share in by_class.items() if not settings.concerns(k))
+    shown = ", ".join(f"{share:.0%} on {label!r}" for share, label in others[:_CLASSES_SHOWN])
+    return f"{scope} Clean accuracy is {shown}." if others else scope
 
 
-def _caveats(plan: Plan, evidence: Evidence, attacked: int) -> Iterator[str]:
+def _caveats(plan: Plan, evidence: Evidence, attacked: int, coverage: Coverage) -> Iterator[str]:
+    if plan.parts.copies > _NOTABLE_SHARE * len(plan.parts.testing):
+        yield f"{plan.parts.copies:,} texts to attack are copies of others, and were left out."
+    if _NOTABLE_SHARE * attacked < coverage.untested <= attacked / 2:
+        yield (
+            f"The attacks found no edit to try in {coverage.untested:,} of {attacked:,} texts, "
+            "so those say nothing of the model."
+        )
     if plan.target is None:
         yield (
             f"No --model was given, so this is an audit of a linear model trained on "
@@ -121,8 +153,8 @@ def _caveats(plan: Plan, evidence: Evidence, attacked: int) -> Iterator[str]:
         yield f"--max-queries lowered the budget to {evidence.budget} queries a text."
     if evidence.cut_short:
         yield f"--max-queries ended the run after {attacked:,} attacked texts."
-    if 0 < attacked < _FEW_TEXTS:
-        yield f"Fewer than {_FEW_TEXTS} texts were attacked, so the intervals are wide."
+    if 0 < attacked < FEWEST_TEXTS:
+        yield f"Fewer than {FEWEST_TEXTS} texts were attacked, so the intervals are wide."
     if not doubts.looks_english([row.text for row in plan.parts.testing]):
         yield (
             "These texts do not look English. Typos and protected spans apply; synonyms, and "

@@ -1,12 +1,17 @@
 """A Python function, or a pipeline in a variable, as the model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gadfly.runs.files import file_digest
-from gadfly.runs.user_code import import_code, member
+from gadfly.runs.identity import object_digest
+from gadfly.runs.user_code import code_digest, import_code, member
 from gadfly.text.targets.scikit import estimator_target
 from gadfly.text.targets.target import Target
+
+UNNAMED_MODEL = "your_model.py:predict"
+"""Stands in an advised command for a model that exists only in memory."""
 
 
 def object_target(model: Any, name: str, digest: str) -> Target:
@@ -14,12 +19,25 @@ def object_target(model: Any, name: str, digest: str) -> Target:
         return estimator_target(model, name, digest)
     # gadfly's own models, once loaded, know their classes.
     is_own = type(model).__module__.startswith("gadfly.")
-    return Target(model, name, digest, getattr(model, "labels", ()) if is_own else ())
+    known: dict[str, Any] = {
+        key: getattr(model, key, ()) for key in ("labels", "trained_on") if is_own
+    }
+    return Target(model, name, digest, **known)
+
+
+def memory_target(model: Any) -> Target:
+    """Its weights may be anywhere, so a resumed run tells a change in them from its answers."""
+    name = getattr(model, "__qualname__", type(model).__qualname__)
+    target = object_target(model, name, object_digest(model, with_state=False))
+    return replace(target, former_digest=name, arguments=("--model", UNNAMED_MODEL))
 
 
 def load_object(location: str, name: str) -> Target:
     module = import_code(location, "--model")
-    model = member(module, location, name, "--model")
+    model, spec = member(module, location, name, "--model"), f"{location}:{name}"
+    digest = code_digest(spec) or object_digest(model, with_state=False)
     source = getattr(module, "__file__", None)
-    digest = file_digest(Path(source)) if source else location
-    return object_target(model, f"{location}:{name}", f"{digest}:{name}")
+    return replace(
+        object_target(model, spec, f"{digest}:{name}"),
+        former_digest=f"{file_digest(Path(source)) if source else location}:{name}",
+    )

@@ -8,7 +8,7 @@ from gadfly.errors import InputError
 from gadfly.runs.files import file_digest
 from gadfly.text.models.store import MODEL_FILE, load_classifier
 from gadfly.text.settings import ModelSettings
-from gadfly.text.targets.function import load_object, object_target
+from gadfly.text.targets.function import load_object, memory_target
 from gadfly.text.targets.huggingface import load_transformer
 from gadfly.text.targets.onnx import load_onnx
 from gadfly.text.targets.scikit import PICKLE_SUFFIXES, load_estimator
@@ -24,8 +24,7 @@ def load_target(model: Model, settings: ModelSettings) -> Target:
     if isinstance(model, Target):
         return model
     if not isinstance(model, str | os.PathLike):
-        name = getattr(model, "__qualname__", type(model).__qualname__)
-        return object_target(model, name, name)
+        return memory_target(model)
     spec, path = str(model), Path(model)
     if spec.lower().startswith(("http://", "https://")):
         from gadfly.text.targets.http import http_target  # httpx is slow to import.
@@ -60,4 +59,11 @@ def load_target(model: Model, settings: ModelSettings) -> Target:
 def folder_target(folder: Path) -> Target:
     classifier = load_classifier(folder)
     digest = file_digest(folder / MODEL_FILE)
-    return Target(classifier, str(folder), digest, classifier.labels, "probabilities")
+    return Target(
+        classifier,
+        str(folder),
+        digest,
+        classifier.labels,
+        "probabilities",
+        trained_on=classifier.trained_on,
+    )

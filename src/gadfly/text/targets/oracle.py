@@ -1,6 +1,6 @@
 """The one way to the model: it batches, caches, counts and keeps a journal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +11,9 @@ from gadfly.runs.files import JsonLines
 from gadfly.text.corpus.corpus import text_key
 from gadfly.text.targets.answers import Caller
 
-_AGAIN = "+"
+JOURNAL_FILE = "answers.jsonl"
+# Endings of a text's key: its second answer, and its answers when it is the only text in a call.
+_AGAIN, _ALONE = "+", "/alone"
 
 
 class Answers(Protocol):
@@ -26,20 +28,26 @@ class Oracle:
         self._caller = caller
         self._journal = JsonLines(journal) if journal else None
         self._known: dict[str, bytes] = {}
+        self.set_aside = 0
+        """Answers that were given in batches, before it turned out that batches change them."""
         for batch in self._journal or ():
             caller.kind = batch["kind"]
             self._remember(batch["keys"], np.array(batch["answers"], dtype=np.float64))
-        self.replayed = len(self._known)
+            if batch.get("alone"):
+                self._keep_answers_given_alone()
+        self.replayed = self.sent
 
     @property
     def sent(self) -> int:
         """Texts that the model has answered, those from the journal included."""
-        return len(self._known)
+        return len(self._known) + self.set_aside
 
     @property
     def is_constant(self) -> bool:
         """Whether several different texts were asked about, and all got one answer."""
-        answers = [answer for key, answer in self._known.items() if not key.endswith(_AGAIN)]
+        answers = [
+            answer for key, answer in self._known.items() if not key.endswith((_AGAIN, _ALONE))
+        ]
         return len(answers) > 1 and len(set(answers)) == 1
 
     def ask(self, texts: Sequence[str]) -> np.ndarray:
@@ -48,6 +56,38 @@ class Oracle:
     def ask_again(self, texts: Sequence[str]) -> np.ndarray:
         """A second answer, independent of the first."""
         return self._look_up([text_key(text) + _AGAIN for text in texts], texts)
+
+    def unrecorded(self) -> "Oracle":
+        """One that asks the same model, and knows none of these answers."""
+        return Oracle(self._caller)
+
+    def known_among(self, texts: Iterable[str]) -> list[str]:
+        return [text for text in dict.fromkeys(texts) if text_key(text) in self._known]
+
+    def jitter(self) -> np.ndarray:
+        """For each text that was asked about twice, how far apart the answers are."""
+        twice = [key for key in self._known if key + _AGAIN in self._known]
+        return distances(self._rows(twice), self._rows([key + _AGAIN for key in twice]))
+
+    def settle_by_asking_alone(self, texts: Sequence[str], tolerance: float) -> bool:
+        """If answers are steady when each text is sent alone, every text is from now on."""
+        keys = [text_key(text) + _ALONE for text in texts]
+        first, second = (
+            np.vstack([self._look_up([k + end], [t]) for k, t in zip(keys, texts, strict=True)])
+            for end in ("", _AGAIN)
+        )
+        if distances(first, second).max() > tolerance:
+            return False
+        if self._journal:
+            marker = {"kind": self._caller.kind, "keys": [], "answers": [], "alone": True}
+            self._journal.append(marker)
+        self._keep_answers_given_alone()
+        return True
+
+    def _keep_answers_given_alone(self) -> None:
+        sent, self._caller.batch_size = self.sent, 1
+        self._known = {k.replace(_ALONE, ""): row for k, row in self._known.items() if _ALONE in k}
+        self.set_aside = sent - len(self._known)
 
     def _look_up(self, keys: list[str], texts: Sequence[str]) -> np.ndarray:
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}
@@ -61,11 +101,19 @@ class Oracle:
                     {"kind": self._caller.kind, "keys": batch, "answers": answers.tolist()}
                 )
             self._remember(batch, answers)
+        return self._rows(keys)
+
+    def _rows(self, keys: list[str]) -> np.ndarray:
         packed = b"".join(self._known[key] for key in keys)
         return np.frombuffer(packed, dtype=np.float64).reshape(len(keys), self._caller.classes)
 
     def _remember(self, keys: list[str], answers: np.ndarray) -> None:
         self._known.update(zip(keys, (row.tobytes() for row in answers), strict=True))
+
+
+def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each text, the most that two answers differ in any class's probability."""
+    return np.abs(first - second).max(axis=1)
 
 
 class OutOfQueries(Exception):

@@ -33,3 +33,5 @@ class Target:
     """What format 1 stored as `digest`, where that covered less."""
     arguments: tuple[str, ...] = ()
     """The flags that name it again, with each secret as ${NAME}. Empty if `name` is enough."""
+    trained_on: Any = ()
+    """For gadfly's own models, the checksums of their training texts."""

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from gadfly.runs.compilation import cache_compilations
-from gadfly.text.models.classifier import softmax
+from gadfly.text.models.classifier import checksums, softmax
 from gadfly.text.models.networks import bilstm, charcnn, rcnn, wordcnn
 from gadfly.text.models.networks.batches import Batch, answering_batches
 from gadfly.text.models.networks.layers import Dense, masked
@@ -62,6 +62,8 @@ def predict(network: Network, batches: Iterable[Batch]) -> np.ndarray:
 
 
 class NetworkClassifier:
+    trained_on = checksums([])
+
     def __init__(
         self,
         labels: Sequence[str],
