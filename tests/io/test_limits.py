@@ -59,6 +59,13 @@ def test_a_packed_table_is_read_unless_it_expands_hugely(tmp_path, lowered, suff
         inspect(path)
 
 
+@pytest.mark.parametrize("rows", [b"a\n" * 600_000, b"[" + b"[]," * 600_000 + b"[]]"], ids=len)
+def test_a_multitude_of_tiny_rows(tmp_path, rows):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(rows))
+    with pytest.raises(InputError, match="limit for such a file is 500,000"):
+        inspect_texts(tmp_path / "a.gz")
+
+
 @pytest.mark.parametrize("inspect", [inspect_texts, inspect_logs])
 @pytest.mark.parametrize("in_lists", [False, True])
 def test_a_parquet_dictionary_counts_at_its_full_size(tmp_path, inspect, in_lists):

@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 import chardet
 
 from gadfly.errors import InputError
+from gadfly.io import limits
 from gadfly.io.limits import SizeLimit
 
 
@@ -83,10 +84,13 @@ def refuse_pointer(start: bytes, path: Path) -> None:
 def _read_within(
     limit: SizeLimit, stream: IO[bytes], path: Path, stored: Callable[[], int | None]
 ) -> bytes:
-    content = io.BytesIO()
+    content, line = io.BytesIO(), 0
     while piece := stream.read(2**20):
         content.write(piece)
         limit.require(content.tell(), path, stored())
+        if limit.in_lines:
+            line = 0 if b"\n" in piece or b"\r" in piece else line + len(piece)
+            limits.require_count(line, limits.LONGEST_LINE, "characters in a line", path)
     return content.getvalue()
 
 

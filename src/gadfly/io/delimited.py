@@ -103,9 +103,12 @@ class DelimitedText:
         def mostly(holds: Callable[[list[str]], bool]) -> bool:
             return sum(map(holds, rows)) >= max(0.9 * (len(rows) - 1), 1)
 
-        is_spaced = mostly(lambda cells: cells[1].startswith(" ")) and (
-            any(cell.startswith(' "') for cells in rows for cell in cells[1:])
-            or rows[0][1].startswith(" ")
+        is_spaced = (
+            mostly(lambda cells: any(cell.startswith(" ") for cell in cells[1:]))
+            and all(cell.startswith(" ") for cell in rows[0][1:])
+        ) or (
+            mostly(lambda cells: cells[1].startswith(" "))
+            and any(cell.startswith(' "') for cells in rows for cell in cells[1:])
         )
         is_single = mostly(lambda cells: any(re.fullmatch(r"(?s) *'.*'", cell) for cell in cells))
         return (_SPACED if is_spaced else {}) | (_SINGLE_QUOTED if is_single else {})

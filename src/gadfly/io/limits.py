@@ -1,12 +1,15 @@
 """Every limit on the size of a user's data. Each is checked before the work that it bounds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from gadfly.errors import InputError
 
 MOST_EXPANSION = 300
 """Texts and logs pack to a twentieth at best. Only padding and repetition come near this."""
 MOST_TEXTS = 20_000_000
+FEW_TEXTS = 500_000
+"""Beyond this, a file may hold a text for each of its bytes. A real one takes ten or more."""
 MOST_COLUMNS = 20_000
 MOST_VALUES_A_STEP = 1_000_000
 MOST_BLANK_CELLS = 5_000_000
@@ -21,6 +24,8 @@ class SizeLimit:
     """Bytes, unpacked."""
     small: int
     """Up to this many bytes are read however tightly they were packed."""
+    in_lines: bool = False
+    """Whether the bytes must be lines of text, so that an endless one can be refused early."""
 
     def require(self, size: int, source: object, stored: int | None = None) -> None:
         """`stored` is the room that these bytes take on disk, where they are packed."""
@@ -40,13 +45,23 @@ class SizeLimit:
 TEXTS = SizeLimit(most=2**30, small=2**25)
 LOGS = SizeLimit(most=32 * 2**30, small=2**28)
 # A number costs far more to read as text than in an array.
-LOGS_AS_TEXT = SizeLimit(most=LOGS.most, small=TEXTS.small)
+LOGS_AS_TEXT = SizeLimit(most=LOGS.most, small=TEXTS.small, in_lines=True)
 
 
 def require_count(count: int, most: int, things: str, source: object) -> None:
     if count > most:
         raise InputError(
             f"{source} has more than {most:,} {things}, which is the limit. Give a part of it."
+        )
+
+
+def require_texts(count: int, path: Path) -> None:
+    """A row costs hundreds of bytes in memory, however short it is."""
+    require_count(count, MOST_TEXTS, "rows or lines", path)
+    if count > max(FEW_TEXTS, path.stat().st_size):
+        raise InputError(
+            f"{path} packs {count:,} rows into fewer bytes, and the limit for such a file is "
+            f"{FEW_TEXTS:,}. If it is sound, save it as plain CSV, or audit a sample of it."
         )
 
 

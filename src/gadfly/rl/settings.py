@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from gadfly.errors import InputError, not_a_name
 from gadfly.rl.presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
+from gadfly.runs.identity import added_later
 
 Physics = Literal["auto", "stock", "d4rl"]
 
@@ -27,7 +28,7 @@ class _Checked:
             for each in listed if get_origin(kind) is Literal else ():
                 if each not in get_args(kind):
                     raise InputError(f"{flag} is {each!r}. Use {', '.join(get_args(kind))}.")
-            bounds = setting.metadata
+            bounds = setting.metadata if "allows" in setting.metadata else None
             if bounds and value is not None and not (isfinite(value) and bounds["allows"](value)):
                 raise InputError(f"{flag} is {value}. It must be {bounds['rule']}.")
 
@@ -62,6 +63,8 @@ class LogColumns(_Checked):
     """The column that says who supplied a row, or none. A scan compares the sources."""
     action_kind: Literal["auto", "continuous", "discrete"] = "auto"
     """auto follows the file, or else takes up to 32 different whole numbers as discrete."""
+    encoding: str | None = added_later(None)
+    """A CSV file's encoding, such as cp1251. Guessed when left out."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,8 @@ FORMS = {
     "plain": PLAIN.encode(),
     "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16 with tabs": PLAIN.replace(",", "\t").encode("utf-16"),
+    "spaces": PLAIN.replace(",", ", ").encode(),
+    "excel's hint": f"sep=|\n{PLAIN.replace(',', '|')}".encode(),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ",").encode(),
     "title, blanks": f"Läufe, März\n\n{PLAIN},,,,,\n".encode("cp1252"),
     "pandas": b""",Obs 1,Obs 0,Action,Reward,Terminated,Truncated,note
@@ -55,6 +57,21 @@ def test_a_copy_changes_only_the_cells_whose_reward_changed(saved, tmp_path):
     rows = [line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines()]
     assert [float(rows[i].pop(3)) for i in (1, 3)] == pytest.approx([2.8, 0.4])
     assert rows[1:] == [["1", "2", "0.5", "0", "0"], PLAIN.split()[2].split(","), list("56001")]
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst", "zip"])
+def test_a_copy_is_packed_as_its_name_says(saved, tmp_path, suffix):
+    out = tmp_path / f"out.csv.{suffix}"
+    poison_rewards(saved(PLAIN), out, "full-invert")
+    assert not out.read_bytes().startswith(b"obs")
+    assert open_logs(out).logs.rewards.tolist() == [-1.5, -2, -3]
+
+
+def test_a_guessed_encoding_is_named_where_it_matters_and_a_flag_settles_it(saved):
+    data = saved(PLAIN.replace("reward", "gain_é").encode("cp850"))
+    told = LogColumns(reward_column="gain_é", encoding="cp850")
+    assert (inspect_logs(data, told).rewards.max, inspect_logs(data, told).warnings) == (3, [])
+    assert "--encoding" in inspect_logs(data, LogColumns(reward_column="gain_*")).warnings[0]
 
 
 def test_a_stamp_beside_another_file_of_that_name_does_not_expose_it(saved, tmp_path):

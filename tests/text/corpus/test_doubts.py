@@ -40,6 +40,7 @@ def read(tmp_path):
 TWINS = {
     "clean": table(CLEAN),
     "some floats": table([(t, label + ".0" * (n > 5)) for n, (t, label) in enumerate(CLEAN)]),
+    "some exponents": table([*CLEAN[:-1], (CLEAN[-1][0], "1.000e+00")]),
     "spaces": table(CLEAN, '{1}, "{0}"', "label, text"),
     "spaces below the header": table(CLEAN, '{1}, "{0}"', "label,text"),
     "spaces without quotes": table(CLEAN, "{1}; {0}", "label; text"),

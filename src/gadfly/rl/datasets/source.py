@@ -82,7 +82,7 @@ def open_logs(
     name = os.fspath(data)
     path, warnings = _locate(name, progress)
     with _unreadable(path):
-        stored_as = format_of(path)
+        stored_as = format_of(path, columns.encoding)
         with stored_as.open(path) as contents:
             return _read(name, path, stored_as, contents, columns, warnings)
 

@@ -33,7 +33,7 @@ def read_file(path: Path, encoding: str | None) -> Table:
         raise InputError(f"{path} is a tar archive. Unpack it, and give the table or folder in it.")
     text, _, warnings = decode(content, encoding, path)
     del content
-    limits.require_count(max(map(text.count, "\r\n")), limits.MOST_TEXTS, "lines", path)
+    limits.require_texts(max(map(text.count, "\r\n")), path)
     start = text[:1000].lstrip()
     if re.match(r"(?i)<!doctype html|<html|<\?xml", start):
         raise InputError(f"{path} is a web page or XML, not a table. Save the data as CSV.")
@@ -131,7 +131,7 @@ def _read_arrow(content: bytes, path: Path) -> Table:
             table = open_parquet(buffer, limits.TEXTS, path).read()
         else:
             table = read_arrow(buffer, limits.TEXTS, path)
-        limits.require_count(len(table), limits.MOST_TEXTS, "rows", path)
+        limits.require_texts(len(table), path)
         return table_of_arrow(table)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path} is a damaged {kind} file ({describe(error)}).") from error
@@ -207,6 +207,8 @@ def _read_json(text: str, path: Path) -> Table:
                 # With no record on the first line, the file is one document, broken further on.
                 at = number if whole else max(number, broken_at)
                 raise InputError(f"Line {at} of {path} is not JSON. Mend it.") from error
+    parts = whole.values() if isinstance(whole, dict) else [whole]
+    limits.require_texts(max((len(p) for p in parts if isinstance(p, list)), default=0), path)
     return table_of_object(whole)
 
 

@@ -13,7 +13,8 @@ MOST_CLASSES = 200
 _ITEM = r"""'[^']*'|"[^"]*"|[-\d.]++"""
 _LIST_OF_ONE = re.compile(rf"\[\s*({_ITEM})?\s*\]")
 _LIST = re.compile(rf"\[\s*(?:{_ITEM})[\s,].*\]", re.DOTALL)
-_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0*)?")
+# Not 01 or 1,000, which may be codes of their own.
+_NUMBER = re.compile(r"(?i)[-+]?(?!0\d)\d{1,12}(\.\d*|,00?)?(e[-+]?0?\d)?")
 _FOLD = re.compile(r"(?i)(part|fold|split|batch|chunk|shard|set|subset)[-_ ]?\d+")
 _NO_CLASS = {"unsup", "unlabeled", "unlabelled", "nan", "null", "n/a", "#n/a", "<na>", "?"}
 _FLAGS = {"true": "1", "false": "0"}
@@ -27,10 +28,7 @@ def read_labels(cells: Collection[str], threshold: float | None, source: str) ->
         if not math.isfinite(threshold):
             raise InputError(f"--label-threshold is {threshold}. Give a number, such as 0.5.")
         return {cell: label and _side(label, threshold, source) for cell, label in labels.items()}
-    plain = {
-        cell: whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
-        for cell, label in labels.items()
-    }
+    plain = {cell: _as_whole_number(label) for cell, label in labels.items()}
     # A file that spells each number in one way keeps its spelling, which --labels may name.
     return plain if len(set(plain.values())) < len(set(labels.values())) else labels
 
@@ -98,6 +96,11 @@ def _bare(cell: str) -> str:
         return label
     item = listed[1] or ""
     return item[1:-1].strip() if item.startswith(("'", '"')) else item
+
+
+def _as_whole_number(label: str) -> str:
+    score = as_score(label) if _NUMBER.fullmatch(label) else None
+    return label if score is None or score % 1 else str(int(score))
 
 
 def _side(label: str, threshold: float, source: str) -> str:

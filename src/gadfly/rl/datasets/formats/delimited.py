@@ -90,7 +90,10 @@ class _Steps:
     @classmethod
     def of(cls, path: Path, encoding: str | None) -> "_Steps":
         text, encoding, guessed = decode(read_bytes(path, limits.LOGS_AS_TEXT), encoding, path)
-        table = DelimitedText.separated(text, path, _header_width).with_best_quoting(SAMPLE_ROWS)
+        table = DelimitedText.separated(text, path, _header_width)
+        # Without quotation marks, spaces stay in their cells, and so in a copy.
+        if '"' in text or "'" in text:
+            table = table.with_best_quoting(SAMPLE_ROWS)
         if (number := _find_header(table.sample())) is None:
             raise InputError(
                 f"{path} has no header row. Name its columns, as in obs_0,action_0,reward,terminal."
