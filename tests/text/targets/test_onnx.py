@@ -1,11 +1,16 @@
 """ONNX files. Their exports from scikit-learn and transformers are tested beside the originals."""
 
+import json
+
 import numpy as np
 import pytest
 import toy
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from gadfly import InputError
+from gadfly import InputError, ModelSettings
+from gadfly.runs.files import file_digest
+from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.loading import load_target
 from gadfly.text.targets.onnx import onnx_files
 
 onnx = pytest.importorskip("onnx")
@@ -38,3 +43,51 @@ def test_the_files_include_external_data_and_the_tokenizer(tmp_path):
     (tmp_path / "w.data").unlink()
     with pytest.raises(InputError, match=r"w\.data"):
         onnx_files(path)
+
+
+def answers(path, texts):
+    return Caller(load_target(path, ModelSettings()), toy.LABELS, ModelSettings())(texts)
+
+
+def test_other_external_data_is_another_model(tmp_path):
+    targets = []
+    for scale in (1, 2):
+        (folder := tmp_path / str(scale)).mkdir()
+        saving = {"save_as_external_data": True, "location": "w.data", "size_threshold": 0}
+        targets.append(load_target(save_sums(folder, scale=scale, **saving), ModelSettings()))
+    assert targets[0].digest != targets[1].digest
+    assert {target.former_digest for target in targets} == {file_digest(folder / "model.onnx")}
+
+
+@pytest.mark.parametrize("shape", ["texts, tokens", "1, tokens", "texts, 6", "2, 6"])
+def test_graphs_of_a_fixed_shape(tmp_path, shape):
+    texts = ["superb", "slow and boring plot", "", "a decent plot", "lovely but slow"]
+    assert answers(save_sums(tmp_path, shape), texts) == pytest.approx(toy.Model()(texts))
+
+
+@pytest.mark.parametrize("place", ["tokenizer.json", "tokenizer_config.json", "config.json", None])
+def test_a_text_is_cut_at_the_models_own_limit(tmp_path, place):
+    path = save_sums(tmp_path)
+    if place == "tokenizer.json":
+        tokenizer = Tokenizer.from_file(str(tmp_path / place))
+        tokenizer.enable_truncation(700)
+        tokenizer.save(str(tmp_path / place))
+    elif place:
+        field = "max_position_embeddings" if place == "config.json" else "model_max_length"
+        (tmp_path / place).write_text(json.dumps({field: 700}))
+    expected = toy.Model()(["superb" if place else "superb slow"])
+    assert answers(path, ["plot " * 699 + "superb slow"]) == pytest.approx(expected)
+
+
+def test_idle_threads_do_not_spin(tmp_path, monkeypatch):
+    runtime, sessions = pytest.importorskip("onnxruntime"), []
+
+    class Recorded(runtime.InferenceSession):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            sessions.append(self)
+
+    monkeypatch.setattr(runtime, "InferenceSession", Recorded)
+    load_target(save_sums(tmp_path), ModelSettings())
+    [options] = [session.get_session_options() for session in sessions]
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"

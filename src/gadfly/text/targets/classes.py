@@ -1,4 +1,4 @@
-"""Match a model's names for its classes with the data's."""
+"""Match a model's names for its classes with the data's: as a whole, and one to one."""
 
 import re
 from collections.abc import Sequence
@@ -8,55 +8,67 @@ from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.target import Target
 
 _UNNAMED_CLASSES = ("0", "1")
-_SHORTEST_ABBREVIATION = 3
+_SHORT_FORMS = {"pos": "positive", "neg": "negative", "neu": "neutral", "neut": "neutral"}
+_YES = ("1", "+1", "true", "yes")
+_PLACEHOLDER = re.compile(r"label_\d+", re.IGNORECASE)
 
 
 def find_class(name: str, among: Sequence[str]) -> int | None:
     """The one class that `name` means: "POSITIVE" finds "pos", and "LABEL_1" or "1.0" finds "1"."""
     key = _plain(name)
-    keys = [_plain(other) for other in among]
-    tests = (
-        [other == name for other in among],
-        [other == key for other in keys],
-        [_abbreviates(key, other) or _abbreviates(other, key) for other in keys],
-    )
+    tests = ([other == name for other in among], [_plain(other) == key for other in among])
     return next((hits.index(True) for hits in tests if sum(hits) == 1), None)
 
 
 def find_class_or_number(name: str, among: Sequence[str]) -> int | None:
     """Failing a name, a number counts from the first class."""
     found = find_class(name, among)
-    return find_class(name, [str(at) for at in range(len(among))]) if found is None else found
+    return place_of(name, len(among)) if found is None else found
+
+
+def place_of(name: str, count: int) -> int | None:
+    """Of "1" or "LABEL_1", among that many classes."""
+    return int(_plain(name)) if is_number(name) and int(_plain(name)) < count else None
+
+
+def is_number(name: str) -> bool:
+    return _plain(name).isdecimal()
+
+
+def is_placeholder(name: str) -> bool:
+    """transformers calls an unnamed output by its place, whatever the data called it."""
+    return bool(_PLACEHOLDER.fullmatch(name))
 
 
 def class_order(
     target: Target, in_data: Sequence[str], settings: ModelSettings
 ) -> tuple[tuple[str, ...], list[str]]:
     """The classes in the order of the model's answers, as the data names them; and warnings."""
+    own, given = target.labels, settings.labels or tuple(in_data)
     if target.multi_label and settings.head is None:
         raise InputError(
-            f"{target.name} scores each of {', '.join(target.labels)} on its own. "
+            f"{target.name} scores each of {', '.join(own)} on its own. "
             "Choose the one that the labels are about with --head."
         )
-    given = settings.labels or tuple(in_data)
     if settings.head is not None:
         labels = given or (f"not {settings.head}", settings.head)
         if len(labels) != 2:
             raise InputError("--head needs two classes. Name them with --labels no,yes.")
-        is_reversed = not settings.labels and find_class(settings.head, labels) == 0
-        return labels[::-1] if is_reversed else labels, []
-    own = target.labels
-    if not own:
+        at = find_class_or_number(settings.head, own)
+        return _no_then_yes(labels, settings.head if at is None else own[at], target, settings)
+    if len(own) == 1 and len(given) == 2:
+        return _no_then_yes(given, own[0], target, settings)
+    if len(own) < 2:
         return given or _UNNAMED_CLASSES, []
 
     places = [find_class(name, own) for name in given]
     warnings = []
-    if None in places and settings.labels:
-        places = list(range(len(own))) if len(given) == len(own) else [None]
-    elif None in places:
-        are_numbers = all(_plain(name).isdigit() for name in own) and len(given) == len(own)
-        numbers = [str(at) for at in range(len(own))]
-        places = [*range(len(own))] if are_numbers else [find_class(x, numbers) for x in given]
+    are_unnamed = all(map(is_placeholder, own)) and not any(map(is_placeholder, given))
+    if settings.labels and (None in places or are_unnamed) and len(given) == len(own):
+        places = _others_in_order([None] * len(own) if are_unnamed else places, own, given)
+    elif None in places and not settings.labels:
+        are_numbers = all(_is_integer(name) for name in own) and len(given) == len(own)
+        places = [*range(len(own))] if are_numbers else [place_of(x, len(own)) for x in given]
         if None not in places:
             pairs = ", ".join(f"{x} is {own[at or 0]}" for x, at in zip(given, places, strict=True))
             warnings.append(f"Classes were matched by their order: {pairs}. --labels changes that.")
@@ -69,9 +81,51 @@ def class_order(
     return tuple(renamed.get(at, name) for at, name in enumerate(own)), warnings
 
 
+def decision_rule(target: Target, labels: Sequence[str], settings: ModelSettings) -> str | None:
+    """--threshold, or else the model's own rule. `labels` are from `class_order`."""
+    if settings.threshold or not target.threshold:
+        return settings.threshold
+    name, _, probability = target.threshold.rpartition("=")
+    if name not in target.labels:
+        return target.threshold
+    at = target.labels.index(name)
+    if settings.head is not None and not target.hardened:  # The head is the second class.
+        at = int(find_class_or_number(settings.head, target.labels) == at)
+    return f"{labels[at]}={probability}"
+
+
+def _others_in_order(
+    places: list[int | None], own: Sequence[str], given: Sequence[str]
+) -> list[int | None]:
+    """--labels renames the classes in order, but may not give one the name of another."""
+    for at, (place, name) in enumerate(zip(places, given, strict=True)):
+        if place not in (None, at) and not _is_integer(name):
+            return [None]
+    return list(range(len(own)))
+
+
+def _no_then_yes(
+    labels: Sequence[str], output: str, target: Target, settings: ModelSettings
+) -> tuple[tuple[str, ...], list[str]]:
+    """The two classes of one output, whose score is the second's."""
+    no, yes = labels
+    # Output 0 of several does not mean the label 0, unless it is one of two rival classes.
+    is_name = not is_number(output) or (len(target.labels) == 2 and not target.multi_label)
+    found = find_class(output, labels) if is_name else None
+    if found is not None or settings.labels or _plain(yes) in _YES:
+        return (yes, no) if found == 0 else (no, yes), []
+    return (no, yes), [
+        f"The output {output} was taken as the score of {yes}. --labels changes that."
+    ]
+
+
+def _is_integer(name: str) -> bool:
+    return is_number(name.removeprefix("-")) or name in ("False", "True")
+
+
 def _plain(name: str) -> str:
-    return re.sub(r"^(__label__|label_)|(?<=\d)\.0+$", "", name.strip().casefold())
-
-
-def _abbreviates(short: str, full: str) -> bool:
-    return len(short) >= _SHORTEST_ABBREVIATION and short.isalpha() and full.startswith(short)
+    """Capitals, quotes, a full stop and the marks between words make no other name."""
+    name = name.strip().strip("\"'*`").rstrip(".!").casefold()
+    name = re.sub(r"^(__label__|label_)|(?<=\d)\.0+$", "", name)
+    name = re.sub(r"(?<=[^\W\d_])[-_ ]+(?=[^\W\d_])", " ", name)
+    return _SHORT_FORMS.get(name, name)

@@ -2,18 +2,22 @@
 
 import hashlib
 import json
-import os
-import re
+import logging
+import shlex
+import ssl
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC
 from email.utils import parsedate_to_datetime
+from queue import Empty, SimpleQueue
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from gadfly.errors import InputError, TargetError
 from gadfly.text.settings import ModelSettings
+from gadfly.text.targets.credentials import Credentials
 from gadfly.text.targets.shapes import choose_shape
 from gadfly.text.targets.target import Target
 
@@ -22,57 +26,111 @@ _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 300.0
 _MOST_REPLY_BYTES = 2**27
 _PASSING_STATUSES = (408, 425, 429)
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_TOO_LARGE = 413
+# On Windows, Ctrl-C does not end a wait.
+_SECONDS_A_WAIT = 0.2
 
 
 class _Passing(Exception):
     """A failure that may be gone after a wait."""
 
-    def __init__(self, reason: str, wait: float | None = None) -> None:
+    def __init__(self, reason: str, wait: float | None = None, reply: str = "") -> None:
         super().__init__(reason)
-        self.wait = wait
+        self.wait, self.reply = wait, reply
+
+
+class _TooLarge(Exception):
+    """The server takes fewer texts in a request."""
 
 
 def http_target(address: str, settings: ModelSettings) -> Target:
     endpoint = Endpoint(address, settings)
-    identity = f"{address} {endpoint.shape}".encode(errors="surrogatepass")
-    texts_at_once = (settings.batch_size or _BATCH) * settings.concurrency
-    digest = hashlib.sha256(identity).hexdigest()
-    return Target(endpoint, endpoint.name, digest, batch_size=texts_at_once)
+    # As written, so that a new value of a ${NAME} makes no new model. Stored runs hold this hash.
+    request, reply = settings.request or endpoint.shape.request, endpoint.shape.reply
+    identity = f"{address} Shape(request={request!r}, reply={reply!r})"
+    return Target(
+        endpoint,
+        endpoint.name,
+        hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest(),
+        batch_size=_BATCH,
+        batches_at_once=settings.concurrency,
+        arguments=tuple(endpoint.credentials.arguments),
+        without_secrets=endpoint.credentials.struck,
+    )
 
 
 class Endpoint:
+    """No error is chained to a library's, which `--debug` would print with its keys."""
+
     def __init__(self, address: str, settings: ModelSettings) -> None:
         self._settings = settings
-        self._secrets: list[str] = []
+        self.credentials = credentials = Credentials()
         try:
-            self._url = url = httpx.URL(self._expanded(address))
-        except httpx.InvalidURL:
-            raise InputError("--model is not a valid HTTP address. Check it.") from None
-        self._secrets += [url.password, url.userinfo.decode(), *url.params.values()]
-        self._headers = {"Content-Type": "application/json"}
+            self._url = url = httpx.URL(credentials.address(address))
+        except (httpx.InvalidURL, UnicodeError):
+            url = httpx.URL()
+        if not url.host:
+            raise InputError("--model is not a valid HTTP address. Check it.")
+        self._headers = httpx.Headers({"Content-Type": "application/json"})
         for header in settings.header:
-            name, colon, value = map(str.strip, self._expanded(header).partition(":"))
-            if not colon or not f"{name}{value}".isascii() or not value.isprintable():
-                raise InputError("Write --header as 'Name: value', with a key as ${VARIABLE}.")
-            self._headers[name] = value
-            self._secrets += value.split()[-1:]
-        self.name = self._scrubbed(f"{url.scheme}://{url.netloc.decode()}{url.path}")
-        self.shape = choose_shape(url.host, url.path, settings)
-        self._client = httpx.Client(timeout=settings.timeout)
+            self._headers.update([credentials.header(header)])
+        request = settings.request and credentials.request(settings.request)
+        self.name = credentials.struck(f"{url.scheme}://{url.netloc.decode()}{url.path}")
+        self.shape = choose_shape(url.host, url.path, request, settings)
+        self._client = _client(settings.timeout)
+        self._size = 1 if self.shape.takes_one_text else settings.batch_size or _BATCH
         self._lock = threading.Lock()
         self._next_start = 0.0
 
     def __call__(self, texts: list[str]) -> list[Any]:
-        size = 1 if self.shape.takes_one_text else self._settings.batch_size or _BATCH
-        batches = [texts[start : start + size] for start in range(0, len(texts), size)]
-        stop = threading.Event()
-        with ThreadPoolExecutor(self._settings.concurrency) as pool:
+        size, stop = self._size, threading.Event()
+        starts = range(0, len(texts), size)
+        waiting = iter(starts)
+        finished: SimpleQueue[tuple[int, list[Any] | Exception]] = SimpleQueue()
+
+        def work() -> None:
+            for start in waiting:
+                try:
+                    finished.put((start, self._in_parts(texts[start : start + size], stop)))
+                except Exception as error:
+                    finished.put((start, error))
+                    stop.set()
+
+        replies: dict[int, list[Any]] = {}
+        logging.getLogger("httpx").addFilter(self._strike_from_log)
+        try:
+            # Unlike a pool's, these threads are not waited for when the process ends.
+            for _ in range(min(self._settings.concurrency, len(starts))):
+                threading.Thread(target=work, daemon=True).start()
+            while len(replies) < len(starts):
+                try:
+                    start, reply = finished.get(timeout=_SECONDS_A_WAIT)
+                except Empty:
+                    continue
+                if isinstance(reply, Exception):
+                    raise reply
+                replies[start] = reply
+        finally:
+            stop.set()  # After a failure or Ctrl-C, the other requests need not be sent.
+        # Only now can no request be left that would yet be logged.
+        logging.getLogger("httpx").removeFilter(self._strike_from_log)
+        return [answer for start in starts for answer in replies[start]]
+
+    def _strike_from_log(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = self.credentials.struck(record.getMessage()), ()
+        return True
+
+    def _in_parts(self, texts: list[str], stop: threading.Event) -> list[Any]:
+        """A batch that the server finds too large is halved, and so are all later ones."""
+        answers: list[Any] = []
+        while len(answers) < len(texts) and not stop.is_set():
+            part = texts[len(answers) : len(answers) + self._size]
             try:
-                replies = list(pool.map(lambda batch: self._insist(batch, stop), batches))
-            finally:
-                stop.set()  # After a failure or Ctrl-C, the other requests need not be sent.
-        return [answer for reply in replies for answer in reply]
+                answers += self._insist(part, stop)
+            except _TooLarge:
+                with self._lock:
+                    self._size = min(self._size, len(part) // 2)
+        return answers
 
     def _insist(self, texts: list[str], stop: threading.Event) -> list[Any]:
         attempts = self._settings.retries + 1
@@ -82,15 +140,15 @@ class Endpoint:
             try:
                 return self._send(texts)
             except _Passing as failure:
-                reason = str(failure)
+                reason, said = str(failure), failure.reply and f": {failure.reply}"
                 wait = (
                     _FIRST_WAIT * 2.0 ** min(attempt, 6) if failure.wait is None else failure.wait
                 )
             if wait > _LONGEST_WAIT:
-                raise self._failure(f"{reason}, and asks for a wait of {wait:,.0f} s")
+                raise self._failure(f"{reason}, and asks for a wait of {wait:,.0f} s{said}")
             with self._lock:  # The other threads wait too.
                 self._next_start = max(self._next_start, time.monotonic() + wait)
-        raise self._failure(f"{reason}, in the last of {attempts} attempts")
+        raise self._failure(f"{reason}, in the last of {attempts} attempts{said}")
 
     def _wait_for_turn(self, stop: threading.Event) -> bool:
         while not stop.is_set():
@@ -115,45 +173,80 @@ class Endpoint:
                         raise _Passing("sent a reply that did not end in time")
         except httpx.TimeoutException:
             raise _Passing(f"did not answer within {self._settings.timeout:g} s") from None
-        except httpx.HTTPError as error:
-            raise _Passing(f"could not be reached ({type(error).__name__})") from None
+        except Exception as error:  # httpx lets those of a SOCKS proxy through.
+            raise self._unreachable(error) from None
 
-        shown = " ".join(self._scrubbed(content[:10_000].decode(errors="replace")).split())[:200]
-        if reply.status_code in _PASSING_STATUSES or reply.is_server_error:
-            raise _Passing(f"answered {reply.status_code}", _retry_after(reply))
+        shown, status = self._shown(content[:10_000].decode(errors="replace")), reply.status_code
+        answered = f"answered {status}: {shown}" if shown else f"answered {status}"
+        if status in _PASSING_STATUSES or reply.is_server_error:
+            raise _Passing(f"answered {status}", _retry_after(reply), shown)
+        if status == _TOO_LARGE and len(texts) > 1:
+            raise _TooLarge
+        if status == _TOO_LARGE:
+            reason = f"refuses a single text of {len(texts[0]):,} characters, and {answered}"
+            raise self._failure(reason, "Raise its limit, or leave out such texts")
+        if reply.is_redirect:
+            place = self._shown(reply.headers.get("Location", "").partition("?")[0])
+            raise self._failure(f"redirects to {place}", "Give --model that address")
         if not reply.is_success:
-            raise self._failure(f"answered {reply.status_code}: {shown}")
+            raise self._failure(answered)
         try:
             answers = self.shape.answers(json.loads(content), len(texts))
         except ValueError:
-            raise _Passing("sent broken JSON") from None
+            raise _Passing("sent broken JSON", reply=shown) from None
         if answers is None:
             raise self._failure(
-                f"has no answer for each text at --reply {self.shape.reply}: {shown}"
+                f"has no answer for each text at --reply {shlex.quote(self.shape.reply)}: {shown}",
+                "Give --reply the path to the answers",
             )
         return answers
 
-    def _failure(self, reason: str) -> TargetError:
-        return TargetError(f"{self.name} {reason}. Its answers so far are saved.")
+    def _unreachable(self, error: Exception) -> Exception:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+            cause = cause.__cause__ or cause.__context__
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return self._failure(
+                f"has a certificate that is not trusted ({self._shown(cause.verify_message)})",
+                "If a private authority signed it, set SSL_CERT_FILE to that one's certificate",
+            )
+        proxies, way = getproxies(), ""
+        kind = next((kind for kind in (self._url.scheme, "all") if kind in proxies), None)
+        if kind and not proxy_bypass(self._url.netloc.decode()):
+            way = f" through the proxy in {kind.upper()}_PROXY, which NO_PROXY can bypass"
+        return _Passing(
+            f"could not be reached{way} ({type(error).__name__}: {self._shown(str(error))})"
+        )
 
-    def _expanded(self, text: str) -> str:
-        for name in _VARIABLE.findall(text):
-            if name not in os.environ:
-                raise InputError(f"The environment variable {name} is not set. Export it.")
-            self._secrets.append(os.environ[name].strip())
-        return _VARIABLE.sub(lambda match: os.environ[match[1]].strip(), text)
+    def _shown(self, text: str) -> str:
+        return " ".join(self.credentials.struck(text).split())[:200].rstrip(".")
 
-    def _scrubbed(self, text: str) -> str:
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(secret, "***") if len(secret) > 3 else text
-        return text
+    def _failure(self, reason: str, advice: str = "Its answers so far are saved") -> TargetError:
+        return TargetError(f"{self.name} {reason}. {advice}.")
+
+
+def _client(timeout: float) -> httpx.Client:
+    try:
+        return httpx.Client(timeout=timeout)
+    except OSError as error:
+        raise InputError(
+            f"The certificates in SSL_CERT_FILE cannot be read ({error.strerror}). Check that path."
+        ) from None
+    except (ValueError, httpx.InvalidURL):  # A proxy's address may hold a password.
+        names = ", ".join(f"{kind.upper()}_PROXY" for kind in getproxies())
+        raise InputError(
+            f"A proxy setting cannot be used. Check {names}: "
+            "a proxy's address starts with http://, https:// or socks5://."
+        ) from None
 
 
 def _retry_after(reply: httpx.Response) -> float | None:
-    """Seconds, given as a number or as a date."""
+    """Seconds, given as a number or as a date, which is in GMT even where it does not say so."""
     value = reply.headers.get("Retry-After", "")
     try:
-        is_number = value.replace(".", "", 1).isdigit()
-        return float(value) if is_number else parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
+        if value.replace(".", "", 1).isdigit():
+            return float(value)
+        date = parsedate_to_datetime(value)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
+    except (OverflowError, ValueError):
         return None

@@ -1,6 +1,7 @@
 """From a `--model` to a target."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,12 @@ def load_target(model: Model, settings: ModelSettings) -> Target:
             if path.suffix == ".onnx"
             else load_estimator(path, settings.trust_model)
         )
+    # An address that lacks its scheme may hold a key.
+    shown = "(not shown)" if re.search(r"[:@?]|\w\.\w+/", spec) else spec
     raise InputError(
-        f"--model {model} is not a model that gadfly can load. Give file.py:function, "
-        "module:function, hf:NAME, an HTTP address, a model's folder, or an .onnx, .skops or "
-        ".joblib file."
+        f"--model {shown} is not a model that gadfly can load. Give file.py:function, "
+        "module:function, hf:NAME, an address that starts with https:// or http://, a model's "
+        "folder, or an .onnx, .skops or .joblib file."
     )
 
 

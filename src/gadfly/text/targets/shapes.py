@@ -1,15 +1,16 @@
 """What to send to an HTTP model, and where its answers stand in the reply."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Any
 
 import jmespath
-import numpy as np
 from jmespath.exceptions import JMESPathError
 
 from gadfly.errors import InputError
 from gadfly.text.settings import ModelSettings
+from gadfly.text.targets.replies import as_rows
 
 _KNOWN = {
     "huggingface": ('{"inputs": "$text", "parameters": {"top_k": 1000}}', "@"),
@@ -22,15 +23,18 @@ _KNOWN = {
     ),
 }
 _BY_PATH_ENDING = {"/invocations": "mlflow", ":predict": "kserve", "/infer": "kserve-v2"}
+_SCORES = r"prob|score|logit|confiden"
 _HUGGING_FACE_HOSTS = (".huggingface.co", ".huggingface.cloud")
 
 
 @dataclass(frozen=True)
 class Shape:
-    request: str
+    request: str = field(repr=False)
     """JSON, in which the value "$texts" stands for a list of texts, or "$text" for one."""
     reply: str
     """A JMESPath expression."""
+    has_tensors: bool = False
+    """Whether the reply lists tensors, of which `reply` is only the first."""
 
     def __post_init__(self) -> None:
         try:
@@ -65,28 +69,56 @@ class Shape:
 
     def answers(self, reply: Any, count: int) -> list[Any] | None:
         """An answer for each text; None if the reply holds no such thing."""
-        found = jmespath.search(self.reply, reply)
+        if self.has_tensors and len(tensors := _label_and_scores(reply)) > 1:
+            labels, scores = (_unflattened(each.get("data"), count) for each in tensors)
+            return list(zip(labels, scores, strict=True)) if labels and scores else None
+        try:
+            found = jmespath.search(self.reply, reply)
+        except JMESPathError:  # It would quote the reply.
+            return None
+        if self.has_tensors and tensors:
+            found = tensors[0].get("data")
         if isinstance(found, dict) and len(found) == 1:  # A wrapper, such as {"scores": ...}.
             [inner] = found.values()
             found = inner if isinstance(inner, list | dict) or self.takes_one_text else found
         if found is None or found == []:
             return None
         if self.takes_one_text:
-            return found if isinstance(found, list) and len(found) == 1 else [found]
-        if not isinstance(found, list) or len(found) % count:
-            return None
-        # Tensors come flattened.
-        return found if len(found) == count else np.reshape(found, (count, -1)).tolist()
+            return as_rows(found, 1)
+        if isinstance(found, list | dict) and len(rows := as_rows(found, count)) == count:
+            return rows
+        return _unflattened(found, count)
 
 
-def choose_shape(host: str, path: str, settings: ModelSettings) -> Shape:
+def _unflattened(data: Any, count: int) -> list[Any] | None:
+    """A tensor comes as one list."""
+    if not isinstance(data, list) or not data or len(data) % count:
+        return None
+    width = len(data) // count
+    return data if width == 1 else [data[at : at + width] for at in range(0, len(data), width)]
+
+
+def _label_and_scores(reply: Any) -> list[dict[str, Any]]:
+    """The tensor of labels and that of scores, as far as the reply has them, in that order."""
+    tensors = jmespath.search("outputs[?data]", reply) or []
+    floats = [each for each in tensors if str(each.get("datatype")).startswith(("FP", "BF"))]
+    named = [each for each in tensors if re.search(_SCORES, str(each.get("name")), re.IGNORECASE)]
+    scores = (named + floats)[:1]
+    # A first tensor of strings or whole numbers holds the decisions.
+    return [each for each in tensors[:1] if scores and each not in named + floats] + scores
+
+
+def choose_shape(host: str, path: str, request: str | None, settings: ModelSettings) -> Shape:
+    """`request` is that of the settings, with its variables filled in."""
     guesses = [name for ending, name in _BY_PATH_ENDING.items() if path.endswith(ending)]
     guesses += ["huggingface"] * host.endswith(_HUGGING_FACE_HOSTS)
     name = settings.shape or (guesses[0] if guesses else None)
-    if name is None and settings.request is None:
+    if name is None and request is None:
         raise InputError(
-            f"Say how to call this address: --shape {'|'.join(_KNOWN)}, "
-            """or --request '{"texts": "$texts"}' with --reply PATH."""
+            f"Say how to call this address. Give --shape one of {', '.join(_KNOWN)}, "
+            """or give --request '{"texts": "$texts"}' and the answers' path with --reply."""
         )
-    request, reply = _KNOWN[name] if name else ("", "@")
-    return Shape(settings.request or request, settings.reply or reply)
+    usual, reply = _KNOWN[name] if name else ("", "@")
+    return Shape(
+        request or usual, settings.reply or reply, name == "kserve-v2" and not settings.reply
+    )

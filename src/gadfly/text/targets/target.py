@@ -5,10 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gadfly.text.settings import AnswerKind
 
 Predict = Callable[[list[str]], Any]
 """From a list of texts to an answer for each, in any form that `answers.py` reads."""
+
+
+@dataclass(frozen=True)
+class Decided:
+    """The reply of a library whose decision need not be the class that it scores highest."""
+
+    scores: np.ndarray
+    """[texts, outputs]."""
+    chosen: np.ndarray | None
+    """The place of each text's class. None if each output is decided on its own."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +35,10 @@ class Target:
     multi_label: bool = False
     """Whether each output is a probability of its own."""
     batch_size: int | None = None
-    """Texts in one call, where that differs from the setting."""
+    """The most texts in one call, unless the settings say."""
     hardened: bool = False
     threshold: str | None = None
-    """The decision rule that it was hardened with, unless the settings give another."""
+    """Its own decision rule, in its own names. `classes.decision_rule` gives it in the data's."""
     files: tuple[Path, ...] = ()
     """All that was read to load it, which another machine would need."""
     former_digest: str | None = None
@@ -35,3 +47,9 @@ class Target:
     """The flags that name it again, with each secret as ${NAME}. Empty if `name` is enough."""
     trained_on: Any = ()
     """For gadfly's own models, the checksums of their training texts."""
+    regression: bool = False
+    """Whether its outputs are fitted to the labels as numbers, and so may stray from 0 to 1."""
+    batches_at_once: int = 1
+    """How many batches one call may hold, for a server that is sent several at a time."""
+    without_secrets: Callable[[str], str] = str
+    """For the model's own words, before a message quotes them."""

@@ -1,0 +1,188 @@
+"""The forms that a model's reply may take, brought to one: a label and scores for each text."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_LABEL_FIELD = re.compile(
+    r"(predicted|pred|top)?_?(label|class|category|prediction|intent|sentiment)(e?s)?_?(name|id)?",
+    re.IGNORECASE,
+)
+_SCORE_FIELD = re.compile(r"score|confiden|prob|logit|certainty|likelihood", re.IGNORECASE)
+
+
+class Unreadable(Exception):
+    """Completes "The model's answer ...". `fields` are the model's own words."""
+
+    def __init__(self, reason: str, *fields: str, fix: str | None = None) -> None:
+        super().__init__(reason)
+        self.fields, self.fix = fields, fix
+
+
+class Named(NamedTuple):
+    """One text's answer, where it names a class."""
+
+    label: str | None
+    """The class that the model decided for, if it says."""
+    by_name: dict[str, float]
+    is_list: bool = False
+    """Whether the names came as a list, which a model may have sorted by score."""
+    in_order: tuple[float, ...] = ()
+    """A score for every class, in place of `by_name`."""
+
+
+def as_rows(reply: Any, count: int) -> list[Any]:
+    """An item for each text, also from a reply that has a column for each field."""
+    reply = _plain(reply)
+    if isinstance(reply, Mapping):
+        fields = {name: _plain(column) for name, column in reply.items()}
+        lists = {name: column for name, column in fields.items() if _is_list(column)}
+        if lists and all(len(column) == count for column in lists.values()):
+            others = fields if count == 1 else {}  # For several texts, they are about the batch.
+            return [others | {name: lists[name][at] for name in lists} for at in range(count)]
+    is_iterable = hasattr(reply, "__iter__") and not isinstance(reply, str | Mapping)
+    rows = [_plain(row) for row in reply] if is_iterable else []
+    if len(rows) == 2 and all(_is_list(row) and len(row) == count for row in rows):
+        pairs = list(zip(*rows, strict=True))
+        if all(map(_is_pair, pairs)):
+            return pairs
+    if count == 1 and len(rows) != 1 and (rows or not is_iterable) and reply is not None:
+        return [rows or reply]  # Many models drop the batch's axis for a single text.
+    return rows
+
+
+def read_rows(
+    rows: list[Any], is_class: Callable[[str], bool], labels_only: bool
+) -> np.ndarray | list[Named]:
+    """[texts, outputs] of numbers or of bare labels, if the rows hold no more than that."""
+    try:
+        rows = [_unwrapped(row, is_class) for row in rows]
+        if not any(map(_names_classes, rows)):
+            return np.array(rows).reshape(len(rows), -1)
+    except (TypeError, ValueError):
+        raise Unreadable("is not a table of numbers") from None
+    try:
+        return [_named(row, is_class, labels_only) for row in rows]
+    except (AttributeError, IndexError, TypeError, ValueError):
+        # Not chained: the error may quote a server's reply.
+        raise Unreadable("has no score for each class") from None
+
+
+def _unwrapped(row: Any, is_class: Callable[[str], bool]) -> Any:
+    """The value of {"score": ...} or {"label": ...}."""
+    if isinstance(row, Mapping) and len(row) == 1:
+        [(field, value)] = ((str(field), value) for field, value in row.items())
+        if (_SCORE_FIELD.search(field) or _LABEL_FIELD.fullmatch(field)) and not is_class(field):
+            return _plain(value)
+    return row
+
+
+def _names_classes(row: Any) -> bool:
+    if not _is_list(row):
+        return isinstance(row, Mapping)
+    return bool(row) and (isinstance(row[0], Mapping) or _is_pair(row) or _is_pair(row[0]))
+
+
+def _named(row: Any, is_class: Callable[[str], bool], labels_only: bool) -> Named:
+    if isinstance(row, str | int):
+        return _labelled(row, None)
+    if _is_pair(row):
+        return _labelled(row[0], None if labels_only else row[1])
+    if not isinstance(row, Mapping):
+        entries = [_named(entry, is_class, False) for entry in row]
+        if len(entries) == 1:
+            return entries[0]
+        if not all(entry.by_name for entry in entries):
+            raise ValueError
+        pairs = [pair for entry in entries for pair in entry.by_name.items()]
+        return Named(None, _by_name(pairs), is_list=True)
+    fields = {str(name): _plain(value) for name, value in row.items()}
+    # A number alone in a field such as "sentiment" is the score of an output of that name.
+    found = [
+        name
+        for name, value in fields.items()
+        if _LABEL_FIELD.fullmatch(name) and (_is_names(value) or isinstance(value, int))
+    ]
+    field = "label" if "label" in fields else next((x for x in found if not is_class(x)), None)
+    if field is not None:
+        label = fields.pop(field)
+        return _labelled(label, None if labels_only else _scores_among(fields))
+    return Named(None, _by_name(fields.items()))
+
+
+def _scores_among(fields: dict[str, Any]) -> Any:
+    """Of the fields beside a label. A score that went unread would make the model look robust."""
+    known = [name for name in fields if _SCORE_FIELD.search(name) and fields[name] is not None]
+    full = [name for name in known if isinstance(fields[name], list | tuple | Mapping)]
+    for names in (
+        [name for name in full if "prob" in name.lower()],
+        full,
+        [name for name in known if name == "score"],
+        known,
+    ):
+        if len(names) == 1:
+            return fields[names[0]]
+    if unread := known or [name for name, value in fields.items() if _holds_floats(value)]:
+        fix = "Call the field of its score 'score', or add --answers labels."
+        raise Unreadable("has a label, and numbers that may be scores in", *unread, fix=fix)
+    return None
+
+
+def _labelled(label: Any, scores: Any) -> Named:
+    label, scores = _plain(label), _plain(scores)
+    if _is_list(label) and len(label) > 1:
+        return Named(None, _by_name(zip(label, scores, strict=True)), is_list=True)
+    label = str(label[0] if _is_list(label) else label)
+    if _is_list(scores) and len(scores) == 1:
+        scores = scores[0]
+    if isinstance(scores, Mapping) or (_is_list(scores) and _names_classes(scores)):
+        return _named(scores, lambda name: True, False)._replace(label=label)
+    if _is_list(scores):
+        return Named(label, {}, in_order=tuple(map(float, scores)))
+    return Named(label, {label: 1.0 if scores is None else float(scores)})
+
+
+def _by_name(pairs: Any) -> dict[str, float]:
+    scores: dict[str, float] = {}
+    for name, score in pairs:
+        if str(name) in scores:
+            raise Unreadable("has two scores for", str(name))
+        scores[str(name)] = float(score)
+    return scores
+
+
+def _is_pair(row: Any) -> bool:
+    """A label and its scores. [1, 0.0] is not one, as JSON writes probabilities so."""
+    if not _is_list(row) or len(row) != 2 or isinstance(row[0], float):
+        return False
+    label, scores = map(_plain, row)
+    is_several = _holds_floats(scores) and not isinstance(scores, float)
+    if _is_names(label):
+        return not _is_pair(scores) and (is_several or isinstance(scores, int | float))
+    return isinstance(label, int) and is_several
+
+
+def _is_names(value: Any) -> bool:
+    return isinstance(value, str) or (
+        _is_list(value) and bool(value) and all(isinstance(item, str) for item in value)
+    )
+
+
+def _holds_floats(value: Any) -> bool:
+    """A fraction, or a collection of numbers."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if _is_list(value):
+        return bool(value) and all(isinstance(_plain(item), int | float) for item in value)
+    return isinstance(value, float)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, tensors and their scalars as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
