@@ -36,6 +36,7 @@ def read(reply, labels=toy.LABELS, **settings):
             {"sequence": "b", "labels": ["pos", "neg"], "scores": [0.75, 0.25]},
         ],
         [("neg", 0.75), ("pos", 0.75)],
+        [(0, 0.75), (1, 0.75)],
         [[0, [0.75, 0.25]], [1, [0.25, 0.75]]],
         [[("pos", 0.25), ("neg", 0.75)], [("pos", 0.75), ("neg", 0.25)]],
         (np.array([0, 1]), np.array([[0.75, 0.25], [0.25, 0.75]])),
@@ -113,6 +114,7 @@ def test_a_small_logit_stays_a_logit_after_a_restart(tmp_path):
         (["neg", "pos: none"], "'pos: none'"),
         ([1, 2], "'2'"),
         ([{"label": "pos", "p_max": 0.7}] * 2, "'p_max'"),
+        ([{"label": "pos", "details": [{"p": 0.7}]}] * 2, "'details'"),
         ([{"label": "pos", "confidence": 70.0}] * 2, "not from 0 to 1"),
         ([{"pos": 0.5, "POSITIVE": 0.5}] * 2, "two scores"),
     ],
@@ -132,6 +134,7 @@ def test_a_single_text_may_come_back_without_its_batch(reply):
 def test_a_data_frame_is_read_by_its_columns_names():
     frame = pytest.importorskip("pandas").DataFrame({"pos": [0.25, 0.75], "neg": [0.75, 0.25]})
     assert read(frame).tolist() == [[0.75, 0.25], [0.25, 0.75]]
+    assert read(frame.set_axis([1, 0], axis=1), ("0", "1")).tolist() == read(frame).tolist()
     assert read(frame.set_axis(["p0", "p1"], axis=1)).tolist() == [[0.25, 0.75], [0.75, 0.25]]
 
 
@@ -152,6 +155,13 @@ def test_classes_are_read_alike_after_a_restart(first, later, labels, expected, 
     toy.oracle(lambda texts: first, labels, tmp_path / "j").ask(["a", "b"])
     resumed = toy.oracle(lambda texts: [later], labels, tmp_path / "j")
     assert resumed.ask(["c"]).tolist() == [expected]
+
+
+def test_labels_in_a_field_are_read_after_format_1_called_them_probabilities():
+    target = Target(lambda texts: [{"label": "pos"}], "", "")
+    caller = Caller(target, toy.LABELS, ModelSettings())
+    caller.kind = "probabilities"
+    assert caller(["a"]).tolist() == [[0, 1]]
 
 
 def test_a_lone_output_that_shows_late_is_refused_with_advice_that_works():
@@ -187,6 +197,11 @@ def test_rounded_probabilities_are_no_independent_scores():
 
 def test_a_head_of_answers_by_column():
     assert read({"rude": [0.25, 0.75], "x": [1, 1]}, head="rude")[:, 1].tolist() == [0.25, 0.75]
+
+
+def test_a_head_among_other_fields():
+    row = {"id": 17, "text": "a", "sentiment": 1, "rude": 0.25}
+    assert read([row] * 2, head="rude")[:, 1].tolist() == [0.25, 0.25]
 
 
 def test_a_heads_number_is_no_rank():

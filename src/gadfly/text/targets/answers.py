@@ -108,8 +108,8 @@ class Caller:
         if not hasattr(reply, "columns"):
             return reply.to_numpy() if hasattr(reply, "to_numpy") else reply
         names, table = list(reply.columns), reply.to_numpy()
-        are_outputs = [isinstance(name, str) and self._is_output(name) for name in names]
-        if all(are_outputs) or "label" in names or self._settings.head in names:
+        is_named = names != list(range(len(names))) and all(map(self._is_output, map(str, names)))
+        if is_named or "label" in names or self._settings.head in names:
             return {name: reply[name].to_list() for name in names}
         return table
 
@@ -137,8 +137,8 @@ class Caller:
             unknown = [name for name in distinct if self._reading([name]) is None] or distinct[-1:]
             raise TargetError(
                 f"The model answered {self._quoted(unknown[0])}, which is none of "
-                f"{', '.join(self._labels)}. Name its classes with --labels, choose one output "
-                "with --head, or say what it returns with --answers."
+                f"{', '.join(self._labels)}. Have it answer with those, name any others with "
+                "--labels, choose one output with --head, or say what it returns with --answers."
             )
         places = {name: self._place(name, numbering) or 0 for name in distinct}
         if any(is_number(name) or name in ("False", "True") for name in distinct):
@@ -181,7 +181,6 @@ class Caller:
             table = self._from_numbers(np.array([row.in_order for row in rows]), texts)
         elif self._settings.head is not None:
             scores = np.array([[self._head_score(row)] for row in rows])
-            self._settle_scale(np.array([[x] for row in rows for x in row.by_name.values()]))
             return self._probabilities(scores, texts)
         elif self._is_one_output(rows):
             return self._probabilities(np.array([[*row.by_name.values()] for row in rows]), texts)
@@ -229,7 +228,11 @@ class Caller:
         names = [row.label or "" for row in rows]
         chosen = np.array(self._places(names))
         self._names |= set(names)
-        if len(self._names) == 1 and all(len(row.by_name) == 1 for row in rows):
+        if (
+            self.classes == 2
+            and len(self._names) == 1
+            and all(len(row.by_name) == 1 for row in rows)
+        ):
             return table  # It may be the name of a lone output, and no decision.
         scores = Decision.parse(self._labels, self._settings.threshold).scores(table)
         behind = scores.max(axis=1) - scores[np.arange(len(rows)), chosen]

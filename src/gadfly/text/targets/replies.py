@@ -46,10 +46,11 @@ def as_rows(reply: Any, count: int) -> list[Any]:
     rows = [_plain(row) for row in reply] if is_iterable else []
     if len(rows) == 2 and all(_is_list(row) and len(row) == count for row in rows):
         pairs = list(zip(*rows, strict=True))
-        if all(map(_is_pair, pairs)):
+        if all(_is_pair(list(pair)) for pair in pairs):
             return pairs
     if count == 1 and len(rows) != 1 and (rows or not is_iterable) and reply is not None:
-        return [rows or reply]  # Many models drop the batch's axis for a single text.
+        # Many models drop the batch's axis for a single text.
+        return [reply if _is_list(reply) else rows or reply]
     return rows
 
 
@@ -71,11 +72,13 @@ def read_rows(
 
 
 def _unwrapped(row: Any, is_class: Callable[[str], bool]) -> Any:
-    """The value of {"score": ...} or {"label": ...}."""
+    """The numbers in {"score": ...} or {"predictions": ...}."""
     if isinstance(row, Mapping) and len(row) == 1:
         [(field, value)] = ((str(field), value) for field, value in row.items())
-        if (_SCORE_FIELD.search(field) or _LABEL_FIELD.fullmatch(field)) and not is_class(field):
-            return _plain(value)
+        value = _plain(value)
+        is_wrapper = _LABEL_FIELD.fullmatch(field) and not isinstance(value, str | int)
+        if (is_wrapper or _SCORE_FIELD.search(field)) and not is_class(field):
+            return value
     return row
 
 
@@ -99,17 +102,18 @@ def _named(row: Any, is_class: Callable[[str], bool], labels_only: bool) -> Name
         pairs = [pair for entry in entries for pair in entry.by_name.items()]
         return Named(None, _by_name(pairs), is_list=True)
     fields = {str(name): _plain(value) for name, value in row.items()}
-    # A number alone in a field such as "sentiment" is the score of an output of that name.
-    found = [
+    if "label" not in fields and any(map(is_class, fields)):
+        numbers = {x: v for x, v in fields.items() if is_class(x) or not isinstance(v, str)}
+        return Named(None, _by_name(numbers.items()))
+    found = (
         name
         for name, value in fields.items()
         if _LABEL_FIELD.fullmatch(name) and (_is_names(value) or isinstance(value, int))
-    ]
-    field = "label" if "label" in fields else next((x for x in found if not is_class(x)), None)
-    if field is not None:
-        label = fields.pop(field)
-        return _labelled(label, None if labels_only else _scores_among(fields))
-    return Named(None, _by_name(fields.items()))
+    )
+    if (field := "label" if "label" in fields else next(found, None)) is None:
+        return Named(None, _by_name(fields.items()))
+    label = fields.pop(field)
+    return _labelled(label, None if labels_only else _scores_among(fields))
 
 
 def _scores_among(fields: dict[str, Any]) -> Any:
@@ -154,14 +158,15 @@ def _by_name(pairs: Any) -> dict[str, float]:
 
 
 def _is_pair(row: Any) -> bool:
-    """A label and its scores. [1, 0.0] is not one, as JSON writes probabilities so."""
+    """A label and its scores. (1, 0.0) is one, but JSON may write probabilities as [1, 0.0]."""
     if not _is_list(row) or len(row) != 2 or isinstance(row[0], float):
         return False
     label, scores = map(_plain, row)
-    is_several = _holds_floats(scores) and not isinstance(scores, float)
+    is_several = _is_numbers(scores)
     if _is_names(label):
         return not _is_pair(scores) and (is_several or isinstance(scores, int | float))
-    return isinstance(label, int) and is_several
+    is_score = isinstance(row, tuple) and isinstance(scores, float)
+    return isinstance(label, int) and (is_several or is_score)
 
 
 def _is_names(value: Any) -> bool:
@@ -170,13 +175,16 @@ def _is_names(value: Any) -> bool:
     )
 
 
+def _is_numbers(value: Any) -> bool:
+    items = list(value.values()) if isinstance(value, Mapping) else value
+    return (
+        _is_list(items) and bool(items) and all(isinstance(_plain(x), int | float) for x in items)
+    )
+
+
 def _holds_floats(value: Any) -> bool:
-    """A fraction, or a collection of numbers."""
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if _is_list(value):
-        return bool(value) and all(isinstance(_plain(item), int | float) for item in value)
-    return isinstance(value, float)
+    items = list(value.values()) if isinstance(value, Mapping) else value
+    return any(map(_holds_floats, items)) if _is_list(items) else isinstance(_plain(value), float)
 
 
 def _is_list(value: Any) -> bool:
