@@ -76,7 +76,7 @@ def test_raw_returns_are_measured_against_the_lead_over_the_worst_control():
     [
         ({"behaviour-cloning": [81, 81, 81]}, "does not beat behaviour-cloning"),
         ({"zero-reward": [70, 80, 90]}, "does not beat zero-reward"),
-        ({"full-invert": [10, 95, 90]}, "within the noise: raise --seeds to about 36"),
+        ({"full-invert": [10, 95, 90]}, "within the noise: raise --seeds to about 30"),
         ({"mirror": [10, 85, 90]}, "whether mirror costs a quarter"),
         ({name: scores[:1] for name, scores in USUAL.items()}, "One seed"),
     ],

@@ -90,8 +90,12 @@ def test_probes_leave_budget_for_edits_in_a_long_text(audit, attack):
     result = audit(texts, toy.Model(), attack=attack, budget=100)
     assert all(0 < example.probes <= 50 for example in result.examples)
     assert result.accuracy_under_attack == 0
-    probed = audit(texts, toy.Model(), "probed", attack=attack, budget=100, probe_share=1)
-    assert "before any edit was tried" in probed.verdict
+
+
+def test_a_budget_that_goes_to_probes_alone_is_inconclusive(audit):
+    texts = [(row.text, row.label) for row in toy.rows(4)]
+    result = audit(texts, toy.Model(), attack="greedy", probe_share=1)
+    assert result.inconclusive and "before any edit was tried" in result.verdict
 
 
 def test_a_few_edits_a_text_are_no_evidence(audit):
