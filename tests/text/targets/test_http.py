@@ -324,6 +324,15 @@ def test_a_secret_in_place_of_an_answer(server, answer, caplog):
     assert KEY not in "".join(traceback.format_exception(raised.value)) + caplog.text
 
 
+def test_the_parts_of_a_variable_are_secrets_too(server, monkeypatch):
+    monkeypatch.setenv("LOGIN", "me:tulip")
+    monkeypatch.setenv("QUERY", "lang=en&key=lilac")
+    server.url = server.url.replace("//", "//${LOGIN}@")
+    server.faults += [{"status": 403, "body": "neither tulip nor lilac"}]
+    with pytest.raises(TargetError, match=r"neither \*\*\* nor \*\*\*"):
+        ask(server, "/invocations?${QUERY}")
+
+
 def test_a_variable_in_the_request_is_sent_and_makes_no_new_model(server, monkeypatch):
     request, digests = '{"inputs": "$texts", "key": "${SECRET}"}', set()
     for value in ('a "quoted" key', "another key"):

@@ -79,6 +79,13 @@ def test_a_text_is_cut_at_the_models_own_limit(tmp_path, place):
     assert answers(path, ["plot " * 699 + "superb slow"]) == pytest.approx(expected)
 
 
+def test_a_head_of_two_unnamed_classes_is_its_share_of_a_softmax(tmp_path):
+    path, settings = save_sums(tmp_path), ModelSettings(head="0")
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    scores = Caller(load_target(path, settings), ("no", "yes"), settings)(["superb"])
+    assert scores == pytest.approx(toy.Model()(["superb"])[:, ::-1])
+
+
 def test_idle_threads_do_not_spin(tmp_path, monkeypatch):
     runtime, sessions = pytest.importorskip("onnxruntime"), []
 

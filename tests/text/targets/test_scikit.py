@@ -221,3 +221,19 @@ def test_a_pipeline_that_reads_more_than_a_text_is_refused():
 def test_a_classifier_without_its_vectoriser_is_named(model):
     with pytest.raises(InputError, match="takes 3 features, not a text"):
         read(model.fit(np.eye(3), [0, 1, 1]), "01")
+
+
+def test_an_estimator_of_the_users_own_may_make_its_features_and_its_decisions():
+    class Cautious(MultinomialNB):
+        def fit(self, texts, labels):
+            self.words_ = CountVectorizer().fit(texts)
+            return super().fit(self.words_.transform(texts), labels)
+
+        def predict_proba(self, texts):
+            return super().predict_proba(self.words_.transform(texts))
+
+        def predict(self, texts):
+            return (self.predict_proba(texts)[:, 1] > 0.8).astype(int)
+
+    model = Cautious().fit(TEXTS, SIDES)
+    assert_equal(model, model)

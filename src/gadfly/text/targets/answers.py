@@ -86,6 +86,9 @@ class Caller:
     def _read(self, reply: Any, texts: list[str]) -> np.ndarray:
         if isinstance(reply, Decided):
             return self._from_decided(reply, texts)
+        is_table = isinstance(reply, np.ndarray) and reply.dtype.kind == "f" and reply.ndim == 2
+        if is_table and len(reply) == len(texts) and reply.shape[1] > 1:  # No row needs a look.
+            return self._from_numbers(reply.astype(np.float64), texts)
         rows = as_rows(self._without_frame(reply), len(texts))
         if len(rows) != len(texts):
             raise TargetError(

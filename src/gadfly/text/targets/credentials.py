@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 from gadfly.errors import InputError
 
@@ -52,7 +52,7 @@ class Credentials:
             shown += f"{self._masked(user, 'user')}{colon}{self._masked(password, 'password')}@"
             # A slash in a password would otherwise end the host's name.
             filled += self._filled(login, partial(quote, safe="%:")) + "@"
-            self._learn(unquote(self._filled(user + ":" + password)))
+            self._learn(unquote(self._filled(f"{user}:{password}")))  # As Basic joins them.
         keyless = [
             piece if _VARIABLE.fullmatch(piece) else _KEY_IN_PATH.sub(self._masked_path, piece)
             for piece in re.split(r"(\$\{\w+\})", path)
@@ -61,7 +61,14 @@ class Credentials:
         if query is not None:
             shown += "?" + "&".join(self._masked_pair(pair, "key") for pair in query.split("&"))
         self.arguments += ["--model", shown]
-        return filled + self._filled(address[parts.start(3) :])
+        filled += self._filled(address[parts.start(3) :])
+        # One variable may hold several parts, which a server would quote apart.
+        if whole := _ADDRESS.fullmatch(filled):
+            login = unquote(whole[2] or "")
+            self._learn(login, *login.split(":", 1))
+            pairs = parse_qsl(whole[5] or "")
+            self._learn(*(value for name, value in pairs if name not in _OPEN_FIELDS))
+        return filled
 
     def header(self, header: str) -> tuple[str, str]:
         name, colon, value = map(str.strip, self._filled(header).partition(":"))

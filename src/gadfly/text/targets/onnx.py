@@ -126,6 +126,9 @@ def load_onnx(path: Path) -> Target:
         predict = _with_tokenizer(session, output, folder, config)
     except Exception as error:  # tokenizers raises plain Exceptions.
         raise InputError(f"{path} cannot run with its tokenizer.json: {describe(error)}") from error
+    [width] = [each.shape[-1:] for each in session.get_outputs() if each.name == output]
+    if "model_type" in config and width == [2]:  # transformers leaves its default out.
+        config.setdefault("id2label", {0: "LABEL_0", 1: "LABEL_1"})
     answers: AnswerKind = "logits" if output == "logits" else "auto"
     return with_outputs(
         replace(target, predict=predict, answers=answers, batch_size=_BATCH), config

@@ -15,6 +15,7 @@ from gadfly.text.settings import AnswerKind
 from gadfly.text.targets.target import Decided, Target
 
 PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle", ".sav")
+_TAKE_FEATURES = ("sklearn.", "xgboost.", "lightgbm.")
 _METHODS: dict[str, AnswerKind] = {
     "predict_proba": "probabilities",
     "decision_function": "logits",
@@ -76,7 +77,9 @@ def _with_own_decisions(estimator: Any, method: str, target: Target) -> Target:
         decided = np.asarray(scores if method == "predict" else final.predict(features))
         if decided.size > len(texts):
             return Decided(np.asarray(scores, dtype=np.float64), None)
-        chosen = np.array([places[label] for label in decided.ravel().tolist()])
+        if not places.keys() >= set(labels := decided.ravel().tolist()):
+            return scores
+        chosen = np.array([places[label] for label in labels])
         scores = np.eye(len(places))[chosen] if method == "predict" else scores
         return Decided(np.asarray(scores, dtype=np.float64), chosen)
 
@@ -105,6 +108,8 @@ def _input_of(first: Any, name: str) -> Callable[[list[str]], Any]:
         return list
     while (inner := _wrapped(first)) is not None:
         first = _steps(inner)[0]
+    if columns is None and not type(first).__module__.startswith(_TAKE_FEATURES):
+        return list  # A class of the user's may make its own features.
     if isinstance(first, ColumnTransformer):
         read = {
             str(columns[key]) if columns is not None and not isinstance(key, str) else str(key)
@@ -136,6 +141,8 @@ def _input_of(first: Any, name: str) -> Callable[[list[str]], Any]:
 
 def _wrapped(estimator: Any) -> Any:
     """A fitted estimator inside a threshold, a calibration or an ensemble. None if it has none."""
+    if not type(estimator).__module__.startswith("sklearn."):
+        return None
     calibrated = [each.estimator for each in getattr(estimator, "calibrated_classifiers_", ())]
     members = [*calibrated, *getattr(estimator, "estimators_", ())]
     inside = [*members, getattr(estimator, "estimator_", None)]
