@@ -1,5 +1,5 @@
 #!/bin/sh
-# Check that the default install needs no compiler on any supported system. Nothing is installed.
+# Check that the default install needs no compiler on any supported system. It takes minutes.
 # Usage: scripts/check_wheels.sh [--extra NAME]...    after `make setup`; UV may name another uv.
 set -eu
 cd "$(dirname "$0")/.."
