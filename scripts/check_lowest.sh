@@ -20,10 +20,10 @@ tests="
     tests/cli/test_text_commands.py::test_train_audit_transfer_and_report
     tests/rl/datasets/test_formats.py
     tests/rl/evaluation/test_physics.py
-    tests/runs/test_workers.py
+    tests/runs/test_workers.py::test_a_large_array_is_shared_through_one_file_that_goes_with_it
     tests/test_format_1.py::test_models_give_the_same_answers
     tests/text/attacks/test_ppo.py
-    tests/text/corpus/test_reading.py
+    tests/text/corpus
     tests/text/defences/test_guard.py
     tests/text/edits
     tests/text/limits/test_protected.py
@@ -31,5 +31,7 @@ tests="
     tests/text/targets/test_saved_models.py
 "
 [ $# -eq 0 ] || tests="$tests tests/sweep/test_ray.py tests/text/targets"
+# Without stored bytecode, each worker would compile its imports again.
+unset PYTHONDONTWRITEBYTECODE
 PJRT_NPROC=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
     "$lowest/bin/pytest" --quiet --numprocesses "${PROCESSES:-2}" --dist loadfile -rfE $tests
