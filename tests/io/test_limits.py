@@ -141,6 +141,11 @@ def test_deep_json(tmp_path, depth):
         inspect_texts(tmp_path / "a.jsonl")
 
 
+def test_a_label_of_a_million_spaces_is_no_list(tmp_path):
+    (tmp_path / "a.csv").write_text(f"text,label\nfine,[{' ' * 999_000}x\n")
+    assert inspect_texts(tmp_path / "a.csv").rows == 1
+
+
 def test_deep_json_in_a_stamp(tmp_path):
     with h5py.File(write_table(tmp_path / "a.h5", three_episodes()), "r+") as file:
         file.attrs["gadfly_poison"] = "[" * 100_000

@@ -16,6 +16,7 @@ DOUBTS = {
     "Only 0 of 60 rows": ({"stamp": ROWS}, {"episode_column": "stamp"}),
     "holds flags, not episode numbers": ({"begins": STEP == 0}, {"episode_column": "begins"}),
     "Grouped by tick": ({"tick": STEP}, {"episode_column": "tick"}),
+    "'10%' are taken as names": ({"episode": EPISODE, "action": ["10%", "20%"] * 30}, {}),
     "most have one step": ({"terminal": STEP != 5, "timeout": NEVER}, {}),
     "all 60 rows are taken as one": ({"terminal": NEVER, "timeout": NEVER}, {}),
     "step starts again at row 6 (5 in all)": ({"episode": EPISODE // 2, "step": STEP}, {}),

@@ -119,6 +119,7 @@ def test_a_column_that_only_looks_like_an_action_is_left_out_aloud(saved):
         (PLAIN.replace("-0.5,2", "-0.5,"), "reward is empty at row 1"),
         (PLAIN.replace("5,6", "5,NaN"), "obs_1 is nan at row 2"),
         (PLAIN.replace("-0.5", "oops"), "action is 'oops' at row 1"),
+        (PLAIN.replace("1.5", "(1.5)"), r"reward is \(1.5\) at row 0.*negative number"),
         (PLAIN.replace("3,4,", "3,"), "Row 1 .* has 5 cells"),
         (PLAIN.replace("obs_1", "obs_0"), "several columns named obs_0"),
         (PLAIN.partition("\n")[2], "no header row"),

@@ -8,6 +8,7 @@ from gadfly.errors import InputError
 
 MOST_CHOICES = 1000
 MOST_CHOICES_GUESSED = 32
+_MANY_ROWS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,9 @@ def choices_among(actions: np.ndarray, discrete: bool | None) -> Choices | None:
     """None for continuous actions. Unless told, a few whole numbers count as discrete."""
     if discrete is False or (discrete is None and not are_whole(actions)):
         return None
-    distinct = np.unique(actions, axis=0)
+    # Sorting rows is slow, so long logs are first thinned of actions that repeat the last one.
+    is_new = np.append(True, (actions[1:] != actions[:-1]).any(axis=1))
+    distinct = np.unique(actions if len(actions) < _MANY_ROWS else actions[is_new], axis=0)
     if discrete is None and len(distinct) > MOST_CHOICES_GUESSED:
         return None
     if len(distinct) > MOST_CHOICES:

@@ -1,5 +1,7 @@
 """Things in readable logs that their owner should know before trusting an audit."""
 
+import re
+
 import numpy as np
 
 from gadfly.rl.datasets.choices import are_whole
@@ -24,6 +26,12 @@ def find_oddities(reading: Reading, *, guessed_actions: bool) -> list[str]:
         warnings.append(
             "Every action is a whole number, but there are so many that they are taken as "
             "continuous. --action-kind settles it."
+        )
+    words = reading.action_names
+    if words and all(re.fullmatch(r"[-+\d\s.,%$€£]+", word) for word in words):
+        warnings.append(
+            f"Actions such as {words[0][:40]!r} are taken as names. If they are numbers, "
+            "write them without units or thousands separators."
         )
     return warnings + _short_episodes(logs) + _time_limit(logs) + _reward_outlier(reading)
 

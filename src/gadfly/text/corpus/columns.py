@@ -171,4 +171,4 @@ def _only(found: list[int], header: list[str], role: str, source: str) -> int:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(repr(name[:_LONGEST_NAME]) for name in names[:12])
+    return ", ".join(repr(name[:_LONGEST_NAME]) for name in names[:12]) or "none"

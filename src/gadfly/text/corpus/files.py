@@ -218,7 +218,8 @@ def _unwrapped(document: dict[str, Any]) -> list[Any] | dict[str, Any]:
     if len(lists) == len(document) or all(isinstance(v, dict) for v in document.values()):
         return document
     records = {name: rows for name, rows in lists.items() if rows and isinstance(rows[0], dict)}
-    if len(records) == 1 and "text" not in document:
+    is_record = any(isinstance(document.get(name), str) for name in ("text", "label"))
+    if len(records) == 1 and not is_record:
         return next(iter(records.values()))
     return records if "train" in records else [document]
 

@@ -11,7 +11,7 @@ from gadfly.text.corpus.corpus import SPLITS, Row, sorted_labels
 
 MOST_CLASSES = 200
 _ITEM = r"""'[^']*'|"[^"]*"|[-\d.]++"""
-_LIST_OF_ONE = re.compile(rf"\[\s*({_ITEM})?\s*\]")
+_LIST_OF_ONE = re.compile(rf"\[\s*+({_ITEM})?\s*+\]")
 _LIST = re.compile(rf"\[\s*(?:{_ITEM})[\s,].*\]", re.DOTALL)
 # Not 01 or 1,000, which may be codes of their own.
 _NUMBER = re.compile(r"(?i)[-+]?(?!0\d)\d{1,12}(\.\d*|,00?)?(e[-+]?0?\d)?")
