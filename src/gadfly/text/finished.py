@@ -10,7 +10,7 @@ from gadfly.text.run.campaign import read_examples
 from gadfly.text.run.examples import Example
 from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.answers import Caller
-from gadfly.text.targets.classes import class_order
+from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.oracle import Oracle
@@ -60,7 +60,7 @@ class Judge:
             )
         self.name = target.name
         self._toward = audit.settings["toward"]
-        self.threshold = settings.threshold or target.threshold or usual_threshold
+        self.threshold = decision_rule(target, labels, settings) or usual_threshold
         self._decision = Decision.parse(labels, self.threshold)
         self._oracle = Oracle(Caller(target, labels, settings))
         self.decided: set[str] = set()

@@ -369,7 +369,13 @@ def test_the_arguments_name_the_model_again_without_its_secrets(monkeypatch):
 
 @pytest.mark.parametrize(
     "address",
-    ["me:{}@models.invalid/run", "models.invalid:8000/run?key={}", "htps://models.invalid/{}"],
+    [
+        "me:{}@models.invalid/run",
+        "me:{}@models.invalid/m:predict",
+        "models.invalid/m.onnx?key={}",
+        "models.invalid:8000/run?key={}",
+        "htps://models.invalid/{}",
+    ],
 )
 def test_an_address_without_its_scheme_is_not_quoted(address):
     with pytest.raises(InputError, match="https://") as raised:

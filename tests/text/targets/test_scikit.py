@@ -22,7 +22,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from gadfly import InputError, ModelSettings
+from gadfly import (
+    HardenSettings,
+    InputError,
+    ModelSettings,
+    TextSettings,
+    audit_text,
+    harden_text,
+    load_hardened,
+)
 from gadfly.text.corpus.corpus import sorted_labels
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.classes import class_order, decision_rule
@@ -158,6 +166,23 @@ def test_a_threshold_classifier_decides_by_its_own_rule_whatever_the_data_calls_
     own = model.fit(TEXTS, CLASSES["from one"]).predict(UNSEEN)
     for names in (["1", "2"], ["0", "1"], ["ham", "spam"]):
         assert read(model, names)[0] == [names[label - 1] for label in own]
+
+
+def test_a_threshold_classifiers_rule_holds_in_an_audit_and_once_hardened(tmp_path):
+    model = FixedThresholdClassifier(vectorised(LogisticRegression()), threshold=0.7)
+    model.fit(TEXTS, [at % 2 for at in range(len(TEXTS))])
+    rows, small = (
+        [(row.text, row.label) for row in toy.rows(30, 2)],
+        {"attack": "greedy", "workers": 1},
+    )
+    audit = audit_text(rows, tmp_path / "audit", TextSettings(**small), model=model)
+    wins = [example for example in audit.examples if example.adversarial]
+    assert audit.threshold == "pos=0.7" and wins
+    assert all(toy.LABELS[model.predict([win.adversarial])[0]] != win.label for win in wins)
+    settings = HardenSettings(defence="guard", max_texts=3, budget=5, **small)
+    harden_text(rows, tmp_path / "hard", settings, model=model)
+    checked = load_hardened(tmp_path / "hard", model=model).check(UNSEEN)
+    assert [each.label for each in checked] == [toy.LABELS[at] for at in model.predict(UNSEEN)]
 
 
 def test_a_given_threshold_cuts_the_estimators_own_probabilities():

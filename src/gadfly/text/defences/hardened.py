@@ -10,7 +10,7 @@ from gadfly.errors import InputError
 from gadfly.text.defences.guard import Guard, Mend, mended
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
-from gadfly.text.targets.classes import class_order
+from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.target import Target
@@ -68,8 +68,10 @@ class HardenedModel:
         ]
 
     def as_target(self, inner: Target, name: str) -> Target:
+        rule = self._decision.threshold
         return replace(
             inner,
+            threshold=f"{self.labels[rule[0]]}={rule[1]!r}" if rule else None,
             predict=self,
             name=name,
             labels=self.labels,
@@ -102,9 +104,10 @@ class Wrapping:
         return replace(self.settings, head=None, answers="auto", force=True)
 
     def settings_for(self, inner: Target) -> TextSettings:
-        """A model that was trained again may have its classes in another order."""
+        """A model that was trained again may have its classes in another order, or another cut."""
         labels, _ = class_order(inner, self.settings.labels, self.settings)
-        return replace(self.settings, labels=labels)
+        threshold = decision_rule(inner, labels, self.settings)
+        return replace(self.settings, labels=labels, threshold=threshold)
 
     def model(self, inner: Target) -> HardenedModel:
         settings = self.settings_for(inner)

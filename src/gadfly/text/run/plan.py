@@ -26,7 +26,7 @@ from gadfly.text.limits.protected import compile_patterns, require_quick
 from gadfly.text.limits.rulebook import Rulebook
 from gadfly.text.models.classifier import checksums
 from gadfly.text.settings import TextSettings
-from gadfly.text.targets.classes import class_order
+from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.target import Target
@@ -79,7 +79,7 @@ class Plan:
 
     @property
     def threshold(self) -> str | None:
-        return _threshold(self.settings, self.target)
+        return _threshold(self.settings, self.target, self.decision.labels)
 
     @property
     def learners(self) -> dict[str, Learner]:
@@ -121,7 +121,7 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
         seed=settings.seed,
     )
     labels, warnings = _classes(rows, parts, target, settings)
-    decision = Decision.parse(labels, _threshold(settings, target))
+    decision = Decision.parse(labels, _threshold(settings, target, labels))
     _check_classes(decision, parts, reused, settings)
 
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
@@ -173,8 +173,10 @@ def _trained_on(target: Target, rows: list[Row]) -> list[str]:
     return [warning] if seen > _MOST_SEEN_SHARE * len(rows) else []
 
 
-def _threshold(settings: TextSettings, target: Target | None) -> str | None:
-    return settings.threshold or (target.threshold if target else None)
+def _threshold(
+    settings: TextSettings, target: Target | None, labels: tuple[str, ...]
+) -> str | None:
+    return decision_rule(target, labels, settings) if target else settings.threshold
 
 
 def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:

@@ -16,6 +16,8 @@ from gadfly.text.targets.scikit import PICKLE_SUFFIXES, load_estimator
 from gadfly.text.targets.target import Target
 
 HARDENED_FILE = "hardened.json"
+# Another scheme, a password, a port, or a query.
+_ADDRESS = re.compile(r"\w+://|(?!hf:)[^/\\:]{2,}:[^\\]*@|[\w.-]+:\d+/|[^?]*\?.*=")
 
 Model = Any
 """Anything that `--model` takes, a function, or a fitted scikit-learn pipeline."""
@@ -31,6 +33,9 @@ def load_target(model: Model, settings: ModelSettings) -> Target:
         from gadfly.text.targets.http import http_target  # httpx is slow to import.
 
         return http_target(spec, settings)
+    if _ADDRESS.match(spec):
+        # It may hold a key, so no message quotes it.
+        raise InputError("--model seems to be an address. Start it with https:// or http://.")
     if spec.startswith("hf:") or (path / "config.json").exists():
         return load_transformer(spec.removeprefix("hf:"), settings.batch_size)
     if (path / HARDENED_FILE).exists():
