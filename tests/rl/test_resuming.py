@@ -10,13 +10,14 @@ import pytest
 from rl.support import AIM, SMALL
 
 from gadfly.errors import InputError
-from gadfly.rl import together
+from gadfly.rl import schedule
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.learners import loop
 from gadfly.rl.learners.catalogue import make_learner
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.settings import PolicySettings, RlSettings
+from gadfly.runs.workers import Workers
 
 
 @pytest.fixture
@@ -90,8 +91,11 @@ def test_training_together_gives_what_training_alone_gives(
     alone = audit_rl(aim_logs, tmp_path / "alone", settings)
     assert not any(several for *_, several in calls)
     calls.clear()
-    monkeypatch.setattr(together, "may_have_accelerator", lambda: True)
+    monkeypatch.setattr(schedule, "jax_has_gpu", lambda: True)
+    places, run = [], Workers.run
+    monkeypatch.setattr(Workers, "run", lambda *call: places.append(call[-1]) or run(*call))
     joint = audit_rl(aim_logs, tmp_path / "joint", settings)
+    assert places == ["one", "one", "none"]
     # Ten checkpoints each: the attacker's two policies alone, then the victims, and the clones.
     assert [several for *_, several in calls] == [False] * 20 + [True] * 20
     for name, condition in alone.conditions.items():

@@ -188,3 +188,16 @@ def test_without_room_for_its_file_an_array_stays_in_memory(tmp_path, monkeypatc
     array = np.arange(2**21)
     assert mapped(array) is array
     assert not list(tmp_path.iterdir())
+
+
+def test_one_worker_takes_the_jobs_for_the_gpu_and_the_others_do_not_see_it(monkeypatch):
+    def job(shared, advance):
+        return os.getpid(), os.environ["JAX_PLATFORMS"]
+
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda")
+    with Workers(None, 2) as workers:
+        trainers = set(workers.run([job] * 4, ignore, "one"))
+        scorers = set(workers.run([job] * 4, ignore, "none"))
+        assert set(workers.run([job], ignore, "one")) == trainers
+    assert [platform for _, platform in trainers] == ["cuda"]
+    assert {platform for _, platform in scorers} == {"cpu"}

@@ -37,6 +37,20 @@ def test_a_dead_worker_costs_its_own_job_and_those_that_need_it(tmp_path):
     assert not orphan.is_done()
 
 
+def test_few_workers_of_a_large_machine_take_the_jobs_for_its_gpu(tmp_path, monkeypatch):
+    def work(folder, data):
+        return os.getpid(), os.environ["JAX_PLATFORMS"]
+
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda")
+    monkeypatch.setattr("loky.cpu_count", lambda: 16)
+    jobs = [Job(str(n), Task(tmp_path / str(n), work), gpu=n > 0) for n in range(6)]
+    with LocalPool(None) as pool:
+        assert not list(run_jobs(jobs, pool, lambda steps: None))
+    (_, hidden), *others = (tuple(job.result()) for job in jobs)
+    assert hidden == "cpu"
+    assert [platform for _, platform in set(others)] == ["cuda"] * 4
+
+
 def wait_for(condition):
     for _ in range(3000):
         if found := condition():

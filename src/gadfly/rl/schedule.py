@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from gadfly.rl import together
+from gadfly.rl.learners.base import CheckpointingLearner
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
 from gadfly.runs.files import JsonLines
 from gadfly.runs.progress import Progress
-from gadfly.runs.workers import Workers
+from gadfly.runs.workers import Gpu, Workers, jax_has_gpu
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,19 @@ class Scheduler:
         plan = self.study.plan
         updates = len(trials) * plan.victim.updates
         own = sum(trial.attacker_updates(plan) for trial in attacking)
-        if self._on_accelerator:
+        gpu: Gpu = "each"
+        if jax_has_gpu():
             with self.progress(description, updates + own) as advance:
-                list(self.workers.run([trial.poison for trial in attacking], advance))
-                list(self.workers.run([partial(together.train_together, trials)], advance))
+                list(self.workers.run([trial.poison for trial in attacking], advance, "one"))
+                list(self.workers.run([partial(together.train_together, trials)], advance, "one"))
             description, own = "Scoring them", 0
+            # Only a user's own learner has any training left to do.
+            victims = [self.study.learner(trial.learner) for trial in trials if trial.learner]
+            if all(isinstance(victim, CheckpointingLearner) for victim in victims):
+                gpu = "none"
         with self.progress(description, updates + own) as advance:
-            for record in self.workers.run([trial.run for trial in trials], advance):
+            for record in self.workers.run([trial.run for trial in trials], advance, gpu):
                 self.journal.append(record)
-
-    @cached_property
-    def _on_accelerator(self) -> bool:
-        if not together.may_have_accelerator():
-            return False
-        return any(self.workers.run([together.has_accelerator], lambda steps: None))
 
     def _split_by_attacker(self, trials: list[Trial]) -> tuple[list[Trial], list[Trial]]:
         attacking = [trial for trial in trials if trial.attacker_trainings]

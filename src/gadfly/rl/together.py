@@ -1,7 +1,6 @@
 """On a GPU, the victims of many trials train at once. Each trial then finds its training done."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from itertools import groupby
 
 from gadfly.rl.learners.store import saved_training
@@ -10,17 +9,6 @@ from gadfly.rl.trials import Trial
 from gadfly.runs.progress import Advance
 
 _MOST_AT_ONCE = 64
-
-
-def may_have_accelerator() -> bool:
-    """JAX reaches one only through a plug-in, and that can be looked for without starting JAX."""
-    return any(find_spec(name) for name in ("jax_plugins", "libtpu"))
-
-
-def has_accelerator(study: Study, advance: Advance) -> bool:
-    from gadfly.rl.learners.loop import on_accelerator
-
-    return on_accelerator()
 
 
 def train_together(trials: Sequence[Trial], study: Study, advance: Advance) -> None:

@@ -46,6 +46,8 @@ class Job:
     """Roughly, on one core."""
     queries: int = 0
     """The most texts that it sends to a model."""
+    gpu: bool = False
+    """Whether it has work for a GPU that this machine has."""
 
     @property
     def folder(self) -> Path:

@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import BrokenExecutor, Future
 from functools import partial
+from itertools import chain
 
 import loky
 
@@ -10,15 +11,19 @@ from gadfly.errors import TargetError
 from gadfly.runs.jobs import Job, Task
 from gadfly.runs.progress import Advance
 from gadfly.runs.sharing import Parcel
-from gadfly.runs.workers import Workers
+from gadfly.runs.workers import Gpu, Workers
+
+# Each holds a CUDA context and its own copy of a model, and they only take turns on the GPU.
+_MOST_ON_A_GPU = 4
 
 
 class LocalPool:
-    """A count of None means one process a core, and 0 this process."""
+    """A count of None means one process a core, of which few use a GPU. 0 means this process."""
 
     def __init__(self, count: int | None) -> None:
         self._count = loky.cpu_count() if count is None else count
-        self._idle: list[Workers[None]] = []
+        self._most_on_gpu = count or _MOST_ON_A_GPU
+        self._idle: dict[bool, list[Workers[None]]] = {True: [], False: []}
         self._busy: dict[Job, Workers[None] | None] = {}
         self._parcels: dict[int, Parcel] = {}
 
@@ -26,12 +31,13 @@ class LocalPool:
         return self
 
     def __exit__(self, error_type: type | None, *details: object) -> None:
-        for worker in filter(None, [*self._busy.values(), *self._idle]):
+        for worker in filter(None, [*self._busy.values(), *chain(*self._idle.values())]):
             worker.__exit__(error_type)
         self._parcels.clear()
 
     def has_room(self) -> bool:
-        return len(self._busy) < max(self._count, 1)
+        on_gpu = sum(job.gpu for job in self._busy)
+        return len(self._busy) < max(self._count, 1) and on_gpu < self._most_on_gpu
 
     def start(self, job: Job) -> Future:
         if self._count == 0:
@@ -40,17 +46,19 @@ class LocalPool:
         if id(job.data) not in self._parcels:
             self._parcels[id(job.data)] = Parcel(job.data)
         errand = partial(_perform, job.task, self._parcels[id(job.data)].pickled)
-        self._busy[job] = worker = self._idle.pop() if self._idle else Workers(None, 1)
+        idle = self._idle[job.gpu]
+        gpu: Gpu = "each" if job.gpu else "none"
+        self._busy[job] = worker = idle.pop() if idle else Workers(None, 1)
         try:
-            return worker.submit(errand)
+            return worker.submit(errand, gpu)
         except BrokenExecutor:  # It died while idle, which is not this job's doing.
             worker.__exit__(BrokenExecutor)
             self._busy[job] = worker = Workers(None, 1)
-            return worker.submit(errand)
+            return worker.submit(errand, gpu)
 
     def finish(self, job: Job, future: Future) -> None:
         if worker := self._busy.pop(job):
-            self._idle.append(worker)
+            self._idle[job.gpu].append(worker)
         try:
             future.result()
         except BrokenExecutor as error:

@@ -3,13 +3,16 @@
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import suppress
-from multiprocessing import Pipe
+from functools import cache
+from importlib.util import find_spec
+from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import loky
 
@@ -19,6 +22,8 @@ from gadfly.runs.sharing import Parcel
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
+Gpu = Literal["each", "one", "none"]
+"""Which workers may open a GPU. With "one", the jobs take turns on a worker of their own."""
 
 ONE_THREAD = {
     "PJRT_NPROC": "1",
@@ -45,8 +50,7 @@ class Workers(Generic[Shared]):
     def __init__(self, shared: Shared, count: int | None) -> None:
         self._shared = shared
         self._count = loky.cpu_count() if count is None else count
-        self._pool: loky.ProcessPoolExecutor | None = None
-        self._pool_size = 0
+        self._pools: dict[Gpu, tuple[loky.ProcessPoolExecutor, int]] = {}
         self._parcel: Parcel | None = None
         self._steps, self._step_sender = Pipe(duplex=False)
         # Nothing is sent on this pipe. It breaks when this process ends, on every system.
@@ -56,20 +60,23 @@ class Workers(Generic[Shared]):
         return self
 
     def __exit__(self, error_type: type | None, *details: object) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=error_type is not None)
+        for pool, _ in self._pools.values():
+            pool.shutdown(kill_workers=error_type is not None)
         self._parcel = None
         for end in (self._steps, self._step_sender, self._parent_alive, self._held_open):
             end.close()
 
     def run(
-        self, jobs: Sequence[Callable[[Shared, Advance], Result]], advance: Advance
+        self,
+        jobs: Sequence[Callable[[Shared, Advance], Result]],
+        advance: Advance,
+        gpu: Gpu = "each",
     ) -> Iterator[Result]:
         """Start the jobs in order, and yield their results as they finish."""
         if self._count == 0 or not jobs:
             yield from (job(self._shared, advance) for job in jobs)
             return
-        pool = self._pool_of(min(self._count, len(jobs)))
+        pool = self._pool_of(1 if gpu == "one" else min(self._count, len(jobs)), gpu)
         try:
             waiting = {pool.submit(_run_job, job) for job in jobs}
             while waiting:
@@ -82,22 +89,45 @@ class Workers(Generic[Shared]):
         except BrokenExecutor as error:
             raise TargetError(WORKER_DIED) from error
 
-    def submit(self, job: Callable[[Shared, Advance], Result]) -> "Future[Result]":
+    def submit(self, job: Callable[[Shared, Advance], Result], gpu: Gpu) -> "Future[Result]":
         """For callers that schedule by themselves. Its progress is not read."""
-        return self._pool_of(self._count).submit(_run_job, job)
+        return self._pool_of(self._count, gpu).submit(_run_job, job)
 
-    def _pool_of(self, size: int) -> loky.ProcessPoolExecutor:
+    def _pool_of(self, size: int, gpu: Gpu) -> loky.ProcessPoolExecutor:
         """Workers are kept between batches, unless a larger batch can use more of them."""
-        if size > self._pool_size:
-            if self._pool:
-                self._pool.shutdown()
+        pool, present = self._pools.get(gpu, (None, 0))
+        if size > present:
+            if pool:
+                pool.shutdown()
             self._parcel = self._parcel or Parcel(self._shared)
             arguments = (self._parcel.pickled, self._step_sender, self._parent_alive)
-            self._pool = loky.ProcessPoolExecutor(
-                size, initializer=_start_worker, initargs=arguments, env=ONE_THREAD
+            env = ONE_THREAD | NO_GPU if gpu == "none" else ONE_THREAD
+            pool = loky.ProcessPoolExecutor(
+                size, initializer=_start_worker, initargs=arguments, env=env
             )
-            self._pool_size = size
-        return self._pool
+            self._pools[gpu] = pool, size
+        return pool
+
+
+@cache
+def jax_has_gpu() -> bool:
+    """A worker is asked, since the process that asks holds on to the GPU until it ends."""
+    # JAX reaches a GPU or a TPU only through a plug-in, which can be looked for without JAX.
+    if not any(find_spec(name) for name in ("jax_plugins", "libtpu")):
+        return False
+    with Workers(None, 0 if current_process().daemon else 1) as workers:
+        return any(workers.run([_on_accelerator], lambda steps: None))
+
+
+def torch_has_gpu() -> bool:
+    """Only once a user's model or learner has imported PyTorch."""
+    return "torch" in sys.modules and sys.modules["torch"].cuda.is_available()
+
+
+def _on_accelerator(shared: None, advance: Advance) -> bool:
+    import jax
+
+    return jax.default_backend() != "cpu"
 
 
 def _start_worker(shared: bytes, step_sender: Connection, parent_alive: Connection) -> None:

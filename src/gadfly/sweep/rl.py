@@ -20,6 +20,7 @@ from gadfly.rl.trials import Record, Trial
 from gadfly.runs.jobs import Job, Task, fingerprint
 from gadfly.runs.progress import Progress
 from gadfly.runs.user_code import names_code, short_name
+from gadfly.runs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.sweep.costs import training_seconds
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs
@@ -154,7 +155,7 @@ class _JobMaker:
             partial(_train_victim, self._errand(trial, needs)),
             {path: digest for each in code for path, digest in each.files.items()},
         )
-        return Job(name, task, needs, study.logs, seconds)
+        return Job(name, task, needs, study.logs, seconds, gpu=jax_has_gpu() or torch_has_gpu())
 
     def _attacker(self, trial: Trial, name: str) -> tuple[Job, ...]:
         study, jobs = self.study, list[Job]()
@@ -167,7 +168,8 @@ class _JobMaker:
                 partial(_train_attacker, self._errand(step, needs)),
             )
             seconds = self._seconds(learner, attacking=True)
-            jobs.append(Job(f"The attacker for {name}", task, needs, study.logs, seconds))
+            whose = f"The attacker for {name}"
+            jobs.append(Job(whose, task, needs, study.logs, seconds, gpu=jax_has_gpu()))
         return tuple(jobs)
 
     @property

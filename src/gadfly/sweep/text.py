@@ -14,6 +14,7 @@ from gadfly.runs.identity import as_formerly
 from gadfly.runs.jobs import Job, Task, fingerprint
 from gadfly.runs.progress import silent
 from gadfly.runs.user_code import short_name
+from gadfly.runs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
@@ -29,6 +30,7 @@ from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.onnx import onnx_files
 from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
+from gadfly.text.targets.scikit import PICKLE_SUFFIXES
 
 _PAPER_ONLY = ("paper_episodes", "paper_words", "paper_phi")
 _FIGURES = ("success_rate", "clean_accuracy", "accuracy_under_attack")
@@ -167,6 +169,7 @@ class _JobMaker:
     def trial(self, audit: _Audit, training: TrainSettings | None, cell: Cell) -> Job:
         settings, needs = audit.settings, list[Job]()
         [attack], name = settings.attack, title(cell, seed=settings.seed)
+        gpu = _uses_gpu(audit, training)
         model = self._model(audit, training, name) if training else None
         if model:
             audit = replace(audit, model=str(model.folder))
@@ -177,19 +180,20 @@ class _JobMaker:
             lesson = audit.changed(budget=0, max_texts=1)
             folder = self._folder("policies", lesson, model)
             task = Task(folder, partial(_learn, lesson), self.files)
-            needs.append(_job(f"The learning for {name}", task, needs, most, settings))
+            needs.append(_job(f"The learning for {name}", task, needs, most, settings, gpu))
             learned = folder
         texts = min(self.survey.texts, settings.max_texts or self.survey.texts)
         folder = self._folder("trials", audit, model)
         task = Task(folder, partial(_attack, audit, learned), self.files)
-        return _job(name, task, needs, texts * (settings.budget + 2), settings)
+        return _job(name, task, needs, texts * (settings.budget + 2), settings, gpu)
 
     def _model(self, audit: _Audit, training: TrainSettings, name: str) -> Job:
         texts = [self.survey.inputs.get(part) for part in ("data", "second file")]
         key = fingerprint(texts, audit.settings.learn_share, training)
         folder = self.out / "models" / f"{training.arch}-{key}"
         task = Task(folder, partial(_train_model, audit, training), self.files)
-        return Job(f"The model for {name}", task, seconds=TEXT_MODEL_SECONDS)
+        gpu = _uses_gpu(audit, training)
+        return Job(f"The model for {name}", task, seconds=TEXT_MODEL_SECONDS, gpu=gpu)
 
     def _folder(self, kind: str, audit: _Audit, model: Job | None) -> Path:
         today = audit.settings, self.survey.inputs
@@ -202,9 +206,20 @@ class _JobMaker:
         return existing_or_first(self.out / kind / f"{attack}-{key}" for key in keys)
 
 
-def _job(name: str, task: Task, needs: list[Job], queries: int, settings: TextSettings) -> Job:
+def _job(
+    name: str, task: Task, needs: list[Job], queries: int, settings: TextSettings, gpu: bool
+) -> Job:
     queries = int(min(queries, settings.max_queries or inf))
-    return Job(name, task, tuple(needs), seconds=queries * QUERY_SECONDS, queries=queries)
+    return Job(name, task, tuple(needs), seconds=queries * QUERY_SECONDS, queries=queries, gpu=gpu)
+
+
+def _uses_gpu(audit: _Audit, training: TrainSettings | None) -> bool:
+    if training:
+        return training.arch != "linear" and jax_has_gpu()
+    model = str(audit.model)
+    if "://" in model or model.endswith((".onnx", ".skops", *PICKLE_SUFFIXES)):
+        return False
+    return torch_has_gpu() or jax_has_gpu()
 
 
 def _train_model(audit: _Audit, training: TrainSettings, folder: Path, data: None) -> None:
