@@ -55,7 +55,8 @@ def test_run_folders_give_a_report_and_resume(name):
     assert run(["report", name]) == 0
     assert Path(name, "report.html").stat().st_size and Path(name, "summary.md").stat().st_size
     assert run(EXPECTED["commands"][name].split()) == 0
-    assert summary_in(Path(name))["verdict"] == summary_in(FIXTURES / name)["verdict"]
+    # A later release may add its caveats.
+    assert summary_in(Path(name))["verdict"].startswith(summary_in(FIXTURES / name)["verdict"])
 
 
 STOPPED = {

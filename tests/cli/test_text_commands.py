@@ -53,6 +53,7 @@ def test_labels_cannot_drive_the_terminal(gadfly):
 
 
 def test_the_gate_sets_the_exit_status_and_may_change_on_a_finished_run(gadfly):
+    toy.write_csv(Path("texts.csv"), toy.rows(100, words=4))
     assert gadfly(f"{AUDIT} --model own.py:predict --fail-under 0")[0] == 0
     status, out, _ = gadfly(f"{AUDIT} --model own.py:predict --fail-under 0.9")
     assert status == 1 and "not met" in out and "saved answers" in out
@@ -92,7 +93,7 @@ def test_a_killed_run_resumes_to_the_same_result(gadfly):
 
 def test_a_dry_run_writes_nothing(gadfly):
     status, out, _ = gadfly(f"{AUDIT} --model own.py:predict --dry-run")
-    assert status == 0 and "At most 1,884 queries" in out and not Path("run").exists()
+    assert status == 0 and "At most 1,932 queries" in out and not Path("run").exists()
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_an_audit_cut_off_in_a_line_resumes_to_the_same_result(audit, aim_logs, 
 @pytest.mark.parametrize(("margin", "passed"), [(0, True), (0.01, False)])
 def test_fail_under_gates_on_the_share_kept_without_training_again(audit, aim_logs, margin, passed):
     before = trials_of(audit.folder)
-    gated = replace(SETTINGS, fail_under=audit.kept + margin)
+    gated = replace(SETTINGS, fail_under=audit.kept_interval[0] + margin)
     assert audit_rl(aim_logs, audit.folder, gated).passed is passed
     assert trials_of(audit.folder) == before
 

@@ -46,7 +46,7 @@ def test_seeds_are_pooled_and_a_grown_grid_keeps_the_old_trials(project, tmp_pat
     first = run_sweep(write_grid(project, text=TEXT), out, workers=0)
     asked = len(calls())
     assert run_sweep(write_grid(project, text=TEXT), out, workers=0).rows == first.rows
-    assert len(calls()) == asked
+    assert len(calls()) == asked + 1  # To check that it is the same model.
 
     grown = TEXT | {"attack": ["random", "greedy"], "seed": [0, 1], "paper_words": [10, 20]}
     sweep = run_sweep(write_grid(project, text=[TEXT, grown]), out, workers=0)

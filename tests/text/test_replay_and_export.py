@@ -12,7 +12,7 @@ from gadfly.errors import InputError
 
 @pytest.fixture(scope="module")
 def audit(tmp_path_factory):
-    data = [("=1+1 " * (r.number % 2) + r.text, r.label) for r in toy.rows(16, words=8)]
+    data = [("=1+1 " * (r.number % 2) + r.text, r.label) for r in toy.rows(30, words=8)]
     data += [("superb lovely charming superb lovely", "pos"), ("dreadful", "pos")]
     settings = gadfly.TextSettings(attack=("greedy", "random"), learn_share=0)
     return gadfly.audit_text(data, tmp_path_factory.mktemp("run"), settings, model=toy.Model())
@@ -26,18 +26,18 @@ def test_the_audited_model_replays_to_the_audits_figures(audit):
     files = {path: path.stat().st_mtime_ns for path in audit.folder.rglob("*")}
     replay = gadfly.replay_examples(audit.folder, toy.Model())
     assert replay.fooled == replay.examples == len(distinct_examples(audit))
-    assert replay.accuracy_under_replay == audit.accuracy_under_attack == 1 / 18
-    assert replay.clean_accuracy == 17 / 18 and replay.regressions == []
+    assert replay.accuracy_under_replay == audit.accuracy_under_attack == 1 / 32
+    assert replay.clean_accuracy == 31 / 32 and replay.regressions == []
     assert files == {path: path.stat().st_mtime_ns for path in audit.folder.rglob("*")}
 
 
 def test_a_model_that_resists_the_examples_passes_and_its_new_errors_are_named(audit):
-    # The weak word, which no attack edits, gives the class away. Row 16 has none.
+    # The weak word, which no attack edits, gives the class away. Row 30 has none.
     replay = gadfly.replay_examples(
-        audit.folder, toy.Model({"slow": 1, "decent": -1}), fail_under=0.8
+        audit.folder, toy.Model({"slow": 1, "decent": -1}), fail_under=0.75
     )
-    assert (replay.fooled, replay.accuracy_under_replay) == (0, 16 / 18)
-    assert replay.passed and replay.regressions == [16]
+    assert (replay.fooled, replay.accuracy_under_replay) == (0, 30 / 32)
+    assert replay.passed and replay.regressions == [30]
 
 
 def test_the_command_is_a_gate(audit, tmp_path, capsys):
@@ -45,7 +45,7 @@ def test_the_command_is_a_gate(audit, tmp_path, capsys):
     command = ["text", "replay", str(audit.folder), "--model", f"{tmp_path}/same_model.py:predict"]
     assert run([*command, "--fail-under", "0.5", "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["passed"] is False
-    assert run([*command, "--fail-under", "0.05"]) == 0
+    assert run([*command, "--fail-under", "0.005"]) == 0
     assert run([*command, "--fail-under", "50"]) == 2
 
 

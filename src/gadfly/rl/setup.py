@@ -68,6 +68,8 @@ class AuditSetup:
         inputs["data"] = self.source.digest()
         deciding = stored_fields(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
         deciding |= {"attack": self.attacks, "learner": self.victims}
+        if (simulator := self.study.simulator) and simulator.arguments != "{}":
+            deciding["env_arguments"] = simulator.arguments
         del deciding["workers"], deciding["fail_under"]
         with open_run(self.out, "rl", deciding, inputs, former):
             yield JsonLines(self.out / "trials.jsonl")

@@ -4,24 +4,23 @@ A job's files go through Ray's object store into a scratch copy of this machine'
 same relative paths hold. The job's own folder comes back the same way.
 """
 
+import atexit
 import logging
-import os
 import shutil
 import tempfile
-import uuid
 from concurrent.futures import Future
-from contextlib import chdir
+from contextlib import ExitStack, chdir
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from gadfly.errors import InputError, TargetError, describe, import_extra
-from gadfly.runs.files import replacing
+from gadfly.runs.files import replacing, scratch_folder
 from gadfly.runs.jobs import Job, Task
 from gadfly.runs.workers import ONE_THREAD
 
 _RETRIES = 3
-_TOKEN = uuid.uuid4().hex
 
 
 class RayPool:
@@ -91,9 +90,8 @@ def _perform_on_node(
     if (found := version("gadfly")) != expected:
         raise TargetError(f"A node has gadfly {found}. Install {expected} on every node.")
     # One place for all of a worker's jobs, because the user's modules remember where they lay.
-    scratch = Path(tempfile.gettempdir(), f"gadfly-{os.getpid()}-{_TOKEN}")
+    scratch = _scratch_of_this_worker() / "job"
     here = scratch.joinpath(*working_folder.parts[1:])
-    scratch.mkdir(mode=0o700)
     try:
         here.mkdir(parents=True, exist_ok=True)
         _write(here, dict(zip(paths, contents, strict=True)))
@@ -102,6 +100,13 @@ def _perform_on_node(
             return {p.relative_to(task.folder): p.read_bytes() for p in _files_in(task.folder)}
     finally:
         shutil.rmtree(scratch)
+
+
+@cache
+def _scratch_of_this_worker() -> Path:
+    """Held until the worker ends. If it is killed, the next one clears it."""
+    atexit.register((held := ExitStack()).close)
+    return held.enter_context(scratch_folder(Path(tempfile.gettempdir())))
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -52,7 +52,7 @@ def audit_text(
         arena = Arena(oracle, plan.decision, plan.rulebook, settings)
 
         require_same_model(folder, plan.parts.testing, oracle, plan.decision.labels)
-        checkup = check_set_up(plan.parts.testing, arena, oracle)
+        checkup = check_set_up(plan.parts.testing, arena, oracle, plan.matched_by_name)
         if checkup.refusal and plan.target and not settings.force:
             if oracle.sent <= checkup.queries:
                 journal.unlink()  # So that the mended command may use the same folder.

@@ -55,8 +55,9 @@ class ModelSettings:
     """The most texts in one call. By default 256; 32 for transformers and HTTP."""
     shape: ShapeName | None = None
     """HTTP: the server's kind of request and reply. Guessed from the address."""
-    request: str | None = None
-    """HTTP: the JSON to send, with "$texts" for a list of texts or "$text" for one."""
+    request: str | None = field(default=None, repr=False)
+    """HTTP: the JSON to send, with "$texts" for a list of texts or "$text" for one, and
+    ${VARIABLE} for a key from the environment."""
     reply: str | None = None
     """HTTP: the path to the answers in the reply, such as results[*].scores."""
     header: tuple[str, ...] = field(default=(), repr=False)

@@ -78,10 +78,10 @@ def test_the_folder_keeps_its_threshold(project, tmp_path):
     assert audit.examples[0].original_label == "neg"
 
 
-def test_the_same_command_resumes_and_gates_on_the_hardened_model(project):
+def test_the_same_command_resumes_and_another_is_refused(project):
     folder, command = project
-    left = summary_of(folder / "hard")["after"]["accuracy_under_attack"]
-    assert run([*command, "--fail-under", str(left)]) == 0
+    verdict = summary_of(folder / "hard")["verdict"]
+    assert run(command) == 0 and summary_of(folder / "hard")["verdict"] == verdict
     assert run([*command, "--false-alarms", "0.2"]) == 2
 
 
@@ -165,8 +165,8 @@ def test_a_pipeline_is_trained_again_on_examples_from_the_training_texts_alone(t
 
 
 def test_without_a_model_a_linear_one_gets_both_defences(tmp_path):
-    data = ((row.text, row.label) for row in toy.rows(60, words=8))
-    settings = gadfly.HardenSettings(rounds=1, fail_under=0.3, **SMALL)
+    data = ((row.text, row.label) for row in toy.rows(110, words=8))
+    settings = gadfly.HardenSettings(rounds=1, fail_under=0.3, **SMALL | {"max_texts": 30})
     result = gadfly.harden_text(data, tmp_path / "hard", settings)
     assert result.defences == ("guard", "retrain") and result.passed
     moved = (tmp_path / "hard").rename(tmp_path / "moved")

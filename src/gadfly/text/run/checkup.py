@@ -41,7 +41,7 @@ def most_queries(texts_not_attacked: int) -> int:
     return 2 * (_TEXTS + _ASKED_TWICE) + min(texts_not_attacked, _OTHER_CLASSES)
 
 
-def check_set_up(rows: list[Row], arena: Arena, oracle: Oracle) -> Checkup:
+def check_set_up(rows: list[Row], arena: Arena, oracle: Oracle, by_name: bool) -> Checkup:
     """Doubts too weak to stop for are logged, so that the user may."""
     most = _SHARE_OF_CAP * (arena.settings.max_queries or inf)
     sample = rows[: int(min(_TEXTS, most))]
@@ -61,7 +61,7 @@ def check_set_up(rows: list[Row], arena: Arena, oracle: Oracle) -> Checkup:
     labels = arena.decision.labels
     decisions = {item.row.number: (item.row.label, labels[item.answer.decided]) for item in scored}
     pairs = list(decisions.values())
-    refusal = None if vary else doubts.wrong_order(pairs, labels)
+    refusal = None if vary else doubts.wrong_order(pairs, labels, by_name)
     answers = {item.answer.probabilities.tobytes() for item in scored}
     # A bare label may well be the same for a few dozen texts.
     is_telling = len(sample) >= _FEWEST_FOR_CONSTANT and len({row.label for row in sample}) > 1

@@ -28,8 +28,10 @@ _GAIN_BY_REORDERING = 0.4
 _LANGUAGE_SAMPLE = 200
 
 
-def doubts_about_model(decisions: Decisions, labels: tuple[str, ...]) -> Iterator[str]:
-    if reason := wrong_order(decisions, labels):
+def doubts_about_model(
+    decisions: Decisions, labels: tuple[str, ...], by_name: bool = False
+) -> Iterator[str]:
+    if reason := wrong_order(decisions, labels, by_name):
         yield reason
     elif len(decisions) >= _FEWEST_FOR_CHANCE and len({label for label, _ in decisions}) > 1:
         recalls = _recalls(decisions, labels)
@@ -62,7 +64,8 @@ def clean_accuracy_by_class(decisions: Decisions) -> dict[str, float]:
     return {label: right[label] / texts[label] for label in sorted(texts)}
 
 
-def wrong_order(decisions: Decisions, labels: tuple[str, ...]) -> str | None:
+def wrong_order(decisions: Decisions, labels: tuple[str, ...], by_name: bool) -> str | None:
+    """Classes that were matched `by_name` cannot be put in another order with --labels."""
     if len(decisions) < _FEWEST_TO_JUDGE:
         return None
     recalls = _recalls(decisions, labels)
@@ -70,10 +73,11 @@ def wrong_order(decisions: Decisions, labels: tuple[str, ...]) -> str | None:
     accuracy, reordered = (sum(recalls[rows, columns]) / recalls.sum() for rows in (columns, order))
     if reordered - accuracy <= _GAIN_BY_REORDERING:
         return None
+    flag = _labels_flag([labels[index] for index in order])
     return (
         f"The model's classes seem to be in another order: its balanced accuracy is "
         f"{accuracy:.0%}, and would be {reordered:.0%} with "
-        f"{_labels_flag([labels[index] for index in order])}."
+        + ("the names exchanged, in the data or in the model." if by_name else f"{flag}.")
     )
 
 

@@ -82,6 +82,10 @@ class Plan:
         return _threshold(self.settings, self.target, self.decision.labels)
 
     @property
+    def matched_by_name(self) -> bool:
+        return self.target is not None and set(self.target.labels) == set(self.decision.labels)
+
+    @property
     def learners(self) -> dict[str, Learner]:
         """The attacks that have yet to learn."""
         return {
@@ -120,13 +124,18 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
         seen=frozenset().union(*(saved.seen for saved in reused.values())),
         seed=settings.seed,
     )
-    labels, warnings = _classes(rows, parts, target, settings)
+    try:
+        labels, warnings = _classes(rows, parts, target, settings)
+    except InputError as error:  # How the file was read may be the cause.
+        raise InputError(" ".join([str(error), *corpus.warnings[:1]])) from error
     decision = Decision.parse(labels, _threshold(settings, target, labels))
     _check_classes(decision, parts, reused, settings)
 
     inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
     inputs |= {"second file": second.digest} if second else {}
     inputs |= {f"{name} policy": file_digest(at / POLICY_FILE) for name, at in folders.items()}
+    if target and target.threshold and not target.hardened and not settings.threshold:
+        inputs["model's threshold"] = target.threshold  # Format 1 took the likeliest class.
     own_code = [OwnFunction(spec, flag) for spec, flag in settings.own_code.items()]
     inputs |= {function.spec: function.digest for function in own_code}
     former = {function.spec: function.former_digest for function in own_code}

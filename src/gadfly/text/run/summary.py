@@ -49,7 +49,7 @@ def summarise(
     reasons = [doubts.CONSTANT] * oracle.is_constant + [doubts.RANDOM] * checkup.answers_vary
     seen = checkup.decisions | {e.row: (e.label, e.original_label) for e in by_attack[worst]}
     decisions = list(seen.values())
-    reasons += doubts.doubts_about_model(decisions, labels)
+    reasons += doubts.doubts_about_model(decisions, labels, plan.matched_by_name)
     reasons += doubts.doubts_about_attacks(coverage, attacked, evidence.budget)
     reasons = reasons or list(doubts.one_decision(decisions, examples))
     by_class = doubts.clean_accuracy_by_class(decisions)
