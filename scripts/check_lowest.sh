@@ -30,7 +30,12 @@ tests="
     tests/text/targets/test_http.py
     tests/text/targets/test_saved_models.py
 "
-[ $# -eq 0 ] || tests="$tests tests/sweep/test_ray.py tests/text/targets"
+if [ $# -gt 0 ]; then
+    tests="$tests tests/sweep/test_ray.py tests/text/targets"
+else
+    # Without the extra, `import datasets` can find tests/rl/datasets, and so does not skip.
+    tests="$tests --deselect tests/text/corpus/test_reading.py::test_hugging_face_data_sets"
+fi
 # Without stored bytecode, each worker would compile its imports again.
 unset PYTHONDONTWRITEBYTECODE
 PJRT_NPROC=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
