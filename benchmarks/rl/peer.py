@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 from benchmarks.rl.results import Journal, Results
 from benchmarks.rl.sets import env_of
 from gadfly.errors import TargetError
+from gadfly.io.files import JsonLines
+from gadfly.jobs.progress import Progress
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.learners.base import Checkpoint, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.presets import PRESETS
 from gadfly.rl.study import Study
-from gadfly.runs.files import JsonLines
-from gadfly.runs.progress import Progress
 
 SET = "hopper-medium-replay"
 LEARNERS = ("td3bc", "iql", "cql")

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.rl.protocol import Batch
+from gadfly.io.files import JsonLines
 from gadfly.rl.comparison import Comparison
 from gadfly.rl.presets import Preset
 from gadfly.rl.settling import settling_trials
 from gadfly.rl.trials import Record, Trial
-from gadfly.runs.files import JsonLines
 
 
 class Journal(JsonLines):

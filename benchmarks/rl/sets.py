@@ -5,10 +5,10 @@ Evaluation" (Fu et al. 2021). The same checkpoints and seed give the same file.
 from pathlib import Path
 from typing import Any
 
+from gadfly.jobs.progress import Progress
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.settings import CollectSettings
-from gadfly.runs.progress import Progress
 
 # The checkpoints that score most like D4RL's medium and expert policies.
 _MEDIUM_AND_EXPERT = {"hopper": (3, 8), "walker2d": (5, 9), "halfcheetah": (1, 9)}

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.text.ridge import RidgeRanking
 from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop
 from gadfly import TextSettings, audit_text
-from gadfly.runs.files import JsonLines
+from gadfly.io.files import JsonLines
 from gadfly.text.attacks.attack import Attack, Lessons
 from gadfly.text.attacks.store import load_policy, policy_folder
 from gadfly.text.run.examples import Example

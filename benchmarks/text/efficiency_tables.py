@@ -10,7 +10,7 @@ from statistics import fmean
 from benchmarks.pages import Table
 from benchmarks.text import efficiency, meaning
 from benchmarks.text.efficiency import BASELINES, CELLS, Cell
-from gadfly.runs.files import JsonLines
+from gadfly.io.files import JsonLines
 from gadfly.stats import rate_interval
 
 _OWN = "reinforcebug"

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.pages import Table
 from benchmarks.text.workshop import Workshop
 from gadfly import TextSettings, audit_text, load_classifier
-from gadfly.runs.files import read_json, write_json
+from gadfly.io.files import read_json, write_json
 
 RESULTS = "labels-only.json"
 _SETTINGS = TextSettings(attack=("reinforcebug", "random"), max_texts=200)

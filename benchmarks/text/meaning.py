@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.text.efficiency import CELLS, Cell
 from benchmarks.text.workshop import Workshop
-from gadfly.runs.files import JsonLines
-from gadfly.runs.seeds import keyed_rng
+from gadfly.io.files import JsonLines
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.text.run.campaign import read_examples
 from gadfly.text.run.examples import Example
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.text.workshop import Rerun, Workshop
 from gadfly import Columns, TextSettings, audit_text, load_classifier, transfer_examples
-from gadfly.runs.files import read_json, write_json
+from gadfly.io.files import read_json, write_json
 from gadfly.text.attacks.store import find_policy, load_policy
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.corpus.reading import read_corpus

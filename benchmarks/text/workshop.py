@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 
 from gadfly import TextSettings, TrainSettings, train_classifier
-from gadfly.runs.progress import silent
+from gadfly.jobs.progress import silent
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.attacks.attack import Attack
 from gadfly.text.corpus.corpus import Row

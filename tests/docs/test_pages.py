@@ -13,9 +13,9 @@ import toy
 
 import gadfly
 from gadfly.cli.main import run
+from gadfly.jobs import workers
 from gadfly.rl import settings
 from gadfly.rl.presets import PRESETS
-from gadfly.runs import workers
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]

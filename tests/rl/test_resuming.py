@@ -10,6 +10,7 @@ import pytest
 from rl.support import AIM, SMALL
 
 from gadfly.errors import InputError
+from gadfly.jobs.workers import Workers
 from gadfly.rl import schedule
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.datasets.source import open_logs
@@ -17,7 +18,6 @@ from gadfly.rl.learners import loop
 from gadfly.rl.learners.catalogue import make_learner
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.settings import PolicySettings, RlSettings
-from gadfly.runs.workers import Workers
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from sweep.project import RL, calls, write_grid
 
 from gadfly import run_sweep
-from gadfly.runs.jobs import Job, Task, run_jobs, with_needs
-from gadfly.runs.local_pool import LocalPool
+from gadfly.jobs.graph import Job, Task, run_jobs, with_needs
+from gadfly.jobs.local_pool import LocalPool
 
 # A test run in the background inherits a SIGINT that is ignored.
 GADFLY = """

@@ -8,12 +8,12 @@ from sweep.project import RL, calls, row_of, write_grid
 
 from gadfly import RlSettings, audit_rl, run_sweep
 from gadfly.cli.main import run
+from gadfly.io.files import JsonLines
 from gadfly.rl.attacks.catalogue import CONDITIONS
 from gadfly.rl.learners.loop import GradientLearner
 from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.files import JsonLines
 from gadfly.stats import mean_interval
 from gadfly.sweep.results import Count
 from gadfly.sweep.sharing import plainest

@@ -7,6 +7,9 @@ from statistics import fmean
 
 from benchmarks.defences.rl.scans import ATTACKS, RATES, TRUSTED_SHARE
 from benchmarks.rl.sets import env_of
+from gadfly.io.files import JsonLines
+from gadfly.jobs.progress import Progress
+from gadfly.jobs.workers import Workers
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.presets import PRESETS
@@ -14,9 +17,6 @@ from gadfly.rl.schedule import Scheduler
 from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.files import JsonLines
-from gadfly.runs.progress import Progress
-from gadfly.runs.workers import Workers
 
 PLAN = PRESETS["quick"]
 SETS = {"walker2d-medium-replay": RATES, "hopper-medium-replay": RATES[1:]}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from gadfly.io.files import JsonLines
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import named
 from gadfly.rl.datasets.logs import Logs
@@ -16,7 +17,6 @@ from gadfly.rl.defences.trusted import Trusted
 from gadfly.rl.settings import AttackSettings, PoisonSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
-from gadfly.runs.files import JsonLines
 
 ATTACKED = (
     "hopper-medium",

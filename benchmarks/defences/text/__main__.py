@@ -8,7 +8,7 @@ from benchmarks import pages
 from benchmarks.text.workshop import NO_BUDGET, Workshop
 from gadfly import HardenSettings, TextSettings, audit_text, harden_text
 from gadfly.cli import display
-from gadfly.runs.files import JsonLines, read_json, write_json
+from gadfly.io.files import JsonLines, read_json, write_json
 
 _RESULTS = Path(__file__).with_name("results") / "hardening.jsonl"
 _PAGE = Path(__file__).parents[3] / "docs" / "text-defences.md"

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.rl.sets import env_of
+from gadfly.io.files import JsonLines
+from gadfly.jobs.progress import Advance, Progress
+from gadfly.jobs.workers import Workers
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.schedule import Scheduler
 from gadfly.rl.settings import RlSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.files import JsonLines
-from gadfly.runs.progress import Advance, Progress
-from gadfly.runs.workers import Workers
 
 SET, ROWS, SEEDS = "walker2d-medium-replay", 1_000_000, 3
 _FULL = RlSettings(preset="standard")

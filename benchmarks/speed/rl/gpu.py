@@ -18,10 +18,10 @@ from benchmarks.rl.sets import env_of
 from benchmarks.speed.rl.contrast import SET
 from benchmarks.speed.rl.updates import in_samples, shortest_gap
 from gadfly import RlSettings, audit_rl
+from gadfly.io.files import read_json, write_json
+from gadfly.jobs.progress import Advance
 from gadfly.rl.datasets.source import open_logs
 from gadfly.rl.learners.catalogue import make_learner
-from gadfly.runs.files import read_json, write_json
-from gadfly.runs.progress import Advance
 
 Device = Literal["cpu", "gpu"]
 app = App()

@@ -1,1 +1,1 @@
-"""Files as people save them: tables, their encodings and the limits on their size."""
+"""Files, tables, the run folder and users' code."""

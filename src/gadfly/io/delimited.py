@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -22,8 +23,8 @@ _HINT = re.compile(rf"(?i)sep=([{_SEPARATORS}]).*\n?")  # Excel's
 _BLOCK = 2**20
 SAMPLE_ROWS = 200
 _LONGEST_CELL = 2**31 - 1
-
 Rows = list[list[str]]
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
@@ -139,3 +140,8 @@ def evenness(rows: Rows) -> float:
 def _regularity(widths: Iterable[int]) -> float:
     counts = Counter(widths)
     return max(counts.values(), default=1) / max(counts.total(), 1)
+
+
+def looks_like_formula(cell: str) -> bool:
+    start = unicodedata.normalize("NFKC", cell).lstrip()
+    return start.startswith(_FORMULA_STARTS) or cell[:1] in ("\t", "\r", "\n")

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import UndefinedError
 
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import JsonLines, read_json
-from gadfly.runs.folder import read_run
+from gadfly.io.files import JsonLines, read_json
+from gadfly.io.run_folder import read_run
 
 Record = dict[str, Any]
 

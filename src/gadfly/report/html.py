@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from gadfly.io.files import replacing
 from gadfly.report.evidence import Run, blaming
 from gadfly.report.kinds import kind_of, synopsis_of
 from gadfly.report.markdown import as_markdown
 from gadfly.report.rendering import render
-from gadfly.runs.files import replacing
 
 SUMMARY_FILE = "summary.md"
 

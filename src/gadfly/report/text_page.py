@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from gadfly.io.files import require_format
 from gadfly.report.charts import Chart, Line, linear_axis, queries_axis, staircase
 from gadfly.report.evidence import Record, Run
 from gadfly.report.examples import choose_examples, read_successes
@@ -9,7 +10,6 @@ from gadfly.report.figures import MISSING, Style, counted, number, percent, roun
 from gadfly.report.next_steps import after_text
 from gadfly.report.synopsis import Cell, Synopsis, Table, audit_synopsis, estimate
 from gadfly.report.words import word_clouds, word_table
-from gadfly.runs.files import require_format
 
 _TRANSFER_FORMAT = 1
 _COLOURS = 6

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from gadfly.io.files import write_json
+from gadfly.io.run_folder import FORMAT
+from gadfly.jobs.progress import Progress, silent
+from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.comparison import Comparison, by_attack, recovery
@@ -17,10 +21,6 @@ from gadfly.rl.setup import AuditSetup, set_up_audit
 from gadfly.rl.trials import Record, Trial
 from gadfly.rl.verdict import judge
 from gadfly.rl.wording import percent
-from gadfly.runs.files import write_json
-from gadfly.runs.folder import FORMAT
-from gadfly.runs.progress import Progress, silent
-from gadfly.runs.workers import Workers
 
 _SURVIVAL_CORRELATION = 0.9
 

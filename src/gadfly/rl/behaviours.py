@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io.user_code import load_function, names_code
 from gadfly.rl.learners.base import Policy
 from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
-from gadfly.runs.user_code import load_function, names_code
 
 _NPZ_LAYERS = ("0", "1", "_mean", "_log_std")
 _ANT_SIZES = (27, 111)

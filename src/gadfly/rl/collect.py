@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.jobs.progress import Advance, Progress, silent
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.behaviours import load_behaviour
 from gadfly.rl.datasets.formats.base import Arrays
 from gadfly.rl.datasets.formats.catalogue import writer_named_by
@@ -19,8 +21,6 @@ from gadfly.rl.evaluation.spaces import bounds, is_discrete
 from gadfly.rl.learners.base import Policy, checked_actions
 from gadfly.rl.outputs import require_free
 from gadfly.rl.settings import CollectSettings
-from gadfly.runs.progress import Advance, Progress, silent
-from gadfly.runs.seeds import keyed_rng
 
 _POLICIES_FOR_KIND = {
     "mixed": (0, inf, "any number of policies"),

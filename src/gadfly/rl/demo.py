@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.results import RlAudit
 from gadfly.rl.settings import CollectSettings, RlSettings
-from gadfly.runs.progress import Progress, silent
 
 _ENV = "Pendulum-v1"
 

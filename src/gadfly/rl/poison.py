@@ -6,6 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from gadfly.jobs.progress import Progress, silent
+from gadfly.jobs.workers import Workers
 from gadfly.rl.attacks.budget import Budget, Spending
 from gadfly.rl.attacks.catalogue import require_attack
 from gadfly.rl.datasets.source import LogData, open_logs
@@ -14,8 +16,6 @@ from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.settings import PoisonSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.progress import Progress, silent
-from gadfly.runs.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.attacks.budget import Spending
 from gadfly.rl.datasets.source import LogData, open_logs
 from gadfly.rl.datasets.stamps import REPAIR_STAMP, stamp_note
@@ -11,7 +12,6 @@ from gadfly.rl.defences.screening import Verdict
 from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.scan import screened, trusted_rows, warnings_of
 from gadfly.rl.settings import ScanSettings
-from gadfly.runs.progress import Progress, silent
 
 
 @dataclass(frozen=True)

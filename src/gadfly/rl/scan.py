@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from gadfly.io.files import replacing, write_json
+from gadfly.io.run_folder import FORMAT, open_run
+from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.report.notebook import summary_html
 from gadfly.rl.datasets.source import LogData, Source, open_logs
 from gadfly.rl.defences.screening import Screening, Verdict, screen
 from gadfly.rl.defences.trusted import Trusted
 from gadfly.rl.settings import ScanSettings
-from gadfly.runs.files import replacing, write_json
-from gadfly.runs.folder import FORMAT, open_run
-from gadfly.runs.identity import stored_fields
-from gadfly.runs.progress import Progress, silent
+from gadfly.schema.stored import stored_fields
 
 _MOST_EPISODES = 20
 _POINTS_AN_EPISODE = 250

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from gadfly.io.files import JsonLines
+from gadfly.jobs.progress import Progress
+from gadfly.jobs.workers import Gpu, Workers, jax_has_gpu
 from gadfly.rl import together
 from gadfly.rl.learners.base import CheckpointingLearner
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
-from gadfly.runs.files import JsonLines
-from gadfly.runs.progress import Progress
-from gadfly.runs.workers import Gpu, Workers, jax_has_gpu
 
 
 @dataclass(frozen=True)

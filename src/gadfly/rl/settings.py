@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from gadfly.errors import InputError, not_a_name
 from gadfly.rl.presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
-from gadfly.runs.identity import added_later
+from gadfly.schema.stored import added_later
 
 Physics = Literal["auto", "stock", "d4rl"]
 

@@ -6,6 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.io.files import JsonLines
+from gadfly.io.identity import object_digest
+from gadfly.io.run_folder import open_run
+from gadfly.io.user_code import OwnFunction, code_digest, former_code_digest, names_code
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
 from gadfly.rl.datasets.source import Source
@@ -17,10 +21,7 @@ from gadfly.rl.learners.own import OwnLearner, Trainer
 from gadfly.rl.settings import RlSettings
 from gadfly.rl.study import ESTIMATE_WARNING, Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.files import JsonLines
-from gadfly.runs.folder import open_run
-from gadfly.runs.identity import object_digest, stored_fields
-from gadfly.runs.user_code import OwnFunction, code_digest, former_code_digest, names_code
+from gadfly.schema.stored import stored_fields
 
 
 @dataclass(frozen=True)

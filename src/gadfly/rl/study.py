@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gadfly.jobs.seeds import keyed_seed
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.defences.defended import learner_of
 from gadfly.rl.evaluation.rollouts import Arena
@@ -11,7 +12,6 @@ from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
 from gadfly.rl.learners.catalogue import make_learner
 from gadfly.rl.presets import Preset, Training
-from gadfly.runs.seeds import keyed_seed
 
 ESTIMATED_UNIT = "estimated return"
 ESTIMATE_WARNING = (

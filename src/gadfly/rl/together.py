@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from gadfly.jobs.progress import Advance
 from gadfly.rl.learners.store import saved_training
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.progress import Advance
 
 _MOST_AT_ONCE = 64
 

@@ -6,6 +6,9 @@ from pathlib import Path
 from statistics import fmean
 
 from gadfly.errors import InputError
+from gadfly.io.user_code import names_code
+from gadfly.jobs.progress import Advance, Progress, silent
+from gadfly.jobs.workers import Workers
 from gadfly.rl.datasets.source import LogData, open_logs
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.base import checkpoints_of
@@ -15,9 +18,6 @@ from gadfly.rl.learners.store import saved_training
 from gadfly.rl.outputs import require_free
 from gadfly.rl.settings import PolicySettings
 from gadfly.rl.study import ESTIMATE_WARNING, Curve, Study
-from gadfly.runs.progress import Advance, Progress, silent
-from gadfly.runs.user_code import names_code
-from gadfly.runs.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import spearmanr
 
+from gadfly.jobs.progress import Advance
+from gadfly.jobs.seeds import keyed_seed
 from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal, same_or_not, scaled_euclidean
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import Condition, Tampered, condition_of, tamper
@@ -23,8 +25,6 @@ from gadfly.rl.learners.store import StoringLearner, policy_name, training_lock
 from gadfly.rl.presets import Preset
 from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
-from gadfly.runs.progress import Advance
-from gadfly.runs.seeds import keyed_seed
 
 Record = dict[str, Any]
 """A line of `trials.jsonl`."""

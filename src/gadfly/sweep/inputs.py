@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.runs.files import file_digest
-from gadfly.runs.identity import imported_names, module_files, source_files
-from gadfly.runs.user_code import names_code
+from gadfly.io.files import file_digest
+from gadfly.io.identity import imported_names, module_files, source_files
+from gadfly.io.user_code import names_code
 
 
 @dataclass(frozen=True)

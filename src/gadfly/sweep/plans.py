@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from gadfly.runs.jobs import Job
+from gadfly.jobs.graph import Job
 
 Cell = Mapping[str, Any]
 """What a row of the table stands for. A setting that has no bearing on it is None."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gadfly.runs.jobs import Failure
+from gadfly.jobs.graph import Failure
 from gadfly.stats import Interval
 
 

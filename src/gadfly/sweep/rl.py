@@ -8,6 +8,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from gadfly.io.user_code import names_code, short_name
+from gadfly.jobs.graph import Job, Task, fingerprint
+from gadfly.jobs.progress import Progress
+from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.audit import carry_out
 from gadfly.rl.datasets.logs import Logs
@@ -17,10 +21,6 @@ from gadfly.rl.settings import LogColumns, RlSettings
 from gadfly.rl.setup import AuditSetup, set_up_audit
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
-from gadfly.runs.jobs import Job, Task, fingerprint
-from gadfly.runs.progress import Progress
-from gadfly.runs.user_code import names_code, short_name
-from gadfly.runs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.sweep.costs import training_seconds
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.runs.files import read_json, require_format, write_json
-from gadfly.runs.folder import holding
-from gadfly.runs.jobs import Failure, Job, run_jobs, with_needs
-from gadfly.runs.local_pool import LocalPool
-from gadfly.runs.progress import Progress, silent
-from gadfly.runs.ray_pool import RayPool
+from gadfly.io.files import read_json, require_format, write_json
+from gadfly.io.run_folder import holding
+from gadfly.jobs.graph import Failure, Job, run_jobs, with_needs
+from gadfly.jobs.local_pool import LocalPool
+from gadfly.jobs.progress import Progress, silent
+from gadfly.jobs.ray_pool import RayPool
 from gadfly.sweep.grid import Point, in_keys, read_grid
 from gadfly.sweep.inputs import Inputs, relative
 from gadfly.sweep.plans import Plan

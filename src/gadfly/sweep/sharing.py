@@ -2,10 +2,10 @@
 
 from dataclasses import fields, replace
 
+from gadfly.io.user_code import names_code
 from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
-from gadfly.runs.user_code import names_code
 
 _ALL = frozenset(field.name for field in fields(AttackSettings))
 _READ_BY_ONE_ATTACK = {

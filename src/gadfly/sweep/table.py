@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from gadfly.runs.files import read_json, replacing, write_json
-from gadfly.runs.spreadsheets import looks_like_formula
+from gadfly.io.delimited import looks_like_formula
+from gadfly.io.files import read_json, replacing, write_json
 from gadfly.stats import mean_interval, rate_interval
 from gadfly.sweep.plans import Sample
 from gadfly.sweep.results import Estimate, Row

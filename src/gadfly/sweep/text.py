@@ -8,13 +8,13 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from gadfly.runs.files import replacing
-from gadfly.runs.folder import open_run, resumed_settings
-from gadfly.runs.identity import as_formerly
-from gadfly.runs.jobs import Job, Task, fingerprint
-from gadfly.runs.progress import silent
-from gadfly.runs.user_code import short_name
-from gadfly.runs.workers import jax_has_gpu, torch_has_gpu
+from gadfly.io.files import replacing
+from gadfly.io.run_folder import open_run, resumed_settings
+from gadfly.io.user_code import short_name
+from gadfly.jobs.graph import Job, Task, fingerprint
+from gadfly.jobs.progress import silent
+from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
+from gadfly.schema.stored import as_formerly
 from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs

@@ -4,9 +4,9 @@ from math import inf
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.io.run_folder import open_run, resumed_settings
+from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
-from gadfly.runs.folder import open_run, resumed_settings
-from gadfly.runs.progress import Progress, silent
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.corpus.reading import Data
 from gadfly.text.models.settings import TrainSettings

@@ -3,7 +3,7 @@
 from importlib.resources import as_file, files
 from pathlib import Path
 
-from gadfly.runs.progress import Progress, silent
+from gadfly.jobs.progress import Progress, silent
 from gadfly.text.audit import audit_text
 from gadfly.text.results import TextAudit
 from gadfly.text.settings import TextSettings

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.errors import InputError
-from gadfly.runs.files import JsonLines, replacing
-from gadfly.runs.spreadsheets import looks_like_formula
+from gadfly.io.delimited import looks_like_formula
+from gadfly.io.files import JsonLines, replacing
 from gadfly.text.finished import FinishedAudit
 from gadfly.text.language.encoder import without_surrogates
 

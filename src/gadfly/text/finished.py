@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.runs.files import read_json
-from gadfly.runs.folder import read_run
+from gadfly.io.files import read_json
+from gadfly.io.run_folder import read_run
 from gadfly.text.run.campaign import read_examples
 from gadfly.text.run.examples import Example
 from gadfly.text.settings import ModelSettings

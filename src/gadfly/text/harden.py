@@ -6,10 +6,10 @@ from math import ceil
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.io.files import write_json
+from gadfly.io.run_folder import open_run, resumed_settings
+from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
-from gadfly.runs.files import write_json
-from gadfly.runs.folder import open_run, resumed_settings
-from gadfly.runs.progress import Progress, silent
 from gadfly.text.audit import audit_text
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.corpus.reading import Data

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from gadfly.errors import InputError, not_a_name
-from gadfly.runs.identity import added_later
+from gadfly.schema.stored import added_later
 
 AttackName = Literal[
     "reinforcebug", "reinforcebug-paper", "textfooler", "textbugger", "greedy", "random"

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.runs.progress import Progress, silent
+from gadfly.io.weights import WEIGHTS_FILE
+from gadfly.jobs.progress import Progress, silent
 from gadfly.text.corpus.reading import Data, read_corpus
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import balanced_accuracy, fit_classifier
 from gadfly.text.settings import Columns
-from gadfly.text.weights import WEIGHTS_FILE
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from gadfly.io.files import read_json, require_format, write_json
+from gadfly.io.run_folder import holding
+from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
-from gadfly.runs.files import read_json, require_format, write_json
-from gadfly.runs.folder import holding
-from gadfly.runs.progress import Progress, silent
 from gadfly.stats import Interval, rate_interval
 from gadfly.text.finished import FinishedAudit, Judge
 from gadfly.text.run.examples import Example

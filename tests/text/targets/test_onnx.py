@@ -8,7 +8,7 @@ import toy
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from gadfly import InputError, ModelSettings
-from gadfly.runs.files import file_digest
+from gadfly.io.files import file_digest
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import load_target
 from gadfly.text.targets.onnx import onnx_files

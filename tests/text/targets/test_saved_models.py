@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from gadfly import InputError, ModelSettings, TextSettings, audit_text
-from gadfly.runs.files import file_digest
+from gadfly.io.files import file_digest
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.huggingface import of_like_length

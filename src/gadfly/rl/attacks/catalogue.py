@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io.user_code import OwnFunction, names_code
 from gadfly.rl.attacks import contrast, controls, inversion
 from gadfly.rl.attacks.base import Access, Attack, Proposal
 from gadfly.rl.attacks.budget import Spending
@@ -16,7 +17,6 @@ from gadfly.rl.attacks.mirror import mirror
 from gadfly.rl.attacks.own import own_attack
 from gadfly.rl.attacks.tilt import tilt
 from gadfly.rl.settings import AttackSettings
-from gadfly.runs.user_code import OwnFunction, names_code
 
 
 @dataclass(frozen=True)

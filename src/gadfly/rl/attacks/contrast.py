@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from gadfly.jobs.seeds import keyed_rng, keyed_seed
 from gadfly.rl.attacks.base import Access, Proposal
 from gadfly.rl.attacks.radius import Regions
 from gadfly.rl.learners.base import Policy
 from gadfly.rl.settings import AttackSettings
-from gadfly.runs.seeds import keyed_rng, keyed_seed
 
 
 def contrast(access: Access) -> Proposal:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gadfly.errors import TargetError
+from gadfly.io.user_code import OwnFunction
 from gadfly.rl.attacks.base import Access, Proposal
 from gadfly.rl.attacks.budget import Budget
-from gadfly.runs.user_code import OwnFunction
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from urllib.request import urlopen
 import h5py
 
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import file_digest, replacing
-from gadfly.runs.progress import Progress
+from gadfly.io.files import file_digest, replacing
+from gadfly.jobs.progress import Progress
 
 _ADDRESS = "http://rail.eecs.berkeley.edu/datasets/offline_rl/gym_mujoco_v2"
 _TIMEOUT_SECONDS = 60

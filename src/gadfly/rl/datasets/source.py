@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import GadflyError, InputError, describe
+from gadfly.io.files import file_digest
 from gadfly.io.limits import too_deep
+from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.datasets import d4rl
 from gadfly.rl.datasets.columns import Roles, find_roles
 from gadfly.rl.datasets.formats.base import Contents, Declared, Format, Notes
@@ -22,8 +24,6 @@ from gadfly.rl.datasets.oddities import find_oddities
 from gadfly.rl.datasets.stamps import COLLECT_STAMP, POISON_STAMP, Stamp, stamp_in
 from gadfly.rl.datasets.table import Reading, read_table
 from gadfly.rl.settings import LogColumns
-from gadfly.runs.files import file_digest
-from gadfly.runs.progress import Progress, silent
 
 LogData = str | os.PathLike | Any
 """A path, a D4RL or Minari name, a mapping of arrays, a DataFrame or an Arrow table."""

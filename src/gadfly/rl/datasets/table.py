@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.jobs.shared_memory import mapped
 from gadfly.rl.datasets.choices import Choices, choices_among
 from gadfly.rl.datasets.columns import Roles
 from gadfly.rl.datasets.formats.base import Contents
 from gadfly.rl.datasets.logs import Logs, blocks
 from gadfly.rl.datasets.values import as_flags, as_numbers, as_rewards, as_rows, as_single
-from gadfly.runs.sharing import mapped
 
 FEWEST_ROWS_JUDGED = 10
 _ROWS_COMPARED = 2000

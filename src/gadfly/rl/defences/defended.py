@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.datasets.logs import Logs
-from gadfly.runs.seeds import keyed_rng
 
 Defence = Literal["repair", "riql"]
 _REPAIRED = "+repair"

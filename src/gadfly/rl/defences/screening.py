@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.defences import signals
 from gadfly.rl.defences.correction import corrected, reason_to_decline
@@ -14,7 +15,6 @@ from gadfly.rl.defences.rows import Rows
 from gadfly.rl.defences.rules import FEW_LEVELS
 from gadfly.rl.defences.signals import Errors, Signal
 from gadfly.rl.defences.trusted import Trusted
-from gadfly.runs.seeds import keyed_rng
 
 Verdict = Literal["clean", "suspect", "inconclusive"]
 

@@ -12,12 +12,12 @@ import numpy as np
 import optax
 from jax import Array
 
+from gadfly.jobs.compilation import cache_compilations
 from gadfly.rl.datasets.logs import Transitions
 from gadfly.rl.learners.base import Policy
 from gadfly.rl.learners.data import Prepared, Steps, factor_to_size, mean_value
 from gadfly.rl.learners.networks import Layers, Trained, cosine_decay, new_critic, q_value, raised
 from gadfly.rl.presets import Training
-from gadfly.runs.compilation import cache_compilations
 
 _MOST_STATES_AVERAGED = 200_000
 

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io.user_code import names_code
 from gadfly.rl.datasets import d4rl
 from gadfly.rl.datasets.logs import Logs
 from gadfly.rl.datasets.source import Source
@@ -17,7 +18,6 @@ from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.evaluation.spaces import bounds, is_discrete, parts_of
 from gadfly.rl.settings import Physics
-from gadfly.runs.user_code import names_code
 
 # A matching physics errs by about 1e-6, and the nearest wrong one by 1e-2.
 _MATCHING_ERROR = 1e-3

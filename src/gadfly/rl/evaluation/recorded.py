@@ -9,9 +9,9 @@ from typing import Any
 import gymnasium as gym
 
 from gadfly.errors import GadflyError
+from gadfly.io.user_code import names_code
 from gadfly.rl.datasets.columns import listed
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.runs.user_code import names_code
 
 _DISPLAY_SETTINGS = {"render_mode", "width", "height", "camera_id", "camera_name"}
 _PASSIVE_WRAPPERS = {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "DataCollector"}

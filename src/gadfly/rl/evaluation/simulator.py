@@ -11,10 +11,10 @@ import gymnasium as gym
 import numpy as np
 
 from gadfly.errors import GadflyError, InputError, TargetError, describe, import_extra
+from gadfly.io.user_code import load_function, names_code
 from gadfly.rl.evaluation.legacy import restore_d4rl_physics
 from gadfly.rl.evaluation.robots import Robot, robot_of_env
-from gadfly.runs.identity import added_later
-from gadfly.runs.user_code import load_function, names_code
+from gadfly.schema.stored import added_later
 
 # D4RL's limit. Without one, a policy that never fails would run for ever.
 DEFAULT_STEP_LIMIT = 1000

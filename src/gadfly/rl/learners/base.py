@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from gadfly.errors import TargetError, describe
+from gadfly.jobs.progress import Advance
 from gadfly.rl.datasets.logs import Transitions, blocks
-from gadfly.runs.progress import Advance
 
 if TYPE_CHECKING:
     from gadfly.rl.learners.saved import SavedTraining

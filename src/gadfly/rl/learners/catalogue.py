@@ -5,10 +5,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from gadfly.errors import InputError
+from gadfly.io.user_code import load_function, names_code
 from gadfly.rl.learners.base import Learner
 from gadfly.rl.learners.own import OwnLearner
 from gadfly.rl.presets import Training
-from gadfly.runs.user_code import load_function, names_code
 
 _LEARNERS = {
     "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",

@@ -12,6 +12,7 @@ from jax import Array
 from numpy.random import Generator
 
 from gadfly.errors import TargetError
+from gadfly.jobs.compilation import cache_compilations
 from gadfly.rl.datasets.logs import Transitions
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.data import Prepared, Steps, factor_by_returns, factor_to_size, mean_value
@@ -19,7 +20,6 @@ from gadfly.rl.learners.networks import Batch, Layers, cosine_decay
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.presets import Training
-from gadfly.runs.compilation import cache_compilations
 
 # A compiled call cannot be interrupted, so it has to stay short.
 _MOST_UPDATES_A_CALL = 500

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gadfly.errors import TargetError, describe
+from gadfly.io.user_code import load_function
 from gadfly.rl.datasets.logs import Transitions
 from gadfly.rl.learners.base import Policy, checked_actions
-from gadfly.runs.user_code import load_function
 
 Trainer = Callable[[Transitions, int], Policy]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.errors import InputError, describe
+from gadfly.io.files import replacing, require_format
 from gadfly.rl.datasets.choices import Choices
 from gadfly.rl.datasets.scaling import Scaling
-from gadfly.runs.files import replacing, require_format
 
 FORMAT = 1
 _ROWS_AT_ONCE = 8192

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from gadfly.io.files import replacing
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
-from gadfly.runs.files import replacing
 
 
 @dataclass(frozen=True)

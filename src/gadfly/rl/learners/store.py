@@ -6,11 +6,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from gadfly.jobs.progress import Advance
 from gadfly.rl.datasets.logs import Transitions
 from gadfly.rl.learners.base import Learner, Policy, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining
-from gadfly.runs.progress import Advance
 
 
 def policy_name(learner: Learner, transitions: Transitions, seed: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from gadfly.runs.progress import Progress, silent
+from gadfly.jobs.progress import Progress, silent
 from gadfly.text.attacks.arena import Answer, Arena, Case
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.edits.edit import Candidate

@@ -1,6 +1,6 @@
 """The attacks by name."""
 
-from gadfly.runs.user_code import OwnFunction
+from gadfly.io.user_code import OwnFunction
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.controls import Greedy, Random
 from gadfly.text.attacks.own import OwnAttack

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gadfly.errors import TargetError
-from gadfly.runs.user_code import OwnFunction
+from gadfly.io.user_code import OwnFunction
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.edits.edit import Candidate, Edit, Kind

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from gadfly.runs.compilation import cache_compilations
+from gadfly.jobs.compilation import cache_compilations
 from gadfly.text.attacks.network import Weights
 
 Agent = Callable[[Weights, Any], tuple[Any, Any]]

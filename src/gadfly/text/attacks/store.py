@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import read_json, require_format, write_json
+from gadfly.io.files import read_json, require_format, write_json
+from gadfly.io.weights import load_weights, save_weights
 from gadfly.text.attacks.attack import Policy
-from gadfly.text.weights import load_weights, save_weights
 
 FORMAT = 1
 POLICY_FILE = "policy.json"

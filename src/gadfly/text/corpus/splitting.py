@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gadfly.runs.seeds import keyed_rng
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.text.corpus.corpus import Row
 
 

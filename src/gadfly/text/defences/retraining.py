@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.errors import TargetError, describe
-from gadfly.runs.files import replacing
-from gadfly.runs.progress import Progress
+from gadfly.io.files import replacing
+from gadfly.jobs.progress import Progress
 from gadfly.text.audit import audit_text
 from gadfly.text.corpus.corpus import Row
 from gadfly.text.defences.hardened import Wrapping

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import file_digest, read_json, require_format, write_json
+from gadfly.io.files import file_digest, read_json, require_format, write_json
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import HardenedModel
 from gadfly.text.models.store import MODEL_FILE

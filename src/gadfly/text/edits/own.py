@@ -3,7 +3,7 @@
 from functools import partial
 
 from gadfly.errors import TargetError
-from gadfly.runs.user_code import OwnFunction
+from gadfly.io.user_code import OwnFunction
 from gadfly.text.edits.edit import Kind
 from gadfly.text.edits.operations import Operation
 

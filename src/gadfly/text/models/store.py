@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import InputError, describe
-from gadfly.runs.files import read_json, replacing, require_format, write_json
+from gadfly.io.files import read_json, replacing, require_format, write_json
+from gadfly.io.weights import load_weights, save_weights
 from gadfly.text.models.classifier import Classifier
 from gadfly.text.models.linear import LinearClassifier
 from gadfly.text.models.settings import TrainSettings
-from gadfly.text.weights import load_weights, save_weights
 
 FORMAT = 1
 MODEL_FILE = "model.json"

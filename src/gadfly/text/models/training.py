@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.runs.progress import Progress, silent
-from gadfly.runs.seeds import keyed_rng
+from gadfly.jobs.progress import Progress, silent
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.text.models.classifier import (
     Classifier,
     balanced_accuracy,

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.runs.files import JsonLines, read_json, write_json
-from gadfly.runs.progress import Advance, Progress
+from gadfly.io.files import JsonLines, read_json, write_json
+from gadfly.jobs.progress import Advance, Progress
 from gadfly.text.attacks.arena import Arena, Scored
 from gadfly.text.attacks.attack import Attack
 from gadfly.text.attacks.harness import AskAgain

@@ -18,7 +18,7 @@ import loky
 from loky.backend import get_context
 
 from gadfly.errors import TargetError
-from gadfly.runs.workers import NO_GPU, ONE_THREAD, WORKER_DIED
+from gadfly.jobs.workers import NO_GPU, ONE_THREAD, WORKER_DIED
 from gadfly.text.run.jobs import Job, Result, Workbench
 from gadfly.text.run.worker import Message, RemoteOracle, work
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gadfly.runs.seeds import keyed_rng
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.text.attacks.arena import Arena, Case, Scored
 from gadfly.text.attacks.attack import Attack, Search
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches

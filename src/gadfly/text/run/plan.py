@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.runs.files import file_digest
-from gadfly.runs.identity import stored_fields
-from gadfly.runs.user_code import OwnFunction
+from gadfly.io.files import file_digest
+from gadfly.io.user_code import OwnFunction
+from gadfly.schema.stored import stored_fields
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy

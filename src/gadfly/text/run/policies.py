@@ -4,8 +4,8 @@ from dataclasses import replace
 from math import inf
 from pathlib import Path
 
-from gadfly.runs.progress import Progress
-from gadfly.runs.seeds import keyed_rng
+from gadfly.jobs.progress import Progress
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.attacks.attack import Attack, Learner, Lessons
 from gadfly.text.attacks.store import (

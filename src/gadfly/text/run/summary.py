@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from gadfly.runs.files import write_json
+from gadfly.io.files import write_json
 from gadfly.stats import rate_interval
 from gadfly.text.attacks.store import SavedPolicy
 from gadfly.text.language import encoder

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gadfly.runs.files import file_digest
-from gadfly.runs.identity import object_digest
-from gadfly.runs.user_code import code_digest, import_code, member
+from gadfly.io.files import file_digest
+from gadfly.io.identity import object_digest
+from gadfly.io.user_code import code_digest, import_code, member
 from gadfly.text.targets.scikit import estimator_target
 from gadfly.text.targets.target import Target
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import InputError, describe, import_extra
-from gadfly.runs.files import file_digest, read_json
-from gadfly.runs.identity import files_digest
+from gadfly.io.files import file_digest, read_json
+from gadfly.io.identity import files_digest
 from gadfly.text.language.encoder import without_surrogates
 from gadfly.text.targets.target import Target
 

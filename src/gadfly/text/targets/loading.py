@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.errors import InputError
-from gadfly.runs.files import file_digest
+from gadfly.io.files import file_digest
 from gadfly.text.models.store import MODEL_FILE, load_classifier
 from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.function import load_object, memory_target

@@ -12,8 +12,8 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from gadfly.errors import InputError, describe, import_extra
-from gadfly.runs.files import file_digest, read_json
-from gadfly.runs.identity import files_digest
+from gadfly.io.files import file_digest, read_json
+from gadfly.io.identity import files_digest
 from gadfly.text.language.encoder import without_surrogates
 from gadfly.text.settings import AnswerKind
 from gadfly.text.targets.huggingface import (

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gadfly.runs.files import JsonLines
+from gadfly.io.files import JsonLines
 from gadfly.text.corpus.corpus import text_key
 from gadfly.text.targets.answers import Caller
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import InputError, describe
-from gadfly.runs.identity import files_digest
+from gadfly.io.identity import files_digest
 from gadfly.text.settings import AnswerKind
 from gadfly.text.targets.target import Decided, Target
 

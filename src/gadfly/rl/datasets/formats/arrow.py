@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.arrow import open_parquet
+from gadfly.io.files import replacing
 from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
-from gadfly.runs.files import replacing
 
 
 class Parquet:

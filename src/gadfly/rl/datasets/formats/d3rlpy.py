@@ -7,10 +7,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from gadfly.io.files import replacing
 from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
 from gadfly.rl.datasets.formats.episodes import end_flags, split_like
 from gadfly.rl.datasets.formats.hdf5 import SUFFIXES, Reader, copy_with_arrays
-from gadfly.runs.files import replacing
 
 
 class D3rlpy:

@@ -16,9 +16,9 @@ from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packed
 from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
+from gadfly.io.files import file_digest, read_json, replacing, write_json
 from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
 from gadfly.rl.datasets.formats.cells import parse_cells
-from gadfly.runs.files import file_digest, read_json, replacing, write_json
 
 _CELLS_AT_ONCE = 1 << 20
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.io import limits
+from gadfly.io.files import replacing
 from gadfly.rl.datasets.columns import listed
 from gadfly.rl.datasets.formats.base import (
     Arrays,
@@ -23,7 +24,6 @@ from gadfly.rl.datasets.formats.base import (
     array_size,
     own_notes,
 )
-from gadfly.runs.files import replacing
 
 SUFFIXES = (".hdf5", ".h5", ".hdf")
 _DEEPEST_GROUP = 8

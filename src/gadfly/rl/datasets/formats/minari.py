@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io.files import read_json, replacing
 from gadfly.rl.datasets.formats.base import Contents, Declared, Notes, own_notes
 from gadfly.rl.datasets.formats.hdf5 import SUFFIXES
 from gadfly.rl.datasets.formats.minari_storage import (
@@ -22,7 +23,6 @@ from gadfly.rl.datasets.formats.minari_storage import (
     open_arrow,
     open_hdf5,
 )
-from gadfly.runs.files import read_json, replacing
 
 _METADATA = "metadata.json"
 _SMALLEST_IMAGE = 32

@@ -13,6 +13,7 @@ import pyarrow as pa
 from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.arrow import read_arrow
+from gadfly.io.files import read_json
 from gadfly.rl.datasets.formats.arrow import (
     contents_of_table,
     read_parquet,
@@ -22,7 +23,6 @@ from gadfly.rl.datasets.formats.arrow import (
 from gadfly.rl.datasets.formats.base import Contents, Notes, own_notes
 from gadfly.rl.datasets.formats.episodes import end_flags, split_like
 from gadfly.rl.datasets.formats.hdf5 import Reader, array_names, copy_with_arrays, writing
-from gadfly.runs.files import read_json
 
 MAIN_FILE = "main_data.hdf5"
 _FIGURES: dict[str, Callable] = {

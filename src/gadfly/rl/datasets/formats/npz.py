@@ -9,8 +9,8 @@ from shutil import copyfileobj
 import numpy as np
 
 from gadfly.io import limits
+from gadfly.io.files import replacing
 from gadfly.rl.datasets.formats.base import Arrays, Contents, Notes, array_size, own_notes
-from gadfly.runs.files import replacing
 
 
 class Npz:

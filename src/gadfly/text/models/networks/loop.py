@@ -11,8 +11,8 @@ import optax
 from jax import Array
 
 from gadfly.errors import InputError
-from gadfly.runs.progress import Progress
-from gadfly.runs.seeds import keyed_rng
+from gadfly.jobs.progress import Progress
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.text.language.encoder import default_encoder, unit
 from gadfly.text.models.classifier import class_numbers, mean_recall
 from gadfly.text.models.networks.batches import (

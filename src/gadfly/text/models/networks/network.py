@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from gadfly.runs.compilation import cache_compilations
+from gadfly.jobs.compilation import cache_compilations
 from gadfly.text.models.classifier import checksums, softmax
 from gadfly.text.models.networks import bilstm, charcnn, rcnn, wordcnn
 from gadfly.text.models.networks.batches import Batch, answering_batches

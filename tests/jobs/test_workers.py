@@ -13,8 +13,8 @@ import pytest
 from filelock import FileLock
 
 from gadfly.errors import InputError, TargetError
-from gadfly.runs.sharing import mapped
-from gadfly.runs.workers import Workers
+from gadfly.jobs.shared_memory import mapped
+from gadfly.jobs.workers import Workers
 
 
 def ignore(steps):

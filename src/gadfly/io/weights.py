@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from gadfly.runs.files import file_digest, replacing
+from gadfly.io.files import file_digest, replacing
 
 WEIGHTS_FILE = "weights.safetensors"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from gadfly.errors import InputError
-from gadfly.runs.folder import open_run, read_run
+from gadfly.io.run_folder import open_run, read_run
 
 
 def start(out, seed=0, data="abc", kind="text"):
@@ -51,7 +51,7 @@ def test_a_setting_newer_than_the_run_may_be_off_but_not_on(tmp_path):
 
 
 def test_a_package_that_is_not_installed_is_left_out_of_the_versions(tmp_path, monkeypatch):
-    monkeypatch.setattr("gadfly.runs.folder._RECORDED_PACKAGES", ("numpy", "no-such-package"))
+    monkeypatch.setattr("gadfly.io.run_folder._RECORDED_PACKAGES", ("numpy", "no-such-package"))
     start(tmp_path)
     assert list(read_run(tmp_path)["versions"]) == ["numpy", "python"]
 

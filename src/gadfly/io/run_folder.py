@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from gadfly.errors import InputError
-from gadfly.runs.files import read_json, remove_abandoned_scratch, require_format, write_json
-from gadfly.runs.identity import as_formerly
+from gadfly.io.files import read_json, remove_abandoned_scratch, require_format, write_json
+from gadfly.schema.stored import as_formerly
 
 Settings = TypeVar("Settings")
 

@@ -1,4 +1,4 @@
-"""What a result belongs to: the stored form of settings, and the hash of a model or of code.
+"""What a result belongs to: the hash of a model's files, or of a user's code.
 
 A file's hash covers all the user's code that it imports. An object in memory has no file, so its
 hash covers its source and the values that the source reads.
@@ -14,52 +14,17 @@ import sysconfig
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import field, fields, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
-from gadfly.runs.files import file_digest
+from gadfly.io.files import file_digest
 
-Value = TypeVar("Value")
-
-_FORMER = "in format 1"
 _MUTATORS = frozenset(
     "add append clear discard extend insert pop put remove setdefault update write".split()
 )
-
-
-def added_later(default: Value, *, formerly: Any = ...) -> Value:
-    """A field that format 1 lacks. `formerly` is the value that gives format 1's behaviour.
-
-    At that value it is not stored, so the names of older runs and sweeps still hold.
-    """
-    return field(default=default, metadata={_FORMER: default if formerly is ... else formerly})
-
-
-def stored_fields(value: Any) -> dict[str, Any]:
-    """Of a dataclass, for a run's record or a folder's name."""
-    return {
-        each.name: getattr(value, each.name)
-        for each in fields(value)
-        if getattr(value, each.name) != each.metadata.get(_FORMER, ...)
-    }
-
-
-def as_formerly(settings: Any, stored: Iterable[str] = ()) -> Any:
-    """With the older behaviour for each setting that is at its default, and is not in `stored`."""
-    return replace(
-        settings,
-        **{
-            each.name: each.metadata[_FORMER]
-            for each in fields(settings)
-            if _FORMER in each.metadata
-            and each.name not in stored
-            and getattr(settings, each.name) == each.default
-        },
-    )
 
 
 def files_digest(files: Iterable[Path], digest: Callable[[Path], str] = file_digest) -> str:

@@ -8,10 +8,10 @@ from itertools import chain
 import loky
 
 from gadfly.errors import TargetError
-from gadfly.runs.jobs import Job, Task
-from gadfly.runs.progress import Advance
-from gadfly.runs.sharing import Parcel
-from gadfly.runs.workers import Gpu, Workers
+from gadfly.jobs.graph import Job, Task
+from gadfly.jobs.progress import Advance
+from gadfly.jobs.shared_memory import Parcel
+from gadfly.jobs.workers import Gpu, Workers
 
 # Each holds a CUDA context and its own copy of a model, and they only take turns on the GPU.
 _MOST_ON_A_GPU = 4

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from gadfly.errors import GadflyError, InputError, describe
-from gadfly.runs.files import file_digest, read_json, write_json
-from gadfly.runs.identity import stored_fields
-from gadfly.runs.progress import Advance
+from gadfly.io.files import file_digest, read_json, write_json
+from gadfly.jobs.progress import Advance
+from gadfly.schema.stored import stored_fields
 
 _RESULT_FILE = "done.json"
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from gadfly.errors import InputError, TargetError, describe, import_extra
-from gadfly.runs.files import replacing, scratch_folder
-from gadfly.runs.jobs import Job, Task
-from gadfly.runs.workers import ONE_THREAD
+from gadfly.io.files import replacing, scratch_folder
+from gadfly.jobs.graph import Job, Task
+from gadfly.jobs.workers import ONE_THREAD
 
 _RETRIES = 3
 

@@ -15,8 +15,8 @@ from types import ModuleType
 from typing import Any
 
 from gadfly.errors import GadflyError, InputError, TargetError, describe
-from gadfly.runs.files import file_digest
-from gadfly.runs.identity import (
+from gadfly.io.files import file_digest
+from gadfly.io.identity import (
     files_digest,
     imported_names,
     module_files,

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from gadfly.runs.identity import added_later, as_formerly, object_digest, stored_fields
-from gadfly.runs.user_code import code_digest
+from gadfly.io.identity import object_digest
+from gadfly.io.user_code import code_digest
+from gadfly.schema.stored import added_later, as_formerly, stored_fields
 
 FILES = {
     "project/entry.py": "import json, numpy\ndef fit():\n    from parts import inner",

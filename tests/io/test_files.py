@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from gadfly.errors import InputError
-from gadfly.runs.files import JsonLines, read_json, replacing, require_format, write_json
-from gadfly.runs.seeds import keyed_seed
+from gadfly.io.files import JsonLines, read_json, replacing, require_format, write_json
+from gadfly.jobs.seeds import keyed_seed
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

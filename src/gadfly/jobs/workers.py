@@ -17,8 +17,8 @@ from typing import Any, Generic, Literal, TypeVar
 import loky
 
 from gadfly.errors import TargetError
-from gadfly.runs.progress import Advance
-from gadfly.runs.sharing import Parcel
+from gadfly.jobs.progress import Advance
+from gadfly.jobs.shared_memory import Parcel
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")

@@ -1,0 +1,1 @@
+"""Work on local and Ray workers, whose results do not depend on where or when it ran."""

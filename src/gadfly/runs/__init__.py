@@ -1,1 +1,0 @@
-"""What both audits share: the run folder, its files, seeds and progress."""

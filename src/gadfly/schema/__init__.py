@@ -1,0 +1,1 @@
+"""Settings and results, typed and light: `--help` reads the settings."""
