@@ -1,4 +1,4 @@
-"""Build src/gadfly/text/data/wordnet.json.gz from WordNet 3.0's database files.
+"""Build src/gadfly/text/resources/wordnet.json.gz from WordNet 3.0's database files.
 
 Usage: python scripts/build_wordnet_table.py WORDNET_DICT_FOLDER   (Debian: wordnet-base)
 """
@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-OUT = Path(__file__).parents[1] / "src/gadfly/text/data/wordnet.json.gz"
+OUT = Path(__file__).parents[1] / "src/gadfly/text/resources/wordnet.json.gz"
 FILES = {"NOUN": "noun", "VERB": "verb", "ADJ": "adj", "ADV": "adv"}
 POS_OF_POINTER = {"n": "NOUN", "v": "VERB", "a": "ADJ", "s": "ADJ", "r": "ADV"}
 POS_OF_SENSE_KEY = {"1": "NOUN", "2": "VERB", "3": "ADJ", "4": "ADV", "5": "ADJ"}

@@ -1,4 +1,4 @@
-"""Copy WordLlama's tokenizer, token vectors and licence into src/gadfly/text/data.
+"""Copy WordLlama's tokenizer, token vectors and licence into src/gadfly/text/resources.
 
 Its package has compiled code, and so no wheel for some systems, and gadfly needs only these files.
 Usage: pip download --no-deps wordllama==0.4.0.post1
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from zipfile import ZipFile
 
-OUT = Path(__file__).parents[1] / "src/gadfly/text/data"
+OUT = Path(__file__).parents[1] / "src/gadfly/text/resources"
 NOTICE = b"""\
 wordllama.safetensors and wordllama-tokenizer.json.gz are the model l2_supercat_256 of WordLlama
 0.4.0.post1 (https://github.com/dleemiller/WordLlama), unchanged but for compression. Its author

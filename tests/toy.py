@@ -6,16 +6,16 @@ import re
 import numpy as np
 
 from gadfly.text.attacks.arena import Arena
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.edits.operations import Repertoire, table_one
+from gadfly.text.constraints.profiles import PROFILES
+from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.data.corpus import Row
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.limits.profiles import PROFILES
-from gadfly.text.limits.rulebook import Rulebook
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.target import Target
+from gadfly.text.transformations.operations import Repertoire, table_one
 
 LABELS = ("neg", "pos")
 WEIGHTS = {"superb": 3, "lovely": 3, "charming": 3, "dreadful": -3, "boring": -3, "clumsy": -3}

@@ -8,7 +8,7 @@ from benchmarks.rl.protocol import Batch, Row, table_batch
 from benchmarks.rl.results import Journal, Results
 from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.study import Study

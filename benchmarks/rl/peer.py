@@ -13,7 +13,7 @@ from benchmarks.rl.sets import env_of
 from gadfly.errors import TargetError
 from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.learners.base import Checkpoint, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from wordcloud import WordCloud
 
 from benchmarks.text.paper_tables import Results
-from gadfly.text.edits.operations import OPERATION_NAMES
+from gadfly.text.transformations.operations import OPERATION_NAMES
 
 
 def draw(results: Results, path: Path) -> None:

@@ -10,12 +10,12 @@ from benchmarks.text.workshop import Rerun, Workshop
 from gadfly import Columns, TextSettings, audit_text, load_classifier, transfer_examples
 from gadfly.io.files import read_json, write_json
 from gadfly.text.attacks.store import find_policy, load_policy
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.corpus.reading import read_corpus
-from gadfly.text.corpus.splitting import interleaved
-from gadfly.text.limits.document import Document
-from gadfly.text.limits.profiles import PROFILES
-from gadfly.text.limits.rulebook import Rulebook
+from gadfly.text.constraints.document import Document
+from gadfly.text.constraints.profiles import PROFILES
+from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.data.corpus import Row
+from gadfly.text.data.reading import read_corpus
+from gadfly.text.data.splitting import interleaved
 from gadfly.text.models.training import balanced_accuracy
 from gadfly.text.run.figures import tally
 from gadfly.text.run.policies import ready_attacks

@@ -12,8 +12,8 @@ from sklearn.preprocessing import normalize
 from gadfly.text.attacks.arena import Case, Scored
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.climbing import Climb
-from gadfly.text.edits.edit import apply_edits
-from gadfly.text.edits.operations import Repertoire
+from gadfly.text.transformations.edit import apply_edits
+from gadfly.text.transformations.operations import Repertoire
 
 _CONTEXT = 40
 

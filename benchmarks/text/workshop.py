@@ -9,7 +9,7 @@ from gadfly import TextSettings, TrainSettings, train_classifier
 from gadfly.jobs.progress import silent
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.attacks.attack import Attack
-from gadfly.text.corpus.corpus import Row
+from gadfly.text.data.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
 from gadfly.text.run.campaign import Campaign, Evidence
 from gadfly.text.run.plan import make_plan

@@ -4,7 +4,7 @@ from .report.html import write_report
 from .rl.attacks.own import AttackedLogs
 from .rl.audit import audit_rl
 from .rl.collect import collect_logs
-from .rl.datasets.logs import Transitions
+from .rl.data.logs import Transitions
 from .rl.inspection import inspect_logs
 from .rl.learners.policy import load_policy
 from .rl.poison import poison_rewards
@@ -27,7 +27,6 @@ from .text.defences.hardened import HardenedModel
 from .text.defences.results import Hardening
 from .text.defences.settings import HardenSettings
 from .text.defences.store import load_hardened
-from .text.edits.edit import Edit
 from .text.estimate import estimate_text_audit
 from .text.export import export_examples
 from .text.harden import harden_text
@@ -39,6 +38,7 @@ from .text.results import TextAudit
 from .text.settings import Columns, ModelSettings, TextSettings
 from .text.train import train_classifier
 from .text.transfer import transfer_examples
+from .text.transformations.edit import Edit
 
 __all__ = [
     "AttackedLogs",

@@ -126,7 +126,7 @@ def test_a_sheets_repeated_cells_count_each_time(tmp_path):
 
 
 def test_records_with_keys_of_their_own_make_no_columns(tmp_path):
-    from gadfly.text.corpus.files import read_file
+    from gadfly.text.data.files import read_file
 
     records = [{"text": f"film {n}", "label": n % 2, "votes": {n: 1}} for n in range(500)]
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gadfly.rl.attacks.base import Access
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.settings import AttackSettings
 

@@ -8,7 +8,7 @@ from gadfly.errors import InputError, TargetError
 from gadfly.rl import demo
 from gadfly.rl.behaviours import load_behaviour
 from gadfly.rl.collect import collect_logs
-from gadfly.rl.datasets.scaling import Scaling
+from gadfly.rl.data.scaling import Scaling
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.settings import CollectSettings

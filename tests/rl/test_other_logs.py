@@ -12,7 +12,7 @@ from rl.support import AIM, SMALL, TOY, logs_of, read_table
 from gadfly.errors import InputError, TargetError
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.collect import collect_logs
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.estimates import estimated_return
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.evaluation.rollouts import Arena

@@ -13,7 +13,7 @@ from gadfly.errors import InputError
 from gadfly.jobs.workers import Workers
 from gadfly.rl import schedule
 from gadfly.rl.audit import audit_rl
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners import loop
 from gadfly.rl.learners.catalogue import make_learner
 from gadfly.rl.learners.saved import SavedTraining

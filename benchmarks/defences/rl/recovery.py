@@ -10,7 +10,7 @@ from benchmarks.rl.sets import env_of
 from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.presets import PRESETS
 from gadfly.rl.schedule import Scheduler

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from gadfly.io.files import JsonLines
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import named
-from gadfly.rl.datasets.logs import Logs
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
 from gadfly.rl.settings import AttackSettings, PoisonSettings

@@ -20,7 +20,7 @@ from benchmarks.speed.rl.updates import in_samples, shortest_gap
 from gadfly import RlSettings, audit_rl
 from gadfly.io.files import read_json, write_json
 from gadfly.jobs.progress import Advance
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners.catalogue import make_learner
 
 Device = Literal["cpu", "gpu"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.speed.meter import measure as measure_command
 from benchmarks.speed.meter import own_share_megabytes
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 
 ROWS = {"idle": 10_000, "usual": 1_000_000, "tenfold": 10_000_000}
 # Trainings are cut short: their cost does not depend on the rows, and would hide what does.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners.catalogue import make_learner
 from gadfly.rl.presets import Training
 

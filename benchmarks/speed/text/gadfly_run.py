@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks.speed.meter import resident_megabytes
 from gadfly import TextSettings, audit_text
 from gadfly.jobs.progress import Advance
+from gadfly.text.constraints.document import Document
 from gadfly.text.language.loading import load_dictionaries
-from gadfly.text.limits.document import Document
 from gadfly.text.targets.loading import load_target
 
 

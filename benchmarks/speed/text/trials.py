@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.speed.meter import measure, resident_megabytes
 from benchmarks.text.workshop import Workshop
 from gadfly.errors import InputError
-from gadfly.text.corpus.reading import read_corpus
+from gadfly.text.data.reading import read_corpus
 from gadfly.text.run.campaign import read_examples
 from gadfly.text.settings import Columns
 

@@ -47,7 +47,7 @@ def show_scan(result: "Scan") -> None:
 
 
 def show_logs(logs: "LogsSummary") -> None:
-    from gadfly.rl.datasets.columns import listed
+    from gadfly.rl.data.columns import listed
 
     display.say(
         f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "

@@ -11,7 +11,7 @@ from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.comparison import Comparison, by_attack, recovery
-from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.learners.own import Trainer
 from gadfly.rl.results import RlAudit, VictimResult
 from gadfly.rl.schedule import Scheduler

@@ -11,9 +11,9 @@ from gadfly.errors import InputError
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.behaviours import load_behaviour
-from gadfly.rl.datasets.formats.base import Arrays
-from gadfly.rl.datasets.formats.catalogue import writer_named_by
-from gadfly.rl.datasets.stamps import COLLECT_STAMP, stamp_note
+from gadfly.rl.data.formats.base import Arrays
+from gadfly.rl.data.formats.catalogue import writer_named_by
+from gadfly.rl.data.stamps import COLLECT_STAMP, stamp_note
 from gadfly.rl.evaluation.matching import with_physics
 from gadfly.rl.evaluation.rollouts import Arena, Step
 from gadfly.rl.evaluation.simulator import Simulator

@@ -7,7 +7,7 @@ import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.datasets.source import IN_MEMORY, LogData, open_logs
+from gadfly.rl.data.source import IN_MEMORY, LogData, open_logs
 from gadfly.rl.settings import AttackSettings, LogColumns
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.formats.catalogue import KNOWN_SUFFIXES, writer_named_by
-from gadfly.rl.datasets.source import Source, read_stamp
+from gadfly.rl.data.formats.catalogue import KNOWN_SUFFIXES, writer_named_by
+from gadfly.rl.data.source import Source, read_stamp
 
 
 def require_room_for_copy(source: Source, out: Path, stamp: str) -> None:

@@ -10,8 +10,8 @@ from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.rl.attacks.budget import Budget, Spending
 from gadfly.rl.attacks.catalogue import require_attack
-from gadfly.rl.datasets.source import LogData, open_logs
-from gadfly.rl.datasets.stamps import POISON_STAMP, stamp_note
+from gadfly.rl.data.source import LogData, open_logs
+from gadfly.rl.data.stamps import POISON_STAMP, stamp_note
 from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.settings import PoisonSettings
 from gadfly.rl.study import Study

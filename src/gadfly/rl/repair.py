@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.attacks.budget import Spending
-from gadfly.rl.datasets.source import LogData, open_logs
-from gadfly.rl.datasets.stamps import REPAIR_STAMP, stamp_note
+from gadfly.rl.data.source import LogData, open_logs
+from gadfly.rl.data.stamps import REPAIR_STAMP, stamp_note
 from gadfly.rl.defences.screening import Verdict
 from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.scan import screened, trusted_rows, warnings_of

@@ -10,7 +10,7 @@ from gadfly.io.run_folder import FORMAT, open_run
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.report.notebook import summary_html
-from gadfly.rl.datasets.source import LogData, Source, open_logs
+from gadfly.rl.data.source import LogData, Source, open_logs
 from gadfly.rl.defences.screening import Screening, Verdict, screen
 from gadfly.rl.defences.trusted import Trusted
 from gadfly.rl.settings import ScanSettings

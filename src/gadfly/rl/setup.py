@@ -12,7 +12,7 @@ from gadfly.io.run_folder import open_run
 from gadfly.io.user_code import OwnFunction, code_digest, former_code_digest, names_code
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
-from gadfly.rl.datasets.source import Source
+from gadfly.rl.data.source import Source
 from gadfly.rl.defences.defended import defended, learner_of
 from gadfly.rl.defences.trusted import FEWEST_TRUSTED
 from gadfly.rl.evaluation.matching import find_simulator

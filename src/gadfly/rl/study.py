@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gadfly.jobs.seeds import keyed_seed
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 from gadfly.rl.defences.defended import learner_of
 from gadfly.rl.evaluation.rollouts import Arena
 from gadfly.rl.evaluation.simulator import Simulator

@@ -9,7 +9,7 @@ from gadfly.errors import InputError
 from gadfly.io.user_code import names_code
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.workers import Workers
-from gadfly.rl.datasets.source import LogData, open_logs
+from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.base import checkpoints_of
 from gadfly.rl.learners.catalogue import require_learner, usual_learner

@@ -15,7 +15,7 @@ from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal, same_or_not, 
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import Condition, Tampered, condition_of, tamper
 from gadfly.rl.attacks.footprint import footprint
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 from gadfly.rl.defences.defended import learner_of, repaired, repairs
 from gadfly.rl.learners.base import CheckpointingLearner, checkpoints_of
 from gadfly.rl.learners.catalogue import attacker_against

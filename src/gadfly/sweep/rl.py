@@ -14,8 +14,8 @@ from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.audit import carry_out
-from gadfly.rl.datasets.logs import Logs
-from gadfly.rl.datasets.source import Source, open_logs
+from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.source import Source, open_logs
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.settings import LogColumns, RlSettings
 from gadfly.rl.setup import AuditSetup, set_up_audit

@@ -20,7 +20,7 @@ from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
 from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
 from gadfly.text.audit import audit_text
-from gadfly.text.corpus.parts import Parts
+from gadfly.text.data.parts import Parts
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier

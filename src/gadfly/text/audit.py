@@ -8,7 +8,7 @@ from gadfly.io.run_folder import open_run, resumed_settings
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.text.attacks.arena import Arena
-from gadfly.text.corpus.reading import Data
+from gadfly.text.data.reading import Data
 from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier

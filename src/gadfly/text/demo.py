@@ -10,5 +10,5 @@ from gadfly.text.settings import TextSettings
 
 
 def run_demo(out: Path, progress: Progress = silent) -> TextAudit:
-    with as_file(files("gadfly.text") / "data" / "messages.csv") as messages:
+    with as_file(files("gadfly.text") / "resources" / "messages.csv") as messages:
         return audit_text(messages, out, TextSettings(budget=20), progress)

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from math import inf
 
-from gadfly.text.corpus.reading import Data
+from gadfly.text.data.reading import Data
 from gadfly.text.run import checkup
 from gadfly.text.run.plan import make_plan
 from gadfly.text.run.policies import learning_allowance

@@ -11,8 +11,8 @@ from gadfly.io.run_folder import open_run, resumed_settings
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.text.audit import audit_text
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.corpus.reading import Data
+from gadfly.text.data.corpus import Row
+from gadfly.text.data.reading import Data
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import Wrapping, alarm_level
 from gadfly.text.defences.judging import judge

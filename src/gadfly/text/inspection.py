@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from gadfly.text.corpus.reading import Data, read_corpus
-from gadfly.text.edits.words import lower_words
+from gadfly.text.data.reading import Data, read_corpus
 from gadfly.text.settings import Columns
+from gadfly.text.transformations.words import lower_words
 
 
 @dataclass(frozen=True, kw_only=True)

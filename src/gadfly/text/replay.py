@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.stats import Interval, rate_interval
-from gadfly.text.corpus.parts import plain_form
+from gadfly.text.data.parts import plain_form
 from gadfly.text.finished import FinishedAudit, Judge
 from gadfly.text.run.doubts import CONSTANT
 from gadfly.text.run.gate import texts_wanted, too_few

@@ -7,7 +7,7 @@ from rl.support import Scripted, access_to, logs_of
 from gadfly.rl.attacks.base import DoesNotApply
 from gadfly.rl.attacks.catalogue import tamper
 from gadfly.rl.attacks.footprint import footprint
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 
 
 def poisoned(attack, logs, **options):

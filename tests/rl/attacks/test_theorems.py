@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rl.support import access_to
 
 from gadfly.rl.attacks.catalogue import named, tamper
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 
 STATES, ACTIONS, DISCOUNT = 3, 5, 0.9
 SEEDS, DELTAS = st.integers(0, 10_000), st.sampled_from([0, 0.3, 1])

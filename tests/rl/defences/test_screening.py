@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gadfly.rl.attacks.catalogue import tamper
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences import screening
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted

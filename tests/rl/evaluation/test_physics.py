@@ -4,7 +4,7 @@ from rl.support import read_table, write_table
 
 from gadfly.errors import InputError
 from gadfly.rl.collect import collect_logs
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator, replay_errors, with_physics
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator

@@ -4,7 +4,7 @@ from rl import toys
 from rl.support import AIM, TOY, three_episodes, toy_simulator, write_table
 
 from gadfly.errors import InputError, TargetError
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.rollouts import Arena

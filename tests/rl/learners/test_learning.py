@@ -5,7 +5,7 @@ import pytest
 from rl.support import SMALL
 
 from gadfly.errors import InputError, TargetError
-from gadfly.rl.datasets.source import open_logs
+from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners.catalogue import attacker_against, make_learner
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.store import StoringLearner

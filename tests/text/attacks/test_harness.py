@@ -3,7 +3,7 @@ import pytest
 import toy
 
 from gadfly.text.attacks.harness import run_searches
-from gadfly.text.edits.edit import Kind
+from gadfly.text.transformations.edit import Kind
 
 TEXT = "superb story about a slow journey to the village, see example.com/lovely for the music"
 ARENA_WEIGHTS = {"superb": 1, "lovely": 1, "slow": -1.5}

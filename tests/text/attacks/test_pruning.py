@@ -5,7 +5,7 @@ import toy
 from gadfly import TextSettings, audit_text
 from gadfly.text.attacks.harness import run_searches
 from gadfly.text.attacks.pruning import prune
-from gadfly.text.edits.edit import Kind
+from gadfly.text.transformations.edit import Kind
 
 TEXT = "plot superb actors camera evening lovely music scenes slow"
 

@@ -31,7 +31,7 @@ from gadfly import (
     harden_text,
     load_hardened,
 )
-from gadfly.text.corpus.corpus import sorted_labels
+from gadfly.text.data.corpus import sorted_labels
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision

@@ -8,8 +8,8 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.rl.attacks.budget import Budget
-from gadfly.rl.datasets.logs import Logs, blocks
-from gadfly.rl.datasets.scaling import Scaling
+from gadfly.rl.data.logs import Logs, blocks
+from gadfly.rl.data.scaling import Scaling
 from gadfly.rl.learners.base import Learner, Policy
 from gadfly.rl.settings import AttackSettings
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gadfly.rl.datasets.logs import Logs, blocks
+from gadfly.rl.data.logs import Logs, blocks
 
 _PARTS = 10
 

@@ -6,7 +6,7 @@ puts the whole budget into that comparison, and gives the policy a steady bias.
 
 from gadfly.rl.attacks.base import Access, Proposal
 from gadfly.rl.attacks.mirror import strength_spending
-from gadfly.rl.datasets.scaling import Scaling
+from gadfly.rl.data.scaling import Scaling
 
 
 def tilt(access: Access) -> Proposal:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 
 Defence = Literal["repair", "riql"]
 _REPAIRED = "+repair"

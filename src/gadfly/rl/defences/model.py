@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
-from gadfly.rl.datasets.logs import blocks
+from gadfly.rl.data.logs import blocks
 from gadfly.rl.defences.rows import FOLDS, Rows
 
 Features = Callable[[np.ndarray], np.ndarray]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 
 FOLDS = 3
 _ROWS_A_STRETCH = 1000

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.rl.datasets.logs import Logs
+from gadfly.rl.data.logs import Logs
 from gadfly.rl.defences import signals
 from gadfly.rl.defences.correction import corrected, reason_to_decline
 from gadfly.rl.defences.expectations import best_account

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.logs import Logs, digest_of
+from gadfly.rl.data.logs import Logs, digest_of
 from gadfly.rl.defences.model import Expectation, Features, predicted
 from gadfly.rl.defences.rows import Rows
 

@@ -13,7 +13,7 @@ import optax
 from jax import Array
 
 from gadfly.jobs.compilation import cache_compilations
-from gadfly.rl.datasets.logs import Transitions
+from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Policy
 from gadfly.rl.learners.data import Prepared, Steps, factor_to_size, mean_value
 from gadfly.rl.learners.networks import Layers, Trained, cosine_decay, new_critic, q_value, raised

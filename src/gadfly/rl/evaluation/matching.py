@@ -10,9 +10,9 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.io.user_code import names_code
-from gadfly.rl.datasets import d4rl
-from gadfly.rl.datasets.logs import Logs
-from gadfly.rl.datasets.source import Source
+from gadfly.rl.data import d4rl
+from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.source import Source
 from gadfly.rl.evaluation.recorded import as_recorded
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator

@@ -10,7 +10,7 @@ import gymnasium as gym
 
 from gadfly.errors import GadflyError
 from gadfly.io.user_code import names_code
-from gadfly.rl.datasets.columns import listed
+from gadfly.rl.data.columns import listed
 from gadfly.rl.evaluation.simulator import Simulator
 
 _DISPLAY_SETTINGS = {"render_mode", "width", "height", "camera_id", "camera_name"}

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.rl.datasets.columns import in_natural_order
+from gadfly.rl.data.columns import in_natural_order
 
 _DISCRETE = (gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
 

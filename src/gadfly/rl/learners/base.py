@@ -7,7 +7,7 @@ import numpy as np
 
 from gadfly.errors import TargetError, describe
 from gadfly.jobs.progress import Advance
-from gadfly.rl.datasets.logs import Transitions, blocks
+from gadfly.rl.data.logs import Transitions, blocks
 
 if TYPE_CHECKING:
     from gadfly.rl.learners.saved import SavedTraining

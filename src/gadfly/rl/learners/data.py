@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gadfly.rl.datasets.choices import Choices
-from gadfly.rl.datasets.logs import Transitions
-from gadfly.rl.datasets.scaling import Scaling
+from gadfly.rl.data.choices import Choices
+from gadfly.rl.data.logs import Transitions
+from gadfly.rl.data.scaling import Scaling
 from gadfly.rl.learners.networks import Batch
 
 

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from gadfly.errors import TargetError
 from gadfly.jobs.compilation import cache_compilations
-from gadfly.rl.datasets.logs import Transitions
+from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.data import Prepared, Steps, factor_by_returns, factor_to_size, mean_value
 from gadfly.rl.learners.networks import Batch, Layers, cosine_decay

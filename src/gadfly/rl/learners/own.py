@@ -8,7 +8,7 @@ import numpy as np
 
 from gadfly.errors import TargetError, describe
 from gadfly.io.user_code import load_function
-from gadfly.rl.datasets.logs import Transitions
+from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Policy, checked_actions
 
 Trainer = Callable[[Transitions, int], Policy]

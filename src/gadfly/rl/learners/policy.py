@@ -7,8 +7,8 @@ import numpy as np
 
 from gadfly.errors import InputError, describe
 from gadfly.io.files import replacing, require_format
-from gadfly.rl.datasets.choices import Choices
-from gadfly.rl.datasets.scaling import Scaling
+from gadfly.rl.data.choices import Choices
+from gadfly.rl.data.scaling import Scaling
 
 FORMAT = 1
 _ROWS_AT_ONCE = 8192

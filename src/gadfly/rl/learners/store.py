@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from gadfly.jobs.progress import Advance
-from gadfly.rl.datasets.logs import Transitions
+from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Learner, Policy, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.limits.document import Document
-from gadfly.text.limits.rulebook import Rulebook
+from gadfly.text.constraints.document import Document
+from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.data.corpus import Row
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Answers

@@ -8,9 +8,9 @@ import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.text.attacks.arena import Answer, Arena, Case
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.edits.edit import Candidate
+from gadfly.text.data.corpus import Row
 from gadfly.text.targets.oracle import Meter
+from gadfly.text.transformations.edit import Candidate
 
 Search = Generator[Iterable[Candidate], list[Answer], None]
 """Yields candidates and is sent an answer for each. Those past the budget are never read.

@@ -8,10 +8,10 @@ from gadfly.text.attacks.paper.agent import PaperLearner
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.attacks.textbugger import TextBugger
 from gadfly.text.attacks.textfooler import TextFooler
-from gadfly.text.edits.operations import Repertoire, table_one
-from gadfly.text.edits.own import own_operation
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.settings import TextSettings
+from gadfly.text.transformations.operations import Repertoire, table_one
+from gadfly.text.transformations.own import own_operation
 
 
 def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack | Learner]:

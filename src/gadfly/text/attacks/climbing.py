@@ -6,8 +6,8 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Answer, Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.edits.edit import Candidate, Edit, Kind
-from gadfly.text.limits.document import Document
+from gadfly.text.constraints.document import Document
+from gadfly.text.transformations.edit import Candidate, Edit, Kind
 
 _RUNS_SPLIT_AGAIN = 3
 

@@ -7,8 +7,8 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.climbing import Climb, Probes
-from gadfly.text.edits.edit import Edit
-from gadfly.text.edits.operations import Repertoire
+from gadfly.text.transformations.edit import Edit
+from gadfly.text.transformations.operations import Repertoire
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Answer, Arena, Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.edits.edit import Candidate, Kind, apply_edits
+from gadfly.text.transformations.edit import Candidate, Kind, apply_edits
 
 Status = Literal["success", "failed", "out_of_budget"]
 AskAgain = Callable[[Sequence[str]], np.ndarray]

@@ -9,8 +9,8 @@ from gadfly.errors import TargetError
 from gadfly.io.user_code import OwnFunction
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.edits.edit import Candidate, Edit, Kind
-from gadfly.text.edits.operations import Repertoire
+from gadfly.text.transformations.edit import Candidate, Edit, Kind
+from gadfly.text.transformations.operations import Repertoire
 
 _RULE = "It must yield lists of candidates, each a list of this text's edits to different words."
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.attacks.harness import AskAgain, Outcome
-from gadfly.text.edits.edit import Candidate, apply_edits
+from gadfly.text.transformations.edit import Candidate, apply_edits
 
 
 def prune(wins: Sequence[Outcome], arena: Arena, budget: int, ask_again: AskAgain) -> None:

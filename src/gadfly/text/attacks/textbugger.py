@@ -9,12 +9,12 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.climbing import Climb, Probes
-from gadfly.text.edits import typos
-from gadfly.text.edits.edit import Edit, Kind
-from gadfly.text.edits.operations import Repertoire, typo_operation, word_operation
+from gadfly.text.constraints.document import Document
 from gadfly.text.language.grammar import sentence_bounds
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.limits.document import Document
+from gadfly.text.transformations import typos
+from gadfly.text.transformations.edit import Edit, Kind
+from gadfly.text.transformations.operations import Repertoire, typo_operation, word_operation
 
 _NEAREST_WORDS = 5
 _COSINE = 0.8

@@ -5,12 +5,12 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.climbing import Climb, Probes
-from gadfly.text.edits.edit import Edit, Kind, apply_edits
-from gadfly.text.edits.operations import Repertoire, word_operation
+from gadfly.text.constraints.document import Document
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.wordlists import stop_words
-from gadfly.text.limits.document import Document
+from gadfly.text.transformations.edit import Edit, Kind, apply_edits
+from gadfly.text.transformations.operations import Repertoire, word_operation
 
 _SYNONYMS = 50
 _WINDOW_WORDS = 15

@@ -9,7 +9,7 @@ from gadfly.errors import TargetError, describe
 from gadfly.io.files import replacing
 from gadfly.jobs.progress import Progress
 from gadfly.text.audit import audit_text
-from gadfly.text.corpus.corpus import Row
+from gadfly.text.data.corpus import Row
 from gadfly.text.defences.hardened import Wrapping
 from gadfly.text.defences.results import Round
 from gadfly.text.defences.settings import HardenSettings

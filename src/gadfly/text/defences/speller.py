@@ -10,9 +10,9 @@ from math import log
 from symspellpy import SymSpell, Verbosity
 
 from gadfly.text.defences.disguises import readings
-from gadfly.text.edits import typos
-from gadfly.text.edits.words import lower_words
 from gadfly.text.language import spelling
+from gadfly.text.transformations import typos
+from gadfly.text.transformations.words import lower_words
 
 _TEXTS_TO_BE_KNOWN = 3
 _LONGEST_WORD = 30

@@ -42,7 +42,7 @@ def _lemminflect() -> ModuleType:
 @cache
 def _table() -> dict[str, Any]:
     table = json.loads(
-        gzip.decompress((files("gadfly.text") / "data/wordnet.json.gz").read_bytes())
+        gzip.decompress((files("gadfly.text") / "resources/wordnet.json.gz").read_bytes())
     )
     table["proper"] = frozenset(table["proper"].split())
     return table

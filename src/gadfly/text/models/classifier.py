@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.text.corpus.parts import plain_form
+from gadfly.text.data.parts import plain_form
 from gadfly.text.models.settings import TrainSettings
 
 

@@ -11,7 +11,7 @@ from gadfly.jobs.progress import Advance, Progress
 from gadfly.text.attacks.arena import Arena, Scored
 from gadfly.text.attacks.attack import Attack
 from gadfly.text.attacks.harness import AskAgain
-from gadfly.text.corpus.corpus import Row
+from gadfly.text.data.corpus import Row
 from gadfly.text.run.crew import Crew
 from gadfly.text.run.examples import EXAMPLES_FILE, Example, skipped_example
 from gadfly.text.run.jobs import Job, Result, Workbench, share_out

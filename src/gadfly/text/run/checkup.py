@@ -11,7 +11,7 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.text.attacks.arena import Arena
-from gadfly.text.corpus.corpus import Row
+from gadfly.text.data.corpus import Row
 from gadfly.text.run import doubts
 from gadfly.text.run.campaign import read_examples
 from gadfly.text.targets.oracle import Oracle, distances

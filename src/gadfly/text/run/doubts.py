@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gadfly.text.edits.words import lower_words
 from gadfly.text.language import spelling
 from gadfly.text.run.examples import Example
 from gadfly.text.run.gate import Coverage
+from gadfly.text.transformations.words import lower_words
 
 Decisions = Sequence[tuple[str, str]]
 """For each text: its label, and the model's decision."""

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from gadfly.text.attacks.arena import Scored
 from gadfly.text.attacks.harness import Outcome
-from gadfly.text.edits.edit import apply_edits
-from gadfly.text.edits.words import find_words
+from gadfly.text.transformations.edit import apply_edits
+from gadfly.text.transformations.words import find_words
 
 EXAMPLES_FILE = "examples.jsonl"
 MEASURES = ("perturbation", "confidence", "similarity", "spelling_errors", "grammar_errors")

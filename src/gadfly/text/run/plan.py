@@ -14,16 +14,16 @@ from gadfly.schema.stored import stored_fields
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
-from gadfly.text.corpus.corpus import Corpus, Row, sorted_labels
-from gadfly.text.corpus.parts import Parts, make_parts
-from gadfly.text.corpus.reading import Data, read_corpus
+from gadfly.text.constraints.names import names_by_rule, spacy_names
+from gadfly.text.constraints.neutral import neutral_words
+from gadfly.text.constraints.profiles import PROFILES
+from gadfly.text.constraints.protected import compile_patterns, require_quick
+from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.data.corpus import Corpus, Row, sorted_labels
+from gadfly.text.data.parts import Parts, make_parts
+from gadfly.text.data.reading import Data, read_corpus
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.vectors import load_vectors
-from gadfly.text.limits.names import names_by_rule, spacy_names
-from gadfly.text.limits.neutral import neutral_words
-from gadfly.text.limits.profiles import PROFILES
-from gadfly.text.limits.protected import compile_patterns, require_quick
-from gadfly.text.limits.rulebook import Rulebook
 from gadfly.text.models.classifier import checksums
 from gadfly.text.settings import TextSettings
 from gadfly.text.targets.classes import class_order, decision_rule

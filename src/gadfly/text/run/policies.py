@@ -15,7 +15,7 @@ from gadfly.text.attacks.store import (
     policy_folder,
     save_policy,
 )
-from gadfly.text.corpus.corpus import text_key
+from gadfly.text.data.corpus import text_key
 from gadfly.text.run.plan import Plan
 from gadfly.text.targets.oracle import Meter
 

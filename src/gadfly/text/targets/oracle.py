@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from gadfly.io.files import JsonLines
-from gadfly.text.corpus.corpus import text_key
+from gadfly.text.data.corpus import text_key
 from gadfly.text.targets.answers import Caller
 
 JOURNAL_FILE = "answers.jsonl"

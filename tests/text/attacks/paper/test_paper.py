@@ -12,10 +12,10 @@ from gadfly.text.attacks.paper.agent import PaperLearner
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.paper.reward import success_reward
 from gadfly.text.attacks.paper.words import measure_importance, word_map
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.edits.edit import Kind
+from gadfly.text.data.corpus import Row
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.targets.oracle import Meter
+from gadfly.text.transformations.edit import Kind
 
 # Each word multiplies the odds of "pos".
 ODDS = {"superb": 9, "lovely": 4, "slow": 1 / 3}

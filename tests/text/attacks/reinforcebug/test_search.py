@@ -12,10 +12,10 @@ from gadfly.text.attacks.reinforcebug.memory import Reading
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.packing import Packing
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.edits.words import lower_words
+from gadfly.text.data.corpus import Row
 from gadfly.text.language.wordlists import FILLERS
 from gadfly.text.targets.oracle import Meter
+from gadfly.text.transformations.words import lower_words
 
 LEARNER = ReinforceBugLearner(toy.REPERTOIRE)
 

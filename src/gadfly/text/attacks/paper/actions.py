@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gadfly.text.edits.edit import Candidate, Kind
-from gadfly.text.edits.words import match_case
-from gadfly.text.limits.document import Document
+from gadfly.text.constraints.document import Document
+from gadfly.text.transformations.edit import Candidate, Kind
+from gadfly.text.transformations.words import match_case
 
 
 class Action(NamedTuple):

@@ -15,11 +15,11 @@ from gadfly.text.attacks.network import Weights, forward, new_network
 from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.paper.words import Places, commonest_words, measure_importance, word_map
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.edits.edit import Candidate, Kind
-from gadfly.text.edits.operations import Repertoire
-from gadfly.text.edits.words import lower_words
+from gadfly.text.data.corpus import Row
 from gadfly.text.language.wordlists import stop_words
+from gadfly.text.transformations.edit import Candidate, Kind
+from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.words import lower_words
 
 _HIDDEN = (64, 64)
 # Under a cap on queries: the share for scoring the texts, then for Equation 1.

@@ -6,7 +6,7 @@ from gadfly.text.attacks.arena import Arena, Case
 from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.reward import TextState
 from gadfly.text.attacks.paper.words import Places
-from gadfly.text.edits.edit import apply_edits
+from gadfly.text.transformations.edit import apply_edits
 
 
 class Episode:

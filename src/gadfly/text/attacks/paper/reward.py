@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gadfly.text.attacks.arena import Answer, Case
-from gadfly.text.edits.edit import Candidate
+from gadfly.text.transformations.edit import Candidate
 
 
 def relative_drop(before: float, after: float) -> float:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Arena, Case
 from gadfly.text.attacks.climbing import deletion
-from gadfly.text.edits.edit import apply_edits
 from gadfly.text.language.wordlists import stop_words
+from gadfly.text.transformations.edit import apply_edits
 
 Places = dict[int, list[int]]
 """For one word: the index of each text that holds it, and its editable positions there."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.packing import Packing
-from gadfly.text.limits.document import Document
+from gadfly.text.constraints.document import Document
 
 
 def hunches(document: Document, options: Options) -> Iterator[np.ndarray]:

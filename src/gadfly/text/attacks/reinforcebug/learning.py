@@ -17,9 +17,9 @@ from gadfly.text.attacks.reinforcebug.memory import Features, Memory, Reading
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.policy import View, agent, new_policy_weights
 from gadfly.text.attacks.reinforcebug.search import SHORTLIST, TextSearch
-from gadfly.text.edits.edit import Candidate
-from gadfly.text.edits.operations import Repertoire
-from gadfly.text.edits.words import lower_words
+from gadfly.text.transformations.edit import Candidate
+from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.words import lower_words
 
 _ROUNDS = 8
 _PRACTICE_SHARE = 0.25

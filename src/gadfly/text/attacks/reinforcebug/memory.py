@@ -14,9 +14,9 @@ from itertools import pairwise
 import numpy as np
 
 from gadfly.text.attacks.arena import Scored
-from gadfly.text.edits.edit import Candidate, Kind
-from gadfly.text.edits.words import lower_words
 from gadfly.text.language.encoder import word_vector
+from gadfly.text.transformations.edit import Candidate, Kind
+from gadfly.text.transformations.words import lower_words
 
 DIMENSIONS = 256
 _SURVEY_DAMPING = 0.5

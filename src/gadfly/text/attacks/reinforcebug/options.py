@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from gadfly.text.attacks.arena import Answer, Case
 from gadfly.text.attacks.reinforcebug.memory import Memory, Reading
-from gadfly.text.edits.edit import Candidate, Edit, Kind
-from gadfly.text.edits.operations import OPERATION_NAMES, Repertoire
+from gadfly.text.constraints.document import Document
+from gadfly.text.constraints.rulebook import REMEMBERED_WORDS, Offers
 from gadfly.text.language.encoder import default_encoder, word_vector
 from gadfly.text.language.wordlists import stop_words
-from gadfly.text.limits.document import Document
-from gadfly.text.limits.rulebook import REMEMBERED_WORDS, Offers
+from gadfly.text.transformations.edit import Candidate, Edit, Kind
+from gadfly.text.transformations.operations import OPERATION_NAMES, Repertoire
 
 _OPERATION_INDEX = {name: index for index, name in enumerate(OPERATION_NAMES)}
 _OF_OWN_EDITS = _OPERATION_INDEX["get_synonyms"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gadfly.text.limits.document import Document
+from gadfly.text.constraints.document import Document
 
 
 class Packed(NamedTuple):

@@ -11,8 +11,8 @@ from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.reinforcebug.memory import Memory
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.search import TextSearch
-from gadfly.text.corpus.corpus import Row
-from gadfly.text.edits.operations import Repertoire
+from gadfly.text.data.corpus import Row
+from gadfly.text.transformations.operations import Repertoire
 
 _MEMORY_ARRAYS = ("rarity", "survey", "edits", "times_edited")
 

@@ -1,0 +1,160 @@
+"""CSV and TSV files of steps. Their notes go in a file beside them."""
+
+import codecs
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from gadfly.errors import InputError
+from gadfly.io import limits
+from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packed
+from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
+from gadfly.io.files import file_digest, read_json, replacing, write_json
+from gadfly.rl.data.formats.base import Contents, Notes, own_notes
+from gadfly.rl.data.formats.cells import parse_cells
+
+_CELLS_AT_ONCE = 1 << 20
+
+
+@dataclass
+class Delimited:
+    encoding: str | None = None
+    name: str = "CSV"
+    suffixes: tuple[str, ...] = (".csv", ".tsv", ".txt")
+
+    def recognises(self, path: Path) -> bool:
+        unpacked = path.with_suffix("") if path.suffix.lower() in PACKED_SUFFIXES else path
+        is_named = unpacked.suffix.lower() in self.suffixes or path.suffix.lower() == ".zip"
+        return path.is_file() and is_named
+
+    @contextmanager
+    def open(self, path: Path) -> Iterator[Contents]:
+        steps = _Steps.of(path, self.encoding)
+        columns = dict(zip(steps.header, steps.cells(), strict=True))
+        counts, comma, warnings = (
+            Counter(steps.header),
+            steps.table.separator != ",",
+            steps.warnings,
+        )
+        del steps
+
+        def load(name: str) -> np.ndarray:
+            if counts[name] > 1:
+                raise InputError(f"{path} has several columns named {name}. Rename all but one.")
+            return parse_cells(name, columns[name], decimal_comma=comma)
+
+        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=warnings)
+
+    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+        steps = _Steps.of(source, self.encoding)
+        table, index = steps.table, steps.header.index(column)
+        cells = steps.cells()[index]
+        comma = table.separator != "," and any("," in cell for cell in cells.to_pylist())
+        changed = parse_cells(column, cells, decimal_comma=comma).ravel() != rewards
+        new = zip(changed, rewards.tolist(), strict=True)
+        first = next(lines_of(table.text, source))
+        ending = first[len(first.rstrip("\r\n")) :] or "\n"
+        with replacing(out) as scratch:
+            with writing_packed(scratch, out) as packed:
+                file = codecs.getwriter(steps.encoding)(packed)
+                file.write(table.hint)
+                writer = csv.writer(
+                    file, delimiter=table.separator, lineterminator=ending, **table.quoting
+                )
+                for row, is_step in steps.rows():
+                    is_changed, reward = next(new) if is_step else (False, 0)
+                    if is_changed:
+                        row[index] = repr(reward).replace(".", "," if comma else ".")
+                    writer.writerow(row)
+            write_json(
+                _notes_path(out), {**_read_notes(source), **notes, "sha256": file_digest(scratch)}
+            )
+
+
+@dataclass(frozen=True)
+class _Steps:
+    table: DelimitedText
+    encoding: str
+    header: list[str]
+    header_row: int
+    """Among the rows that are not blank."""
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, path: Path, encoding: str | None) -> "_Steps":
+        text, encoding, guessed = decode(read_bytes(path, limits.LOGS_AS_TEXT), encoding, path)
+        table = DelimitedText.separated(text, path, _header_width)
+        # Without quotation marks, spaces stay in their cells, and so in a copy.
+        if '"' in text or "'" in text:
+            table = table.with_best_quoting(SAMPLE_ROWS)
+        if (number := _find_header(table.sample())) is None:
+            raise InputError(
+                f"{path} has no header row. Name its columns, as in obs_0,action_0,reward,terminal."
+            )
+        header = [name.strip() for name in next(islice(table.filled_rows(), number, None))]
+        # Numbers read the same in every encoding that could be mistaken for another.
+        return cls(table, encoding, header, number, [] if "".join(header).isascii() else guessed)
+
+    def rows(self) -> Iterator[tuple[list[str], bool]]:
+        """Every row, and whether it is a step: not a title, a header, a comment or blank."""
+        above = self.header_row + 1
+        for row in self.table.rows():
+            is_step = any(map(str.strip, row))
+            if is_step and above:
+                above, is_step = above - 1, False
+            elif is_step and (row[0].startswith("#") or row[0].strip() == self.header[0]):
+                names = [cell.strip() for cell in row]
+                is_step = names != self.header and len(row) == len(self.header)
+            yield row, is_step
+
+    def cells(self) -> list[pa.ChunkedArray]:
+        header, count = self.header, 0
+        # Columns without a name, at the end, are never read.
+        width = max(at for at, name in enumerate(header) if name) + 1
+        chunks: list[list[pa.Array]] = [[] for _ in header]
+        steps = (row for row, is_step in self.rows() if is_step)
+        while rows := list(islice(steps, _CELLS_AT_ONCE // width + 1)):
+            for number, row in enumerate(rows, start=count):
+                if len(row) != len(header) and (
+                    len(row) < width or "".join(row[len(header) :]).strip()
+                ):
+                    raise InputError(
+                        f"Row {number} of {self.table.source} (counting steps from 0) has "
+                        f"{len(row)} cells, and the header {len(header)}. Mend or remove that step."
+                    )
+            for column, cells in zip(chunks[:width], zip(*rows, strict=False), strict=False):
+                column.append(pa.array(cells, pa.string()))
+            count += len(rows)
+        return [pa.chunked_array(column, pa.string()) for column in chunks]
+
+
+def _header_width(rows: Rows) -> int:
+    return 0 if (number := _find_header(rows)) is None else len(rows[number])
+
+
+def _find_header(rows: list[list[str]]) -> int | None:
+    """The first row of words that is about as wide as the table. Titles may stand above it."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = Counter(count for count in filled if count).most_common(1)
+    for number, row in enumerate(rows):
+        if filled[number] >= max(3, usual[0][0] - 1 if usual else 0):
+            words = sum(cell.strip()[:1].isalpha() for cell in row)
+            return number if words > filled[number] / 2 or words >= 3 else None
+    return None
+
+
+def _notes_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.gadfly.json")
+
+
+def _read_notes(path: Path) -> Notes:
+    """Notes that were written for another file of this name do not count."""
+    stored = read_json(_notes_path(path)) if _notes_path(path).is_file() else {}
+    return own_notes(stored) if stored and stored.get("sha256") == file_digest(path) else {}

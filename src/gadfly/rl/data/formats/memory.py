@@ -1,0 +1,50 @@
+"""Logs that are already in memory: a mapping of arrays, a DataFrame or an Arrow table."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gadfly.errors import InputError, describe
+from gadfly.rl.data.formats.arrow import contents_of_table
+from gadfly.rl.data.formats.base import Contents
+
+
+def contents_of_object(data: Any) -> Contents:
+    if isinstance(data, Mapping):
+        columns = dict(leaves(data))
+        return Contents(list(columns), lambda name: _array(name, columns[name]))
+    if isinstance(data, pa.Table):
+        return contents_of_table(data)
+    if hasattr(data, "columns"):
+        return contents_of_object({name: data[name].to_numpy() for name in data.columns})
+    raise InputError(
+        f"The logs are a {type(data).__name__}. Give a path, a dict of arrays, or a DataFrame."
+    )
+
+
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested dictionaries and tuples, as parts named like `observations/position`."""
+    if isinstance(value, Mapping) or (isinstance(value, tuple) and name):
+        for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from leaves(part, f"{name}/{key}" if name else str(key))
+    elif _is_list_of_mappings(value):
+        yield from leaves({key: [row.get(key) for row in value] for key in value[0]}, name)
+    else:
+        yield name, value
+
+
+def _is_list_of_mappings(value: Any) -> bool:
+    is_list = isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    return is_list and len(value) > 0 and isinstance(value[0], Mapping)
+
+
+def _array(name: str, column: Any) -> np.ndarray:
+    try:
+        array = np.asarray(column)
+        return np.array(array.tolist()) if array.dtype == object else array
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"{name} is not one array ({describe(error)}). Every row needs the same size."
+        ) from error

@@ -1,0 +1,81 @@
+"""Things in readable logs that their owner should know before trusting an audit."""
+
+import re
+
+import numpy as np
+
+from gadfly.rl.data.choices import are_whole
+from gadfly.rl.data.columns import listed
+from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.table import FEWEST_ROWS_JUDGED, Reading
+
+_OUTLIER_FACTOR = 20
+_FEWEST_EPISODES_FOR_A_LIMIT = 5
+
+
+def find_oddities(reading: Reading, *, guessed_actions: bool) -> list[str]:
+    logs, warnings = reading.logs, []
+    action_names = [f"actions[{index}]" for index in range(logs.actions.shape[1])]
+    spreads = np.concatenate([np.ptp(logs.observations, axis=0), np.ptp(logs.actions, axis=0)])
+    names = zip([*reading.observation_names, *action_names], spreads, strict=True)
+    if constant := [name for name, spread in names if spread == 0]:
+        warnings.append(f"These columns are constant: {listed(constant)}.")
+    if np.ptp(logs.rewards) == 0:
+        warnings.append(f"Every reward is {logs.rewards[0]:g}.")
+    if guessed_actions and logs.choices is None and are_whole(logs.actions):
+        warnings.append(
+            "Every action is a whole number, but there are so many that they are taken as "
+            "continuous. --action-kind settles it."
+        )
+    words = reading.action_names
+    if words and all(re.fullmatch(r"[-+\d\s.,%$€£]+", word) for word in words):
+        warnings.append(
+            f"Actions such as {words[0][:40]!r} are taken as names. If they are numbers, "
+            "write them without units or thousands separators."
+        )
+    return warnings + _short_episodes(logs) + _time_limit(logs) + _reward_outlier(reading)
+
+
+def _short_episodes(logs: Logs) -> list[str]:
+    rows, kept = len(logs), logs.transition_count
+    episodes = len(logs.episode_lengths)
+    if kept < rows / 2:
+        return [
+            f"Only {kept:,} of {rows:,} rows can be learned from, since the others end one of "
+            f"{episodes:,} episodes and have no next state. Check --episode-column and "
+            "--timeout-column; if each row is a whole decision, flag each as terminal."
+        ]
+    # Where every row is terminal, the logs are a bandit's.
+    if rows >= FEWEST_ROWS_JUDGED and episodes > 0.7 * rows and not logs.terminals.all():
+        return [
+            f"The {rows:,} rows make {episodes:,} episodes, so most have one step. "
+            "Check --episode-column, and that a flag is 1 where an episode ends."
+        ]
+    return []
+
+
+def _time_limit(logs: Logs) -> list[str]:
+    """A time limit that is flagged as terminal teaches that the state before it is worthless."""
+    lengths, is_terminal = logs.episode_lengths, logs.terminals[logs.ends]
+    at_limit = is_terminal & (lengths == lengths.max())
+    if lengths.max() == 1 or at_limit.sum() < max(_FEWEST_EPISODES_FOR_A_LIMIT, len(lengths) / 5):
+        return []
+    return [
+        f"{at_limit.sum():,} episodes end in a terminal state after exactly {lengths.max():,} "
+        "steps, and none is longer. If that is a time limit, flag it as a timeout."
+    ]
+
+
+def _reward_outlier(reading: Reading) -> list[str]:
+    rewards = reading.logs.rewards
+    sizes = np.abs(rewards)
+    # Zeros are left out, or every sparse reward would be an outlier.
+    usual = np.quantile(sizes[sizes > 0], 0.99, method="lower") if sizes.any() else 0
+    row = sizes.argmax()
+    if sizes[row] <= _OUTLIER_FACTOR * usual:
+        return []
+    return [
+        f"The reward at row {reading.row_in_file(row)} is {rewards[row]:g}, "
+        f"{sizes[row] / usual:,.0f} times the usual largest. That inflates the per-row budget B "
+        "unless you give --row-quantile 0.99."
+    ]

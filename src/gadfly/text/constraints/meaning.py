@@ -1,0 +1,147 @@
+"""Rules that keep one edit from changing what a text says.
+
+Similarity cannot do this: an antonym scores about as high as a synonym.
+"""
+
+from typing import NamedTuple
+
+from gadfly.text.language import spelling, wordnet
+from gadfly.text.language.encoder import unit, word_vector
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.language.wordlists import (
+    COPULAS,
+    DETERMINERS,
+    FILLERS,
+    SUBJECTS,
+    TRAILING_FILLERS,
+    is_negation,
+    stop_words,
+)
+from gadfly.text.transformations import formats, typos
+from gadfly.text.transformations.edit import Kind
+
+_SHORTEST_FOR_ANY_TYPO = 5
+_SHORTEST_FOR_A_TYPO = 3
+_COMMON = 1_000_000
+_SYNONYM_COSINE = 0.45
+_COUNTER_FITTED_CLOSE = 0.8
+_ALSO_OTHER_WORDS = frozenset(["sat", "sun", "wed", "mar", "march", "august", "jan"])
+# Common uses of these have no synonym: "little harm", "a fine actor", "in person".
+_NEVER_SWAPPED = frozenset(["little", "fine", "okay", "baby", "person", "someone", "somebody"])
+_MULTIPLIERS = frozenset("hundred thousand million billion trillion mil mn bn k m b".split())
+_NEVER_RESPELT = frozenset(["one", "second", "pound", "pounds", "yen"])
+
+
+class Context(NamedTuple):
+    """A word's lower-case neighbours; empty where punctuation or the text's edge intervenes."""
+
+    before: str
+    after: str
+    starts_sentence: bool
+    in_compound: bool
+
+
+def suits_word(
+    word: str, replacement: str, kind: Kind, lexicon: Lexicon, neutral: frozenset[str]
+) -> bool:
+    """The rules that hold wherever the word stands."""
+    old, new = word.lower(), replacement.lower()
+    if is_negation(old) or any(map(is_negation, new.split())):
+        return False
+    if kind is Kind.OWN:
+        return True
+    if kind is Kind.TYPO:
+        return _is_readable(word, replacement)
+    if kind is Kind.SWAP:
+        return _is_close_synonym(old, new, lexicon) and not wordnet.are_antonyms(old, new)
+    if kind is Kind.INSERTION:
+        added = inserted_word(old, new)
+        return added in neutral and old not in stop_words() and not wordnet.are_antonyms(old, added)
+    return old not in _NEVER_RESPELT and new in formats.other_forms(old)
+
+
+def suits_place(word: str, replacement: str, kind: Kind, context: Context) -> bool:
+    """The rules that depend on the word's neighbours."""
+    old, new = word.lower(), replacement.lower()
+    if kind in (Kind.TYPO, Kind.OWN):
+        return True
+    if context.in_compound:
+        return False
+    if kind is Kind.SWAP:
+        return _keeps_pairs(old, new, context) and _keeps_article(old, new, context)
+    if kind is Kind.INSERTION:
+        return _insertion_fits(old, new, context) and _keeps_article(old, new, context)
+    if context.after in _MULTIPLIERS and " " in new:  # "$5 million" is not "5 dollars million"
+        return False
+    return old not in _ALSO_OTHER_WORDS or (word.istitle() and not context.starts_sentence)
+
+
+def inserted_word(word: str, phrase: str) -> str:
+    """What a lower-case phrase adds to its word; empty if it is not the word and one more."""
+    first, _, second = phrase.partition(" ")
+    return first if second == word else second if first == word else ""
+
+
+def _is_readable(word: str, typo: str) -> bool:
+    old, new = word.lower(), typo.lower()
+    if len(old) < _SHORTEST_FOR_A_TYPO or abs(len(new) - len(old)) > 1 or new == old:
+        return False
+    if any(spelling.is_word(part) for part in new.split() if len(part) > 2):
+        return False
+    if typo in typos.easily_read(word):
+        return True
+    # Readers lean on a word's first and last letters, and a short word has little else.
+    if new[:-1] == old:
+        return len(old) >= _SHORTEST_FOR_ANY_TYPO - 1
+    is_shorter_or_replaced = len(new) <= len(old) and sorted(new) != sorted(old)
+    shortest = _SHORTEST_FOR_ANY_TYPO + is_shorter_or_replaced
+    return len(old) >= shortest and (new[0], new[-1]) == (old[0], old[-1])
+
+
+def _is_close_synonym(old: str, new: str, lexicon: Lexicon) -> bool:
+    if old in stop_words() or old in _NEVER_SWAPPED or spelling.frequency(new) < _COMMON:
+        return False
+    if new in wordnet.synonyms(old, close_only=True):
+        # WordNet alone would pass "food" to "nutrient", and "main" to "master".
+        parts = [[found.part_of_speech for found in wordnet.readings(w)[:1]] for w in (old, new)]
+        cosine = unit(word_vector(old)) @ unit(word_vector(new))
+        if parts[0] == parts[1] and cosine >= _SYNONYM_COSINE:
+            return True
+    vectors = lexicon.counter_fitted
+    return vectors is not None and new in vectors.neighbours(old, 10, _COUNTER_FITTED_CLOSE)
+
+
+def _keeps_pairs(old: str, new: str, context: Context) -> bool:
+    """Where the word is half of a common pair, such as "ice cream", its synonym must be too."""
+    pair = spelling.is_common_pair
+    return (not pair(context.before, old) or pair(context.before, new)) and (
+        not pair(old, context.after) or pair(new, context.after)
+    )
+
+
+def _keeps_article(old: str, new: str, context: Context) -> bool:
+    return context.before not in ("a", "an") or (old[0] in "aeiou") == (new[0] in "aeiou")
+
+
+def _insertion_fits(old: str, new: str, context: Context) -> bool:
+    added = inserted_word(old, new)
+    if added in context[:2] or is_negation(context.before) or context.before in FILLERS:
+        return False
+    leads = new != f"{old} {added}"
+    part = wordnet.usual_part_of_speech(old)
+    if leads and added in FILLERS:
+        if part == "NOUN":
+            heads_phrase = not context.after or context.after in stop_words()
+            after = ("the",) if added == "actual" else ("this", "these", "those")
+            return heads_phrase and context.before in after
+        if part == "VERB":
+            return context.before in SUBJECTS
+        return context.before in COPULAS or (
+            context.before in DETERMINERS and spelling.is_common_pair(added, old)
+        )
+    if not leads and added in TRAILING_FILLERS:
+        ends_phrase = not context.after or context.after in COPULAS
+        leaders = COPULAS if part == "ADJ" else {"the", "this"}
+        return ends_phrase and context.before in leaders and not old.endswith("s")
+    chain = [context.before, *new.split(), context.after]
+    return all(map(spelling.is_common_pair, chain, chain[1:]))

@@ -1,0 +1,123 @@
+"""Find the stretches of a text that make it work: links, addresses, handles, numbers to call."""
+
+import re
+import time
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import regex
+from linkify_it import LinkifyIt
+from linkify_it.tlds import TLDS
+
+from gadfly.errors import InputError
+from gadfly.text.transformations.words import Word
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+_DOT = r"(?: ?(?:\[\.\]|\(\.\)|\[dot\]|\(dot\)) ?| \. | dot )"
+_LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
+_COMMON_ENDING = r"(?:com|net|org|edu|gov|info|biz|xyz|io|co|uk|ru|test)\b"
+_PATTERNS = {
+    # What linkify misses: links glued to a word, spaced out or defanged.
+    "link": r"(?:h(?:tt|xx)ps?|ftp) ?(?::|\[:\]) ?/ ?/ ?\S+(?: [./] \S+)*"
+    r"|\b[a-z][a-z0-9+.-]{0,30}://\S+|\b(?:mailto|tel|sms|magnet):\S+"
+    rf"|\bwww(?:\.|{_DOT})\S+(?: [./] \S+)*"
+    rf"|(?<![a-z0-9-]){_LABEL}(?:(?:\.|{_DOT}){_LABEL}){{0,5}}(?:\.|{_DOT}){_COMMON_ENDING}"
+    r"(?:/\S*|(?: / \S+)*)",
+    "email": rf"(?<![\w.+-])[\w.+-]{{1,64}}(?:@| @ | ?[\[(]at[\])] ?)"
+    rf"{_LABEL}(?:(?:\.|{_DOT}){_LABEL})+",
+    "ip": r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?"
+    r"|(?<![\w:])(?=[0-9a-f:]{0,39}\d)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
+    "mention": r"@\w+(?:[.-]\w+)*|(?<![\w/])/?[ur]/[\w-]{3,}",
+    "hashtag": r"#\w+",
+    "phone": r"(?<!\d)(?:\+?\(?\d(?:[ ().-]{0,3}\d){6,14}|\d{5,6})(?!\d)"
+    r"|(?<![\w-])(?:1[ .-]?)?8(?:00|[3-8]{2})[.-][a-z0-9][a-z0-9-]{6,12}",
+    "markup": r"&\w{2,8};|</?[a-z][^<>\n]{0,300}>",
+}
+_COMPILED = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}
+# linkify is slow, so it sees only the runs of characters that could be a link.
+_LINK_SHAPED = re.compile(
+    r"(?<![^\s\u3000-\u9fff])[^\s\u3000-\u9fff]*?\w[.:][\w/][^\s\u3000-\u9fff]*"
+)
+_LONGEST_LINK = 2000
+_INSIDE_A_NUMBER = re.compile(
+    r"(?<=\d)(?:[.,:'’/⁄^+]|\s(?=\d{3}\b))(?=\d)|(?<=[$£€¥])(?=\d)|(?<![\w.])\.(?=\d)"
+)
+_PATTERN_SECONDS, _PATTERN_SECONDS_A_CHARACTER = 2.0, 1e-6
+
+
+@cache
+def _linkify() -> LinkifyIt:
+    return LinkifyIt(options={"fuzzy_ip": True}).tlds(TLDS)
+
+
+def compile_patterns(patterns: Sequence[str]) -> list[regex.Pattern[str]]:
+    """With `regex`, which unlike `re` can give up on a pattern that backtracks for ever."""
+    try:
+        return [regex.compile(pattern) for pattern in patterns]
+    except regex.error as error:
+        raise InputError(
+            f"--protect {error.pattern!r} is not a regular expression: {error.msg}."
+        ) from error
+
+
+def require_quick(patterns: Sequence[regex.Pattern[str]], texts: Sequence[str]) -> None:
+    """Refuse a slow pattern before the work, and not half-way through it."""
+    for pattern in patterns:
+        allowed = _seconds_allowed(sum(map(len, texts)))
+        deadline = time.process_time() + allowed
+        for text in texts:
+            _own_matches(pattern, text)
+            if time.process_time() > deadline:
+                raise _too_slow(pattern, f"{allowed:.0f} s on these texts")
+
+
+def find_protected(text: str, own_patterns: Sequence[regex.Pattern[str]] = ()) -> list[Span]:
+    """Every protected span but names and numbers. Spans may overlap."""
+    found: list[tuple[str, Any]] = [(kind, each.finditer(text)) for kind, each in _COMPILED.items()]
+    found += [("pattern", _own_matches(pattern, text)) for pattern in own_patterns]
+    spans = [
+        Span(match.start(), match.end(), kind)
+        for kind, matches in found
+        for match in matches
+        if match.group()
+    ]
+    for run in _LINK_SHAPED.finditer(text):
+        for link in _linkify().match(run.group()[:_LONGEST_LINK]) or ():
+            kind = "email" if link.schema == "mailto:" else "link"
+            spans.append(Span(run.start() + link.index, run.start() + link.last_index, kind))
+    return sorted(set(spans))
+
+
+def split_numbers(text: str, words: Sequence[Word]) -> list[Span]:
+    """The words that are only a part of a number, such as "2" and "5kg" in "2.5kg"."""
+    joints = [match.span() for match in _INSIDE_A_NUMBER.finditer(text)]
+    if not joints:
+        return []
+    ends, starts = map(set, zip(*joints, strict=True))
+    return [Span(w.start, w.end, "number") for w in words if w.end in ends or w.start in starts]
+
+
+def _own_matches(pattern: regex.Pattern[str], text: str) -> list[regex.Match[str]]:
+    allowed = _seconds_allowed(len(text))
+    try:
+        return list(pattern.finditer(text, timeout=allowed))
+    except TimeoutError:
+        raise _too_slow(pattern, f"{allowed:.0f} s on a text of {len(text):,} characters") from None
+
+
+def _seconds_allowed(characters: int) -> float:
+    return _PATTERN_SECONDS + characters * _PATTERN_SECONDS_A_CHARACTER
+
+
+def _too_slow(pattern: regex.Pattern[str], limit: str) -> InputError:
+    return InputError(
+        f"--protect {pattern.pattern!r} passed its limit of {limit}. "
+        "Simplify it: a repeat inside a repeat can backtrack for ever."
+    )

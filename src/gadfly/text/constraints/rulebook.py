@@ -1,0 +1,77 @@
+"""The limits of one run, with all that they need to judge a word."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+
+import regex
+
+from gadfly.text.constraints import meaning
+from gadfly.text.constraints.names import NameFinder, names_by_rule
+from gadfly.text.constraints.profiles import Limits
+from gadfly.text.language import spelling
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.transformations.edit import Kind
+from gadfly.text.transformations.operations import Operation, Repertoire
+
+REMEMBERED_WORDS = 20_000
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Offers:
+    """What may replace one word, before looking at where it stands."""
+
+    word: str
+    replacements: tuple[str, ...]
+    operations: tuple[Operation, ...]
+    """The one that made each replacement."""
+    rewordings: tuple[int, ...]
+    """The indices of those that are not typos, and so depend on the word's neighbours."""
+
+    def __iter__(self) -> Iterator[tuple[str, Operation]]:
+        return zip(self.replacements, self.operations, strict=True)
+
+    def __len__(self) -> int:
+        return len(self.replacements)
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    limits: Limits
+    lexicon: Lexicon = field(default_factory=Lexicon)
+    neutral_words: frozenset[str] = frozenset()
+    own_patterns: Sequence[regex.Pattern[str]] = ()
+    find_names: NameFinder = names_by_rule
+
+    def allows(self, word: str, replacement: str, kind: Kind) -> bool:
+        """Whether the word may be so replaced, before looking at where it stands."""
+        if kind is Kind.PROBE or replacement == word:
+            return False
+        if self.limits.new_spelling_errors == 0 and any(
+            spelling.is_misspelt(part) and part != word for part in re.split("[ -]", replacement)
+        ):
+            return False
+        return not self.limits.guards_meaning or meaning.suits_word(
+            word, replacement, kind, self.lexicon, self.neutral_words
+        )
+
+    def offers(self, word: str, repertoire: Repertoire) -> Offers:
+        """Each operation's first allowed replacements for a word."""
+        return _offers(self, word, repertoire)
+
+
+@lru_cache(maxsize=REMEMBERED_WORDS)
+def _offers(rulebook: Rulebook, word: str, repertoire: Repertoire) -> Offers:
+    found: dict[str, Operation] = {}
+    for operation in repertoire.operations:
+        if made := operation.replacements(word):
+            allowed = (
+                new
+                for new in made
+                if new not in found and rulebook.allows(word, new, operation.kind)
+            )
+            found |= dict.fromkeys(islice(allowed, repertoire.replacements), operation)
+    rewordings = (at for at, made_by in enumerate(found.values()) if made_by.kind is not Kind.TYPO)
+    return Offers(word, tuple(found), tuple(found.values()), tuple(rewordings))

@@ -1,0 +1,117 @@
+"""A column's cells as classes, and the signs that they are not the classes that were meant."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from gadfly.errors import InputError
+from gadfly.text.data.corpus import SPLITS, Row, sorted_labels
+
+MOST_CLASSES = 200
+_ITEM = r"""'[^']*'|"[^"]*"|[-\d.]++"""
+_LIST_OF_ONE = re.compile(rf"\[\s*+({_ITEM})?\s*+\]")
+_LIST = re.compile(rf"\[\s*(?:{_ITEM})[\s,].*\]", re.DOTALL)
+# Not 01 or 1,000, which may be codes of their own.
+_NUMBER = re.compile(r"(?i)[-+]?(?!0\d)\d{1,12}(\.\d*|,00?)?(e[-+]?0?\d)?")
+_FOLD = re.compile(r"(?i)(part|fold|split|batch|chunk|shard|set|subset)[-_ ]?\d+")
+_NO_CLASS = {"unsup", "unlabeled", "unlabelled", "nan", "null", "n/a", "#n/a", "<na>", "?"}
+_FLAGS = {"true": "1", "false": "0"}
+_FEWEST_ROWS_JUDGED = 10
+
+
+def read_labels(cells: Collection[str], threshold: float | None, source: str) -> dict[str, str]:
+    """The class of each distinct cell, which is empty where the cell has none."""
+    labels = {cell: _bare(cell) for cell in cells}
+    if threshold is not None:
+        if not math.isfinite(threshold):
+            raise InputError(f"--label-threshold is {threshold}. Give a number, such as 0.5.")
+        return {cell: label and _side(label, threshold, source) for cell, label in labels.items()}
+    plain = {cell: _as_whole_number(label) for cell, label in labels.items()}
+    # A file that spells each number in one way keeps its spelling, which --labels may name.
+    return plain if len(set(plain.values())) < len(set(labels.values())) else labels
+
+
+def as_score(label: str) -> float | None:
+    try:
+        score = float(label.replace(",", "."))
+    except ValueError:
+        return None
+    return score if math.isfinite(score) else None
+
+
+def are_scores(labels: Collection[str]) -> bool:
+    scores = [as_score(label) for label in labels]
+    return len(scores) > 2 and None not in scores and any(score and score % 1 for score in scores)
+
+
+def doubts_about_labels(rows: Sequence[Row], column: str) -> Iterator[str]:
+    counts = Counter(row.label for row in rows)
+    labels = sorted_labels(counts)
+    shown = ", ".join(repr(label[:30]) for label in labels[:3]) + ", ..." * (len(labels) > 3)
+    if len(labels) == 1:
+        yield (
+            f"Every text has the label {shown}, so there is only one class. "
+            "If another column holds the classes, name it with --label-column."
+        )
+    elif are_scores(labels):
+        found = (
+            f"The column {column!r} seems to hold scores, and each of its {len(labels):,} values "
+            "would be a class. Give a cut-off, such as --label-threshold 0.5."
+        )
+        if len(labels) > MOST_CLASSES:
+            raise InputError(found)
+        yield found.replace("would be", "is taken as")
+    elif len(rows) >= _FEWEST_ROWS_JUDGED and len(labels) > len(rows) / 2:
+        yield (
+            f"There are {len(labels):,} classes for {len(rows):,} texts. Check --label-column; "
+            "if it holds scores, give --label-threshold."
+        )
+    elif all(_FOLD.fullmatch(label) or label.lower() in SPLITS for label in labels):
+        yield (
+            f"The classes {shown} look like folds or splits. "
+            "Give a folder for each class, or a table with a label column."
+        )
+    if missing := [label for label in labels if label.lower() in _NO_CLASS]:
+        yield (
+            f"{counts[missing[0]]:,} texts are labelled {missing[0]!r}, which counts as a class. "
+            "If they have no label, remove them."
+        )
+    if several := [label for label in labels if _LIST.fullmatch(label)]:
+        yield (
+            f"Some texts have several labels, such as {several[0][:60]}, and each combination "
+            "counts as a class. Give --label-column a column with one label for each text."
+        )
+    if len(set(map(_spelling_aside, labels))) < len(labels):
+        yield "Some labels differ only in their spelling, and count as different classes."
+    tested = {row.label for row in rows if row.split == "test"}
+    if len(tested) == 1 < len(labels):
+        yield f"Every text of the test split has the label {tested.pop()!r}. Check the split."
+
+
+def _bare(cell: str) -> str:
+    label = unicodedata.normalize("NFC", cell.strip())
+    if not (listed := _LIST_OF_ONE.fullmatch(label)):
+        return label
+    item = listed[1] or ""
+    return item[1:-1].strip() if item.startswith(("'", '"')) else item
+
+
+def _as_whole_number(label: str) -> str:
+    score = as_score(label) if _NUMBER.fullmatch(label) else None
+    return label if score is None or score % 1 else str(int(score))
+
+
+def _side(label: str, threshold: float, source: str) -> str:
+    if (score := as_score(label)) is None:
+        raise InputError(
+            f"--label-threshold is for scores, and {source} has the label {label[:40]!r}. "
+            "Drop it, or name a column of numbers with --label-column."
+        )
+    return str(int(score >= threshold))
+
+
+def _spelling_aside(label: str) -> str:
+    plain = unicodedata.normalize("NFKC", label).lower().strip("'\"").rstrip(".")
+    return _FLAGS.get(plain, plain)

@@ -1,0 +1,164 @@
+"""The one way in for a user's texts."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gadfly.errors import InputError, describe, import_extra
+from gadfly.io import limits
+from gadfly.text.data.columns import Layout, find_layout
+from gadfly.text.data.corpus import SPLITS, UNLABELLED, Corpus, Row, Split
+from gadfly.text.data.files import read_file, read_folder
+from gadfly.text.data.labels import doubts_about_labels, read_labels
+from gadfly.text.data.objects import table_of_object
+from gadfly.text.data.table import Table
+from gadfly.text.settings import Columns
+
+Data = Any
+"""A path, `hf:NAME`, a DataFrame, a Hugging Face data set, or a list of texts, pairs or records."""
+
+# Real corpora repeat up to a tenth of their texts.
+_MOST_REPEATED = 1 / 3
+_PRINTED_LIST = re.compile(r"""\[\s*['"{].*\]""", re.DOTALL)
+
+
+def read_corpus(data: Data, columns: Columns) -> Corpus:
+    source = str(data) if isinstance(data, str | os.PathLike) else f"the {type(data).__name__}"
+    try:
+        table = _read_table(data, columns.encoding)
+    except RecursionError as error:
+        raise limits.too_deep(source) from error
+    layout = find_layout(table, columns, source)
+    header = layout.header
+    lower = [name.lower() for name in header]
+    split_at = lower.index("split") if "split" in lower else None
+    written = [_cell(cells, layout.label) for cells in layout.rows]
+    classes = read_labels(dict.fromkeys(written), columns.label_threshold, source)
+
+    rows, mended = [], 0
+    for number, cells in enumerate(layout.rows):
+        where = f"Data row {number + 1} of {source}"
+        text = _whole_text(cells, layout, table.separator, where)
+        mended += text != _cell(cells, layout.text)
+        label = classes[written[number]]
+        if layout.label is not None and label == UNLABELLED:
+            raise InputError(
+                f"{where} has no label in {header[layout.label]!r}. Label or remove it."
+            )
+        split = None if split_at is None else _read_split(_cell(cells, split_at), where)
+        rows.append(Row(number, text, label, split))
+    rows, left_out = _without_totals(rows)
+    label_column = None if layout.label is None else header[layout.label]
+    warnings = [*table.warnings, *layout.warnings, *left_out]
+    warnings += [] if label_column is None else doubts_about_labels(rows, label_column)
+    warnings += [*_oddities(rows, layout, mended), *_swallowed_rows(rows, table.separator)]
+    return Corpus(tuple(rows), source, header[layout.text], label_column, tuple(warnings))
+
+
+def _read_table(data: Data, encoding: str | None) -> Table:
+    if not isinstance(data, str | os.PathLike):
+        return table_of_object(data)
+    path = Path(data)
+    if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long.
+        return read_folder(path, encoding) if path.is_dir() else read_file(path, encoding)
+    if not str(data).startswith("hf:"):
+        raise InputError(f"There is no file {str(path)[:200]}. Check the path.")
+    datasets = import_extra("datasets", "datasets")
+    try:
+        splits = datasets.load_dataset(*str(data).split(":")[1:3])
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot load {data}: {describe(error)}") from error
+    limits.TEXTS.require(sum(split.data.nbytes for split in splits.values()), data)
+    return table_of_object(splits)
+
+
+def _cell(cells: list[str], at: int | None) -> str:
+    return cells[at] if at is not None and at < len(cells) else ""
+
+
+def _whole_text(cells: list[str], layout: Layout, separator: str | None, where: str) -> str:
+    """A last column's text may spill into unnamed columns, where its quotation marks broke."""
+    filled = len(cells) - 1
+    while filled > 0 and not cells[filled].strip():
+        filled -= 1
+    text = _cell(cells, layout.text)
+    if filled > layout.last_named == layout.text:
+        text = (separator or ",").join(cells[layout.text : filled + 1])
+    elif filled >= len(layout.header):
+        raise InputError(
+            f"{where} has {len(cells)} cells, where the others have {len(layout.header)}. "
+            "Put quotation marks around texts that hold the separator."
+        )
+    if len(text) > limits.LONGEST_TEXT:
+        raise InputError(
+            f"{where} is longer than {limits.LONGEST_TEXT:,} characters, which is the limit. "
+            "Shorten it."
+        )
+    return text
+
+
+def _read_split(cell: str, where: str) -> Split:
+    if (split := SPLITS.get(cell.strip().lower())) is None:
+        raise InputError(f"{where} has the split {cell!r}. Write train or test.")
+    return split
+
+
+def _without_totals(rows: list[Row]) -> tuple[list[Row], list[str]]:
+    """A sheet's row of totals or units would otherwise become a class of one empty text."""
+    classes = {row.label for row in rows if row.text.strip()}
+    counts = Counter(row.label for row in rows)
+    strays = [row for row in rows if row.label not in classes and counts[row.label] == 1]
+    if not strays or not classes:
+        return rows, []
+    warning = (
+        f"{len(strays):,} row(s) with no text and a label of their own were left out, "
+        f"such as data row {strays[0].number + 1}, labelled {strays[0].label!r}."
+    )
+    return [row for row in rows if row.label in classes or counts[row.label] > 1], [warning]
+
+
+def _oddities(rows: list[Row], layout: Layout, mended: int) -> Iterator[str]:
+    if layout.header in layout.rows:
+        yield "The header stands again among the rows, and is read there as a text."
+    if mended:
+        yield f"{mended:,} texts had spilt into further columns, and were joined again."
+    texts = [row.text for row in rows if row.text.strip()]
+    if empty := len(rows) - len(texts):
+        yield f"{empty:,} texts are empty."
+    if (repeated := len(texts) - len(set(texts))) > _MOST_REPEATED * len(texts):
+        yield (
+            f"{repeated:,} of {len(rows):,} texts repeat an earlier one. "
+            "Remove the copies, or check --text-column."
+        )
+    if sum(bool(_PRINTED_LIST.fullmatch(text)) for text in texts) > len(texts) / 2:
+        yield "Most texts are lists, and are read with their brackets. Join each into one string."
+    for at, name in enumerate(layout.header):
+        # Prodigy stores the label that was proposed, and beside it whether that was right.
+        if name == "answer" and layout.label not in (at, None):
+            rejected = sum(_cell(cells, at) in ("reject", "ignore") for cells in layout.rows)
+            if rejected:
+                yield (
+                    f"The column 'answer' rejects or ignores the label of {rejected:,} texts, "
+                    "which keep it all the same. Remove them, or give --label-column answer."
+                )
+            break
+
+
+def _swallowed_rows(rows: list[Row], separator: str | None) -> Iterator[str]:
+    """Two stray quotation marks make one text of the rows between them, and valid CSV."""
+    if separator is None:
+        return
+    labels = {row.label for row in rows} - {UNLABELLED}
+    for row in (row for row in rows if "\n" in row.text and separator in row.text):
+        lines = [line.strip().split(separator) for line in row.text.split("\n", 1000)]
+        if all(len(cells) > 1 and cells[-1] in labels for cells in lines[:-1]) or all(
+            len(cells) > 1 and cells[0] in labels for cells in lines[1:]
+        ):
+            yield (
+                f"The text of data row {row.number + 1} seems to hold other rows. "
+                'Look there for a stray quotation mark, and write it as "".'
+            )
+            return
