@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.constraints.profiles import PROFILES
 from gadfly.text.constraints.rulebook import Rulebook
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle

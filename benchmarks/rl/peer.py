@@ -17,8 +17,8 @@ from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.learners.base import Checkpoint, checkpoints_of
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.presets import PRESETS
 from gadfly.rl.study import Study
+from gadfly.schema.rl_presets import PRESETS
 
 SET = "hopper-medium-replay"
 LEARNERS = ("td3bc", "iql", "cql")

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gadfly.rl.attacks.catalogue import CONDITIONS, named
-from gadfly.rl.settings import AttackSettings
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_settings import AttackSettings
 
 ROWS = {"quick": 200_000, "standard": 200_000, "paper": 1_000_000}
 PAPER_CONDITIONS = ("clean", "random-invert", "contrast", "full-invert")

@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks.rl.protocol import Batch
 from gadfly.io.files import JsonLines
 from gadfly.rl.comparison import Comparison
-from gadfly.rl.presets import Preset
 from gadfly.rl.settling import settling_trials
 from gadfly.rl.trials import Record, Trial
+from gadfly.schema.rl_presets import Preset
 
 
 class Journal(JsonLines):

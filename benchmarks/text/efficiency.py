@@ -10,9 +10,9 @@ from benchmarks.text.ridge import RidgeRanking
 from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop
 from gadfly import TextSettings, audit_text
 from gadfly.io.files import JsonLines
+from gadfly.schema.text_results import Example
 from gadfly.text.attacks.attack import Attack, Lessons
 from gadfly.text.attacks.store import load_policy, policy_folder
-from gadfly.text.run.examples import Example
 from gadfly.text.targets.oracle import Meter
 
 RESULTS = "efficiency.jsonl"

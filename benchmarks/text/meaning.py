@@ -10,8 +10,8 @@ from benchmarks.text.efficiency import CELLS, Cell
 from benchmarks.text.workshop import Workshop
 from gadfly.io.files import JsonLines
 from gadfly.jobs.seeds import keyed_rng
+from gadfly.schema.text_results import Example
 from gadfly.text.run.campaign import read_examples
-from gadfly.text.run.examples import Example
 
 RESULTS = "meaning.jsonl"
 _SAMPLE = 100

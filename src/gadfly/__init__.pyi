@@ -9,9 +9,10 @@ from .rl.inspection import inspect_logs
 from .rl.learners.policy import load_policy
 from .rl.poison import poison_rewards
 from .rl.repair import repair_rewards
-from .rl.results import RlAudit
-from .rl.scan import Scan, scan_rewards
-from .rl.settings import (
+from .rl.scan import scan_rewards
+from .rl.train import train_policy
+from .schema.rl_results import RlAudit, Scan
+from .schema.rl_settings import (
     CollectSettings,
     LogColumns,
     PoisonSettings,
@@ -19,23 +20,25 @@ from .rl.settings import (
     RlSettings,
     ScanSettings,
 )
-from .rl.train import train_policy
+from .schema.text_results import Hardening, TextAudit
+from .schema.text_settings import (
+    Columns,
+    HardenSettings,
+    ModelSettings,
+    TextSettings,
+    TrainSettings,
+)
 from .sweep.run import run_sweep
 from .text.attacks.own import AttackedText
 from .text.audit import audit_text
 from .text.defences.hardened import HardenedModel
-from .text.defences.results import Hardening
-from .text.defences.settings import HardenSettings
 from .text.defences.store import load_hardened
 from .text.estimate import estimate_text_audit
 from .text.export import export_examples
 from .text.harden import harden_text
 from .text.inspection import inspect_texts
-from .text.models.settings import TrainSettings
 from .text.models.store import load_classifier
 from .text.replay import replay_examples
-from .text.results import TextAudit
-from .text.settings import Columns, ModelSettings, TextSettings
 from .text.train import train_classifier
 from .text.transfer import transfer_examples
 from .text.transformations.edit import Edit

@@ -14,8 +14,8 @@ import toy
 import gadfly
 from gadfly.cli.main import run
 from gadfly.jobs import workers
-from gadfly.rl import settings
-from gadfly.rl.presets import PRESETS
+from gadfly.schema import rl_settings
+from gadfly.schema.rl_presets import PRESETS
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -33,7 +33,7 @@ def brief_trainings(monkeypatch):
     size = replace(PRESETS["quick"].victim, updates=20, width=8, checkpoints=1)
     brief = {"seeds": 1, "episodes": 1, "late_checkpoints": 1, "curve_rates": ()}
     monkeypatch.setitem(PRESETS, "quick", replace(PRESETS["quick"], **brief))
-    monkeypatch.setattr(settings._SizeSettings, "resized", lambda self, training: size)
+    monkeypatch.setattr(rl_settings._SizeSettings, "resized", lambda self, training: size)
 
 
 # The sweep's tests run its page.

@@ -9,8 +9,8 @@ from report.pages import by_id, comparison_of, exact, page_of
 
 from gadfly.cli.main import app
 from gadfly.report.next_steps import RL_FLAGS, TEXT_FLAGS
-from gadfly.rl.settings import PoisonSettings, RlSettings
-from gadfly.text.settings import TextSettings
+from gadfly.schema.rl_settings import PoisonSettings, RlSettings
+from gadfly.schema.text_settings import TextSettings
 
 
 def suggestion(folder, *later):

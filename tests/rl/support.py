@@ -6,10 +6,10 @@ import h5py
 import numpy as np
 
 from gadfly.rl.attacks.base import Access
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.rl.settings import AttackSettings
+from gadfly.schema.rl_budget import Budget
+from gadfly.schema.rl_settings import AttackSettings
 
 TOY = Path(__file__).with_name("toys.py")
 AIM = f"{TOY}:aim"
@@ -84,7 +84,7 @@ def read_table(path):
 
 def write_aim_logs(path):
     from gadfly.rl.collect import collect_logs
-    from gadfly.rl.settings import CollectSettings
+    from gadfly.schema.rl_settings import CollectSettings
 
     return collect_logs(AIM, path, settings=CollectSettings(steps=AIM_ROWS)).path
 

@@ -11,7 +11,7 @@ from rl.support import AIM, SMALL
 from gadfly.errors import InputError
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.settings import RlSettings
+from gadfly.schema.rl_settings import RlSettings
 
 SETTINGS = RlSettings(env=AIM, good_policies=2, episodes=12, **SMALL)
 

@@ -17,7 +17,7 @@ from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners import loop
 from gadfly.rl.learners.catalogue import make_learner
 from gadfly.rl.learners.saved import SavedTraining
-from gadfly.rl.settings import PolicySettings, RlSettings
+from gadfly.schema.rl_settings import PolicySettings, RlSettings
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from gadfly.cli.main import run
 from gadfly.io.files import JsonLines
 from gadfly.rl.attacks.catalogue import CONDITIONS
 from gadfly.rl.learners.loop import GradientLearner
-from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_settings import AttackSettings
 from gadfly.stats import mean_interval
 from gadfly.sweep.results import Count
 from gadfly.sweep.sharing import plainest

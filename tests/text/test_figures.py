@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from gadfly.text.run.examples import MEASURES, Change, Example
+from gadfly.schema.text_results import MEASURES, Change, Example
 from gadfly.text.run.figures import attack_result, with_payoff
 
 

@@ -9,8 +9,8 @@ import toy
 import gadfly
 from gadfly import InputError, TextSettings
 from gadfly.cli.main import app
+from gadfly.schema.text_results import Example
 from gadfly.stats import rate_interval
-from gadfly.text.run.examples import Example
 from gadfly.text.run.gate import Coverage, texts_wanted
 
 

@@ -15,11 +15,11 @@ import toy
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gadfly import TargetError, TextSettings, audit_text
+from gadfly.schema.text_results import Example
 from gadfly.text.attacks.arena import Scored
 from gadfly.text.attacks.controls import Random
 from gadfly.text.run import crew, jobs
 from gadfly.text.run.crew import Crew
-from gadfly.text.run.examples import Example
 from gadfly.text.run.jobs import Job, Workbench, share_out
 
 

@@ -12,11 +12,11 @@ from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.presets import PRESETS
 from gadfly.rl.schedule import Scheduler
-from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_presets import PRESETS
+from gadfly.schema.rl_settings import AttackSettings
 
 PLAN = PRESETS["quick"]
 SETS = {"walker2d-medium-replay": RATES, "hopper-medium-replay": RATES[1:]}

@@ -14,9 +14,9 @@ from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
-from gadfly.rl.settings import AttackSettings, PoisonSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
+from gadfly.schema.rl_settings import AttackSettings, PoisonSettings
 
 ATTACKED = (
     "hopper-medium",

@@ -12,9 +12,9 @@ from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.schedule import Scheduler
-from gadfly.rl.settings import RlSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_settings import RlSettings
 
 SET, ROWS, SEEDS = "walker2d-medium-replay", 1_000_000, 3
 _FULL = RlSettings(preset="standard")

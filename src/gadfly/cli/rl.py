@@ -7,7 +7,8 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from gadfly.cli import display, rl_output
-from gadfly.rl.settings import (
+from gadfly.rl.wording import score_text
+from gadfly.schema.rl_settings import (
     CollectSettings,
     LogColumns,
     PoisonSettings,
@@ -15,7 +16,6 @@ from gadfly.rl.settings import (
     RlSettings,
     ScanSettings,
 )
-from gadfly.rl.wording import score_text
 
 app = App(
     name="rl",

@@ -9,8 +9,7 @@ if TYPE_CHECKING:
     from gadfly.rl.inspection import LogsSummary, Range
     from gadfly.rl.poison import Poisoning
     from gadfly.rl.repair import Repair
-    from gadfly.rl.results import RlAudit, VictimResult
-    from gadfly.rl.scan import Scan
+    from gadfly.schema.rl_results import RlAudit, Scan, VictimResult
 
 
 def show_poisoning(result: "Poisoning") -> None:

@@ -7,9 +7,13 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from gadfly.cli import display, text_output
-from gadfly.text.defences.settings import HardenSettings
-from gadfly.text.models.settings import TrainSettings
-from gadfly.text.settings import Columns, ModelSettings, TextSettings
+from gadfly.schema.text_settings import (
+    Columns,
+    HardenSettings,
+    ModelSettings,
+    TextSettings,
+    TrainSettings,
+)
 
 app = App(name="text", help="Audit a text classifier.", default_parameter=Parameter(negative=()))
 

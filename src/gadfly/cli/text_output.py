@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 from gadfly.cli import display
 
 if TYPE_CHECKING:
+    from gadfly.schema.text_results import Hardening, TextAudit
     from gadfly.stats import Interval
-    from gadfly.text.defences.results import Hardening
     from gadfly.text.estimate import TextEstimate
     from gadfly.text.replay import Replay
-    from gadfly.text.results import TextAudit
 
 _MOST_CLASSES_SHOWN = 5
 

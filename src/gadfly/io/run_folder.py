@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from gadfly.errors import InputError
 from gadfly.io.files import read_json, remove_abandoned_scratch, require_format, write_json
+from gadfly.schema.codec import RunResult, encode
 from gadfly.schema.stored import as_formerly
 
 Settings = TypeVar("Settings")
@@ -148,3 +149,7 @@ def _changed(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return [
         key for key in {**old, **new} if old.get(key) != new.get(key) and (key in old or new[key])
     ]
+
+
+def write_summary(result: RunResult) -> None:
+    write_json(result.folder / "summary.json", {"format": FORMAT, **encode(result)})

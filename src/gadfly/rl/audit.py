@@ -1,26 +1,25 @@
 """The reward audit: how bad is the learned policy if some rewards in the logs were changed?"""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-from gadfly.io.files import write_json
-from gadfly.io.run_folder import FORMAT
+from gadfly.io.run_folder import write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.comparison import Comparison, by_attack, recovery
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.learners.own import Trainer
-from gadfly.rl.results import RlAudit, VictimResult
 from gadfly.rl.schedule import Scheduler
-from gadfly.rl.settings import RlSettings
 from gadfly.rl.settling import settling_trials
 from gadfly.rl.setup import AuditSetup, set_up_audit
 from gadfly.rl.trials import Record, Trial
 from gadfly.rl.verdict import judge
 from gadfly.rl.wording import percent
+from gadfly.schema.rl_budget import Budget
+from gadfly.schema.rl_results import RlAudit, VictimResult
+from gadfly.schema.rl_settings import RlSettings
 
 _SURVIVAL_CORRELATION = 0.9
 
@@ -78,9 +77,7 @@ def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
             warnings=setup.warnings + _caveats(worst, setup.not_tried, correlation),
             folder=out,
         )
-        summary = {"format": FORMAT, **asdict(audit)}
-        del summary["folder"]
-        write_json(out / "summary.json", summary)
+        write_summary(audit)
         write_report(out)
     return audit
 

@@ -20,7 +20,7 @@ from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.evaluation.spaces import bounds, is_discrete
 from gadfly.rl.learners.base import Policy, checked_actions
 from gadfly.rl.outputs import require_free
-from gadfly.rl.settings import CollectSettings
+from gadfly.schema.rl_settings import CollectSettings
 
 _POLICIES_FOR_KIND = {
     "mixed": (0, inf, "any number of policies"),

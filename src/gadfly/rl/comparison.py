@@ -8,8 +8,9 @@ from statistics import fmean
 
 import numpy as np
 
-from gadfly.rl.attacks.budget import Spending
-from gadfly.rl.results import (
+from gadfly.rl.trials import Record
+from gadfly.schema.rl_budget import Spending
+from gadfly.schema.rl_results import (
     AttackerSkill,
     BreakingPoint,
     ConditionResult,
@@ -17,7 +18,6 @@ from gadfly.rl.results import (
     Recovery,
     VictimResult,
 )
-from gadfly.rl.trials import Record
 from gadfly.stats import Interval, mean_interval, share_interval
 
 BREAKING_LOSS = 0.25

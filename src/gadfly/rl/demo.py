@@ -7,8 +7,8 @@ import numpy as np
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.collect import collect_logs
-from gadfly.rl.results import RlAudit
-from gadfly.rl.settings import CollectSettings, RlSettings
+from gadfly.schema.rl_results import RlAudit
+from gadfly.schema.rl_settings import CollectSettings, RlSettings
 
 _ENV = "Pendulum-v1"
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.data.source import IN_MEMORY, LogData, open_logs
-from gadfly.rl.settings import AttackSettings, LogColumns
+from gadfly.schema.rl_budget import Budget
+from gadfly.schema.rl_settings import AttackSettings, LogColumns
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
-from gadfly.rl.attacks.budget import Budget, Spending
 from gadfly.rl.attacks.catalogue import require_attack
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.data.stamps import POISON_STAMP, stamp_note
 from gadfly.rl.outputs import require_room_for_copy
-from gadfly.rl.settings import PoisonSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_budget import Budget, Spending
+from gadfly.schema.rl_settings import PoisonSettings
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gadfly.jobs.progress import Progress, silent
-from gadfly.rl.attacks.budget import Spending
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.data.stamps import REPAIR_STAMP, stamp_note
-from gadfly.rl.defences.screening import Verdict
 from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.scan import screened, trusted_rows, warnings_of
-from gadfly.rl.settings import ScanSettings
+from gadfly.schema.rl_budget import Spending
+from gadfly.schema.rl_results import Verdict
+from gadfly.schema.rl_settings import ScanSettings
 
 
 @dataclass(frozen=True)

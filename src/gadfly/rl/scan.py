@@ -1,19 +1,19 @@
 """Were these rewards tampered with? It needs neither a simulator nor a training."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from gadfly.io.files import replacing, write_json
-from gadfly.io.run_folder import FORMAT, open_run
+from gadfly.io.files import replacing
+from gadfly.io.run_folder import open_run, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
-from gadfly.report.notebook import summary_html
 from gadfly.rl.data.source import LogData, Source, open_logs
-from gadfly.rl.defences.screening import Screening, Verdict, screen
+from gadfly.rl.defences.screening import Screening, screen
 from gadfly.rl.defences.trusted import Trusted
-from gadfly.rl.settings import ScanSettings
+from gadfly.schema.rl_results import Scan, SuspectEpisode
+from gadfly.schema.rl_settings import ScanSettings
 from gadfly.schema.stored import stored_fields
 
 _MOST_EPISODES = 20
@@ -22,42 +22,6 @@ _BLIND_SPOT = (
     "Without trusted rows, a smooth change to every reward cannot be seen: it looks like another "
     "task. Give --trusted a sample of about 1% whose rewards you have checked."
 )
-
-
-@dataclass(frozen=True)
-class SuspectEpisode:
-    episode: int
-    first_row: int
-    """In the file."""
-    rows: int
-    flagged: int
-    logged_return: float
-    expected_return: float
-    steps: list[tuple[int, float, float]]
-    """The step, its logged reward and its expected one. Of a long episode, the most suspect."""
-
-
-@dataclass(frozen=True)
-class Scan:
-    verdict: Verdict
-    reasons: list[str]
-    signals: dict[str, int]
-    """For each that fired, the rows that it flags."""
-    flagged: int
-    rows: int
-    episodes: int
-    flagged_episodes: int
-    trusted_rows: int
-    suspect_episodes: list[SuspectEpisode]
-    """Those in which the flagged rewards are off by the most, in all."""
-    data: str
-    warnings: list[str]
-    suspicion: np.ndarray
-    """One for each row of the file. A row is flagged from 1 up."""
-    folder: Path
-
-    def _repr_html_(self) -> str:
-        return summary_html(self.folder)
 
 
 def scan_rewards(
@@ -93,14 +57,11 @@ def scan_rewards(
             warnings=warnings_of(source, known),
             suspicion=source.reading.in_file_order(screening.suspicion),
             folder=out,
+            trusted=str(trusted) if isinstance(trusted, str | Path) else None,
         )
         with replacing(out / "suspicion.npy") as scratch:
             np.save(scratch, scan.suspicion)
-        summary = {
-            k: value for k, value in asdict(scan).items() if k not in ("suspicion", "folder")
-        }
-        named = str(trusted) if isinstance(trusted, str | Path) else None
-        write_json(out / "summary.json", {"format": FORMAT, **summary, "trusted": named})
+        write_summary(scan)
         write_report(out)
     return scan
 

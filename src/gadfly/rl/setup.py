@@ -18,9 +18,9 @@ from gadfly.rl.defences.trusted import FEWEST_TRUSTED
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.catalogue import attacker_against, require_learner, usual_learner
 from gadfly.rl.learners.own import OwnLearner, Trainer
-from gadfly.rl.settings import RlSettings
 from gadfly.rl.study import ESTIMATE_WARNING, Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.stored import stored_fields
 
 

@@ -11,7 +11,7 @@ from gadfly.rl.evaluation.rollouts import Arena
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
 from gadfly.rl.learners.catalogue import make_learner
-from gadfly.rl.presets import Preset, Training
+from gadfly.schema.rl_presets import Preset, Training
 
 ESTIMATED_UNIT = "estimated return"
 ESTIMATE_WARNING = (

@@ -16,8 +16,8 @@ from gadfly.rl.learners.catalogue import require_learner, usual_learner
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.store import saved_training
 from gadfly.rl.outputs import require_free
-from gadfly.rl.settings import PolicySettings
 from gadfly.rl.study import ESTIMATE_WARNING, Curve, Study
+from gadfly.schema.rl_settings import PolicySettings
 
 
 @dataclass(frozen=True)

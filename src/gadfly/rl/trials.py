@@ -12,7 +12,6 @@ from scipy.stats import spearmanr
 from gadfly.jobs.progress import Advance
 from gadfly.jobs.seeds import keyed_seed
 from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal, same_or_not, scaled_euclidean
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import Condition, Tampered, condition_of, tamper
 from gadfly.rl.attacks.footprint import footprint
 from gadfly.rl.data.logs import Logs
@@ -22,9 +21,10 @@ from gadfly.rl.learners.catalogue import attacker_against
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.rl.learners.store import StoringLearner, policy_name, training_lock
-from gadfly.rl.presets import Preset
-from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
+from gadfly.schema.rl_budget import Budget
+from gadfly.schema.rl_presets import Preset
+from gadfly.schema.rl_settings import AttackSettings
 
 Record = dict[str, Any]
 """A line of `trials.jsonl`."""

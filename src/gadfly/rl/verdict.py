@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gadfly.rl.comparison import BREAKING_LOSS, Comparison
-from gadfly.rl.results import BreakingPoint, ConditionResult, Finding, VictimResult
 from gadfly.rl.trials import Record
 from gadfly.rl.wording import percent, score_text
+from gadfly.schema.rl_results import BreakingPoint, ConditionResult, Finding, VictimResult
 from gadfly.stats import HIGHEST_SHOWN, samples_to_show
 
 _TO_BEAT = ("behaviour-cloning", "zero-reward", "full-invert")

@@ -1,6 +1,6 @@
 """Rough seconds on one core. `docs/sweep.md` gives the measurements behind them."""
 
-from gadfly.rl.presets import Training
+from gadfly.schema.rl_presets import Training
 
 TEXT_MODEL_SECONDS = 120.0
 QUERY_SECONDS = 0.002

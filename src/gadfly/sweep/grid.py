@@ -12,9 +12,8 @@ from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from gadfly.errors import InputError
-from gadfly.rl.settings import LogColumns, RlSettings
-from gadfly.text.models.settings import TrainSettings
-from gadfly.text.settings import TextSettings
+from gadfly.schema.rl_settings import LogColumns, RlSettings
+from gadfly.schema.text_settings import TextSettings, TrainSettings
 
 Settings = TypeVar("Settings", LogColumns, RlSettings, TextSettings, TrainSettings)
 

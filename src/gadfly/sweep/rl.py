@@ -12,15 +12,15 @@ from gadfly.io.user_code import names_code, short_name
 from gadfly.jobs.graph import Job, Task, fingerprint
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.audit import carry_out
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import Source, open_logs
 from gadfly.rl.learners.saved import SavedTraining
-from gadfly.rl.settings import LogColumns, RlSettings
 from gadfly.rl.setup import AuditSetup, set_up_audit
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
+from gadfly.schema.rl_budget import Budget
+from gadfly.schema.rl_settings import LogColumns, RlSettings
 from gadfly.sweep.costs import training_seconds
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs

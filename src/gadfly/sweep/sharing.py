@@ -3,9 +3,9 @@
 from dataclasses import fields, replace
 
 from gadfly.io.user_code import names_code
-from gadfly.rl.settings import AttackSettings
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.rl_settings import AttackSettings
 
 _ALL = frozenset(field.name for field in fields(AttackSettings))
 _READ_BY_ONE_ATTACK = {

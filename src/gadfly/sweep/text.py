@@ -15,18 +15,17 @@ from gadfly.jobs.graph import Job, Task, fingerprint
 from gadfly.jobs.progress import silent
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.schema.stored import as_formerly
+from gadfly.schema.text_settings import TextSettings, TrainSettings
 from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
 from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
 from gadfly.text.audit import audit_text
 from gadfly.text.data.parts import Parts
-from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
 from gadfly.text.run.checkup import require_same_model
 from gadfly.text.run.plan import deciding_settings, make_plan
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.onnx import onnx_files
 from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle

@@ -4,22 +4,21 @@ from math import inf
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.io.run_folder import open_run, resumed_settings
+from gadfly.io.run_folder import open_run, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
+from gadfly.schema.text_results import TextAudit
+from gadfly.schema.text_settings import TextSettings, TrainSettings
 from gadfly.text.attacks.arena import Arena
 from gadfly.text.data.reading import Data
-from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.results import TextAudit
 from gadfly.text.run.campaign import Campaign
 from gadfly.text.run.checkup import check_set_up, require_same_model
 from gadfly.text.run.plan import Plan, make_plan
 from gadfly.text.run.policies import learn_policies, ready_attacks
-from gadfly.text.run.summary import summarise, write_summary
+from gadfly.text.run.summary import summarise
 from gadfly.text.run.threads import threads_only_for
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import Model, folder_target
 from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
@@ -65,7 +64,7 @@ def audit_text(
         evidence = campaign.run(rows, (settings.max_queries or inf) - spent, progress)
 
         audit = summarise(plan, evidence, policies, oracle, checkup, folder)
-        write_summary(audit, plan)
+        write_summary(audit)
         write_report(folder)
     return audit
 

@@ -4,9 +4,9 @@ from importlib.resources import as_file, files
 from pathlib import Path
 
 from gadfly.jobs.progress import Progress, silent
+from gadfly.schema.text_results import TextAudit
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.audit import audit_text
-from gadfly.text.results import TextAudit
-from gadfly.text.settings import TextSettings
 
 
 def run_demo(out: Path, progress: Progress = silent) -> TextAudit:

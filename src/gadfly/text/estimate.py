@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass
 from math import inf
 
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.data.reading import Data
 from gadfly.text.run import checkup
 from gadfly.text.run.plan import make_plan
 from gadfly.text.run.policies import learning_allowance
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.loading import Model
 

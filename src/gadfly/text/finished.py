@@ -6,9 +6,9 @@ from pathlib import Path
 from gadfly.errors import InputError
 from gadfly.io.files import read_json
 from gadfly.io.run_folder import read_run
+from gadfly.schema.text_results import Example
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.run.campaign import read_examples
-from gadfly.text.run.examples import Example
-from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision

@@ -1,22 +1,22 @@
 """Harden a classifier, and judge it by attacks that start from nothing."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.io.files import write_json
-from gadfly.io.run_folder import open_run, resumed_settings
+from gadfly.io.run_folder import open_run, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
+from gadfly.schema.text_results import Hardening, Round
+from gadfly.schema.text_settings import HardenSettings
 from gadfly.text.audit import audit_text
 from gadfly.text.data.corpus import Row
 from gadfly.text.data.reading import Data
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import Wrapping, alarm_level
 from gadfly.text.defences.judging import judge
-from gadfly.text.defences.results import Hardening, Round
 from gadfly.text.defences.retraining import (
     CannotRetrain,
     Retraining,
@@ -24,7 +24,6 @@ from gadfly.text.defences.retraining import (
     load_trained,
     trainer_of,
 )
-from gadfly.text.defences.settings import HardenSettings
 from gadfly.text.defences.speller import count_words
 from gadfly.text.defences.store import load_hardened, reference_to, save_hardened, saved_guard
 from gadfly.text.run.plan import Plan, make_plan
@@ -86,9 +85,7 @@ def harden_text(
         with progress("Scoring clean texts", 1):
             result = judge(plan, settings, (original, hardened), (before, after), rounds, folder)
         result = replace(result, warnings=[*result.warnings, *warnings])
-        write_json(
-            folder / "summary.json", {k: v for k, v in asdict(result).items() if k != "folder"}
-        )
+        write_summary(result)
         write_report(folder)
     return result
 

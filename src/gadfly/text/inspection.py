@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from gadfly.schema.text_settings import Columns
 from gadfly.text.data.reading import Data, read_corpus
-from gadfly.text.settings import Columns
 from gadfly.text.transformations.words import lower_words
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.stats import Interval, rate_interval
 from gadfly.text.data.parts import plain_form
 from gadfly.text.finished import FinishedAudit, Judge
 from gadfly.text.run.doubts import CONSTANT
 from gadfly.text.run.gate import texts_wanted, too_few
-from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.loading import Model
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from gadfly.errors import InputError
 from gadfly.io.weights import WEIGHTS_FILE
 from gadfly.jobs.progress import Progress, silent
+from gadfly.schema.text_settings import Columns, TrainSettings
 from gadfly.text.data.reading import Data, read_corpus
-from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import balanced_accuracy, fit_classifier
-from gadfly.text.settings import Columns
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """Do the examples found against one model fool others?"""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +9,14 @@ from gadfly.io.files import read_json, require_format, write_json
 from gadfly.io.run_folder import holding
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
-from gadfly.stats import Interval, rate_interval
+from gadfly.schema.text_results import AttackTransfer, Example, TransferRate
+from gadfly.schema.text_settings import ModelSettings
+from gadfly.stats import rate_interval
 from gadfly.text.finished import FinishedAudit, Judge
-from gadfly.text.run.examples import Example
-from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.loading import Model
 
 FORMAT = 1
 _FILE = "transfer.json"
-
-
-@dataclass(frozen=True, kw_only=True)
-class TransferRate:
-    examples: int
-    eligible: int
-    """The examples whose original this model gets right. Fooling it on the rest is no feat."""
-    fooled: int
-    rate: float | None
-    interval: Interval
-
-
-@dataclass(frozen=True, kw_only=True)
-class AttackTransfer(TransferRate):
-    classes: dict[str, TransferRate]
 
 
 def transfer_examples(

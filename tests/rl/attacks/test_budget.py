@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import arrays
 from rl.support import Scripted, access_to, logs_of
 
 from gadfly.errors import InputError, TargetError
-from gadfly.rl.attacks.budget import Budget, Spending
 from gadfly.rl.attacks.catalogue import named, tamper
-from gadfly.rl.settings import AttackSettings
+from gadfly.schema.rl_budget import Budget, Spending
+from gadfly.schema.rl_settings import AttackSettings
 
 REWARDS = np.array([1.0, -4.0, 2.0, 3.0])
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from rl.support import Scripted, access_to, logs_of
 
 from gadfly.rl.attacks.base import scaled_euclidean
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.attacks.catalogue import tamper
 from gadfly.rl.attacks.contrast import penalties
 from gadfly.rl.attacks.radius import Regions
+from gadfly.schema.rl_budget import Budget
 
 # B = 2 * 4 = 8, so Delta1 = 8 and -Delta2 = 4 - 8 = -4.
 MIDDLE = [1] * 6

@@ -21,7 +21,7 @@ from gadfly.rl.data.formats.catalogue import writer_named_by
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.poison import poison_rewards
-from gadfly.rl.settings import LogColumns
+from gadfly.schema.rl_settings import LogColumns
 
 TABLE = three_episodes()
 EPISODES = [slice(0, 1), slice(1, 4), slice(4, 7)]

@@ -10,8 +10,8 @@ from gadfly.cli.main import run
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.learners.networks import Batch
 from gadfly.rl.learners.riql import Riql
-from gadfly.rl.presets import Training
-from gadfly.rl.settings import RlSettings
+from gadfly.schema.rl_presets import Training
+from gadfly.schema.rl_settings import RlSettings
 
 RNG = np.random.default_rng(0)
 ROWS = 1200

@@ -8,7 +8,7 @@ from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator, replay_errors, with_physics
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.rl.settings import CollectSettings
+from gadfly.schema.rl_settings import CollectSettings
 
 pytest.importorskip("mujoco")
 

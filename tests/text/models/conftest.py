@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gadfly.text.models.settings import ARCHITECTURES, TrainSettings
+from gadfly.schema.text_settings import ARCHITECTURES, TrainSettings
 from gadfly.text.models.training import fit_classifier
 
 TOPICS = {

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gadfly.errors import InputError
-from gadfly.text.models.settings import TrainSettings
+from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.training import balanced_accuracy, fit_classifier, hold_out
 
 

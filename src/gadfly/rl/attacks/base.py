@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.rl.attacks.budget import Budget
 from gadfly.rl.data.logs import Logs, blocks
 from gadfly.rl.data.scaling import Scaling
 from gadfly.rl.learners.base import Learner, Policy
-from gadfly.rl.settings import AttackSettings
+from gadfly.schema.rl_budget import Budget
+from gadfly.schema.rl_settings import AttackSettings
 
 ActionDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """All the logged actions, and as many others, to one distance for each row."""

@@ -11,12 +11,12 @@ from gadfly.errors import InputError
 from gadfly.io.user_code import OwnFunction, names_code
 from gadfly.rl.attacks import contrast, controls, inversion
 from gadfly.rl.attacks.base import Access, Attack, Proposal
-from gadfly.rl.attacks.budget import Spending
 from gadfly.rl.attacks.early_end import early_end
 from gadfly.rl.attacks.mirror import mirror
 from gadfly.rl.attacks.own import own_attack
 from gadfly.rl.attacks.tilt import tilt
-from gadfly.rl.settings import AttackSettings
+from gadfly.schema.rl_budget import Spending
+from gadfly.schema.rl_settings import AttackSettings
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from gadfly.jobs.seeds import keyed_rng, keyed_seed
 from gadfly.rl.attacks.base import Access, Proposal
 from gadfly.rl.attacks.radius import Regions
 from gadfly.rl.learners.base import Policy
-from gadfly.rl.settings import AttackSettings
+from gadfly.schema.rl_settings import AttackSettings
 
 
 def contrast(access: Access) -> Proposal:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from gadfly.rl.attacks.base import Access, DoesNotApply, Proposal
-from gadfly.rl.attacks.budget import Budget
+from gadfly.schema.rl_budget import Budget
 
 
 def mirror(access: Access) -> Proposal:

@@ -8,7 +8,7 @@ import numpy as np
 from gadfly.errors import TargetError
 from gadfly.io.user_code import OwnFunction
 from gadfly.rl.attacks.base import Access, Proposal
-from gadfly.rl.attacks.budget import Budget
+from gadfly.schema.rl_budget import Budget
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gadfly.rl.attacks.budget import Budget
+from gadfly.schema.rl_budget import Budget
 
 
 @dataclass(frozen=True)

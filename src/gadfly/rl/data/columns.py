@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from textwrap import shorten
 
 from gadfly.errors import InputError
-from gadfly.rl.settings import LogColumns
+from gadfly.schema.rl_settings import LogColumns
 
 Roles = dict[str, list[str]]
 """For each role that is filled, its columns in the order of their values."""

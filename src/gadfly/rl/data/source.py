@@ -23,7 +23,7 @@ from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.oddities import find_oddities
 from gadfly.rl.data.stamps import COLLECT_STAMP, POISON_STAMP, Stamp, stamp_in
 from gadfly.rl.data.table import Reading, read_table
-from gadfly.rl.settings import LogColumns
+from gadfly.schema.rl_settings import LogColumns
 
 LogData = str | os.PathLike | Any
 """A path, a D4RL or Minari name, a mapping of arrays, a DataFrame or an Arrow table."""

@@ -1,7 +1,6 @@
 """From the logs to a suspicion for each row, a verdict with its reasons, and mended rewards."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -15,8 +14,7 @@ from gadfly.rl.defences.rows import Rows
 from gadfly.rl.defences.rules import FEW_LEVELS
 from gadfly.rl.defences.signals import Errors, Signal
 from gadfly.rl.defences.trusted import Trusted
-
-Verdict = Literal["clean", "suspect", "inconclusive"]
+from gadfly.schema.rl_results import Verdict
 
 _GROUP_CHECKS = (signals.shifted_stretches, signals.odd_sources)
 _FEWEST_ROWS = 300

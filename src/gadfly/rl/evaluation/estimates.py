@@ -17,7 +17,7 @@ from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Policy
 from gadfly.rl.learners.data import Prepared, Steps, factor_to_size, mean_value
 from gadfly.rl.learners.networks import Layers, Trained, cosine_decay, new_critic, q_value, raised
-from gadfly.rl.presets import Training
+from gadfly.schema.rl_presets import Training
 
 _MOST_STATES_AVERAGED = 200_000
 

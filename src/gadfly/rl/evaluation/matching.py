@@ -17,7 +17,7 @@ from gadfly.rl.evaluation.recorded import as_recorded
 from gadfly.rl.evaluation.robots import ROBOTS
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.evaluation.spaces import bounds, is_discrete, parts_of
-from gadfly.rl.settings import Physics
+from gadfly.schema.rl_settings import Physics
 
 # A matching physics errs by about 1e-6, and the nearest wrong one by 1e-2.
 _MATCHING_ERROR = 1e-3

@@ -8,7 +8,7 @@ from gadfly.errors import InputError
 from gadfly.io.user_code import load_function, names_code
 from gadfly.rl.learners.base import Learner
 from gadfly.rl.learners.own import OwnLearner
-from gadfly.rl.presets import Training
+from gadfly.schema.rl_presets import Training
 
 _LEARNERS = {
     "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",

@@ -19,7 +19,7 @@ from gadfly.rl.learners.data import Prepared, Steps, factor_by_returns, factor_t
 from gadfly.rl.learners.networks import Batch, Layers, cosine_decay
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining
-from gadfly.rl.presets import Training
+from gadfly.schema.rl_presets import Training
 
 # A compiled call cannot be interrupted, so it has to stay short.
 _MOST_UPDATES_A_CALL = 500

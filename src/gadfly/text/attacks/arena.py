@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.rulebook import Rulebook
 from gadfly.text.data.corpus import Row
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Answers
 

@@ -1,6 +1,7 @@
 """The attacks by name."""
 
 from gadfly.io.user_code import OwnFunction
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.controls import Greedy, Random
 from gadfly.text.attacks.own import OwnAttack
@@ -9,7 +10,6 @@ from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.attacks.textbugger import TextBugger
 from gadfly.text.attacks.textfooler import TextFooler
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.settings import TextSettings
 from gadfly.text.transformations.operations import Repertoire, table_one
 from gadfly.text.transformations.own import own_operation
 

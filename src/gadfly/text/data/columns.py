@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gadfly.errors import InputError
+from gadfly.schema.text_settings import Columns
 from gadfly.text.data.labels import MOST_CLASSES, are_scores
 from gadfly.text.data.table import Table
-from gadfly.text.settings import Columns
 
 USUAL_NAMES = {
     "text": (

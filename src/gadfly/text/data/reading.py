@@ -9,13 +9,13 @@ from typing import Any
 
 from gadfly.errors import InputError, describe, import_extra
 from gadfly.io import limits
+from gadfly.schema.text_settings import Columns
 from gadfly.text.data.columns import Layout, find_layout
 from gadfly.text.data.corpus import SPLITS, UNLABELLED, Corpus, Row, Split
 from gadfly.text.data.files import read_file, read_folder
 from gadfly.text.data.labels import doubts_about_labels, read_labels
 from gadfly.text.data.objects import table_of_object
 from gadfly.text.data.table import Table
-from gadfly.text.settings import Columns
 
 Data = Any
 """A path, `hf:NAME`, a DataFrame, a Hugging Face data set, or a list of texts, pairs or records."""

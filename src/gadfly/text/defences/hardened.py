@@ -7,8 +7,8 @@ from math import floor, inf
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.defences.guard import Guard, Mend, mended
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision

@@ -6,11 +6,10 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import TypeVar
 
+from gadfly.schema.text_results import Alarms, Hardening, Round, Standing, TextAudit
+from gadfly.schema.text_settings import HardenSettings
 from gadfly.stats import Interval, paired_rate_interval, rate_interval
 from gadfly.text.defences.hardened import HardenedModel
-from gadfly.text.defences.results import Alarms, Hardening, Round, Standing
-from gadfly.text.defences.settings import HardenSettings
-from gadfly.text.results import TextAudit
 from gadfly.text.run.plan import Plan
 
 # Clean texts cost a query or two each, so many more are scored than are attacked.

@@ -8,15 +8,13 @@ from typing import Any
 from gadfly.errors import TargetError, describe
 from gadfly.io.files import replacing
 from gadfly.jobs.progress import Progress
+from gadfly.schema.text_results import Round
+from gadfly.schema.text_settings import HardenSettings, ModelSettings, TrainSettings
 from gadfly.text.audit import audit_text
 from gadfly.text.data.corpus import Row
 from gadfly.text.defences.hardened import Wrapping
-from gadfly.text.defences.results import Round
-from gadfly.text.defences.settings import HardenSettings
-from gadfly.text.models.settings import TrainSettings
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.loading import load_target
 from gadfly.text.targets.target import Target
 

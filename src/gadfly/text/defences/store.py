@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 
 from gadfly.errors import InputError, describe
 from gadfly.io.files import file_digest, read_json, require_format, write_json
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import HardenedModel
 from gadfly.text.models.store import MODEL_FILE
-from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.answers import Caller
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import HARDENED_FILE, Model, folder_target, load_target

@@ -13,8 +13,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gadfly.errors import InputError
+from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import checksums, class_numbers, softmax
-from gadfly.text.models.settings import TrainSettings
 
 _WORD = re.compile(r"\w\w+")
 _TEXTS_AT_ONCE = 256

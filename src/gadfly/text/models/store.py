@@ -9,9 +9,9 @@ import numpy as np
 from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, replacing, require_format, write_json
 from gadfly.io.weights import load_weights, save_weights
+from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import Classifier
 from gadfly.text.models.linear import LinearClassifier
-from gadfly.text.models.settings import TrainSettings
 
 FORMAT = 1
 MODEL_FILE = "model.json"

@@ -8,6 +8,7 @@ import numpy as np
 from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.seeds import keyed_rng
+from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import (
     Classifier,
     balanced_accuracy,
@@ -16,7 +17,6 @@ from gadfly.text.models.classifier import (
     require_label_per_text,
 )
 from gadfly.text.models.linear import fit_linear, has_words
-from gadfly.text.models.settings import TrainSettings
 
 __all__ = ["Fitted", "balanced_accuracy", "fit_classifier"]
 

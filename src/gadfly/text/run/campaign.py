@@ -8,12 +8,13 @@ from pathlib import Path
 from gadfly.errors import InputError
 from gadfly.io.files import JsonLines, read_json, write_json
 from gadfly.jobs.progress import Advance, Progress
+from gadfly.schema.text_results import EXAMPLES_FILE, Example
 from gadfly.text.attacks.arena import Arena, Scored
 from gadfly.text.attacks.attack import Attack
 from gadfly.text.attacks.harness import AskAgain
 from gadfly.text.data.corpus import Row
 from gadfly.text.run.crew import Crew
-from gadfly.text.run.examples import EXAMPLES_FILE, Example, skipped_example
+from gadfly.text.run.examples import skipped_example
 from gadfly.text.run.jobs import Job, Result, Workbench, share_out
 
 _WAVE = 4096

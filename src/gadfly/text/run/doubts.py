@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from gadfly.schema.text_results import Example
 from gadfly.text.language import spelling
-from gadfly.text.run.examples import Example
 from gadfly.text.run.gate import Coverage
 from gadfly.text.transformations.words import lower_words
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from itertools import accumulate
 from math import ceil, inf
 
+from gadfly.schema.text_results import MEASURES, AttackResult, Example, Mean, Tally
 from gadfly.stats import mean_interval, rate_interval
 from gadfly.text.attacks.store import SavedPolicy
-from gadfly.text.results import AttackResult, Mean, Tally
-from gadfly.text.run.examples import MEASURES, Example
 
 _MOST_WORDS = 100
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
+from gadfly.schema.text_results import Example
+from gadfly.schema.text_settings import TextSettings
 from gadfly.stats import HIGHEST_SHOWN, rate_interval, trials_to_show
-from gadfly.text.run.examples import Example
-from gadfly.text.settings import TextSettings
 
 FEWEST_TEXTS = 30
 FEWEST_EDITS = 10

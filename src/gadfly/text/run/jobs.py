@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gadfly.jobs.seeds import keyed_rng
+from gadfly.schema.text_results import Example
 from gadfly.text.attacks.arena import Arena, Case, Scored
 from gadfly.text.attacks.attack import Attack, Search
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
-from gadfly.text.run.examples import Example, example_of
+from gadfly.text.run.examples import example_of
 
 # A search's memory grows with its text.
 _MOST_CHARACTERS = 64_000

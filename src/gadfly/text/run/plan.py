@@ -11,6 +11,8 @@ from gadfly.errors import InputError
 from gadfly.io.files import file_digest
 from gadfly.io.user_code import OwnFunction
 from gadfly.schema.stored import stored_fields
+from gadfly.schema.text_results import Arguments
+from gadfly.schema.text_settings import TextSettings
 from gadfly.text.attacks.attack import Attack, Learner
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
@@ -25,7 +27,6 @@ from gadfly.text.data.reading import Data, read_corpus
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.vectors import load_vectors
 from gadfly.text.models.classifier import checksums
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
@@ -64,18 +65,14 @@ class Plan:
         return deciding_settings(self.settings)
 
     @property
-    def arguments(self) -> dict[str, list[str]]:
-        """What an advised command needs beyond the stored settings. It holds no secret."""
+    def arguments(self) -> Arguments:
         flags = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
             for name in (*_FILES, *_FOR_THE_MODEL)
             if (value := getattr(self.settings, name)) != getattr(TextSettings, name)
         ]
-        return {
-            "data": self.data_arguments,
-            "model": list(self.target.arguments) if self.target else [],
-            "flags": flags,
-        }
+        model = list(self.target.arguments) if self.target else []
+        return Arguments(self.data_arguments, model, flags)
 
     @property
     def threshold(self) -> str | None:

@@ -1,25 +1,21 @@
 """From a run's evidence to its verdict and `summary.json`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
 from pathlib import Path
 
-from gadfly.io.files import write_json
+from gadfly.schema.text_results import AttackResult, TextAudit
+from gadfly.schema.text_settings import TextSettings
 from gadfly.stats import rate_interval
 from gadfly.text.attacks.store import SavedPolicy
 from gadfly.text.language import encoder
-from gadfly.text.results import AttackResult, TextAudit
 from gadfly.text.run import doubts
 from gadfly.text.run.campaign import Evidence
 from gadfly.text.run.checkup import Checkup
 from gadfly.text.run.figures import attack_result, with_payoff
 from gadfly.text.run.gate import FEWEST_TEXTS, Coverage, lacking_evidence
 from gadfly.text.run.plan import Plan
-from gadfly.text.settings import TextSettings
 from gadfly.text.targets.oracle import Oracle
 
-# These change between a run and its resumption, or have a file of their own.
-_NOT_IN_SUMMARY = ("folder", "examples", "seconds", "resumed_answers")
 _NOTABLE_SHARE = 0.05
 _CLASSES_SHOWN = 3
 _SMALL_LOSS = 0.02
@@ -93,15 +89,10 @@ def summarise(
         resumed_answers=oracle.replayed,
         clean_accuracy_by_class=by_class,
         untested=coverage.untested,
+        arguments=plan.arguments,
         lacks_evidence=bool(lacking),
         raise_to=lacking[1] if lacking else {},
     )
-
-
-def write_summary(audit: TextAudit, plan: Plan) -> None:
-    stored = asdict(replace(audit, examples=[]))
-    summary = {name: value for name, value in stored.items() if name not in _NOT_IN_SUMMARY}
-    write_json(audit.folder / "summary.json", summary | {"arguments": plan.arguments})
 
 
 def _verdict(texts: int, withstood: int, worst: str, result: AttackResult, budget: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gadfly.errors import GadflyError, InputError, TargetError, describe
-from gadfly.text.settings import ModelSettings
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.targets.classes import (
     find_class,
     find_class_or_number,

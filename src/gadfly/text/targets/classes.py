@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gadfly.errors import InputError
-from gadfly.text.settings import ModelSettings
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.targets.target import Target
 
 _UNNAMED_CLASSES = ("0", "1")

@@ -16,7 +16,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from gadfly.errors import InputError, TargetError
-from gadfly.text.settings import ModelSettings
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.targets.credentials import Credentials
 from gadfly.text.targets.shapes import choose_shape
 from gadfly.text.targets.target import Target

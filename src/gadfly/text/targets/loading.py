@@ -7,8 +7,8 @@ from typing import Any
 
 from gadfly.errors import InputError
 from gadfly.io.files import file_digest
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.models.store import MODEL_FILE, load_classifier
-from gadfly.text.settings import ModelSettings
 from gadfly.text.targets.function import load_object, memory_target
 from gadfly.text.targets.huggingface import load_transformer
 from gadfly.text.targets.onnx import load_onnx

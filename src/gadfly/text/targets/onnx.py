@@ -14,8 +14,8 @@ from tokenizers import Encoding, Tokenizer
 from gadfly.errors import InputError, describe, import_extra
 from gadfly.io.files import file_digest, read_json
 from gadfly.io.identity import files_digest
+from gadfly.schema.text_settings import AnswerKind
 from gadfly.text.language.encoder import without_surrogates
-from gadfly.text.settings import AnswerKind
 from gadfly.text.targets.huggingface import (
     SAMPLE,
     Batcher,

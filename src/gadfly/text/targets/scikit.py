@@ -11,7 +11,7 @@ import numpy as np
 
 from gadfly.errors import InputError, describe
 from gadfly.io.identity import files_digest
-from gadfly.text.settings import AnswerKind
+from gadfly.schema.text_settings import AnswerKind
 from gadfly.text.targets.target import Decided, Target
 
 PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle", ".sav")

@@ -9,7 +9,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 
 from gadfly.errors import InputError
-from gadfly.text.settings import ModelSettings
+from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.targets.replies import as_rows
 
 _KNOWN = {

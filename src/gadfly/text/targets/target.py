@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gadfly.text.settings import AnswerKind
+from gadfly.schema.text_settings import AnswerKind
 
 Predict = Callable[[list[str]], Any]
 """From a list of texts to an answer for each, in any form that `answers.py` reads."""

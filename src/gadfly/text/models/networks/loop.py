@@ -13,6 +13,7 @@ from jax import Array
 from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.seeds import keyed_rng
+from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.language.encoder import default_encoder, unit
 from gadfly.text.models.classifier import class_numbers, mean_recall
 from gadfly.text.models.networks.batches import (
@@ -31,7 +32,6 @@ from gadfly.text.models.networks.tokens import (
     Tokenizer,
     build_vocabulary,
 )
-from gadfly.text.models.settings import TrainSettings
 
 _FEWEST_EPOCHS = 2
 _FEWEST_STEPS = 100

@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 
 from gadfly.jobs.compilation import cache_compilations
+from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import checksums, softmax
 from gadfly.text.models.networks import bilstm, charcnn, rcnn, wordcnn
 from gadfly.text.models.networks.batches import Batch, answering_batches
 from gadfly.text.models.networks.layers import Dense, masked
 from gadfly.text.models.networks.recipe import Body
 from gadfly.text.models.networks.tokens import PADDING, RESERVED, Tokenizer
-from gadfly.text.models.settings import TrainSettings
 
 RECIPES = {
     "wordcnn": wordcnn.RECIPE,

@@ -5,7 +5,7 @@ from math import ceil, isfinite
 from typing import Any, Literal, get_args, get_origin
 
 from gadfly.errors import InputError, not_a_name
-from gadfly.rl.presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
+from gadfly.schema.rl_presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
 from gadfly.schema.stored import added_later
 
 Physics = Literal["auto", "stock", "d4rl"]

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gadfly.report.notebook import summary_html
-from gadfly.rl.attacks.budget import Budget, Spending
+import numpy as np
+
+from gadfly.schema.codec import NOT_STORED, RunResult
+from gadfly.schema.rl_budget import Budget, Spending
 from gadfly.stats import Interval
 
+Verdict = Literal["clean", "suspect", "inconclusive"]
 Finding = Literal["fragile", "inconclusive", "holds"]
 
 
@@ -97,7 +100,7 @@ class Recovery:
 
 
 @dataclass(frozen=True)
-class RlAudit(VictimResult):
+class RlAudit(VictimResult, RunResult):
     """The inherited fields are those of the victim, defended if any is, that fared worst."""
 
     learners: dict[str, VictimResult]
@@ -119,7 +122,39 @@ class RlAudit(VictimResult):
     episodes: int
     length_return_correlation: float | None
     warnings: list[str]
-    folder: Path
+    folder: Path = field(metadata=NOT_STORED)
 
-    def _repr_html_(self) -> str:
-        return summary_html(self.folder)
+
+@dataclass(frozen=True)
+class SuspectEpisode:
+    episode: int
+    first_row: int
+    """In the file."""
+    rows: int
+    flagged: int
+    logged_return: float
+    expected_return: float
+    steps: list[tuple[int, float, float]]
+    """The step, its logged reward and its expected one. Of a long episode, the most suspect."""
+
+
+@dataclass(frozen=True)
+class Scan(RunResult):
+    verdict: Verdict
+    reasons: list[str]
+    signals: dict[str, int]
+    """For each that fired, the rows that it flags."""
+    flagged: int
+    rows: int
+    episodes: int
+    flagged_episodes: int
+    trusted_rows: int
+    suspect_episodes: list[SuspectEpisode]
+    """Those in which the flagged rewards are off by the most, in all."""
+    data: str
+    warnings: list[str]
+    suspicion: np.ndarray = field(metadata=NOT_STORED)
+    """One for each row of the file. A row is flagged from 1 up."""
+    folder: Path = field(metadata=NOT_STORED)
+    trusted: str | None = None
+    """The file of trusted rows."""

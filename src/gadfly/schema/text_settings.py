@@ -1,4 +1,4 @@
-"""What a user may choose about a text audit. Imports nothing heavy, because `--help` reads it."""
+"""What a user may choose about a text audit, a training and a hardening."""
 
 from dataclasses import dataclass, field, fields
 from math import inf
@@ -15,7 +15,6 @@ LimitsName = Literal["default", "strict", "paper", "open"]
 AnswerKind = Literal["auto", "probabilities", "logits", "labels"]
 ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
 NameFinderName = Literal["rule", "spacy"]
-
 _CHOICES = {
     "limits": LimitsName,
     "names": NameFinderName,
@@ -23,6 +22,9 @@ _CHOICES = {
     "shape": ShapeName,
 }
 _MAY_BE_ZERO = ("budget", "learn_texts", "retries", "seed", "workers")
+Architecture = Literal["linear", "wordcnn", "charcnn", "bilstm", "rcnn"]
+ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
+Defence = Literal["guard", "retrain"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,3 +186,68 @@ def _check_value(name: str, value: Any, kind: Any) -> None:
 
 def as_tuple(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) or callable(value) else tuple(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    arch: Architecture = "linear"
+    """The kind of classifier."""
+    seed: int = 0
+    """Decides the validation split, the first weights and the order of the batches."""
+    validation_share: float = 0.1
+    """The share of each class held out to measure accuracy and to choose the best epoch."""
+    epochs: int | None = None
+    """Passes over the data. Networks only; each has its own default."""
+    width: int | None = None
+    """Filters or recurrent units in a layer. Networks only; each has its own default."""
+    max_length: int | None = None
+    """Tokens read from the start of a text (characters for charcnn). Networks only."""
+
+    def __post_init__(self) -> None:
+        if self.arch not in ARCHITECTURES:
+            raise InputError(f"--arch is {self.arch!r}. Choose from {', '.join(ARCHITECTURES)}.")
+        if not isinstance(self.seed, int):
+            raise InputError(f"--seed is {self.seed!r}. Give a whole number.")
+        if not 0 <= self.validation_share < 1:
+            raise InputError(
+                f"--validation-share is {self.validation_share}. Give at least 0 and less than 1."
+            )
+        sizes = {"--epochs": self.epochs, "--width": self.width, "--max-length": self.max_length}
+        for flag, size in sizes.items():
+            if size is None:
+                continue
+            if self.arch == "linear":
+                raise InputError(f"{flag} is for the networks. Drop it, or choose another --arch.")
+            if not isinstance(size, int) or size < 1:
+                raise InputError(f"{flag} is {size!r}. Give a whole number of 1 or more.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class HardenSettings(TextSettings):
+    """The inherited settings are those of the audits before and after."""
+
+    max_texts: int | None = 500
+    """Attack at most this many texts in each audit."""
+    defence: tuple[Defence, ...] = ()
+    """A defence to use. Default: the guard, and retraining if the model allows it."""
+    rounds: int = 2
+    """Times that the model is attacked and trained again."""
+    round_texts: int = 1000
+    """Training texts attacked in each round."""
+    false_alarms: float = 0.01
+    """The share of honest texts that the guard may flag as tampered with."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "defence", tuple(sorted(set(as_tuple(self.defence)))))
+        if wrong := set(self.defence) - set(get_args(Defence)):
+            raise InputError(f"--defence is {min(wrong)!r}. Choose guard, retrain or both.")
+        if not 0 < self.false_alarms < 1:
+            raise InputError(f"--false-alarms is {self.false_alarms}. Give a share, such as 0.01.")
+        if self.policy:
+            raise InputError("A defence is judged by attacks that learn anew. Drop --policy.")
+
+    def of_audits(self) -> TextSettings:
+        return TextSettings(
+            **{each.name: getattr(self, each.name) for each in fields(TextSettings)}
+        )

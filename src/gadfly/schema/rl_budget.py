@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gadfly.errors import InputError, TargetError
-from gadfly.rl.settings import AttackSettings
+from gadfly.schema.rl_settings import AttackSettings
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,18 @@
+"""What gadfly tells a user in words, with a code for programs."""
+
+from typing import Self
+
+
+class Notice(str):
+    """A warning or a verdict. It is a plain string too, and its wording may change."""
+
+    code: str
+    """Lower-case words with hyphens. It never changes."""
+
+    def __new__(cls, code: str, text: str) -> Self:
+        notice = super().__new__(cls, text)
+        notice.code = code
+        return notice
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
+        return type(self), (self.code, str(self))

@@ -1,0 +1,257 @@
+"""What a text audit, a transfer and a hardening return and store. Every interval is a 95% one."""
+
+import re
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from gadfly.schema.codec import NOT_STORED, RunResult
+from gadfly.stats import Interval
+
+EXAMPLES_FILE = "examples.jsonl"
+MEASURES = ("perturbation", "confidence", "similarity", "spelling_errors", "grammar_errors")
+
+
+@dataclass(frozen=True)
+class Change:
+    """`original[start:end]`, which is `old`, became `new`."""
+
+    start: int
+    end: int
+    old: str
+    new: str
+    operation: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    attack: str
+    row: int
+    label: str
+    original: str
+    adversarial: str | None = None
+    status: Literal["success", "failed", "out_of_budget", "skipped"]
+    queries: int = 0
+    probes: int = 0
+    """Of the queries, those that only asked what words are worth."""
+    unconfirmed: int = 0
+    """Flips that did not hold when the model was asked again."""
+    original_label: str
+    """The model's decision on the original."""
+    original_confidence: float
+    adversarial_label: str | None = None
+    edits: list[Change] = field(default_factory=list)
+    confidence: float | None = None
+    """The probability of `adversarial_label`: the paper's PCS."""
+    perturbation: float | None = None
+    """The share of the words that were edited."""
+    similarity: float | None = None
+    spelling_errors: float | None = None
+    """In the adversarial text, for each word."""
+    grammar_errors: float | None = None
+    has_link: bool | None = None
+    link_changed: bool | None = None
+
+    @property
+    def cost(self) -> int:
+        """Its queries, and the second answers that checked its flips."""
+        return self.queries + self.unconfirmed + (self.status == "success")
+
+    def to_record(self) -> dict[str, Any]:
+        return vars(self) | {"edits": [dict(vars(edit)) for edit in self.edits]}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Example":
+        if "probes" not in record:
+            record = record | {"probes": _most_probes(record)}
+        known = {item.name: record[item.name] for item in fields(cls)}
+        known["edits"] = [Change(**edit) for edit in record["edits"]]
+        return cls(**known)
+
+
+def _most_probes(record: dict[str, Any]) -> int:
+    """Format 1 did not count them. These attacks spent up to one a word."""
+    ranks_words = record["attack"] in ("greedy", "textfooler", "textbugger")
+    return (
+        min(record["queries"], len(re.findall(r"[^\W_]+", record["original"])))
+        if ranks_words
+        else 0
+    )
+
+
+@dataclass(frozen=True)
+class Mean:
+    mean: float | None
+    interval: Interval | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """One attack on a set of texts that the model got right."""
+
+    attacked: int
+    succeeded: int
+    out_of_budget: int
+    success_rate: float
+    interval: Interval
+    mean_queries: float
+    """Over the attacked texts, failures included."""
+    queries_per_success: float | None
+    measures: dict[str, Mean]
+    """Over the successes. `link_changed` is over those that hold a link."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttackResult(Tally):
+    clean_accuracy: float
+    accuracy_under_attack: float
+    classes: dict[str, Tally]
+    success_by_queries: list[tuple[int, float]]
+    """The success rate that each smaller budget would have reached, at the steps."""
+    operations: dict[str, int]
+    """Edits in the successes."""
+    words: dict[str, int]
+    """The words edited in most successes, with their number."""
+    learning_queries: int
+    learning_curve: list[dict[str, float]]
+    payoff_texts: int | None = None
+    """From this many texts on, its successes cost fewer queries, learning included, ..."""
+    payoff_against: str | None = None
+    """... than those of this attack, the thriftiest of the run that does not learn."""
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What an advised command needs beyond the stored settings. It holds no secret."""
+
+    data: list[str]
+    model: list[str]
+    """Empty if the model's name is enough."""
+    flags: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextAudit(RunResult):
+    """`summary.json` holds its stored fields."""
+
+    verdict: str
+    inconclusive: bool
+    passed: bool | None
+    """Whether `fail_under` was met. None if it was not given."""
+    data: str
+    text_column: str
+    label_column: str | None
+    model: str
+    hardened: bool
+    """Whether the model is a folder from `text harden`."""
+    labels: tuple[str, ...]
+    threshold: str | None
+    """The decision rule, if it is not the likeliest class."""
+    limits: str
+    budget: int
+    encoder: str
+    """What `similarity` is a cosine on."""
+    texts: int
+    """Attacked and skipped."""
+    clean_accuracy: float
+    clean_interval: Interval
+    accuracy_under_attack: float
+    """The worst case: a text counts only if it withstood every attack."""
+    under_attack_interval: Interval
+    worst_attack: str
+    queries_total: int
+    attacks: dict[str, AttackResult]
+    warnings: list[str]
+    folder: Path = field(metadata=NOT_STORED)
+    examples: list[Example] = field(repr=False, metadata=NOT_STORED)
+    seconds: dict[str, float] = field(metadata=NOT_STORED)
+    """The time that each attack took, without learning, added up over the workers."""
+    resumed_answers: int = field(metadata=NOT_STORED)
+    """Answers taken from the folder's journal instead of the model."""
+    clean_accuracy_by_class: dict[str, float] = field(default_factory=dict)
+    """With a sample of the classes that were not attacked."""
+    untested: int = 0
+    """Texts in which no attack found an edit to try. `fail_under` leaves them out."""
+    lacks_evidence: bool = False
+    """Whether it is inconclusive only because `fail_under` needs more texts or queries."""
+    raise_to: dict[str, int] = field(default_factory=dict)
+    """The settings that would give `fail_under` the evidence that it lacks."""
+    arguments: Arguments | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferRate:
+    examples: int
+    eligible: int
+    """The examples whose original this model gets right. Fooling it on the rest is no feat."""
+    fooled: int
+    rate: float | None
+    interval: Interval
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttackTransfer(TransferRate):
+    classes: dict[str, TransferRate]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """One version of the model. Its audit is in the folder `before` or `after`."""
+
+    clean_accuracy: float
+    """On `clean_texts` unedited texts, which may be more than the audit took."""
+    clean_interval: Interval
+    clean_accuracy_by_class: dict[str, float]
+    audited_texts: int
+    accuracy_under_attack: float
+    """The worst case: a text counts only if it withstood every attack."""
+    under_attack_interval: Interval
+    accuracy_by_attack: dict[str, float]
+    worst_attack: str
+    worst_success_rate: float
+    milliseconds: float
+    """For one text sent alone: the median."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarms:
+    wanted: float
+    """The false-alarm rate that the flag was set for."""
+    false_alarms: float
+    """The share of the clean texts that it flags."""
+    interval: Interval
+    caught_before: float | None
+    """The share that it flags of the examples that fooled the original model."""
+    caught_after: float | None
+    """The same, of those that fool the hardened one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    attacked: int
+    examples: int
+    """The successes, which joined the training texts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hardening(RunResult):
+    """`summary.json` holds all but `folder`."""
+
+    verdict: str
+    inconclusive: bool
+    passed: bool | None
+    """Whether the hardened model met `fail_under`. None if that was not given."""
+    data: str
+    model: str
+    defences: tuple[str, ...]
+    """`guard`, `retrain` or both."""
+    rounds: list[Round]
+    clean_texts: int
+    clean_change_interval: Interval | None
+    """Of clean accuracy, after less before, paired by text."""
+    before: Standing
+    after: Standing
+    alarms: Alarms | None
+    """None without a guard."""
+    warnings: list[str]
+    folder: Path = field(metadata=NOT_STORED)
