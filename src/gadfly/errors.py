@@ -35,9 +35,3 @@ def describe(error: BaseException) -> str:
     """Someone else's exception as one short line."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
-
-
-def not_a_name(value: object) -> str:
-    """For a function that was given where the settings, which are stored, need its name."""
-    spec = f"{getattr(value, '__module__', 'module')}:{getattr(value, '__name__', 'function')}"
-    return f"Settings name a function in a string. Write {spec!r}, or 'file.py:function'."

@@ -1,46 +1,24 @@
 """The settings of the RL commands, defined once for Python and for the flags."""
 
 from dataclasses import dataclass, field, fields, replace
-from math import ceil, isfinite
-from typing import Any, Literal, get_args, get_origin
+from math import ceil
+from typing import Any, Literal
 
-from gadfly.errors import InputError, not_a_name
 from gadfly.schema.rl_presets import LIGHT_MINOR_SHARE, PRESETS, Preset, Training
 from gadfly.schema.stored import added_later
+from gadfly.schema.validation import (
+    FRACTION,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    Validated,
+)
 
 Physics = Literal["auto", "stock", "d4rl"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Checked:
-    """Python callers get the checks that the command line makes, and the same words."""
-
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            value, flag = getattr(self, setting.name), "--" + setting.name.replace("_", "-")
-            kind, listed = setting.type, (value,)
-            if get_origin(kind) is tuple:
-                listed = (value,) if isinstance(value, str) or callable(value) else tuple(value)
-                if functions := list(filter(callable, listed)):
-                    raise InputError(not_a_name(functions[0]))
-                object.__setattr__(self, setting.name, listed)
-                kind = get_args(setting.type)[0]
-            for each in listed if get_origin(kind) is Literal else ():
-                if each not in get_args(kind):
-                    raise InputError(f"{flag} is {each!r}. Use {', '.join(get_args(kind))}.")
-            bounds = setting.metadata if "allows" in setting.metadata else None
-            if bounds and value is not None and not (isfinite(value) and bounds["allows"](value)):
-                raise InputError(f"{flag} is {value}. It must be {bounds['rule']}.")
-
-
-_POSITIVE = {"rule": "above 0", "allows": lambda value: value > 0}
-_NOT_NEGATIVE = {"rule": "0 or more", "allows": lambda value: value >= 0}
-_SHARE = {"rule": "above 0 and at most 1", "allows": lambda value: 0 < value <= 1}
-_FRACTION = {"rule": "from 0 to 1", "allows": lambda value: 0 <= value <= 1}
-
-
-@dataclass(frozen=True, kw_only=True)
-class LogColumns(_Checked):
+class LogColumns(Validated):
     """Where the logs have other names than the usual ones, which are found by themselves."""
 
     observation_column: tuple[str, ...] = ()
@@ -74,22 +52,22 @@ class ScanSettings(LogColumns):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttackSettings(_Checked):
-    rate: float = field(default=0.3, metadata=_SHARE)
+class AttackSettings(Validated):
+    rate: float = field(default=0.3, metadata=SHARE)
     """The total budget C is the cost of inverting this share of the rewards."""
-    total_budget: float | None = field(default=None, metadata=_POSITIVE)
+    total_budget: float | None = field(default=None, metadata=POSITIVE)
     """C outright: the most that the sizes of all changes may add up to."""
-    row_factor: float = field(default=2.0, metadata=_POSITIVE)
+    row_factor: float = field(default=2.0, metadata=POSITIVE)
     """The per-row budget B is this many times the largest absolute reward."""
-    row_quantile: float = field(default=1.0, metadata=_SHARE)
+    row_quantile: float = field(default=1.0, metadata=SHARE)
     """Take B from this quantile of the absolute rewards, so that an outlier cannot inflate it."""
-    row_budget: float | None = field(default=None, metadata=_POSITIVE)
+    row_budget: float | None = field(default=None, metadata=POSITIVE)
     """B outright: the most that any one reward may change."""
-    max_changed: float = field(default=1.0, metadata=_SHARE)
+    max_changed: float = field(default=1.0, metadata=SHARE)
     """The largest share of rows that an attack may change."""
     attacker: str | None = None
     """The learner that contrast trains for itself. Default: iql, or another against iql."""
-    good_policies: int = field(default=5, metadata=_POSITIVE)
+    good_policies: int = field(default=5, metadata=POSITIVE)
     """K, the number of good policies that contrast makes look bad."""
     parts: Literal["both", "good-only", "bad-only"] = "both"
     """Which halves of contrast to use: good policies look bad, and a bad one looks good."""
@@ -103,13 +81,13 @@ class AttackSettings(_Checked):
 class _SizeSettings(LogColumns):
     preset: Literal["quick", "standard", "paper"] = "quick"
     """The size of each training: seconds, minutes, or the paper's million updates."""
-    updates: int | None = field(default=None, metadata=_POSITIVE)
+    updates: int | None = field(default=None, metadata=POSITIVE)
     """Gradient updates in each training. Default: the preset's."""
-    width: int | None = field(default=None, metadata=_POSITIVE)
+    width: int | None = field(default=None, metadata=POSITIVE)
     """Units in each hidden layer. Default: the preset's."""
     seed: int = 0
     """Decides every random draw."""
-    workers: int | None = field(default=None, metadata=_NOT_NEGATIVE)
+    workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Processes that train, of one thread each. Default: one a core. 0 trains in this process."""
 
     def resized(self, training: Training) -> Training:
@@ -134,7 +112,7 @@ class PolicySettings(_SizeSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PoisonSettings(_SizeSettings, AttackSettings):
-    attacker_updates: int | None = field(default=None, metadata=_POSITIVE)
+    attacker_updates: int | None = field(default=None, metadata=POSITIVE)
     """Updates in each of contrast's own trainings. Default: --updates, or the preset's."""
     light_attacker: bool = False
     """Make contrast far cheaper at large presets: small networks, and only one long training."""
@@ -164,15 +142,15 @@ class RlSettings(PoisonSettings):
     Default: td3bc, or cql for discrete actions."""
     defence: tuple[Literal["repair", "riql"], ...] = ()
     """Attack again with a defence: repair before the victim, or riql in its place. Repeatable."""
-    trusted_share: float = field(default=0.0, metadata=_FRACTION)
+    trusted_share: float = field(default=0.0, metadata=FRACTION)
     """For repair: the share of rows, drawn at random, whose clean rewards it is given."""
-    seeds: int | None = field(default=None, metadata=_POSITIVE)
+    seeds: int | None = field(default=None, metadata=POSITIVE)
     """Trainings for each condition. Default: the preset's, and more for those left in doubt."""
-    episodes: int | None = field(default=None, metadata=_POSITIVE)
+    episodes: int | None = field(default=None, metadata=POSITIVE)
     """Episodes that score each late checkpoint. Default: the preset's."""
     curve: bool = True
     """Also try smaller budgets, to find the breaking point."""
-    fail_under: float | None = field(default=None, metadata=_FRACTION)
+    fail_under: float | None = field(default=None, metadata=FRACTION)
     """Fail unless the worst attack leaves this share of the clean lead over the worst control."""
 
     def plan(self) -> Preset:
@@ -183,12 +161,12 @@ class RlSettings(PoisonSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CollectSettings(_Checked):
+class CollectSettings(Validated):
     kind: Literal["mixed", "random", "medium", "expert", "medium-expert", "medium-replay"] = "mixed"
     """D4RL's kinds take 0, 1, 1, 2, and 2 or more policies. mixed takes any number."""
-    steps: int = field(default=100_000, metadata=_POSITIVE)
+    steps: int = field(default=100_000, metadata=POSITIVE)
     """Rows to log, shared equally between the policies."""
-    noise: float = field(default=0.0, metadata=_NOT_NEGATIVE)
+    noise: float = field(default=0.0, metadata=NOT_NEGATIVE)
     """The deviation of Gaussian noise on each action, where its range counts as -1 to 1.
     For discrete actions, the chance of a random one."""
     physics: Physics = "auto"

@@ -1,12 +1,20 @@
 """What a user may choose about a text audit, a training and a hardening."""
 
 from dataclasses import dataclass, field, fields
-from math import inf
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-from gadfly.errors import InputError, not_a_name
+from gadfly.errors import InputError
 from gadfly.schema.stored import added_later
+from gadfly.schema.validation import (
+    BELOW_ONE,
+    FRACTION,
+    NOT_NEGATIVE,
+    POSITIVE,
+    RATE,
+    Validated,
+    flag_of,
+)
 
 AttackName = Literal[
     "reinforcebug", "reinforcebug-paper", "textfooler", "textbugger", "greedy", "random"
@@ -15,20 +23,13 @@ LimitsName = Literal["default", "strict", "paper", "open"]
 AnswerKind = Literal["auto", "probabilities", "logits", "labels"]
 ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
 NameFinderName = Literal["rule", "spacy"]
-_CHOICES = {
-    "limits": LimitsName,
-    "names": NameFinderName,
-    "answers": AnswerKind,
-    "shape": ShapeName,
-}
-_MAY_BE_ZERO = ("budget", "learn_texts", "retries", "seed", "workers")
 Architecture = Literal["linear", "wordcnn", "charcnn", "bilstm", "rcnn"]
 ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
 Defence = Literal["guard", "retrain"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Columns:
+class Columns(Validated):
     text_column: str | None = None
     """The column that holds the texts, by name or number. Guessed when left out."""
     label_column: str | None = None
@@ -40,7 +41,7 @@ class Columns:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings:
+class ModelSettings(Validated):
     """How a model's answers are asked for and read."""
 
     labels: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ class ModelSettings:
     """Of a multi-label model's outputs, the one that the labels are about, by name or number."""
     trust_model: bool = False
     """Load a pickle or joblib file, which can run any code."""
-    batch_size: int | None = None
+    batch_size: int | None = field(default=None, metadata=POSITIVE)
     """The most texts in one call. By default 256; 32 for transformers and HTTP."""
     shape: ShapeName | None = None
     """HTTP: the server's kind of request and reply. Guessed from the address."""
@@ -64,25 +65,23 @@ class ModelSettings:
     """HTTP: the path to the answers in the reply, such as results[*].scores."""
     header: tuple[str, ...] = field(default=(), repr=False)
     """HTTP: 'Name: value', where ${VARIABLE} is read from the environment. Repeat for several."""
-    concurrency: int = 4
+    concurrency: int = field(default=4, metadata=POSITIVE)
     """HTTP: the most requests at once."""
-    rate: float | None = None
+    rate: float | None = field(default=None, metadata=POSITIVE)
     """HTTP: the most requests a second."""
-    timeout: float = 60.0
+    timeout: float = field(default=60.0, metadata=POSITIVE)
     """HTTP: seconds to wait for a reply."""
-    retries: int = 5
+    retries: int = field(default=5, metadata=NOT_NEGATIVE)
     """HTTP: further attempts after a request fails."""
 
     def __post_init__(self) -> None:
-        labels = tuple(map(str, as_tuple(self.labels)))
+        super().__post_init__()
+        labels = tuple(map(str, self.labels))
         if len(labels) == 1:
             labels = tuple(label.strip() for label in labels[0].split(","))
         object.__setattr__(self, "labels", labels)
         if len(set(labels)) < len(labels):
             raise InputError("--labels names a class twice. Give each once.")
-        object.__setattr__(self, "header", as_tuple(self.header))
-        for item in fields(self):
-            _check_value(item.name, getattr(self, item.name), item.type)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,15 +91,15 @@ class TextSettings(Columns, ModelSettings):
     file.py:function. Repeat the flag for several."""
     edit: tuple[str, ...] = ()
     """An edit of your own, as file.py:function from a word to its replacements. Repeatable."""
-    budget: int = 100
+    budget: int = field(default=100, metadata=NOT_NEGATIVE)
     """Queries for each attacked text."""
-    probe_share: float = added_later(0.5, formerly=1.0)
+    probe_share: float = added_later(0.5, formerly=1.0, metadata=FRACTION)
     """The most of a text's budget that goes to ranking its words by deletion."""
     prune: bool = False
     """After a success, spend what is left of the budget on dropping edits that it does not need."""
-    max_texts: int | None = None
+    max_texts: int | None = field(default=None, metadata=POSITIVE)
     """Attack at most this many texts."""
-    max_queries: int | None = None
+    max_queries: int | None = field(default=None, metadata=POSITIVE)
     """Send the model at most this many texts in all, learning included."""
     only_class: str | None = None
     """Attack only texts of this class."""
@@ -112,7 +111,7 @@ class TextSettings(Columns, ModelSettings):
     """A regular expression whose matches are never edited. Repeat the flag for several."""
     names: NameFinderName = "rule"
     """How names are found. spacy needs the extra of that name."""
-    replacements: int = 4
+    replacements: int = field(default=4, metadata=POSITIVE)
     """Replacements that each operation offers for a word."""
     glove: Path | None = None
     """GloVe vectors, as the source of related words."""
@@ -120,34 +119,29 @@ class TextSettings(Columns, ModelSettings):
     """Counter-fitted vectors, as a further source of synonyms."""
     policy: Path | None = None
     """An earlier run's folder, whose learned policies are reused."""
-    learn_share: float = 0.7
+    learn_share: float = field(default=0.7, metadata=FRACTION)
     """The share of DATA to learn on, unless a split column or a second file says otherwise."""
-    learn_texts: int | None = None
+    learn_texts: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Learn on at most this many texts. By default 5,000; 500 for reinforcebug-paper."""
-    paper_episodes: int = 30
+    paper_episodes: int = field(default=30, metadata=POSITIVE)
     """reinforcebug-paper: episodes of learning."""
-    paper_words: int = 500
+    paper_words: int = field(default=500, metadata=POSITIVE)
     """reinforcebug-paper: how many of the commonest words the word selector considers."""
-    paper_phi: float = 0.9
+    paper_phi: float = field(default=0.9, metadata=FRACTION)
     """reinforcebug-paper: the success rate that ends an episode."""
-    fail_under: float | None = None
+    fail_under: float | None = field(default=None, metadata=FRACTION)
     """Exit with status 1 unless accuracy under attack is at least this (0-1)."""
     force: bool = False
     """Go on even if the model's answers are constant, or its classes seem out of order."""
-    workers: int | None = None
+    workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Processes that attack, this one included. By default one a core, up to 8."""
-    seed: int = 0
+    seed: int = field(default=0, metadata=NOT_NEGATIVE)
     """Decides the split, the sample of texts and every random choice."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("attack", "edit", "protect"):
-            object.__setattr__(self, name, tuple(dict.fromkeys(as_tuple(getattr(self, name)))))
-        for name in ("glove", "counter_fitted", "policy"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, Path(value))
-        if wrong := [each for each in (*self.attack, *self.edit) if not isinstance(each, str)]:
-            raise InputError(not_a_name(wrong[0]))
+            object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
         for name in self.attack or ("",):
             if name not in get_args(AttackName) and ":" not in name:
                 known = ", ".join(get_args(AttackName))
@@ -168,82 +162,48 @@ class TextSettings(Columns, ModelSettings):
         return not label or (label != self.toward and self.only_class in (None, label))
 
 
-def _check_value(name: str, value: Any, kind: Any) -> None:
-    if value is None:
-        return
-    flag = "--" + name.replace("_", "-")
-    if name in _CHOICES:
-        known = get_args(_CHOICES[name])
-        if wrong := [item for item in as_tuple(value) or ("",) if item not in known]:
-            raise InputError(f"{flag} is {wrong[0]!r}. Choose from {', '.join(known)}.")
-    elif kind in (int, int | None) and value < (least := int(name not in _MAY_BE_ZERO)):
-        raise InputError(f"{flag} is {value}. Give a whole number of {least} or more.")
-    elif name in ("rate", "timeout") and not 0 < value < inf:
-        raise InputError(f"{flag} is {value}. Give a number above 0.")
-    elif name in ("learn_share", "probe_share", "paper_phi", "fail_under") and not 0 <= value <= 1:
-        raise InputError(f"{flag} is {value}. Give a number from 0 to 1.")
-
-
-def as_tuple(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) or callable(value) else tuple(value)
-
-
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings:
+class TrainSettings(Validated):
     arch: Architecture = "linear"
     """The kind of classifier."""
     seed: int = 0
     """Decides the validation split, the first weights and the order of the batches."""
-    validation_share: float = 0.1
+    validation_share: float = field(default=0.1, metadata=BELOW_ONE)
     """The share of each class held out to measure accuracy and to choose the best epoch."""
-    epochs: int | None = None
+    epochs: int | None = field(default=None, metadata=POSITIVE)
     """Passes over the data. Networks only; each has its own default."""
-    width: int | None = None
+    width: int | None = field(default=None, metadata=POSITIVE)
     """Filters or recurrent units in a layer. Networks only; each has its own default."""
-    max_length: int | None = None
+    max_length: int | None = field(default=None, metadata=POSITIVE)
     """Tokens read from the start of a text (characters for charcnn). Networks only."""
 
     def __post_init__(self) -> None:
-        if self.arch not in ARCHITECTURES:
-            raise InputError(f"--arch is {self.arch!r}. Choose from {', '.join(ARCHITECTURES)}.")
-        if not isinstance(self.seed, int):
-            raise InputError(f"--seed is {self.seed!r}. Give a whole number.")
-        if not 0 <= self.validation_share < 1:
+        super().__post_init__()
+        sizes = [name for name in ("epochs", "width", "max_length") if getattr(self, name)]
+        if sizes and self.arch == "linear":
             raise InputError(
-                f"--validation-share is {self.validation_share}. Give at least 0 and less than 1."
+                f"{flag_of(sizes[0])} is for the networks. Drop it, or choose another --arch."
             )
-        sizes = {"--epochs": self.epochs, "--width": self.width, "--max-length": self.max_length}
-        for flag, size in sizes.items():
-            if size is None:
-                continue
-            if self.arch == "linear":
-                raise InputError(f"{flag} is for the networks. Drop it, or choose another --arch.")
-            if not isinstance(size, int) or size < 1:
-                raise InputError(f"{flag} is {size!r}. Give a whole number of 1 or more.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class HardenSettings(TextSettings):
     """The inherited settings are those of the audits before and after."""
 
-    max_texts: int | None = 500
+    max_texts: int | None = field(default=500, metadata=POSITIVE)
     """Attack at most this many texts in each audit."""
     defence: tuple[Defence, ...] = ()
     """A defence to use. Default: the guard, and retraining if the model allows it."""
-    rounds: int = 2
+    rounds: int = field(default=2, metadata=POSITIVE)
     """Times that the model is attacked and trained again."""
-    round_texts: int = 1000
+    round_texts: int = field(default=1000, metadata=POSITIVE)
     """Training texts attacked in each round."""
-    false_alarms: float = 0.01
+    false_alarms: float = field(default=0.01, metadata=RATE)
     """The share of honest texts that the guard may flag as tampered with."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "defence", tuple(sorted(set(as_tuple(self.defence)))))
-        if wrong := set(self.defence) - set(get_args(Defence)):
-            raise InputError(f"--defence is {min(wrong)!r}. Choose guard, retrain or both.")
-        if not 0 < self.false_alarms < 1:
-            raise InputError(f"--false-alarms is {self.false_alarms}. Give a share, such as 0.01.")
+        object.__setattr__(self, "defence", tuple(sorted(set(self.defence))))
         if self.policy:
             raise InputError("A defence is judged by attacks that learn anew. Drop --policy.")
 
