@@ -68,7 +68,7 @@ def test_csv_holds_no_formula_and_says_so(audit, tmp_path):
 
 def test_export_overwrites_nothing(audit, tmp_path):
     (tmp_path / "mine.csv").write_text("mine")
-    for name, message in (("mine.csv", "already there"), ("out.xls", ".jsonl")):
+    for name, message in (("mine.csv", "already exists"), ("out.xls", ".jsonl")):
         with pytest.raises(InputError, match=message):
             gadfly.export_examples(audit.folder, tmp_path / name)
     assert (tmp_path / "mine.csv").read_text() == "mine"

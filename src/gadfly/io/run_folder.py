@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from gadfly.errors import InputError
 from gadfly.io.files import read_json, remove_abandoned_scratch, require_format, write_json
+from gadfly.io.outputs import require_own_folder
 from gadfly.schema.codec import RunResult, encode
 from gadfly.schema.stored import as_formerly
 
@@ -115,13 +116,7 @@ def _versions() -> dict[str, str]:
 
 
 def _make_folder(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    if out.is_dir() and not (out / "run.json").exists() and (others := _contents(out)):
-        raise InputError(
-            f"{out} is not a run folder and already holds {others[0]}. "
-            "Give --out a new or empty folder."
-        )
+    require_own_folder(out, "run.json", "run folder")
     started_run(out)  # Someone else's run.json is refused before a lock is put beside it.
     out.mkdir(parents=True, exist_ok=True)
 

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
@@ -58,20 +58,24 @@ class OwnFunction:
         except (OSError, TypeError):
             return self.spec
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except GadflyError:
-            raise
-        except (Exception, SystemExit) as error:
-            file = getattr(getattr(self._function, "__code__", None), "co_filename", None)
-            lines = [at.lineno for at in extract_tb(error.__traceback__) if at.filename == file]
-            where = f" at line {lines[-1]}" if lines else ""
-            raise TargetError(
-                f"{self._flag} {self.spec} failed with {describe(error)}{where}. "
-                "Add --debug for the traceback."
-            ) from error
+    def blamed(self) -> AbstractContextManager[None]:
+        return blamed(f"{self._flag} {self.spec}", function=self._function)
+
+
+@contextmanager
+def blamed(
+    subject: str, advice: str = "Add --debug for the traceback.", *, function: Any = None
+) -> Iterator[None]:
+    """Name a failure of the user's own code as theirs, with its line in `function`'s file."""
+    try:
+        yield
+    except GadflyError:
+        raise
+    except (Exception, SystemExit) as error:
+        file = getattr(getattr(function, "__code__", None), "co_filename", None)
+        lines = [at.lineno for at in extract_tb(error.__traceback__) if at.filename == file]
+        cause = describe(error).rstrip(".") + (f" at line {lines[-1]}" if lines else "")
+        raise TargetError(f"{subject} failed with {cause}. {advice}") from error
 
 
 def names_code(spec: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io.outputs import require_free_file
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.behaviours import load_behaviour
@@ -19,7 +20,6 @@ from gadfly.rl.evaluation.rollouts import Arena, Step
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.evaluation.spaces import bounds, is_discrete
 from gadfly.rl.learners.base import Policy, checked_actions
-from gadfly.rl.outputs import require_free
 from gadfly.schema.rl_settings import CollectSettings
 
 _POLICIES_FOR_KIND = {
@@ -66,7 +66,7 @@ def collect_logs(
     if not np.isfinite([actions.low, actions.high]).all() and (settings.noise or not policies):
         raise InputError(f"{env} has unbounded actions, so give --policy and no --noise.")
     behaviours = [load_behaviour(spec, state_size, rng) for spec in policies] or [actions.uniform]
-    require_free(out)
+    require_free_file(out)
 
     shares = np.diff(np.linspace(0, settings.steps, len(behaviours) + 1).round().astype(int))
     tables, scores = [], []

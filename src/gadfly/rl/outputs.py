@@ -1,26 +1,18 @@
 """Checks on an output path, made before the work that fills it."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.io.outputs import require_apart, require_free_file
 from gadfly.rl.data.formats.catalogue import KNOWN_SUFFIXES, writer_named_by
 from gadfly.rl.data.source import Source, read_stamp
 
 
 def require_room_for_copy(source: Source, out: Path, stamp: str) -> None:
     """An earlier copy with this stamp can be made again. Anything else may be all there is."""
-    if source.path and out.exists() and out.samefile(source.path):
-        raise InputError(f"{out} is the input, which is never overwritten. Choose another --out.")
-    if source.path and out.resolve() in source.path.resolve().parents:
-        raise InputError(
-            f"{out} holds the input, which is never overwritten. Choose another --out."
-        )
-    if source.path and source.path.resolve() in out.resolve().parents:
-        raise InputError(
-            f"{out} is inside the input, which is never changed. Choose another --out."
-        )
+    if source.path:
+        require_apart(out, source.path)
     _require_suffix(source, out)
     with suppress(InputError):
         if out.exists() and read_stamp(out, stamp):
@@ -29,7 +21,7 @@ def require_room_for_copy(source: Source, out: Path, stamp: str) -> None:
         if any(out.iterdir()):
             raise InputError(f"{out} is not empty. Delete it, or choose another --out.")
     else:
-        require_free(out)
+        require_free_file(out)
 
 
 def _require_suffix(source: Source, out: Path) -> None:
@@ -40,13 +32,3 @@ def _require_suffix(source: Source, out: Path) -> None:
     if suffix in KNOWN_SUFFIXES and suffix not in own:
         wanted = f"end --out with {own[0]}" if own else "give --out a folder"
         raise InputError(f"The copy has the format of its input, so {wanted}, not {out.suffix}.")
-
-
-def require_free(out: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    if out.exists() and out.stat().st_size:
-        raise InputError(f"{out} already exists. Delete it, or choose another --out.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(out.parent, os.W_OK):
-        raise InputError(f"Cannot write in {out.parent}. Choose another --out.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from gadfly.errors import InputError
+from gadfly.io.outputs import require_free_file
 from gadfly.io.user_code import names_code
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.workers import Workers
@@ -15,7 +16,6 @@ from gadfly.rl.learners.base import checkpoints_of
 from gadfly.rl.learners.catalogue import require_learner, usual_learner
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.store import saved_training
-from gadfly.rl.outputs import require_free
 from gadfly.rl.study import ESTIMATE_WARNING, Curve, Study
 from gadfly.schema.rl_settings import PolicySettings
 
@@ -50,7 +50,7 @@ def train_policy(
     require_learner(learner, source.logs.discrete)
     simulator, warnings = find_simulator(source, settings.env, settings.physics)
     warnings = [*source.warnings, *warnings, *([] if simulator else [ESTIMATE_WARNING])]
-    require_free(out)
+    require_free_file(out)
     plan = settings.plan()
     study = Study(source.logs, plan, settings.seed, out.parent, simulator, source.d4rl_set)
     with (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.io.files import read_json, require_format, write_json
+from gadfly.io.outputs import require_own_folder
 from gadfly.io.run_folder import holding
 from gadfly.jobs.graph import Failure, Job, run_jobs, with_needs
 from gadfly.jobs.local_pool import LocalPool
@@ -76,15 +77,9 @@ def run_sweep(
 
 
 def _require_usable(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
+    require_own_folder(out, _MARKER, "sweep's folder")
     if (out / _MARKER).exists():
         require_format(read_json(out / _MARKER), FORMAT, out / _MARKER)
-    elif others := sorted(out.glob("[!.]*")):
-        raise InputError(
-            f"{out} is not a sweep's folder and already holds {others[0].name}. "
-            "Give --out a new or empty folder."
-        )
 
 
 def _write_marker(out: Path, failures: list[Failure]) -> None:

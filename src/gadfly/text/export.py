@@ -10,6 +10,7 @@ from typing import Any
 from gadfly.errors import InputError
 from gadfly.io.delimited import looks_like_formula
 from gadfly.io.files import JsonLines, replacing
+from gadfly.io.outputs import require_free_file
 from gadfly.text.finished import FinishedAudit
 from gadfly.text.language.encoder import without_surrogates
 
@@ -30,8 +31,7 @@ def export_examples(run: str | Path, out: str | Path) -> Export:
     out = Path(out)
     if (write := _WRITERS.get(out.suffix.lower())) is None:
         raise InputError(f"--out is {out}. End its name with {', '.join(_WRITERS)}.")
-    if out.exists():
-        raise InputError(f"{out} is already there. Delete it, or choose another --out.")
+    require_free_file(out)
     records = [
         {"text": e.adversarial, "label": e.label, "original": e.original, "attack": e.attack}
         for e in FinishedAudit(Path(run)).distinct_successes

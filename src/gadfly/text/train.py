@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.io.outputs import require_folder
 from gadfly.io.weights import WEIGHTS_FILE
 from gadfly.jobs.progress import Progress, silent
 from gadfly.schema.text_settings import Columns, TrainSettings
@@ -67,8 +68,7 @@ def train_classifier(
 
 
 def _require_free(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
+    require_folder(out)
     if (out / MODEL_FILE).exists():
         raise InputError(f"{out} already holds a model. Delete it, or choose another --out.")
     if (out / WEIGHTS_FILE).exists():

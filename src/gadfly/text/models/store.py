@@ -8,6 +8,7 @@ import numpy as np
 
 from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, replacing, require_format, write_json
+from gadfly.io.outputs import require_folder
 from gadfly.io.weights import load_weights, save_weights
 from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import Classifier
@@ -19,8 +20,7 @@ _TRAINED_ON_FILE = "trained_on.npy"
 
 
 def save_classifier(classifier: Classifier, folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the model.")
+    require_folder(folder)
     with replacing(folder / _TRAINED_ON_FILE) as scratch:
         np.save(scratch, classifier.trained_on)
     write_json(

@@ -1,0 +1,46 @@
+"""The checks on an `--out`, made before the work that fills it. No user's file is replaced."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from gadfly.errors import InputError
+
+
+def require_folder(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+
+
+def require_own_folder(out: Path, marker: str, kind: str) -> None:
+    """One that is new or empty, or that has the file by which gadfly knows its own."""
+    require_folder(out)
+    if not (out / marker).exists() and (others := sorted(out.glob("[!.]*"))):
+        raise InputError(
+            f"{out} is not a {kind} and already holds {others[0].name}. "
+            "Give --out a new or empty folder."
+        )
+
+
+def require_free_file(out: Path, is_own: Callable[[Path], bool] = lambda path: False) -> None:
+    """An empty file, such as a temporary one, holds nothing to lose."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out the name of a file.")
+    if out.exists() and out.stat().st_size and not is_own(out):
+        raise InputError(f"{out} already exists. Delete it, or choose another --out.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"Cannot write in {out.parent}. Choose another --out.")
+
+
+def require_apart(out: Path, source: Path) -> None:
+    if out.exists() and out.samefile(source):
+        raise InputError(f"{out} is the input, which is never overwritten. Choose another --out.")
+    if out.resolve() in source.resolve().parents:
+        raise InputError(
+            f"{out} holds the input, which is never overwritten. Choose another --out."
+        )
+    if source.resolve() in out.resolve().parents:
+        raise InputError(
+            f"{out} is inside the input, which is never changed. Choose another --out."
+        )
