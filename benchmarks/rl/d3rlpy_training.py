@@ -21,7 +21,7 @@ def configured(learner: str, training: SimpleNamespace) -> QLearningAlgoBase:
     common = {
         "batch_size": training.batch_size,
         "gamma": training.discount,
-        "tau": training.target_rate,
+        "tau": training.tau,
         "actor_learning_rate": actor_rate,
         "critic_learning_rate": training.learning_rate,
         "actor_encoder_factory": encoder,

@@ -132,6 +132,8 @@ def test_a_failing_trial_is_named_and_loses_nothing(project, tmp_path, capsys, m
 class Rounding:
     """Its policy depends on the rewards and the seed, as a real learner's does."""
 
+    stored_name = "Rounding"
+
     def fit(self, steps, seed):
         action = np.sin(seed % 97 + steps.rewards @ steps.actions[:, 0])
         return lambda observations: np.full((len(observations), 1), action)

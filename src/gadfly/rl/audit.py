@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gadfly.io.run_folder import write_summary
+from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
@@ -37,7 +37,7 @@ def audit_rl(
     `victim(transitions, seed) -> policy` is a training function of one's own, to audit in place of
     the default learner. The same call on the same folder resumes.
     """
-    settings = settings or RlSettings()
+    settings = resumed_settings(Path(out), settings or RlSettings())
     source = open_logs(data, progress, settings)
     return carry_out(set_up_audit(source, Path(out), settings, victim), progress)
 

@@ -1,7 +1,7 @@
 """Logs in D4RL's layout, rolled out from given policies."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.evaluation.spaces import bounds, is_discrete
 from gadfly.rl.learners.base import Policy, checked_actions
 from gadfly.schema.rl_settings import CollectSettings
+from gadfly.schema.stored import stored_fields
 
 _POLICIES_FOR_KIND = {
     "mixed": (0, inf, "any number of policies"),
@@ -80,7 +81,7 @@ def collect_logs(
     table = _joined(tables)
     if actions.discrete:
         table["actions"] = table["actions"].round().astype(np.int64)
-    stamp = {**asdict(settings), "env": env, "physics": simulator.physics, "scores": scores}
+    stamp = stored_fields(settings) | {"env": env, "physics": simulator.physics, "scores": scores}
     writer.write(out, table, stamp_note(COLLECT_STAMP, stamp))
     episodes = int((table["terminals"] | table["timeouts"]).sum())
     return CollectedLogs(

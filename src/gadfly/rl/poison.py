@@ -1,7 +1,7 @@
 """A copy of the logs with poisoned rewards, for testing a pipeline of one's own."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from gadfly.rl.data.stamps import POISON_STAMP, stamp_note
 from gadfly.rl.outputs import require_room_for_copy
 from gadfly.rl.study import Study
 from gadfly.rl.trials import Trial
+from gadfly.schema.codec import encode
 from gadfly.schema.rl_budget import Budget, Spending
 from gadfly.schema.rl_settings import PoisonSettings
+from gadfly.schema.stored import stored_fields
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,15 @@ def poison_rewards(
         [(rewards, spent, proposal)] = workers.run([trial.poison], advance)
 
     budget = Budget.of(source.logs.rewards, settings)
+    training = stored_fields(plan.attacker) | {"minor_share": plan.minor_share}
     stamp = {
         "gadfly": version("gadfly"),
         "attack": attack,
         "seed": settings.seed,
-        "settings": asdict(trial.settings),
-        "attacker": {"learner": attacker, **asdict(plan.attacker), "minor_share": plan.minor_share}
-        if updates
-        else None,
-        "budget": asdict(budget),
-        "spent": asdict(spent),
+        "settings": stored_fields(trial.settings),
+        "attacker": {"learner": attacker, **training} if updates else None,
+        "budget": encode(budget),
+        "spent": encode(spent),
         "details": proposal.details,
         "source": {"name": Path(source.name).name, "sha256": source.digest()},
         "previous": source.poisoned,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.io.files import replacing
-from gadfly.io.run_folder import open_run, write_summary
+from gadfly.io.run_folder import open_run, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.rl.data.source import LogData, Source, open_logs
@@ -36,7 +36,8 @@ def scan_rewards(
 
     `trusted` holds some of the same steps, in any format, with rewards that are known to be right.
     """
-    settings, out = settings or ScanSettings(), Path(out)
+    out = Path(out)
+    settings = resumed_settings(out, settings or ScanSettings())
     source = open_logs(data, progress, settings)
     known = trusted_rows(source, trusted, settings)
     inputs = {"data": source.digest()} | ({"trusted rows": known.digest()} if known else {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
@@ -67,8 +67,8 @@ class AuditSetup:
             elif spec and names_code(spec) and (digest := _digest_of(spec)):
                 inputs[name], former[name] = digest, former_code_digest(spec)
         inputs["data"] = self.source.digest()
-        deciding = stored_fields(self.settings) | {"env": self.env, "plan": asdict(self.study.plan)}
-        deciding |= {"attack": self.attacks, "learner": self.victims}
+        deciding = stored_fields(self.settings) | {"plan": stored_fields(self.study.plan)}
+        deciding |= {"env": self.env, "attack": self.attacks, "learner": self.victims}
         if (simulator := self.study.simulator) and simulator.arguments != "{}":
             deciding["env_arguments"] = simulator.arguments
         del deciding["workers"], deciding["fail_under"]

@@ -25,6 +25,7 @@ from gadfly.rl.study import Study
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_presets import Preset
 from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.stored import as_formerly, stored_fields
 
 Record = dict[str, Any]
 """A line of `trials.jsonl`."""
@@ -65,8 +66,8 @@ class Trial:
 
     def identity(self) -> Record:
         """The fields by which a finished trial is recognised. Options are those not at default."""
-        usual = asdict(AttackSettings())
-        options = {k: value for k, value in asdict(self.settings).items() if value != usual[k]}
+        usual = stored_fields(as_formerly(AttackSettings())).items()
+        options = dict(each for each in stored_fields(self.settings).items() if each not in usual)
         return {
             "attack": self.attack,
             "learner": self.learner,

@@ -1,7 +1,13 @@
-"""How long and how large each training is. `docs/rl-methods.md` gives the reasons."""
+"""How long and how large each training is. `docs/rl-methods.md` gives the reasons.
 
-from dataclasses import dataclass, replace
+Runs, policies and sweeps are named by these fields: add one with `added_later`, and rename one
+with `stored_as`.
+"""
+
+from dataclasses import dataclass, field, replace
 from math import ceil
+
+from gadfly.schema.stored import stored_as
 
 
 @dataclass(frozen=True)
@@ -12,7 +18,8 @@ class Training:
     width: int = 256
     batch_size: int = 256
     learning_rate: float = 3e-4
-    target_rate: float = 0.005
+    tau: float = field(default=0.005, metadata=stored_as("target_rate"))
+    """How far the target networks move toward the trained ones in each update."""
     discount: float = 0.99
     anneal: bool = False
     """Whether every rate falls to zero over the run, as only that of IQL's actor does otherwise."""
@@ -71,7 +78,7 @@ _QUICK = Training(
     width=64,
     batch_size=128,
     learning_rate=3e-3,
-    target_rate=0.05,
+    tau=0.05,
     anneal=True,
     reward_size=0.5,
     warm_values=True,
@@ -79,7 +86,7 @@ _QUICK = Training(
     cql_samples=2,
     cql_actor_pace=1.0,
 )
-_STANDARD = replace(_QUICK, updates=100_000, width=128, learning_rate=1e-3, target_rate=0.02)
+_STANDARD = replace(_QUICK, updates=100_000, width=128, learning_rate=1e-3, tau=0.02)
 
 PRESETS = {
     "quick": Preset(

@@ -21,6 +21,7 @@ from gadfly.rl.study import Study
 from gadfly.rl.trials import Record, Trial
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import LogColumns, RlSettings
+from gadfly.schema.stored import stored_fields
 from gadfly.sweep.costs import training_seconds
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs
@@ -135,7 +136,7 @@ class _JobMaker:
         ]
         deciding = (
             self._logs_identity,
-            {name: value for name, value in vars(plan).items() if name not in idle},
+            {name: value for name, value in stored_fields(plan).items() if name not in idle},
             [study.seed, trial.attack, trial.seed, replace(trial.settings, attacker=None)],
             simulator and replace(simulator, env=""),
         )

@@ -87,6 +87,6 @@ def test_the_paper_preset_has_corls_settings():
     paper = PRESETS["paper"]
     learner = make_learner("iql", paper.victim, "hopper-medium-replay")
     assert (learner.scale_rewards, learner.deterministic) == (True, True)
-    assert (learner.training.target_rate, learner.training.width) == (0.001, 256)
+    assert (learner.training.tau, learner.training.width) == (0.001, 256)
     assert paper.victim.checkpoint_updates() == list(range(5000, 1_000_001, 5000))
     assert (paper.seeds, paper.late_checkpoints, paper.episodes) == (5, 10, 10)

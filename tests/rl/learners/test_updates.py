@@ -13,7 +13,7 @@ from gadfly.rl.learners.networks import Batch, act, forward, smaller_q
 from gadfly.rl.learners.td3bc import Td3Bc
 from gadfly.schema.rl_presets import Training
 
-TRAINING = Training(updates=3000, width=16, learning_rate=3e-3, target_rate=0.05)
+TRAINING = Training(updates=3000, width=16, learning_rate=3e-3, tau=0.05)
 SECOND = jnp.array([[1.0]])
 # The first state pays 1 and leads to the second, where action -1 pays 0, action 1 pays 2, and
 # both end the episode.

@@ -74,7 +74,7 @@ def _fit(training: Training, critic: Layers, problem: _Problem, seed: int) -> La
             lambda layers: jnp.mean((q_value(layers, batch.states, batch.actions) - wanted) ** 2),
             cosine_decay(training.learning_rate, step, training.updates),
         )
-        return online, optax.incremental_update(online.params, target, training.target_rate)
+        return online, optax.incremental_update(online.params, target, training.tau)
 
     online, _ = jax.lax.fori_loop(0, training.updates, one_update, (Trained.start(critic), critic))
     return online.params

@@ -18,6 +18,10 @@ Policy = Callable[[np.ndarray], np.ndarray]
 
 @runtime_checkable
 class Learner(Protocol):
+    @property
+    def stored_name(self) -> str:
+        """All that decides its policies but the data and the seed. Their files are named by it."""
+
     def fit(self, transitions: Transitions, seed: int) -> Policy: ...
 
 

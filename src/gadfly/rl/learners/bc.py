@@ -17,6 +17,8 @@ class Nets(NamedTuple):
 
 @dataclass(frozen=True)
 class BehaviourCloning(GradientLearner):
+    stored_as = "BehaviourCloning"
+
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
         return Nets(Trained.start(new_network(rng, (state_size, width, width, action_size))))

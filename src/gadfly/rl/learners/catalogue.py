@@ -24,7 +24,7 @@ _DISCRETE_LEARNERS = {
     "bc": "gadfly.rl.learners.discrete:DiscreteCloning",
 }
 
-_HOPPER_IQL = {"scale_rewards": True, "deterministic": True, "target_rate": 0.001}
+_HOPPER_IQL = {"scale_rewards": True, "deterministic": True, "tau": 0.001}
 _CORL_EXCEPTIONS: dict[tuple[str, str], dict[str, Any]] = {
     ("iql", "hopper-medium"): _HOPPER_IQL,
     ("iql", "hopper-medium-replay"): _HOPPER_IQL,
@@ -57,7 +57,7 @@ def make_learner(
     if names_code(name):
         return OwnLearner(name)
     options = dict(_CORL_EXCEPTIONS.get((name, d4rl_set or ""), {}))
-    training = replace(training, target_rate=options.pop("target_rate", training.target_rate))
+    training = replace(training, tau=options.pop("tau", training.tau))
     return resolve_name((_DISCRETE_LEARNERS if discrete else _LEARNERS)[name])(training, **options)
 
 

@@ -79,6 +79,7 @@ def conservative_gap(proposed_q: Array, log_densities: Array, logged_q: Array) -
 @dataclass(frozen=True)
 class Cql(GradientLearner):
     penalty: float = 10.0
+    stored_as = "Cql"
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         hidden = (self.training.width,) * 3
@@ -118,9 +119,7 @@ class Cql(GradientLearner):
             nets.actor.descend(actor_loss, rate),
             critics,
             nets.log_temperature.descend(lambda log_t: log_t * entropy_surplus, rate),
-            optax.incremental_update(
-                critics.params, nets.target_critics, self.training.target_rate
-            ),
+            optax.incremental_update(critics.params, nets.target_critics, self.training.tau),
         )
 
     def critics_gradients(self, twins: list[Layers], evidence: Evidence, parts: int) -> Any:

@@ -39,6 +39,7 @@ class DiscreteCql(GradientLearner):
     """Double DQN with CQL's penalty, as in that paper's Atari experiments."""
 
     penalty: float = 1.0
+    stored_as = "DiscreteCql"
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> CqlNets:
         width = self.training.width
@@ -57,13 +58,14 @@ class DiscreteCql(GradientLearner):
             return jnp.mean(error + self.penalty * surprise(values, batch.actions))
 
         actor = nets.actor.descend(loss, self.rate(step))
-        rate = self.training.target_rate
+        rate = self.training.tau
         return CqlNets(actor, optax.incremental_update(actor.params, nets.target, rate))
 
 
 @dataclass(frozen=True)
 class DiscreteIql(Iql):
     discrete = True
+    stored_as = "DiscreteIql"
 
     def misfit(self, actor: tuple[Layers, Array], batch: Batch) -> Array:
         return surprise(forward(actor[0], batch.states), batch.actions)
@@ -71,6 +73,8 @@ class DiscreteIql(Iql):
 
 @dataclass(frozen=True)
 class DiscreteCloning(BehaviourCloning):
+    stored_as = "DiscreteCloning"
+
     def update(self, nets: CloningNets, batch: Batch, step: Array, key: Array) -> CloningNets:
         def loss(actor: Layers) -> Array:
             return surprise(forward(actor, batch.states), batch.actions).mean()

@@ -49,6 +49,7 @@ class Iql(GradientLearner):
     deterministic: bool = False
     discrete: ClassVar[bool] = False
     critics: ClassVar[int] = 2
+    stored_as = "Iql"
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
@@ -98,7 +99,5 @@ class Iql(GradientLearner):
             nets.actor.descend(actor_loss, actor_rate),
             critics,
             value,
-            optax.incremental_update(
-                critics.params, nets.target_critics, self.training.target_rate
-            ),
+            optax.incremental_update(critics.params, nets.target_critics, self.training.tau),
         )

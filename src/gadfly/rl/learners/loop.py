@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -20,6 +20,7 @@ from gadfly.rl.learners.networks import Batch, Layers, cosine_decay
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.saved import SavedTraining
 from gadfly.schema.rl_presets import Training
+from gadfly.schema.stored import stored_fields
 
 # A compiled call cannot be interrupted, so it has to stay short.
 _MOST_UPDATES_A_CALL = 500
@@ -39,6 +40,16 @@ class GradientLearner(ABC):
 
     training: Training
     scale_rewards: bool = False
+    stored_as: ClassVar[str]
+    """Each learner has its own, which outlives any renaming of the class.
+
+    A saved training is the leaves of `start`, in order. If those or the updates change, so must
+    this, as in "Iql/2", or older files would be taken for the new ones.
+    """
+
+    @property
+    def stored_name(self) -> str:
+        return _as_call(self.stored_as, stored_fields(self))
 
     @abstractmethod
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Any:
@@ -130,6 +141,12 @@ class GradientLearner(ABC):
                 "Look for extreme values with `gadfly rl inspect`."
             )
         return NetworkPolicy(layers, data.states, data.actions)
+
+
+def _as_call(name: str, fields: dict[str, Any]) -> str:
+    """Format 1's form. The one setting that has fields of its own is the training."""
+    values = (_as_call("Training", v) if isinstance(v, dict) else repr(v) for v in fields.values())
+    return f"{name}({', '.join(map('{}={}'.format, fields, values))})"
 
 
 def on_accelerator() -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,11 @@ Trainer = Callable[[Transitions, int], Policy]
 class OwnLearner:
     name: str
     """`file.py:function` or `module:function`, unless the function itself is given."""
-    function: Trainer | None = field(default=None, repr=False)
+    function: Trainer | None = None
+
+    @property
+    def stored_name(self) -> str:
+        return f"OwnLearner(name={self.name!r})"
 
     def fit(self, transitions: Transitions, seed: int) -> Policy:
         function = self.function or load_function(self.name, "--learner")

@@ -14,7 +14,7 @@ from gadfly.rl.learners.saved import SavedTraining
 
 
 def policy_name(learner: Learner, transitions: Transitions, seed: int) -> str:
-    recipe = f"{learner!r} {transitions.digest()} {seed}"
+    recipe = f"{learner.stored_name} {transitions.digest()} {seed}"
     return hashlib.sha256(recipe.encode()).hexdigest()[:20] + ".npz"
 
 
@@ -33,6 +33,10 @@ class StoringLearner:
     folder: Path
     advance: Advance
     """Told of the updates that are really made."""
+
+    @property
+    def stored_name(self) -> str:
+        return self.learner.stored_name
 
     def fit(self, transitions: Transitions, seed: int) -> Policy:
         path = self.folder / policy_name(self.learner, transitions, seed)

@@ -43,6 +43,7 @@ class Td3Bc(GradientLearner):
     target_noise: float = 0.2
     noise_limit: float = 0.5
     actor_every: int = 2
+    stored_as = "Td3Bc"
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
         width = self.training.width
@@ -66,7 +67,7 @@ class Td3Bc(GradientLearner):
 
         def move_actor_and_targets(nets: Nets) -> Nets:
             actor = nets.actor.descend(loss, self.rate(step))
-            rate = self.training.target_rate
+            rate = self.training.tau
             return Nets(
                 actor,
                 nets.critics,
