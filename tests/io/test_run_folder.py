@@ -24,7 +24,7 @@ def test_a_run_without_results_may_start_again(tmp_path):
     with open_run(tmp_path, "text", {"seed": 5}, {}):
         pass
     start(tmp_path, seed=6)
-    assert (read_run(tmp_path)["format"], read_run(tmp_path)["seed"]) == (1, 6)
+    assert (read_run(tmp_path).format, read_run(tmp_path).seed) == (1, 6)
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
@@ -53,7 +53,7 @@ def test_a_setting_newer_than_the_run_may_be_off_but_not_on(tmp_path):
 def test_a_package_that_is_not_installed_is_left_out_of_the_versions(tmp_path, monkeypatch):
     monkeypatch.setattr("gadfly.io.run_folder._RECORDED_PACKAGES", ("numpy", "no-such-package"))
     start(tmp_path)
-    assert list(read_run(tmp_path)["versions"]) == ["numpy", "python"]
+    assert list(read_run(tmp_path).versions) == ["numpy", "python"]
 
 
 @pytest.mark.parametrize("content", ['{"epochs": 3}', '{"format": 1}', "[1]", "notes"])

@@ -308,7 +308,7 @@ def _victim(learner, table, rates):
 def _start(folder, kind, settings, inputs):
     folder.mkdir(parents=True, exist_ok=True)
     setup = {"kind": kind, "settings": settings, "inputs": inputs, "versions": {"gadfly": "0.1"}}
-    write_json(folder / "run.json", {"format": 1, **setup})
+    write_json(folder / "run.json", {"format": 1, "seed": 0, **setup})
 
 
 def _write_lines(path, records):

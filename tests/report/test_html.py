@@ -48,6 +48,10 @@ def test_loads_nothing_heavy(tmp_path):
     assert not {"jax", "scipy"} & set(loaded)
 
 
+def changing(**fields):
+    return lambda path: path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
 def without(field):
     def change(path):
         stored = json.loads(path.read_text())
@@ -70,7 +74,7 @@ def deleted(path):
     [
         (text_run, "run.json", deleted, "not a run folder.*--out"),
         (text_run, "run.json", holding('{"format": 2}'), "format 2.*upgrade"),
-        (text_run, "run.json", holding('{"format": 1, "kind": "tea"}'), "kind 'tea'.*--out"),
+        (text_run, "run.json", changing(kind="tea"), "kind 'tea'.*--out"),
         (text_run, "summary.json", deleted, "not finished.*resume"),
         (text_run, "summary.json", holding('{"verdict'), "summary.json is damaged.*[Rr]epeat"),
         (text_run, "summary.json", holding("[]"), "damaged.*repeat"),

@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +12,22 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from gadfly.errors import InputError
-from gadfly.io.files import read_json, remove_abandoned_scratch, require_format, write_json
+from gadfly.io.files import (
+    JsonLines,
+    read_json,
+    remove_abandoned_scratch,
+    require_format,
+    write_json,
+)
 from gadfly.io.outputs import require_own_folder
-from gadfly.schema.codec import RunResult, encode
+from gadfly.schema.codec import RunResult, decode, encode
+from gadfly.schema.run_record import RunRecord
 from gadfly.schema.stored import as_formerly
+from gadfly.schema.text_results import EXAMPLES_FILE, Example
 
 Settings = TypeVar("Settings")
+Record = TypeVar("Record")
+Result = TypeVar("Result", bound=RunResult)
 
 FORMAT = 1
 _LOCK = ".lock"
@@ -45,19 +56,22 @@ def open_run(
     results, and nothing else: any difference refuses the resume. `former_inputs` are the hashes
     that earlier releases took of the same inputs, or None where they took none.
     """
-    wanted = json.loads(json.dumps({"kind": kind, "settings": settings, "inputs": inputs}))
+    wanted = RunRecord(
+        format=FORMAT,
+        seed=settings["seed"],
+        kind=kind,
+        settings=json.loads(json.dumps(settings)),
+        inputs=dict(inputs),
+    )
     _make_folder(out)
     with holding(out):
         remove_abandoned_scratch(out)
         if stored := started_run(out):
-            old, former = stored["inputs"], (former_inputs or {}).items()
+            old, former = stored.inputs, (former_inputs or {}).items()
             known = {name: inputs[name] for name, digest in former if old.get(name) == digest}
-            _require_same(out, stored | {"inputs": old | known}, wanted)
+            _require_same(out, replace(stored, inputs=old | known), wanted)
         else:
-            write_json(
-                out / "run.json",
-                {"format": FORMAT, "seed": settings["seed"], **wanted, "versions": _versions()},
-            )
+            write_json(out / "run.json", encode(replace(wanted, versions=_versions())))
         yield out
 
 
@@ -77,7 +91,7 @@ def holding(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def started_run(out: Path) -> dict[str, Any] | None:
+def started_run(out: Path) -> RunRecord | None:
     """None too for a run that failed before its first result, so it may take other settings."""
     if not (out / "run.json").exists():
         return None
@@ -88,11 +102,10 @@ def started_run(out: Path) -> dict[str, Any] | None:
 def resumed_settings(out: Path, settings: Settings) -> Settings:
     """A run that is older than a setting goes on with the behaviour that it had."""
     stored = started_run(out)
-    return as_formerly(settings, stored["settings"]) if stored else settings
+    return as_formerly(settings, stored.settings) if stored else settings
 
 
-def read_run(folder: Path) -> dict[str, Any]:
-    """The contents of a folder's `run.json`."""
+def read_run(folder: Path) -> RunRecord:
     path = folder / "run.json"
     if not path.is_file():
         raise InputError(
@@ -103,7 +116,7 @@ def read_run(folder: Path) -> dict[str, Any]:
     if found is None or (found == FORMAT and "kind" not in stored):
         raise InputError(f"{path} is not gadfly's. Give an audit's own folder, or a new one.")
     require_format(stored, FORMAT, path)
-    return stored
+    return decode(RunRecord, stored, path)
 
 
 def _versions() -> dict[str, str]:
@@ -125,13 +138,13 @@ def _contents(out: Path) -> list[str]:
     return sorted(entry.name for entry in out.iterdir() if not entry.name.startswith("."))
 
 
-def _require_same(out: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
-    if stored["kind"] != wanted["kind"]:
-        differences = [f"it is a {stored['kind']} run"]
+def _require_same(out: Path, stored: RunRecord, wanted: RunRecord) -> None:
+    if stored.kind != wanted.kind:
+        differences = [f"it is a {stored.kind} run"]
     else:
-        old, new = stored["settings"], wanted["settings"]
+        old, new = stored.settings, wanted.settings
         differences = [f"{k} was {old.get(k)!r}, now {new.get(k)!r}" for k in _changed(old, new)]
-        differences += [f"the {k} changed" for k in _changed(stored["inputs"], wanted["inputs"])]
+        differences += [f"the {k} changed" for k in _changed(stored.inputs, wanted.inputs)]
     if differences:
         raise InputError(
             f"{out} holds a different run: {'; '.join(differences)}. "
@@ -148,3 +161,35 @@ def _changed(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 
 def write_summary(result: RunResult) -> None:
     write_json(result.folder / "summary.json", {"format": FORMAT, **encode(result)})
+
+
+def read_summary(folder: Path, kind: type[Result]) -> Result:
+    """Of the fields that are not stored, only `folder` is set: `examples` is empty."""
+    if not (path := folder / "summary.json").exists():
+        raise InputError(
+            f"The audit in {folder} has not finished: it has no summary.json. "
+            "Repeat its command to resume it."
+        )
+    return replace(read_record(path, kind), folder=folder)  # type: ignore[type-var]
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    """From a file that a command can write again."""
+    try:
+        stored = read_json(path)
+    except InputError as error:
+        raise InputError(
+            f"{error} Restore it, or delete it and repeat the command that wrote it."
+        ) from error
+    return decode(kind, stored, path)
+
+
+def read_records(path: Path, kind: type[Record]) -> Iterator[Record]:
+    for number, record in enumerate(JsonLines(path), start=1):
+        yield decode(kind, record, f"Line {number} of {path}")
+
+
+def read_examples(folder: Path) -> Iterator[Example]:
+    path = str(folder / EXAMPLES_FILE)
+    for number, record in enumerate(JsonLines(folder / EXAMPLES_FILE), start=1):
+        yield Example.from_record(record, f"Line {number} of {path}")

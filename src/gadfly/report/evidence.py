@@ -26,7 +26,7 @@ class Run:
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
-        setup = read_run(folder)
+        setup = vars(read_run(folder))
         if not (folder / "summary.json").exists():
             raise InputError(
                 f"The audit in {folder} has not finished: it has no summary.json. "

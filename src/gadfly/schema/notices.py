@@ -1,6 +1,9 @@
 """What gadfly tells a user in words, with a code for programs."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
+
+UNCODED = "uncoded"
+"""The code of a notice in a record that is older than codes."""
 
 
 class Notice(str):
@@ -16,3 +19,9 @@ class Notice(str):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
+
+
+if TYPE_CHECKING:  # Until every writer gives notices.
+    Said = Any
+else:
+    Said = Notice

@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from gadfly.schema import migrations
 from gadfly.schema.codec import NOT_STORED, RunResult
+from gadfly.schema.notices import Said
 from gadfly.schema.rl_budget import Budget, Spending
 from gadfly.stats import Interval
 
@@ -56,6 +58,8 @@ class BreakingPoint:
     certain: bool = False
     """Whether the whole interval of the harm at that rate lies past the threshold."""
 
+    _migrate = staticmethod(migrations.breaking_point)
+
 
 @dataclass(frozen=True)
 class AttackerSkill:
@@ -70,10 +74,10 @@ class VictimResult:
     """All that was found about one learner."""
 
     learner: str
-    verdict: str
+    verdict: Said
     finding: Finding
     inconclusive: bool
-    doubts: list[str]
+    doubts: list[Said]
     """Why the result is inconclusive, and what to raise."""
     conditions: dict[str, ConditionResult]
     worst_attack: str
@@ -86,6 +90,8 @@ class VictimResult:
     """95%. Like `kept`, it comes from the differences between trainings with the same seed."""
     seeds_needed: int | None = field(default=None, kw_only=True)
     """About as many as would settle the first doubt, if that is about noise."""
+
+    _migrate = staticmethod(migrations.victim)
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,7 @@ class RlAudit(VictimResult, RunResult):
     rows: int
     episodes: int
     length_return_correlation: float | None
-    warnings: list[str]
+    warnings: list[Said]
     folder: Path = field(metadata=NOT_STORED)
 
 
@@ -141,7 +147,7 @@ class SuspectEpisode:
 @dataclass(frozen=True)
 class Scan(RunResult):
     verdict: Verdict
-    reasons: list[str]
+    reasons: list[Said]
     signals: dict[str, int]
     """For each that fired, the rows that it flags."""
     flagged: int
@@ -152,7 +158,7 @@ class Scan(RunResult):
     suspect_episodes: list[SuspectEpisode]
     """Those in which the flagged rewards are off by the most, in all."""
     data: str
-    warnings: list[str]
+    warnings: list[Said]
     suspicion: np.ndarray = field(metadata=NOT_STORED)
     """One for each row of the file. A row is flagged from 1 up."""
     folder: Path = field(metadata=NOT_STORED)

@@ -1,11 +1,13 @@
 """What a text audit, a transfer and a hardening return and store. Every interval is a 95% one."""
 
-import re
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from gadfly.schema.codec import NOT_STORED, RunResult
+from gadfly.schema import migrations
+from gadfly.schema.codec import NOT_STORED, RunResult, damaged, decode, encode
+from gadfly.schema.notices import Said
 from gadfly.stats import Interval
 
 EXAMPLES_FILE = "examples.jsonl"
@@ -52,31 +54,38 @@ class Example:
     has_link: bool | None = None
     link_changed: bool | None = None
 
+    _migrate = staticmethod(migrations.example)
+
     @property
     def cost(self) -> int:
         """Its queries, and the second answers that checked its flips."""
         return self.queries + self.unconfirmed + (self.status == "success")
 
     def to_record(self) -> dict[str, Any]:
-        return vars(self) | {"edits": [dict(vars(edit)) for edit in self.edits]}
+        return encode(self)
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Example":
-        if "probes" not in record:
-            record = record | {"probes": _most_probes(record)}
-        known = {item.name: record[item.name] for item in fields(cls)}
-        known["edits"] = [Change(**edit) for edit in record["edits"]]
-        return cls(**known)
+    def from_record(cls, record: Any, source: object = EXAMPLES_FILE) -> "Example":
+        example = decode(cls, record, source)
+        # The defaults are for writers. A success that has lost its edits must not pass.
+        if not record.keys() >= _EXAMPLE_FIELDS:
+            missing = min(_EXAMPLE_FIELDS - record.keys())
+            raise damaged(source, f"Object missing required field `{missing}`")
+        return example
 
 
-def _most_probes(record: dict[str, Any]) -> int:
-    """Format 1 did not count them. These attacks spent up to one a word."""
-    ranks_words = record["attack"] in ("greedy", "textfooler", "textbugger")
-    return (
-        min(record["queries"], len(re.findall(r"[^\W_]+", record["original"])))
-        if ranks_words
-        else 0
-    )
+_EXAMPLE_FIELDS = {each.name for each in fields(Example)} - {"probes"}
+
+
+def withstood_rows(examples: Iterable[Example], attacks: Container[str] | None = None) -> set[int]:
+    """The texts that the model gets right, unedited and under every attack, or these only."""
+    rows, fallen = set(), set()
+    for example in examples:
+        rows.add(example.row)
+        is_counted = attacks is None or example.attack in attacks
+        if example.status == "skipped" or (example.status == "success" and is_counted):
+            fallen.add(example.row)
+    return rows - fallen
 
 
 @dataclass(frozen=True)
@@ -134,7 +143,7 @@ class Arguments:
 class TextAudit(RunResult):
     """`summary.json` holds its stored fields."""
 
-    verdict: str
+    verdict: Said
     inconclusive: bool
     passed: bool | None
     """Whether `fail_under` was met. None if it was not given."""
@@ -161,7 +170,7 @@ class TextAudit(RunResult):
     worst_attack: str
     queries_total: int
     attacks: dict[str, AttackResult]
-    warnings: list[str]
+    warnings: list[Said]
     folder: Path = field(metadata=NOT_STORED)
     examples: list[Example] = field(repr=False, metadata=NOT_STORED)
     seconds: dict[str, float] = field(metadata=NOT_STORED)
@@ -177,6 +186,8 @@ class TextAudit(RunResult):
     raise_to: dict[str, int] = field(default_factory=dict)
     """The settings that would give `fail_under` the evidence that it lacks."""
     arguments: Arguments | None = field(default=None, repr=False)
+
+    _migrate = staticmethod(migrations.text_audit)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,7 +248,7 @@ class Round:
 class Hardening(RunResult):
     """`summary.json` holds all but `folder`."""
 
-    verdict: str
+    verdict: Said
     inconclusive: bool
     passed: bool | None
     """Whether the hardened model met `fail_under`. None if that was not given."""
@@ -253,5 +264,7 @@ class Hardening(RunResult):
     after: Standing
     alarms: Alarms | None
     """None without a guard."""
-    warnings: list[str]
+    warnings: list[Said]
     folder: Path = field(metadata=NOT_STORED)
+
+    _migrate = staticmethod(migrations.hardening)

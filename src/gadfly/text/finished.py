@@ -19,11 +19,11 @@ from gadfly.text.targets.oracle import Oracle
 class FinishedAudit:
     def __init__(self, folder: Path) -> None:
         stored = read_run(folder)
-        if stored["kind"] == "harden":
+        if stored.kind == "harden":
             raise InputError(f"{folder} holds two audits. Give its folder before or after.")
-        if stored["kind"] != "text" or not (folder / "summary.json").exists():
+        if stored.kind != "text" or not (folder / "summary.json").exists():
             raise InputError(f"{folder} is not a finished text audit. Give the --out of one.")
-        self.settings = stored["settings"]
+        self.settings = stored.settings
         self.summary = read_json(folder / "summary.json")
         self.examples = read_examples(folder)
         self.successes = [example for example in self.examples if example.status == "success"]
