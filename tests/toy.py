@@ -6,23 +6,23 @@ import re
 import numpy as np
 
 from gadfly.schema.text_settings import TextSettings
-from gadfly.text.attacks.arena import Arena
+from gadfly.text.attacks.arena import AttackContext
 from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.constraints.rulebook import Constraints
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.target import Target
-from gadfly.text.transformations.operations import Repertoire, table_one
+from gadfly.text.transformations.operations import Transformations, table_one
 
 LABELS = ("neg", "pos")
 WEIGHTS = {"superb": 3, "lovely": 3, "charming": 3, "dreadful": -3, "boring": -3, "clumsy": -3}
 WEIGHTS |= {"decent": 1, "slow": -1}
 FILLER = "plot actors camera evening music scenes story ending theatre costumes dialogue".split()
 FILLER += "summer village winter garden letter brother journey kitchen morning window".split()
-REPERTOIRE = Repertoire(table_one(Lexicon()), 4)
+TRANSFORMATIONS = Transformations(table_one(Lexicon()), 4)
 
 
 class Model:
@@ -63,15 +63,17 @@ def write_csv(path, records, header=("text", "label")):
 
 def oracle(model=None, labels=LABELS, journal=None, **settings):
     return Oracle(
-        Caller(Target(model or Model(), "", ""), labels, TextSettings(**settings)), journal
+        AnswerParser(Target(model or Model(), "", ""), labels, TextSettings(**settings)), journal
     )
 
 
-def arena(model=None, limits="default", labels=LABELS, **settings):
-    rulebook = Rulebook(PROFILES[limits])
-    return Arena(oracle(model, labels), Decision(labels), rulebook, TextSettings(**settings))
+def context(model=None, limits="default", labels=LABELS, **settings):
+    constraints = Constraints(PROFILES[limits])
+    return AttackContext(
+        oracle(model, labels), Decision(labels), constraints, TextSettings(**settings)
+    )
 
 
 def case(text, label="pos", where=None):
-    where = where or arena()
+    where = where or context()
     return where.case(where.score([Row(0, text, label)])[0])

@@ -11,7 +11,7 @@ from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop
 from gadfly import TextSettings, audit_text
 from gadfly.io.files import JsonLines
 from gadfly.schema.text_results import Example
-from gadfly.text.attacks.attack import Attack, Lessons
+from gadfly.text.attacks.attack import Attack, TrainingData
 from gadfly.text.attacks.store import load_policy, policy_folder
 from gadfly.text.targets.oracle import Meter
 
@@ -76,13 +76,15 @@ def _measure(cell: Cell, seed: int, workshop: Workshop) -> dict[str, Any]:
     policy = load_policy(policy_folder(run, "reinforcebug")).policy
     # The actor's last layer starts at zero, so this is the policy before PPO's first update.
     untrained = {name: 0 * a for name, a in policy.weights.items() if name.startswith("actor.")}
-    no_lessons = Lessons([], rerun.arena, Meter(rerun.arena.oracle), np.random.default_rng(seed))
+    no_training_data = TrainingData(
+        [], rerun.context, Meter(rerun.context.oracle), np.random.default_rng(seed)
+    )
     others: dict[str, Attack] = {
         "ridge": RidgeRanking(
-            rerun.arena.score(rerun.plan.lessons_of(learner)), learner.repertoire
+            rerun.context.score(rerun.plan.training_rows(learner)), learner.transformations
         ),
         "no PPO": learner.adopt(replace(policy, weights=policy.weights | untrained)),
-        "no learning": learner.adopt(learner.learn(no_lessons)),
+        "no learning": learner.adopt(learner.learn(no_training_data)),
     }
     examples = audit.examples
     examples += rerun.attack(others, rerun.plan.parts.testing, SMALL_BUDGET, "others").examples

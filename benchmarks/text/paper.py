@@ -12,7 +12,7 @@ from gadfly.io.files import read_json, write_json
 from gadfly.text.attacks.store import find_policy, load_policy
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.constraints.rulebook import Constraints
 from gadfly.text.data.corpus import Row
 from gadfly.text.data.reading import read_corpus
 from gadfly.text.data.splitting import interleaved
@@ -118,9 +118,9 @@ def _attack(
 
 
 def _describe(rows: tuple[Row, ...]) -> dict[str, float]:
-    rulebook = Rulebook(PROFILES["open"])
+    constraints = Constraints(PROFILES["open"])
     sample = interleaved(rows, 0, "errors")[:_SAMPLE_FOR_ERRORS]
-    documents = [Document(row.text, rulebook) for row in sample]
+    documents = [Document(row.text, constraints) for row in sample]
     return {
         "train": sum(row.split == "train" for row in rows),
         "test": sum(row.split == "test" for row in rows),

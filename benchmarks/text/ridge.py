@@ -11,9 +11,9 @@ from sklearn.preprocessing import normalize
 
 from gadfly.text.attacks.arena import Case, Scored
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import Climb
+from gadfly.text.attacks.climbing import GreedySearch
 from gadfly.text.transformations.edit import apply_edits
-from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.operations import Transformations
 
 _CONTEXT = 40
 
@@ -21,8 +21,8 @@ _CONTEXT = 40
 class RidgeRanking:
     """Tries the edits in that order, one a query, and keeps each that helps."""
 
-    def __init__(self, scored: Sequence[Scored], repertoire: Repertoire) -> None:
-        self._repertoire = repertoire
+    def __init__(self, scored: Sequence[Scored], transformations: Transformations) -> None:
+        self._transformations = transformations
         # Unscaled, so that an edit's effect can be read from the words around it.
         self._terms = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, norm=None)
         features = normalize(self._terms.fit_transform([item.row.text for item in scored]))
@@ -32,8 +32,8 @@ class RidgeRanking:
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         document, text = case.document, case.row.text
-        offers = document.edits_by_word(self._repertoire)
-        edits = [edit for own in offers.values() for edit in own]
+        offered = document.edits_by_word(self._transformations)
+        edits = [edit for own in offered.values() for edit in own]
         if not edits:
             return
         windows = [(max(edit.start - _CONTEXT, 0), edit.end + _CONTEXT) for edit in edits]
@@ -41,14 +41,14 @@ class RidgeRanking:
         new = self._terms.transform(
             [apply_edits(text, [edit], *span) for edit, span in zip(edits, windows, strict=True)]
         )
-        holder, challenger = case.contest(case.original)
+        holder, challenger = case.goal(case.original)
         gains = (new - old) @ (self._weights[challenger] - self._weights[holder])
         # Each word's best edit comes before any word's second, as most of a word's typos tie.
         ranked = [edits[index] for index in np.argsort(-gains, kind="stable")]
         counters = defaultdict(count)
         turns = [next(counters[edit.position]) for edit in ranked]
-        climb = Climb(case)
+        search = GreedySearch(case)
         for index in np.argsort(turns, kind="stable"):
-            yield from climb.keep_best([ranked[index]])
-            if climb.is_full:
+            yield from search.keep_best([ranked[index]])
+            if search.is_full:
                 return

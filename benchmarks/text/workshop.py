@@ -7,13 +7,13 @@ from pathlib import Path
 
 from gadfly import TextSettings, TrainSettings, train_classifier
 from gadfly.jobs.progress import silent
-from gadfly.text.attacks.arena import Arena
+from gadfly.text.attacks.arena import AttackContext
 from gadfly.text.attacks.attack import Attack
 from gadfly.text.data.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
-from gadfly.text.run.campaign import Campaign, Evidence
+from gadfly.text.run.campaign import Evidence, Runner
 from gadfly.text.run.plan import make_plan
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.oracle import Oracle
 
 NO_BUDGET = 10**9
@@ -49,16 +49,16 @@ class Rerun:
         self._run = run
 
     @cached_property
-    def arena(self) -> Arena:
+    def context(self) -> AttackContext:
         plan = self.plan
-        caller = Caller(plan.target, plan.decision.labels, plan.settings)
-        oracle = Oracle(caller, self._run / "answers.jsonl")
-        return Arena(oracle, plan.decision, plan.rulebook, plan.settings)
+        parser = AnswerParser(plan.target, plan.decision.labels, plan.settings)
+        oracle = Oracle(parser, self._run / "answers.jsonl")
+        return AttackContext(oracle, plan.decision, plan.constraints, plan.settings)
 
     def attack(
         self, attacks: dict[str, Attack], rows: list[Row], budget: int, name: str
     ) -> Evidence:
         out = self._run.with_name(f"{self._run.name}-{name}")
         out.mkdir(exist_ok=True)
-        arena = replace(self.arena, settings=replace(self.plan.settings, budget=budget))
-        return Campaign(attacks, arena, self.arena.oracle.ask_again, out).run(rows, inf, silent)
+        context = replace(self.context, settings=replace(self.plan.settings, budget=budget))
+        return Runner(attacks, context, self.context.oracle.ask_again, out).run(rows, inf, silent)

@@ -18,12 +18,12 @@ from gadfly import TargetError, TextSettings, audit_text
 from gadfly.schema.text_results import Example
 from gadfly.text.attacks.arena import Scored
 from gadfly.text.attacks.controls import Random
-from gadfly.text.run import crew, jobs
-from gadfly.text.run.crew import Crew
-from gadfly.text.run.jobs import Job, Workbench, share_out
+from gadfly.text.run import jobs, pool
+from gadfly.text.run.crew import WorkerPool
+from gadfly.text.run.jobs import ChunkContext, Job, share_out
 
 
-class PatientCrew(Crew):
+class PatientCrew(WorkerPool):
     """Waits for its workers, which a run this small would otherwise finish without."""
 
     def _hire(self):
@@ -49,8 +49,8 @@ def test_results_and_the_models_batches_do_not_depend_on_the_workers(tmp_path, m
     monkeypatch.setattr("gadfly.text.run.campaign.Crew", PatientCrew)
     monkeypatch.setattr(jobs, "SIDE_BY_SIDE", 5)
     sent_away = []
-    guarded = crew._guarded
-    monkeypatch.setattr(crew, "_guarded", lambda *call: sent_away.extend(call) or guarded(*call))
+    guarded = pool._guarded
+    monkeypatch.setattr(pool, "_guarded", lambda *call: sent_away.extend(call) or guarded(*call))
     data = toy.write_csv(tmp_path / "texts.csv", toy.rows(60))
     models = {workers: LockedModel() for workers in (1, 2)}
     for workers, model in models.items():
@@ -85,7 +85,7 @@ def test_an_audit_runs_over_windows_pipes_and_its_workers_keep_off_the_gpu(tmp_p
             super()._hire()
             environments.extend(process.env for process in self._processes.values())
 
-    monkeypatch.setattr(crew, "Pipe", windows_pipe)
+    monkeypatch.setattr(pool, "Pipe", windows_pipe)
     monkeypatch.setattr("gadfly.text.run.campaign.Crew", WatchedCrew)
     monkeypatch.setattr(jobs, "SIDE_BY_SIDE", 5)
     data = toy.write_csv(tmp_path / "texts.csv", toy.rows(60))
@@ -108,20 +108,22 @@ def test_a_workers_failure_is_named(fault, named):
             time.sleep(0.01)
             yield []
 
-    arena, taken = toy.arena(workers=2), []
-    bench = Workbench({"faulty": Faulty()}, arena, arena.oracle.ask_again)
-    with pytest.raises(TargetError, match=named), PatientCrew(bench, taken.append) as hired:
-        hired.run(Job([item], 1, frozenset()) for item in arena.score(toy.rows(4)))
+    context, taken = toy.context(workers=2), []
+    shared = ChunkContext({"faulty": Faulty()}, context, context.oracle.ask_again)
+    with pytest.raises(TargetError, match=named), PatientCrew(shared, taken.append) as hired:
+        hired.run(Job([item], 1, frozenset()) for item in context.score(toy.rows(4)))
     assert not any(process.is_alive() for process in hired._processes.values())
     assert sum(isinstance(result, Example) for result in taken) < 4
 
 
 def test_a_daemon_process_does_all_the_work_itself(monkeypatch):
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
-    arena, taken = toy.arena(workers=2), []
-    bench = Workbench({"random": Random(toy.REPERTOIRE)}, arena, arena.oracle.ask_again)
-    with Crew(bench, taken.append) as alone:
-        alone.run(Job([item], 1, frozenset()) for item in arena.score(toy.rows(4)))
+    context, taken = toy.context(workers=2), []
+    shared = ChunkContext(
+        {"random": Random(toy.TRANSFORMATIONS)}, context, context.oracle.ask_again
+    )
+    with WorkerPool(shared, taken.append) as alone:
+        alone.run(Job([item], 1, frozenset()) for item in context.score(toy.rows(4)))
     assert sum(isinstance(result, Example) for result in taken) == 4
 
 

@@ -26,7 +26,7 @@ from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
 from gadfly.text.run.checkup import require_same_model
 from gadfly.text.run.plan import deciding_settings, make_plan
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.onnx import onnx_files
 from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
 from gadfly.text.targets.scikit import PICKLE_SUFFIXES
@@ -115,8 +115,8 @@ def _check_once(audit: _Audit, checked: set[_Audit], folder: Path) -> None:
         checked.add(audit)
         plan = make_plan(audit.data, audit.test, audit.model, audit.settings)
         assert plan.target
-        caller = Caller(plan.target, plan.decision.labels, audit.settings)
-        journal = Oracle(caller, folder / JOURNAL_FILE)
+        parser = AnswerParser(plan.target, plan.decision.labels, audit.settings)
+        journal = Oracle(parser, folder / JOURNAL_FILE)
         require_same_model(folder, plan.parts.testing, journal, plan.decision.labels)
 
 
@@ -153,7 +153,7 @@ def _survey(audit: _Audit) -> _Survey:
         plan.inputs,
         plan.inputs | plan.former_inputs,
         sum(audit.settings.concerns(row.label) for row in parts.testing),
-        {name: own.most_queries(plan.lessons_of(own)) for name, own in plan.learners.items()},
+        {name: own.most_queries(plan.training_rows(own)) for name, own in plan.learners.items()},
         plan.warnings,
     )
 

@@ -9,17 +9,17 @@ from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.schema.text_results import TextAudit
 from gadfly.schema.text_settings import TextSettings, TrainSettings
-from gadfly.text.attacks.arena import Arena
+from gadfly.text.attacks.arena import AttackContext
 from gadfly.text.data.reading import Data
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.run.campaign import Campaign
+from gadfly.text.run.campaign import Runner
 from gadfly.text.run.checkup import check_set_up, require_same_model
-from gadfly.text.run.plan import Plan, make_plan
+from gadfly.text.run.plan import TextPlan, make_plan
 from gadfly.text.run.policies import learn_policies, ready_attacks
 from gadfly.text.run.summary import summarise
 from gadfly.text.run.threads import threads_only_for
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.loading import Model, folder_target
 from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
 from gadfly.text.targets.target import Target
@@ -47,29 +47,29 @@ def audit_text(
         threads_only_for(plan.target or _linear_target(plan, folder / "model", progress)) as target,
     ):
         journal = folder / JOURNAL_FILE
-        oracle = Oracle(Caller(target, plan.decision.labels, settings), journal)
-        arena = Arena(oracle, plan.decision, plan.rulebook, settings)
+        oracle = Oracle(AnswerParser(target, plan.decision.labels, settings), journal)
+        context = AttackContext(oracle, plan.decision, plan.constraints, settings)
 
         require_same_model(folder, plan.parts.testing, oracle, plan.decision.labels)
-        checkup = check_set_up(plan.parts.testing, arena, oracle, plan.matched_by_name)
-        if checkup.refusal and plan.target and not settings.force:
-            if oracle.sent <= checkup.queries:
+        check = check_set_up(plan.parts.testing, context, oracle, plan.matched_by_name)
+        if check.refusal and plan.target and not settings.force:
+            if oracle.sent <= check.queries:
                 journal.unlink()  # So that the mended command may use the same folder.
-            raise InputError(f"{checkup.refusal} To go on regardless, add --force.")
+            raise InputError(f"{check.refusal} To go on regardless, add --force.")
 
-        policies = learn_policies(plan, arena, folder, progress)
-        spent = checkup.queries + sum(saved.learning_queries for saved in policies.values())
-        rows = [row for row in plan.parts.testing if arena.concerns(row)]
-        campaign = Campaign(ready_attacks(plan, policies), arena, oracle.ask_again, folder)
-        evidence = campaign.run(rows, (settings.max_queries or inf) - spent, progress)
+        policies = learn_policies(plan, context, folder, progress)
+        spent = check.queries + sum(saved.learning_queries for saved in policies.values())
+        rows = [row for row in plan.parts.testing if context.concerns(row)]
+        runner = Runner(ready_attacks(plan, policies), context, oracle.ask_again, folder)
+        findings = runner.run(rows, (settings.max_queries or inf) - spent, progress)
 
-        audit = summarise(plan, evidence, policies, oracle, checkup, folder)
+        audit = summarise(plan, findings, policies, oracle, check, folder)
         write_summary(audit)
         write_report(folder)
     return audit
 
 
-def _linear_target(plan: Plan, folder: Path, progress: Progress) -> Target:
+def _linear_target(plan: TextPlan, folder: Path, progress: Progress) -> Target:
     if not (folder / MODEL_FILE).exists():
         rows = plan.parts.building
         settings = TrainSettings(seed=plan.settings.seed, validation_share=0)

@@ -9,7 +9,7 @@ from gadfly.text.data.reading import Data
 from gadfly.text.run import checkup
 from gadfly.text.run.plan import make_plan
 from gadfly.text.run.policies import learning_allowance
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.loading import Model
 
 _TIMED_TEXTS = 16
@@ -41,7 +41,7 @@ def estimate_text_audit(
     texts = [row.text for row in plan.parts.testing if settings.concerns(row.label)]
     attacked = min(len(texts), settings.max_texts or len(texts))
     learning = sum(
-        int(min(learner.most_queries(plan.lessons_of(learner)), learning_allowance(plan)))
+        int(min(learner.most_queries(plan.training_rows(learner)), learning_allowance(plan)))
         for learner in plan.learners.values()
     )
     attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
@@ -52,7 +52,7 @@ def estimate_text_audit(
     if plan.target:
         sample = texts[:_TIMED_TEXTS]
         seconds = total * _seconds_a_query(
-            Caller(plan.target, plan.decision.labels, settings), sample
+            AnswerParser(plan.target, plan.decision.labels, settings), sample
         )
     return TextEstimate(
         texts=attacked,
@@ -63,8 +63,8 @@ def estimate_text_audit(
     )
 
 
-def _seconds_a_query(caller: Caller, texts: list[str]) -> float:
-    caller(texts)  # A first call is often slow.
+def _seconds_a_query(parser: AnswerParser, texts: list[str]) -> float:
+    parser(texts)  # A first call is often slow.
     started = time.perf_counter()
-    caller(texts)
+    parser(texts)
     return (time.perf_counter() - started) / len(texts)

@@ -9,7 +9,7 @@ from gadfly.io.run_folder import read_run
 from gadfly.schema.text_results import Example
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.run.campaign import read_examples
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import Model, load_target
@@ -62,7 +62,7 @@ class Judge:
         self._toward = audit.settings["toward"]
         self.threshold = decision_rule(target, labels, settings) or usual_threshold
         self._decision = Decision.parse(labels, self.threshold)
-        self._oracle = Oracle(Caller(target, labels, settings))
+        self._oracle = Oracle(AnswerParser(target, labels, settings))
         self.decided: set[str] = set()
         """Each class that it has decided on."""
 

@@ -26,7 +26,7 @@ from gadfly.text.defences.retraining import (
 )
 from gadfly.text.defences.speller import count_words
 from gadfly.text.defences.store import load_hardened, reference_to, save_hardened, saved_guard
-from gadfly.text.run.plan import Plan, make_plan
+from gadfly.text.run.plan import TextPlan, make_plan
 from gadfly.text.targets.loading import Model
 from gadfly.text.targets.target import Target
 
@@ -91,7 +91,7 @@ def harden_text(
 
 
 def _choose_trainer(
-    plan: Plan, settings: HardenSettings, progress: Progress
+    plan: TextPlan, settings: HardenSettings, progress: Progress
 ) -> tuple[Trainer | None, list[str]]:
     """Or a warning that says why there is none."""
     if "retrain" not in (settings.defence or ["retrain"]):

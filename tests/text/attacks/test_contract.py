@@ -9,14 +9,14 @@ import pytest
 import toy
 
 from gadfly.schema.text_settings import AttackName, TextSettings
-from gadfly.text.attacks.attack import Learner, Lessons
+from gadfly.text.attacks.attack import LearningAttack, TrainingData
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.harness import run_searches
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.targets.oracle import Meter
 from gadfly.text.transformations.edit import Kind, apply_edits
-from gadfly.text.transformations.operations import Repertoire, word_operation
+from gadfly.text.transformations.operations import Transformations, word_operation
 
 NAMES = get_args(AttackName)
 WEIGHTS = toy.WEIGHTS | {"movie": 3}
@@ -29,22 +29,24 @@ TEXT = (
 @cache
 def ready(name):
     [attack] = chosen_attacks(TextSettings(attack=name, paper_episodes=2), Lexicon()).values()
-    if not isinstance(attack, Learner):
+    if not isinstance(attack, LearningAttack):
         return attack
-    arena = toy.arena(toy.Model(WEIGHTS))
-    meter = Meter(arena.oracle)
+    context = toy.context(toy.Model(WEIGHTS))
+    meter = Meter(context.oracle)
     rows = [row._replace(text=row.text.replace("superb", "movie")) for row in toy.rows(24)]
-    lessons = Lessons(rows, replace(arena, oracle=meter), meter, np.random.default_rng(0))
-    policy = attack.learn(lessons)
+    training_data = TrainingData(
+        rows, replace(context, oracle=meter), meter, np.random.default_rng(0)
+    )
+    policy = attack.learn(training_data)
     assert 0 < meter.used <= attack.most_queries(rows)
     return attack.adopt(policy)
 
 
 def run(name, text, limits="default", budget=300, weights=WEIGHTS):
-    arena = toy.arena(toy.Model(weights), limits)
-    case = toy.case(text, "pos" if "movie" in text else "neg", arena)
+    context = toy.context(toy.Model(weights), limits)
+    case = toy.case(text, "pos" if "movie" in text else "neg", context)
     search = ready(name).attack(case, np.random.default_rng(0))
-    [outcome] = run_searches([(case, search)], arena, budget)
+    [outcome] = run_searches([(case, search)], context, budget)
     return outcome
 
 
@@ -57,7 +59,7 @@ def test_it_finds_the_one_word_that_matters(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_repeats_itself(name):
-    assert list(run(name, TEXT).trail) == list(run(name, TEXT).trail)
+    assert list(run(name, TEXT).history) == list(run(name, TEXT).history)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -83,8 +85,8 @@ def test_odd_texts_end_within_the_budget(name, limits, text):
 
 def test_greedy_ranks_by_deletion_then_edits_the_top_word():
     outcome = run("greedy", TEXT)
-    words = len(outcome.case.document.edits_by_word(toy.REPERTOIRE))
-    asked = [candidate for candidate, _ in outcome.trail.values()]
+    words = len(outcome.case.document.edits_by_word(toy.TRANSFORMATIONS))
+    asked = [candidate for candidate, _ in outcome.history.values()]
     assert {edit.replacement for (edit,) in asked[:words]} == {""}
     assert {TEXT[edit.start : edit.end] for (edit,) in asked[words:]} == {"movie"}
 
@@ -95,15 +97,15 @@ def test_textfooler_uses_only_synonyms():
 
 def test_textfooler_judges_a_swap_by_the_fifteen_words_around_it():
     def swaps(text):
-        trail = run("textfooler", text, "open", weights={"movie": 1, "tale": 5}).trail.values()
-        return {edit.replacement for edits, _ in trail for edit in edits if edit.replacement}
+        history = run("textfooler", text, "open", weights={"movie": 1, "tale": 5}).history.values()
+        return {edit.replacement for edits, _ in history for edit in edits if edit.replacement}
 
     words = ["a"] * 7 + ["movie"] + ["a"] * 7
-    offers = toy.case(" ".join(words), where=toy.arena(limits="open")).document
-    synonyms = Repertoire((word_operation("", Kind.SWAP, Lexicon().synonyms),), 50)
+    offered = toy.case(" ".join(words), where=toy.context(limits="open")).document
+    synonyms = Transformations((word_operation("", Kind.SWAP, Lexicon().synonyms),), 50)
     cosines = {}
-    for edit in offers.edits_of(7, synonyms):
-        old, new = default_encoder().embed([offers.text, apply_edits(offers.text, [edit])])
+    for edit in offered.edits_of(7, synonyms):
+        old, new = default_encoder().embed([offered.text, apply_edits(offered.text, [edit])])
         cosines[edit.replacement] = old @ new
     close = {word for word, cosine in cosines.items() if cosine >= 0.878}
     assert close and close != set(cosines)
@@ -113,7 +115,7 @@ def test_textfooler_judges_a_swap_by_the_fifteen_words_around_it():
 
 def test_textbugger_ranks_sentences_and_spares_those_of_the_other_class():
     outcome = run("textbugger", "A slow and quiet morning passed. Then the movie began.", "open")
-    asked = list(outcome.trail)
+    asked = list(outcome.history)
     assert ["movie" in text for text in asked[:2]] == [False, True]
     assert all(text.startswith("A slow and quiet morning passed.") for text in asked[2:])
     assert outcome.status == "success"

@@ -11,8 +11,8 @@ ARENA_WEIGHTS = {"superb": 1, "lovely": 1, "slow": -1.5}
 
 def play(turns, budget=100, ask_again=None):
     """`turns` holds, for each turn, candidates as (word, replacement, kind)."""
-    arena = toy.arena(toy.Model(ARENA_WEIGHTS))
-    case = toy.case(TEXT, where=arena)
+    context = toy.context(toy.Model(ARENA_WEIGHTS))
+    case = toy.case(TEXT, where=context)
     words = [word.text for word in case.document.words]
 
     def search():
@@ -21,7 +21,7 @@ def play(turns, budget=100, ask_again=None):
                 (case.document.edit(words.index(old), new, "", kind),) for old, new, kind in turn
             ]
 
-    [outcome] = run_searches([(case, search())], arena, budget, ask_again)
+    [outcome] = run_searches([(case, search())], context, budget, ask_again)
     return outcome.status, outcome.queries
 
 
@@ -70,6 +70,6 @@ def test_toward_needs_that_class_to_win():
             {"a": [0.6, 0.3, 0.1], "b": [0.3, 0.6, 0.1], "c": [0.3, 0.1, 0.6]}[t] for t in texts
         ]
 
-    arena = toy.arena(model, labels=tuple("abc"), toward="c")
-    margins = [toy.case("a", "a", arena).margin(answer) for answer in arena.ask(list("abc"))]
+    context = toy.context(model, labels=tuple("abc"), toward="c")
+    margins = [toy.case("a", "a", context).margin(answer) for answer in context.ask(list("abc"))]
     assert margins == pytest.approx(np.log([6, 6, 0.5]))

@@ -6,7 +6,7 @@ from gadfly.text.attacks.network import forward, new_network
 from gadfly.text.attacks.ppo import (
     Ppo,
     PpoSettings,
-    Step,
+    PpoStep,
     advantages,
     clipped_objective,
     masked_log_probabilities,
@@ -15,7 +15,7 @@ from gadfly.text.attacks.ppo import (
 
 def test_advantages_by_hand():
     # The surprises are 1 + 0.5 * 1 - 2 = -0.5, 0 + 0.5 * 4 - 1 = 1 and 2 - 4 = -2.
-    settings = PpoSettings(discount=0.5, trace_decay=0.5)
+    settings = PpoSettings(discount=0.5, gae_lambda=0.5)
     assert advantages([1, 0, 2], [2, 1, 4], settings) == pytest.approx([-0.375, 0.5, -2])
 
 
@@ -61,7 +61,7 @@ def test_it_learns_to_pass_up_a_small_reward_for_a_later_one():
                 rewards.append(reward)
                 values.append(value)
             judged = zip(choices, advantages(rewards, values, settings), values, strict=True)
-            steps += [Step(*choice, gain, gain + value) for choice, gain, value in judged]
+            steps += [PpoStep(*choice, gain, gain + value) for choice, gain, value in judged]
         ppo.update(steps, rng)
 
     assert np.exp(policy(0)[0][1]) > 0.9 and np.exp(policy(1)[0][0]) > 0.9

@@ -12,12 +12,12 @@ TEXT = "plot superb actors camera evening lovely music scenes slow"
 
 def pruned(weights=toy.WEIGHTS, budget=100, ask_again=None):
     """The words still edited after all but the last were, and the outcome."""
-    arena = toy.arena(toy.Model(weights), limits="open")
-    case = toy.case(TEXT, where=arena)
+    context = toy.context(toy.Model(weights), limits="open")
+    case = toy.case(TEXT, where=context)
     words = [word.text for word in case.document.words]
     edits = tuple(case.document.edit(at, w + "x", "", Kind.TYPO) for at, w in enumerate(words[:-1]))
-    [win] = run_searches([(case, (turn for turn in [[edits]]))], arena, budget)
-    prune([win], arena, budget, ask_again or arena.oracle.ask_again)
+    [win] = run_searches([(case, (turn for turn in [[edits]]))], context, budget)
+    prune([win], context, budget, ask_again or context.oracle.ask_again)
     return [words[edit.position] for edit in win.success], win
 
 

@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import REPERTOIRE
+from toy import TRANSFORMATIONS
 
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.neutral import neutral_words
 from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.constraints.rulebook import Constraints
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.transformations.edit import Kind, apply_edits
 
@@ -17,7 +17,9 @@ TEXT = (
 
 
 def document(limits="default", text=TEXT):
-    return Document(text, Rulebook(PROFILES[limits], neutral_words=frozenset(["really", "never"])))
+    return Document(
+        text, Constraints(PROFILES[limits], neutral_words=frozenset(["really", "never"]))
+    )
 
 
 def edits(of, kind, **replacements):
@@ -48,7 +50,7 @@ def test_each_profile_admits_what_it_should(kind, old, new, admitted_by):
 
 @pytest.mark.parametrize(("text", "offered"), [("win $5 today", True), ("win $5 million", False)])
 def test_an_amount_is_spelt_out_only_where_it_ends(text, offered):
-    replacements = [edit.replacement for edit in document(text=text).edits_of(1, REPERTOIRE)]
+    replacements = [edit.replacement for edit in document(text=text).edits_of(1, TRANSFORMATIONS)]
     assert ("5 dollars" in replacements) == offered
 
 
@@ -92,9 +94,9 @@ def test_error_rates_are_for_each_word():
 )
 def test_the_running_similarity_equals_a_fresh_encoding(pieces, data):
     of = document("open", " ".join(["film", *pieces]))
-    offers = of.edits_by_word(REPERTOIRE)
-    positions = data.draw(st.sets(st.sampled_from(list(offers))))
-    candidate = tuple(data.draw(st.sampled_from(offers[at])) for at in sorted(positions))
+    offered = of.edits_by_word(TRANSFORMATIONS)
+    positions = data.draw(st.sets(st.sampled_from(list(offered))))
+    candidate = tuple(data.draw(st.sampled_from(offered[at])) for at in sorted(positions))
     old, new = default_encoder().embed([of.text, apply_edits(of.text, candidate)])
     assert of.similarity(candidate) == pytest.approx(old @ new, abs=1e-5)
 

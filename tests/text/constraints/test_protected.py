@@ -8,12 +8,12 @@ from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.names import spacy_names
 from gadfly.text.constraints.profiles import PROFILES
 from gadfly.text.constraints.protected import compile_patterns
-from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.constraints.rulebook import Constraints
 from gadfly.text.language import grammar
 
 
 def editable(text, limits="default", **rules):
-    return list(Document(text, Rulebook(PROFILES[limits], **rules)).editable.values())
+    return list(Document(text, Constraints(PROFILES[limits], **rules)).editable.values())
 
 
 def test_protection_goes_by_position_not_by_word():

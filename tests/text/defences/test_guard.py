@@ -51,8 +51,8 @@ def test_what_is_left_alone(text):
 
 
 def test_only_foreign_and_hidden_characters_are_disguises():
-    mends = GUARD.mends("a stuрid fr\u200bee lovley stúpid 1diot")
-    assert [mend.disguised for mend in mends] == [True, True, False, False, False]
+    corrections = GUARD.corrections("a stuрid fr\u200bee lovley stúpid 1diot")
+    assert [correction.disguised for correction in corrections] == [True, True, False, False, False]
 
 
 PIECES = st.sampled_from("frree 1diot Grreat stu pid @ # . / : www http com \u200b о é".split())
@@ -60,12 +60,15 @@ PIECES = st.sampled_from("frree 1diot Grreat stu pid @ # . / : www http com \u20
 
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(st.lists(PIECES | st.just(" ") | st.text(max_size=2), max_size=14).map("".join))
-def test_mends_are_in_order_and_clear_of_protected_spans(text):
-    mends = GUARD.mends(text)
-    edges = [edge for mend in mends for edge in (mend.start, mend.end)]
+def test_corrections_are_in_order_and_clear_of_protected_spans(text):
+    corrections = GUARD.corrections(text)
+    edges = [edge for correction in corrections for edge in (correction.start, correction.end)]
     assert edges == sorted(edges)
     for span in find_protected(text):
-        assert all(mend.end <= span.start or span.end <= mend.start for mend in mends)
+        assert all(
+            correction.end <= span.start or span.end <= correction.start
+            for correction in corrections
+        )
 
 
 def test_rare_tokens_with_digits_are_not_kept():

@@ -3,7 +3,7 @@ import pytest
 import toy
 
 from gadfly import InputError, ModelSettings, TargetError
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.target import Target
 
@@ -159,9 +159,9 @@ def test_classes_are_read_alike_after_a_restart(first, later, labels, expected, 
 
 def test_labels_in_a_field_are_read_after_format_1_called_them_probabilities():
     target = Target(lambda texts: [{"label": "pos"}], "", "")
-    caller = Caller(target, toy.LABELS, ModelSettings())
-    caller.kind = "probabilities"
-    assert caller(["a"]).tolist() == [[0, 1]]
+    parser = AnswerParser(target, toy.LABELS, ModelSettings())
+    parser.kind = "probabilities"
+    assert parser(["a"]).tolist() == [[0, 1]]
 
 
 def test_a_lone_output_that_shows_late_is_refused_with_advice_that_works():
@@ -218,7 +218,9 @@ def test_a_heads_number_is_no_rank():
 
 def test_the_batch_size_setting_outranks_the_targets():
     model = toy.Model()
-    Caller(Target(model, "", "", batch_size=32), toy.LABELS, ModelSettings(batch_size=1))([*"abc"])
+    AnswerParser(Target(model, "", "", batch_size=32), toy.LABELS, ModelSettings(batch_size=1))(
+        [*"abc"]
+    )
     assert model.calls == 3
 
 

@@ -25,7 +25,7 @@ import toy
 from gadfly import InputError, ModelSettings, TargetError, TextSettings, audit_text
 from gadfly.cli.main import run
 from gadfly.text.targets import http
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.loading import load_target
 
 TEXTS = ['a "superb" $text', "boring\nplot", "décent \ud800"]
@@ -119,7 +119,7 @@ def server(monkeypatch):
 
 def ask(server, path="/invocations", texts=TEXTS, **settings):
     settings = ModelSettings(**settings)
-    return Caller(load_target(server.url + path, settings), toy.LABELS, settings)(texts)
+    return AnswerParser(load_target(server.url + path, settings), toy.LABELS, settings)(texts)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from gadfly import InputError, ModelSettings
 from gadfly.io.files import file_digest
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.loading import load_target
 from gadfly.text.targets.onnx import onnx_files
 
@@ -46,7 +46,7 @@ def test_the_files_include_external_data_and_the_tokenizer(tmp_path):
 
 
 def answers(path, texts):
-    return Caller(load_target(path, ModelSettings()), toy.LABELS, ModelSettings())(texts)
+    return AnswerParser(load_target(path, ModelSettings()), toy.LABELS, ModelSettings())(texts)
 
 
 def test_other_external_data_is_another_model(tmp_path):
@@ -82,7 +82,7 @@ def test_a_text_is_cut_at_the_models_own_limit(tmp_path, place):
 def test_a_head_of_two_unnamed_classes_is_its_share_of_a_softmax(tmp_path):
     path, settings = save_sums(tmp_path), ModelSettings(head="0")
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    scores = Caller(load_target(path, settings), ("no", "yes"), settings)(["superb"])
+    scores = AnswerParser(load_target(path, settings), ("no", "yes"), settings)(["superb"])
     assert scores == pytest.approx(toy.Model()(["superb"])[:, ::-1])
 
 

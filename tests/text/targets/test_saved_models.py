@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from gadfly import InputError, ModelSettings, TextSettings, audit_text
 from gadfly.io.files import file_digest
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.huggingface import of_like_length
 from gadfly.text.targets.loading import load_target
@@ -30,7 +30,7 @@ def fitted(classifier):
 def answers(model, texts=TEXTS, **settings):
     settings = ModelSettings(**settings)
     target = load_target(model, settings)
-    return Caller(target, class_order(target, toy.LABELS, settings)[0], settings)(texts)
+    return AnswerParser(target, class_order(target, toy.LABELS, settings)[0], settings)(texts)
 
 
 def test_skops_needs_no_trust_and_joblib_does(tmp_path):

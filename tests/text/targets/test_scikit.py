@@ -32,7 +32,7 @@ from gadfly import (
     load_hardened,
 )
 from gadfly.text.data.corpus import sorted_labels
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import load_target
@@ -85,7 +85,7 @@ def read(model, in_data, **settings):
     settings = ModelSettings(**settings)
     target = load_target(model, settings)
     labels, _ = class_order(target, sorted_labels(map(str, in_data)), settings)
-    table = Caller(target, labels, settings)(UNSEEN)
+    table = AnswerParser(target, labels, settings)(UNSEEN)
     scores = Decision.parse(labels, decision_rule(target, labels, settings)).scores(table)
     return [labels[at] for at in scores.argmax(axis=1)], dict(zip(labels, table.T, strict=True))
 

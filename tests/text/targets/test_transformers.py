@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from gadfly import InputError, ModelSettings
 from gadfly.io.files import file_digest
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.loading import load_target
 
@@ -98,7 +98,7 @@ def ours(model, label, in_data=toy.LABELS, texts=TEXTS, **settings):
     settings = ModelSettings(**settings)
     target = load_target(model, settings)
     labels, _ = class_order(target, in_data, settings)
-    return Caller(target, labels, settings)(texts)[:, labels.index(label)]
+    return AnswerParser(target, labels, settings)(texts)[:, labels.index(label)]
 
 
 def theirs(folder, label, texts=TEXTS, **options):

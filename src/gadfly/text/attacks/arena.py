@@ -9,7 +9,7 @@ import numpy as np
 
 from gadfly.schema.text_settings import TextSettings
 from gadfly.text.constraints.document import Document
-from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.constraints.rulebook import Constraints
 from gadfly.text.data.corpus import Row
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Answers
@@ -48,7 +48,7 @@ class Case:
     most_probes: float = inf
     """The queries that may go to ranking words, so that some are left for edits."""
 
-    def contest(self, answer: Answer) -> tuple[int, int]:
+    def goal(self, answer: Answer) -> tuple[int, int]:
         """The class that must lose, and the one best placed to beat it."""
         aim = self.label if self.toward is None else self.toward
         scores = answer.scores.tolist()
@@ -57,7 +57,7 @@ class Case:
 
     def margin(self, answer: Answer) -> float:
         """The log-odds still to overcome. Below zero, the model is fooled."""
-        holder, challenger = self.contest(answer)
+        holder, challenger = self.goal(answer)
         return float(answer.scores[holder] - answer.scores[challenger])
 
     def confidence(self, answer: Answer) -> float:
@@ -68,10 +68,10 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Arena:
+class AttackContext:
     oracle: Answers
     decision: Decision
-    rulebook: Rulebook
+    constraints: Constraints
     settings: TextSettings = field(default_factory=TextSettings)
 
     def ask(self, texts: Sequence[str]) -> list[Answer]:
@@ -99,7 +99,7 @@ class Arena:
         share = self.settings.probe_share
         return Case(
             scored.row,
-            Document(scored.row.text, self.rulebook),
+            Document(scored.row.text, self.constraints),
             scored.answer,
             index(scored.row.label),
             None if toward is None else index(toward),

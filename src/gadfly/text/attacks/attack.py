@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
-from gadfly.text.attacks.arena import Answer, Arena, Case
+from gadfly.text.attacks.arena import Answer, AttackContext, Case
 from gadfly.text.data.corpus import Row
 from gadfly.text.targets.oracle import Meter
 from gadfly.text.transformations.edit import Candidate
@@ -25,18 +25,18 @@ class Attack(Protocol):
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """What an attack may learn from. The arena's oracle is the meter."""
+class TrainingData:
+    """What an attack may learn from. The context's oracle is the meter."""
 
     rows: Sequence[Row]
-    arena: Arena
+    context: AttackContext
     meter: Meter
     rng: np.random.Generator
     progress: Progress = silent
 
 
 @dataclass(frozen=True)
-class Policy:
+class AttackPolicy:
     """What an attack has learned, in a form that can be stored."""
 
     description: dict[str, Any]
@@ -46,7 +46,7 @@ class Policy:
 
 
 @runtime_checkable
-class Learner(Protocol):
+class LearningAttack(Protocol):
     """An attack in two steps."""
 
     usual_texts: int
@@ -54,6 +54,6 @@ class Learner(Protocol):
     def most_queries(self, rows: Sequence[Row]) -> int:
         """What learning on these rows can cost at most."""
 
-    def learn(self, lessons: Lessons) -> Policy: ...
+    def learn(self, training_data: TrainingData) -> AttackPolicy: ...
 
-    def adopt(self, policy: Policy) -> Attack: ...
+    def adopt(self, policy: AttackPolicy) -> Attack: ...

@@ -2,32 +2,32 @@
 
 from gadfly.io.user_code import OwnFunction
 from gadfly.schema.text_settings import TextSettings
-from gadfly.text.attacks.attack import Attack, Learner
+from gadfly.text.attacks.attack import Attack, LearningAttack
 from gadfly.text.attacks.controls import Greedy, Random
-from gadfly.text.attacks.own import OwnAttack
+from gadfly.text.attacks.own import CustomAttack
 from gadfly.text.attacks.paper.agent import PaperLearner
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.attacks.textbugger import TextBugger
 from gadfly.text.attacks.textfooler import TextFooler
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.transformations.operations import Repertoire, table_one
+from gadfly.text.transformations.operations import Transformations, table_one
 from gadfly.text.transformations.own import own_operation
 
 
-def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack | Learner]:
+def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack | LearningAttack]:
     operations = (*table_one(lexicon), *map(own_operation, settings.edit))
-    repertoire = Repertoire(operations, settings.replacements)
-    known: dict[str, Attack | Learner] = {
-        "reinforcebug": ReinforceBugLearner(repertoire),
+    transformations = Transformations(operations, settings.replacements)
+    known: dict[str, Attack | LearningAttack] = {
+        "reinforcebug": ReinforceBugLearner(transformations),
         "reinforcebug-paper": PaperLearner(
-            repertoire, settings.paper_episodes, settings.paper_words, settings.paper_phi
+            transformations, settings.paper_episodes, settings.paper_words, settings.paper_phi
         ),
         "textfooler": TextFooler(lexicon),
         "textbugger": TextBugger(lexicon),
-        "greedy": Greedy(repertoire),
-        "random": Random(repertoire),
+        "greedy": Greedy(transformations),
+        "random": Random(transformations),
     }
     return {
-        name: known.get(name) or OwnAttack(OwnFunction(name, "--attack"), repertoire)
+        name: known.get(name) or CustomAttack(OwnFunction(name, "--attack"), transformations)
         for name in settings.attack
     }

@@ -53,7 +53,7 @@ class Probes:
         return (yield from self.rank(best)) + ranked[len(best) :]
 
 
-class Climb:
+class GreedySearch:
     """A growing set of edits, each kept because it lowered the margin."""
 
     def __init__(self, case: Case) -> None:
@@ -65,10 +65,10 @@ class Climb:
     def is_full(self) -> bool:
         return len(self.edits) >= self._case.document.most_edits
 
-    def keep_best(self, offers: Iterable[Edit]) -> Search:
+    def keep_best(self, offered: Iterable[Edit]) -> Search:
         """Ask about each offer that fits beside the kept edits."""
         document = self._case.document
-        candidates = [edits for edit in offers if document.fits(edits := (*self.edits, edit))]
+        candidates = [edits for edit in offered if document.fits(edits := (*self.edits, edit))]
         if not candidates:
             return
         answered = zip((yield candidates), candidates, strict=True)

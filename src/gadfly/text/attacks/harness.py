@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Answer, Arena, Case
+from gadfly.text.attacks.arena import Answer, AttackContext, Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.transformations.edit import Candidate, Kind, apply_edits
 
@@ -23,7 +23,7 @@ _MOST_IDLE_TURNS = 1000
 class Outcome:
     case: Case
     status: Status = "failed"
-    trail: dict[str, tuple[Candidate, Answer]] = field(default_factory=dict)
+    history: dict[str, tuple[Candidate, Answer]] = field(default_factory=dict)
     """Each distinct text that the attack asked about, in order."""
     success: Candidate | None = None
     unconfirmed: int = 0
@@ -31,7 +31,7 @@ class Outcome:
 
     @property
     def queries(self) -> int:
-        return len(self.trail)
+        return len(self.history)
 
     @property
     def probes(self) -> int:
@@ -39,7 +39,7 @@ class Outcome:
         most = self.case.document.most_edits
         return sum(
             not 0 < len(edits) <= most or any(edit.kind is Kind.PROBE for edit in edits)
-            for edits, _ in self.trail.values()
+            for edits, _ in self.history.values()
         )
 
 
@@ -59,7 +59,7 @@ class _Attempt:
     def propose(self) -> dict[str, Candidate]:
         """The new texts that the attack wants scored, as far as the budget goes."""
         outcome = self.outcome
-        replies = [outcome.trail[text][1] for _, text in self.asked]
+        replies = [outcome.history[text][1] for _, text in self.asked]
         try:
             candidates = self._search.send(replies) if self._has_started else next(self._search)
         except StopIteration:
@@ -69,7 +69,7 @@ class _Attempt:
         new: dict[str, Candidate] = {}
         for candidate in candidates:
             text = apply_edits(outcome.case.row.text, candidate)
-            if text not in outcome.trail and text not in new:
+            if text not in outcome.history and text not in new:
                 if outcome.queries + outcome.unconfirmed + len(new) >= self._budget:
                     self._ran_out = True
                     break
@@ -80,8 +80,8 @@ class _Attempt:
 
     def best_flip(self) -> tuple[Candidate, str] | None:
         """Of this turn's candidates that fool the model within the limits, the most similar."""
-        case, trail = self.outcome.case, self.outcome.trail
-        flips = [pair for pair in self.asked if case.margin(trail[pair[1]][1]) < 0]
+        case, history = self.outcome.case, self.outcome.history
+        flips = [pair for pair in self.asked if case.margin(history[pair[1]][1]) < 0]
         flips.sort(key=lambda pair: -case.document.similarity(pair[0]))
         return next((pair for pair in flips if case.document.admits(pair[0])), None)
 
@@ -97,7 +97,7 @@ class _Attempt:
 
 def run_searches(
     searches: Iterable[tuple[Case, Search]],
-    arena: Arena,
+    context: AttackContext,
     budget: int,
     ask_again: AskAgain | None = None,
 ) -> Iterator[Outcome]:
@@ -106,12 +106,12 @@ def run_searches(
     active: list[_Attempt] = []
     while active := active + list(islice(waiting, SIDE_BY_SIDE - len(active))):
         proposals = [attempt.propose() for attempt in active]
-        answers = iter(arena.ask([text for new in proposals for text in new]))
+        answers = iter(context.ask([text for new in proposals for text in new]))
         for attempt, new in zip(active, proposals, strict=True):
-            attempt.outcome.trail |= {text: (edits, next(answers)) for text, edits in new.items()}
+            attempt.outcome.history |= {text: (edits, next(answers)) for text, edits in new.items()}
         flips = {attempt: flip for attempt in active if (flip := attempt.best_flip())}
         if ask_again:
-            second = arena.answers(ask_again([text for _, text in flips.values()]))
+            second = context.answers(ask_again([text for _, text in flips.values()]))
             for attempt, answer in zip(list(flips), second, strict=True):
                 if attempt.outcome.case.margin(answer) >= 0:
                     attempt.outcome.unconfirmed += 1

@@ -10,7 +10,7 @@ from gadfly.io.user_code import OwnFunction
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.transformations.edit import Candidate, Edit, Kind
-from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.operations import Transformations
 
 _RULE = "It must yield lists of candidates, each a list of this text's edits to different words."
 
@@ -18,8 +18,8 @@ _RULE = "It must yield lists of candidates, each a list of this text's edits to 
 class AttackedText:
     """A text that the model gets right. A position is an index into `words`."""
 
-    def __init__(self, case: Case, repertoire: Repertoire) -> None:
-        self._document, self._repertoire = case.document, repertoire
+    def __init__(self, case: Case, transformations: Transformations) -> None:
+        self._document, self._transformations = case.document, transformations
         self.text: str = case.row.text
         self.label: str = case.row.label
         self.words: list[str] = [word.text for word in case.document.words]
@@ -33,7 +33,7 @@ class AttackedText:
         """What the built-in attacks may do to this word."""
         if position not in self._document.editable:
             return []
-        return self._document.edits_of(position, self._repertoire)
+        return self._document.edits_of(position, self._transformations)
 
     def replace(self, position: int, replacement: str) -> Edit | None:
         """An edit of your own, if the limits allow it as a typo, a synonym or an added word."""
@@ -51,13 +51,13 @@ class AttackedText:
 
 
 @dataclass(frozen=True)
-class OwnAttack:
+class CustomAttack:
     function: OwnFunction
-    repertoire: Repertoire
+    transformations: Transformations
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         with self.function.blamed():
-            search = self.function(AttackedText(case, self.repertoire), rng)
+            search = self.function(AttackedText(case, self.transformations), rng)
         if not isinstance(search, Generator):
             raise TargetError(f"--attack {self.function.spec} yields nothing. {_RULE}")
         margins = None
@@ -88,7 +88,9 @@ class OwnAttack:
         document = case.document
         if edit.position not in document.editable or not edit.replacement:
             return Kind.PROBE
-        offered = document.rulebook.offers(document.editable[edit.position], self.repertoire)
+        offered = document.constraints.replacements(
+            document.editable[edit.position], self.transformations
+        )
         kinds = [operation.kind for new, operation in offered if new == edit.replacement]
         kinds += [Kind.TYPO, Kind.SWAP, Kind.INSERTION, Kind.FORMAT]
         return next((k for k in kinds if document.allows(edit._replace(kind=k))), Kind.PROBE)

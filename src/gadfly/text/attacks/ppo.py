@@ -25,17 +25,17 @@ _FEWEST_TO_NORMALISE = 16
 @dataclass(frozen=True, kw_only=True)
 class PpoSettings:
     discount: float = 0.99
-    trace_decay: float = 0.9
+    gae_lambda: float = 0.9
     clip: float = 0.1
     epochs: int = 4
     minibatch: int = 64
     learning_rate: float = 2.5e-4
     value_weight: float = 0.5
     entropy_weight: float = 0.01
-    largest_gradient: float = 0.5
+    max_grad_norm: float = 0.5
 
 
-class Step(NamedTuple):
+class PpoStep(NamedTuple):
     """One decision, or, stacked, a batch of them."""
 
     observation: Any
@@ -60,8 +60,8 @@ def advantages(
     result = np.zeros(len(rewards), dtype=np.float32)
     later, next_value = 0.0, 0.0
     for t in reversed(range(len(rewards))):
-        surprise = rewards[t] + settings.discount * next_value - values[t]
-        result[t] = later = surprise + settings.discount * settings.trace_decay * later
+        td_error = rewards[t] + settings.discount * next_value - values[t]
+        result[t] = later = td_error + settings.discount * settings.gae_lambda * later
         next_value = values[t]
     return result
 
@@ -85,10 +85,10 @@ class Ppo:
         self.weights = weights
         self._agent = agent
         self._settings = settings
-        self._moments = _optimiser(settings).init(weights)
+        self._opt_state = _optimiser(settings).init(weights)
 
     @on_the_cpu()
-    def update(self, steps: Sequence[Step], rng: np.random.Generator) -> None:
+    def update(self, steps: Sequence[PpoStep], rng: np.random.Generator) -> None:
         """Learn from steps that the present weights took."""
         if not steps:
             return
@@ -101,24 +101,24 @@ class Ppo:
             # Wrapping round keeps one shape, and so one compiled program.
             for rows in np.resize(rng.permutation(len(steps)), (-(-len(steps) // size), size)):
                 minibatch = jax.tree.map(lambda leaf, rows=rows: leaf[rows], batch)
-                weights, self._moments = _descend(
-                    self._agent, self._settings, weights, self._moments, minibatch
+                weights, self._opt_state = _descend(
+                    self._agent, self._settings, weights, self._opt_state, minibatch
                 )
         self.weights = jax.device_get(weights)
 
 
 def _optimiser(settings: PpoSettings) -> optax.GradientTransformation:
     return optax.chain(
-        optax.clip_by_global_norm(settings.largest_gradient),
+        optax.clip_by_global_norm(settings.max_grad_norm),
         optax.adam(settings.learning_rate, eps=1e-5),
     )
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _descend(
-    agent: Agent, settings: PpoSettings, weights: Weights, moments: Any, batch: Step
+    agent: Agent, settings: PpoSettings, weights: Weights, opt_state: Any, batch: PpoStep
 ) -> tuple[Any, Any]:
-    def loss(weights: Weights, step: Step) -> jax.Array:
+    def loss(weights: Weights, step: PpoStep) -> jax.Array:
         logits, value = agent(weights, step.observation)
         log_probabilities = masked_log_probabilities(logits, step.mask)
         ratio = jnp.exp(log_probabilities[step.action] - step.log_probability)
@@ -130,5 +130,5 @@ def _descend(
         )
 
     gradient = jax.grad(lambda w: jax.vmap(loss, in_axes=(None, 0))(w, batch).mean())(weights)
-    updates, moments = _optimiser(settings).update(gradient, moments)
-    return optax.apply_updates(weights, updates), moments
+    updates, opt_state = _optimiser(settings).update(gradient, opt_state)
+    return optax.apply_updates(weights, updates), opt_state

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-from gadfly.text.attacks.arena import Arena
+from gadfly.text.attacks.arena import AttackContext
 from gadfly.text.attacks.harness import AskAgain, Outcome
 from gadfly.text.transformations.edit import Candidate, apply_edits
 
 
-def prune(wins: Sequence[Outcome], arena: Arena, budget: int, ask_again: AskAgain) -> None:
+def prune(
+    wins: Sequence[Outcome], context: AttackContext, budget: int, ask_again: AskAgain
+) -> None:
     """With what is left of each budget. A shorter success must flip twice too, or is not taken."""
     prunings = active = [_Pruning(win, budget) for win in wins]
     while asked := {each: edits for each in active if (edits := next(each.questions, None))}:
         texts = [each.text_with(edits) for each, edits in asked.items()]
-        for (each, edits), text, answer in zip(asked.items(), texts, arena.ask(texts), strict=True):
-            each.win.trail[text] = (edits, answer)
+        for (each, edits), text, answer in zip(
+            asked.items(), texts, context.ask(texts), strict=True
+        ):
+            each.win.history[text] = (edits, answer)
         active = list(asked)
 
     shorter = [each for each in prunings if each.kept != each.win.success]
-    second = arena.answers(ask_again([each.text_with(each.kept) for each in shorter]))
+    second = context.answers(ask_again([each.text_with(each.kept) for each in shorter]))
     for each, answer in zip(shorter, second, strict=True):
         if each.win.case.margin(answer) < 0:
             each.win.success = each.kept
@@ -36,8 +40,8 @@ class _Pruning:
         return apply_edits(self.win.case.row.text, edits)
 
     def _shorten(self, budget: int) -> Iterator[Candidate]:
-        """Yields each candidate whose answer the trail lacks."""
-        case, trail = self.win.case, self.win.trail
+        """Yields each candidate whose answer the history lacks."""
+        case, history = self.win.case, self.win.history
         size = len(self.kept) // 2 if self.win.queries <= budget else 0
         while size:
             before = end = len(self.kept)
@@ -47,11 +51,11 @@ class _Pruning:
                 fewer, end = self.kept[:start] + self.kept[end:], start
                 if not fewer or not case.document.fits(fewer):
                     continue
-                if (text := self.text_with(fewer)) not in trail:
+                if (text := self.text_with(fewer)) not in history:
                     if self.win.queries >= budget:
                         return
                     yield fewer
-                if case.margin(trail[text][1]) < 0 and case.document.admits(fewer):
+                if case.margin(history[text][1]) < 0 and case.document.admits(fewer):
                     self.kept = fewer
             # Losing one edit can make another needless, so single edits are tried until none goes.
             size = max(size // 2, int(size > 1 or len(self.kept) < before))

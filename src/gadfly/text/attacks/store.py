@@ -6,7 +6,7 @@ from pathlib import Path
 from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, require_format, write_json
 from gadfly.io.weights import load_weights, save_weights
-from gadfly.text.attacks.attack import Policy
+from gadfly.text.attacks.attack import AttackPolicy
 
 FORMAT = 1
 POLICY_FILE = "policy.json"
@@ -15,7 +15,7 @@ POLICY_FILE = "policy.json"
 @dataclass(frozen=True)
 class SavedPolicy:
     attack: str
-    policy: Policy
+    policy: AttackPolicy
     labels: tuple[str, ...]
     learning_queries: int
     seen: frozenset[str]
@@ -60,7 +60,7 @@ def load_policy(folder: Path) -> SavedPolicy:
         weights = load_weights(folder, stored["weights_sha256"])
         return SavedPolicy(
             stored["attack"],
-            Policy(stored["description"], weights, stored["curve"]),
+            AttackPolicy(stored["description"], weights, stored["curve"]),
             tuple(stored["labels"]),
             stored["learning_queries"],
             frozenset(stored["seen"]),

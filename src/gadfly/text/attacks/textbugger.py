@@ -8,13 +8,13 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import Climb, Probes
+from gadfly.text.attacks.climbing import GreedySearch, Probes
 from gadfly.text.constraints.document import Document
 from gadfly.text.language.grammar import sentence_bounds
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.transformations import typos
 from gadfly.text.transformations.edit import Edit, Kind
-from gadfly.text.transformations.operations import Repertoire, typo_operation, word_operation
+from gadfly.text.transformations.operations import Transformations, typo_operation, word_operation
 
 _NEAREST_WORDS = 5
 _COSINE = 0.8
@@ -33,30 +33,30 @@ class TextBugger:
             typo_operation("substitute", lambda w: typos.homoglyph(w) + typos.keyboard_slip(w)),
             word_operation("neighbour", Kind.SWAP, lexicon.neighbours),
         )
-        self._repertoire = Repertoire(bugs, _NEAREST_WORDS)
+        self._transformations = Transformations(bugs, _NEAREST_WORDS)
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         document = case.document
-        offers = document.edits_by_word(self._repertoire)
+        offered = document.edits_by_word(self._transformations)
         sentences, probes = _words_by_sentence(document), Probes(case)
         if len(sentences) > probes.left / 2:  # Too many to ask about, so words are ranked at once.
             sentences = [list(range(len(document.words)))]
-        if offers and len(sentences) > 1:
+        if offered and len(sentences) > 1:
             everything = set(range(len(document.words)))
             others = [sorted(everything - set(own)) for own in sentences]
             margins = yield from probes.margins(others)
             # A sentence that by itself gets another label is left alone.
             ranked = sorted(zip(margins, sentences, strict=True), reverse=True)
             sentences = [own for margin, own in ranked if margin >= 0]
-        climb = Climb(case)
+        search = GreedySearch(case)
         for own in sentences:
-            for position in (yield from probes.rank([at for at in own if at in offers])):
-                yield from climb.keep_best(
+            for position in (yield from probes.rank([at for at in own if at in offered])):
+                yield from search.keep_best(
                     bug
-                    for bug in _one_of_each(offers[position], rng)
-                    if document.similarity((*climb.edits, bug)) >= _COSINE
+                    for bug in _one_of_each(offered[position], rng)
+                    if document.similarity((*search.edits, bug)) >= _COSINE
                 )
-                if climb.is_full:
+                if search.is_full:
                     return
 
 
@@ -68,8 +68,8 @@ def _words_by_sentence(document: Document) -> list[list[int]]:
     return list(sentences.values())
 
 
-def _one_of_each(offers: list[Edit], rng: np.random.Generator) -> Iterator[Edit]:
+def _one_of_each(offered: list[Edit], rng: np.random.Generator) -> Iterator[Edit]:
     by_bug = defaultdict(list)
-    for edit in offers:
+    for edit in offered:
         by_bug[edit.operation].append(edit)
     return (edits[rng.integers(len(edits))] for edits in by_bug.values())

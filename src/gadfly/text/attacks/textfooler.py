@@ -4,13 +4,13 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import Climb, Probes
+from gadfly.text.attacks.climbing import GreedySearch, Probes
 from gadfly.text.constraints.document import Document
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.wordlists import stop_words
 from gadfly.text.transformations.edit import Edit, Kind, apply_edits
-from gadfly.text.transformations.operations import Repertoire, word_operation
+from gadfly.text.transformations.operations import Transformations, word_operation
 
 _SYNONYMS = 50
 _WINDOW_WORDS = 15
@@ -20,17 +20,17 @@ _WINDOW_COSINE = 0.878
 class TextFooler:
     def __init__(self, lexicon: Lexicon) -> None:
         synonyms = word_operation("get_synonyms", Kind.SWAP, lexicon.synonyms)
-        self._repertoire = Repertoire((synonyms,), _SYNONYMS)
+        self._transformations = Transformations((synonyms,), _SYNONYMS)
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         document = case.document
-        offers = document.edits_by_word(self._repertoire)
-        content = [at for at in offers if document.words[at].text.lower() not in stop_words()]
-        climb = Climb(case)
+        offered = document.edits_by_word(self._transformations)
+        content = [at for at in offered if document.words[at].text.lower() not in stop_words()]
+        search = GreedySearch(case)
         for position in (yield from Probes(case).rank(content)):
-            yield from climb.keep_best(
+            yield from search.keep_best(
                 edit
-                for edit in offers[position]
+                for edit in offered[position]
                 if _window_cosine(document, edit) >= _WINDOW_COSINE
             )
 

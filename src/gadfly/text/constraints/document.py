@@ -1,4 +1,4 @@
-"""One text under one rulebook: which edits it admits, alone and together."""
+"""One text under one set of constraints: which edits it admits, alone and together."""
 
 import re
 from bisect import bisect_right
@@ -11,11 +11,11 @@ import numpy as np
 
 from gadfly.text.constraints import meaning
 from gadfly.text.constraints.protected import Span, find_protected, split_numbers
-from gadfly.text.constraints.rulebook import Offers, Rulebook
+from gadfly.text.constraints.rulebook import Constraints, Replacements
 from gadfly.text.language import grammar, spelling
 from gadfly.text.language.encoder import default_encoder, unit, word_vector
 from gadfly.text.transformations.edit import Candidate, Edit, Kind, apply_edits
-from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.operations import Transformations
 from gadfly.text.transformations.words import find_words, lower_words, starts_sentence
 
 _ALWAYS_ALLOWED_EDITS = 2
@@ -24,10 +24,10 @@ _ROUNDING = 1e-5
 
 
 class Document:
-    def __init__(self, text: str, rulebook: Rulebook) -> None:
+    def __init__(self, text: str, constraints: Constraints) -> None:
         self.text = text
-        self.rulebook = rulebook
-        self.limits = rulebook.limits
+        self.constraints = constraints
+        self.limits = constraints.limits
         self.words = find_words(text)
         share = self.limits.edited_share
         self.most_edits = (
@@ -39,12 +39,12 @@ class Document:
     @cached_property
     def spans(self) -> list[Span]:
         """Links, addresses and the like, whether or not these limits protect them."""
-        return find_protected(self.text, self.rulebook.own_patterns)
+        return find_protected(self.text, self.constraints.own_patterns)
 
     @cached_property
     def protected(self) -> list[Span]:
         if self.limits.protects_spans:
-            names = self.rulebook.find_names(self.text, self.words)
+            names = self.constraints.find_names(self.text, self.words)
             return self.spans + names + split_numbers(self.text, self.words)
         # The user's own patterns hold under every profile.
         return [span for span in self.spans if span.kind == "pattern"]
@@ -65,48 +65,52 @@ class Document:
         word = self.words[position]
         return Edit(position, word.start, word.end, replacement, operation, kind)
 
-    def edits_of(self, position: int, repertoire: Repertoire) -> list[Edit]:
+    def edits_of(self, position: int, transformations: Transformations) -> list[Edit]:
         """The allowed edits of an editable word."""
         start, end, word = self.words[position]
-        offers = self.rulebook.offers(word, repertoire)
-        misfits = self.misfits(position, offers)
+        offered = self.constraints.replacements(word, transformations)
+        rejected = self.rejected(position, offered)
         return [
             Edit(position, start, end, new, operation.name, operation.kind)
-            for index, (new, operation) in enumerate(offers)
-            if index not in misfits
+            for index, (new, operation) in enumerate(offered)
+            if index not in rejected
         ]
 
-    def misfits(self, position: int, offers: Offers) -> list[int]:
+    def rejected(self, position: int, offered: Replacements) -> list[int]:
         """The indices of a word's offers that do not suit its place."""
-        if not offers.rewordings or not self.limits.guards_meaning:
+        if not offered.rewordings or not self.limits.guards_meaning:
             return []
-        context, word = self._context(position), offers.word
+        neighbours, word = self._neighbours(position), offered.word
         return [
             at
-            for at in offers.rewordings
+            for at in offered.rewordings
             if not meaning.suits_place(
-                word, offers.replacements[at], offers.operations[at].kind, context
+                word, offered.replacements[at], offered.operations[at].kind, neighbours
             )
         ]
 
-    def positions_with_edits(self, repertoire: Repertoire) -> list[int]:
-        offered = ((at, self.rulebook.offers(w, repertoire)) for at, w in self.editable.items())
+    def positions_with_edits(self, transformations: Transformations) -> list[int]:
+        offered = (
+            (at, self.constraints.replacements(w, transformations))
+            for at, w in self.editable.items()
+        )
         return [
             at
-            for at, offers in offered
-            if len(offers) > len(offers.rewordings) or len(offers) > len(self.misfits(at, offers))
+            for at, offered in offered
+            if len(offered) > len(offered.rewordings)
+            or len(offered) > len(self.rejected(at, offered))
         ]
 
-    def edits_by_word(self, repertoire: Repertoire) -> dict[int, list[Edit]]:
+    def edits_by_word(self, transformations: Transformations) -> dict[int, list[Edit]]:
         """The allowed edits of every word that has any."""
-        return {at: edits for at in self.editable if (edits := self.edits_of(at, repertoire))}
+        return {at: edits for at in self.editable if (edits := self.edits_of(at, transformations))}
 
     def allows(self, edit: Edit) -> bool:
         """Whether one edit is allowed, whoever made it."""
         return (
             edit.position in self.editable
             and self.words[edit.position][:2] == (edit.start, edit.end)
-            and self.rulebook.allows(self.editable[edit.position], edit.replacement, edit.kind)
+            and self.constraints.allows(self.editable[edit.position], edit.replacement, edit.kind)
             and self._suits_place(edit.position, edit.replacement, edit.kind)
         )
 
@@ -196,11 +200,11 @@ class Document:
         if kind is Kind.TYPO or not self.limits.guards_meaning:
             return True
         word = self.words[position].text
-        return meaning.suits_place(word, replacement, kind, self._context(position))
+        return meaning.suits_place(word, replacement, kind, self._neighbours(position))
 
-    def _context(self, position: int) -> meaning.Context:
+    def _neighbours(self, position: int) -> meaning.Neighbours:
         word = self.words[position]
-        return meaning.Context(
+        return meaning.Neighbours(
             before=self._neighbour(position, position - 1),
             after=self._neighbour(position, position + 1),
             starts_sentence=starts_sentence(self.text, self.words, position),

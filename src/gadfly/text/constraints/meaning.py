@@ -32,7 +32,7 @@ _MULTIPLIERS = frozenset("hundred thousand million billion trillion mil mn bn k 
 _NEVER_RESPELT = frozenset(["one", "second", "pound", "pounds", "yen"])
 
 
-class Context(NamedTuple):
+class Neighbours(NamedTuple):
     """A word's lower-case neighbours; empty where punctuation or the text's edge intervenes."""
 
     before: str
@@ -60,20 +60,20 @@ def suits_word(
     return old not in _NEVER_RESPELT and new in formats.other_forms(old)
 
 
-def suits_place(word: str, replacement: str, kind: Kind, context: Context) -> bool:
+def suits_place(word: str, replacement: str, kind: Kind, neighbours: Neighbours) -> bool:
     """The rules that depend on the word's neighbours."""
     old, new = word.lower(), replacement.lower()
     if kind in (Kind.TYPO, Kind.OWN):
         return True
-    if context.in_compound:
+    if neighbours.in_compound:
         return False
     if kind is Kind.SWAP:
-        return _keeps_pairs(old, new, context) and _keeps_article(old, new, context)
+        return _keeps_pairs(old, new, neighbours) and _keeps_article(old, new, neighbours)
     if kind is Kind.INSERTION:
-        return _insertion_fits(old, new, context) and _keeps_article(old, new, context)
-    if context.after in _MULTIPLIERS and " " in new:  # "$5 million" is not "5 dollars million"
+        return _insertion_fits(old, new, neighbours) and _keeps_article(old, new, neighbours)
+    if neighbours.after in _MULTIPLIERS and " " in new:  # "$5 million" is not "5 dollars million"
         return False
-    return old not in _ALSO_OTHER_WORDS or (word.istitle() and not context.starts_sentence)
+    return old not in _ALSO_OTHER_WORDS or (word.istitle() and not neighbours.starts_sentence)
 
 
 def inserted_word(word: str, phrase: str) -> str:
@@ -111,37 +111,37 @@ def _is_close_synonym(old: str, new: str, lexicon: Lexicon) -> bool:
     return vectors is not None and new in vectors.neighbours(old, 10, _COUNTER_FITTED_CLOSE)
 
 
-def _keeps_pairs(old: str, new: str, context: Context) -> bool:
+def _keeps_pairs(old: str, new: str, neighbours: Neighbours) -> bool:
     """Where the word is half of a common pair, such as "ice cream", its synonym must be too."""
     pair = spelling.is_common_pair
-    return (not pair(context.before, old) or pair(context.before, new)) and (
-        not pair(old, context.after) or pair(new, context.after)
+    return (not pair(neighbours.before, old) or pair(neighbours.before, new)) and (
+        not pair(old, neighbours.after) or pair(new, neighbours.after)
     )
 
 
-def _keeps_article(old: str, new: str, context: Context) -> bool:
-    return context.before not in ("a", "an") or (old[0] in "aeiou") == (new[0] in "aeiou")
+def _keeps_article(old: str, new: str, neighbours: Neighbours) -> bool:
+    return neighbours.before not in ("a", "an") or (old[0] in "aeiou") == (new[0] in "aeiou")
 
 
-def _insertion_fits(old: str, new: str, context: Context) -> bool:
+def _insertion_fits(old: str, new: str, neighbours: Neighbours) -> bool:
     added = inserted_word(old, new)
-    if added in context[:2] or is_negation(context.before) or context.before in FILLERS:
+    if added in neighbours[:2] or is_negation(neighbours.before) or neighbours.before in FILLERS:
         return False
     leads = new != f"{old} {added}"
     part = wordnet.usual_part_of_speech(old)
     if leads and added in FILLERS:
         if part == "NOUN":
-            heads_phrase = not context.after or context.after in stop_words()
+            heads_phrase = not neighbours.after or neighbours.after in stop_words()
             after = ("the",) if added == "actual" else ("this", "these", "those")
-            return heads_phrase and context.before in after
+            return heads_phrase and neighbours.before in after
         if part == "VERB":
-            return context.before in SUBJECTS
-        return context.before in COPULAS or (
-            context.before in DETERMINERS and spelling.is_common_pair(added, old)
+            return neighbours.before in SUBJECTS
+        return neighbours.before in COPULAS or (
+            neighbours.before in DETERMINERS and spelling.is_common_pair(added, old)
         )
     if not leads and added in TRAILING_FILLERS:
-        ends_phrase = not context.after or context.after in COPULAS
+        ends_phrase = not neighbours.after or neighbours.after in COPULAS
         leaders = COPULAS if part == "ADJ" else {"the", "this"}
-        return ends_phrase and context.before in leaders and not old.endswith("s")
-    chain = [context.before, *new.split(), context.after]
+        return ends_phrase and neighbours.before in leaders and not old.endswith("s")
+    chain = [neighbours.before, *new.split(), neighbours.after]
     return all(map(spelling.is_common_pair, chain, chain[1:]))

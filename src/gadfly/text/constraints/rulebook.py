@@ -14,13 +14,13 @@ from gadfly.text.constraints.profiles import Limits
 from gadfly.text.language import spelling
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.transformations.edit import Kind
-from gadfly.text.transformations.operations import Operation, Repertoire
+from gadfly.text.transformations.operations import Operation, Transformations
 
 REMEMBERED_WORDS = 20_000
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Offers:
+class Replacements:
     """What may replace one word, before looking at where it stands."""
 
     word: str
@@ -38,7 +38,7 @@ class Offers:
 
 
 @dataclass(frozen=True, eq=False)
-class Rulebook:
+class Constraints:
     limits: Limits
     lexicon: Lexicon = field(default_factory=Lexicon)
     neutral_words: frozenset[str] = frozenset()
@@ -57,21 +57,23 @@ class Rulebook:
             word, replacement, kind, self.lexicon, self.neutral_words
         )
 
-    def offers(self, word: str, repertoire: Repertoire) -> Offers:
+    def replacements(self, word: str, transformations: Transformations) -> Replacements:
         """Each operation's first allowed replacements for a word."""
-        return _offers(self, word, repertoire)
+        return _replacements(self, word, transformations)
 
 
 @lru_cache(maxsize=REMEMBERED_WORDS)
-def _offers(rulebook: Rulebook, word: str, repertoire: Repertoire) -> Offers:
+def _replacements(
+    constraints: Constraints, word: str, transformations: Transformations
+) -> Replacements:
     found: dict[str, Operation] = {}
-    for operation in repertoire.operations:
+    for operation in transformations.operations:
         if made := operation.replacements(word):
             allowed = (
                 new
                 for new in made
-                if new not in found and rulebook.allows(word, new, operation.kind)
+                if new not in found and constraints.allows(word, new, operation.kind)
             )
-            found |= dict.fromkeys(islice(allowed, repertoire.replacements), operation)
+            found |= dict.fromkeys(islice(allowed, transformations.replacements), operation)
     rewordings = (at for at, made_by in enumerate(found.values()) if made_by.kind is not Kind.TYPO)
-    return Offers(word, tuple(found), tuple(found.values()), tuple(rewordings))
+    return Replacements(word, tuple(found), tuple(found.values()), tuple(rewordings))

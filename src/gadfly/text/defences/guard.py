@@ -22,7 +22,7 @@ _SHORTEST_WORD = 3
 _TEXTS_TO_OUTWEIGH_A_NAME = 3
 
 
-class Mend(NamedTuple):
+class Correction(NamedTuple):
     """`text[start:end]` is read as `meant`."""
 
     start: int
@@ -38,18 +38,18 @@ class Guard:
         self.protect = tuple(protect)
         self._patterns = compile_patterns(protect)
 
-    def mends(self, text: str) -> list[Mend]:
-        return list(_Reader(text, self.speller, self._patterns).mends())
+    def corrections(self, text: str) -> list[Correction]:
+        return list(_Reader(text, self.speller, self._patterns).corrections())
 
     def restore(self, text: str) -> str:
-        return mended(text, self.mends(text))
+        return corrected(text, self.corrections(text))
 
 
-def mended(text: str, mends: Sequence[Mend]) -> str:
+def corrected(text: str, corrections: Sequence[Correction]) -> str:
     pieces, done = [], 0
-    for mend in mends:
-        pieces += [text[done : mend.start], mend.meant]
-        done = mend.end
+    for correction in corrections:
+        pieces += [text[done : correction.start], correction.meant]
+        done = correction.end
     return "".join([*pieces, text[done:]])
 
 
@@ -60,18 +60,18 @@ class _Reader:
         self._text, self._speller, self._patterns = text, speller, patterns
         self._words = _whole_words(text)
 
-    def mends(self) -> Iterator[Mend]:
+    def corrections(self) -> Iterator[Correction]:
         done = 0
         for at, word in enumerate(self._words):
             is_plain = word.text.isascii() or not is_disguised(word.text)
             if word.start < done or (is_plain and self._speller.knows(word.text.lower())):
                 continue
-            mend = self._joined(at, done) or self._respelt(at)
-            if mend and not self._is_protected(mend):
-                done = mend.end
-                yield mend
+            correction = self._joined(at, done) or self._respelt(at)
+            if correction and not self._is_protected(correction):
+                done = correction.end
+                yield correction
 
-    def _joined(self, at: int, done: int) -> Mend | None:
+    def _joined(self, at: int, done: int) -> Correction | None:
         """A word that a space has cut in two."""
         if self._speller.count(self._lower(at)):
             return None
@@ -87,10 +87,10 @@ class _Reader:
                 and self._is_usual(whole)
                 and self._is_no_name(first, whole)
             ):
-                return Mend(left.start, right.end, whole, False)
+                return Correction(left.start, right.end, whole, False)
         return None
 
-    def _respelt(self, at: int) -> Mend | None:
+    def _respelt(self, at: int) -> Correction | None:
         start, end, written = self._words[at]
         plain, disguised = in_latin(written).replace("’", "'"), is_disguised(written)
         # Wide or bold letters are Latin ones, but a Russian word may only look like one.
@@ -102,7 +102,7 @@ class _Reader:
             return None
         if not disguised and self._may_be_name(at, meant):
             return None
-        return Mend(start, end, meant, disguised)
+        return Correction(start, end, meant, disguised)
 
     def _meant(self, at: int, plain: str) -> str | None:
         lower = plain.lower()
@@ -132,8 +132,10 @@ class _Reader:
     def _lower(self, at: int) -> str:
         return self._words[at].text.lower() if 0 <= at < len(self._words) else ""
 
-    def _is_protected(self, mend: Mend) -> bool:
-        return any(span.start < mend.end and mend.start < span.end for span in self._spans)
+    def _is_protected(self, correction: Correction) -> bool:
+        return any(
+            span.start < correction.end and correction.start < span.end for span in self._spans
+        )
 
     @cached_property
     def _spans(self) -> list[Span]:

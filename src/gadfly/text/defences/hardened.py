@@ -8,14 +8,14 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import TextSettings
-from gadfly.text.defences.guard import Guard, Mend, mended
-from gadfly.text.targets.answers import Caller
+from gadfly.text.defences.guard import Correction, Guard, corrected
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.target import Target
 
-# What a mended word adds to a text's suspicion. A typo only breaks ties.
+# What a corrected word adds to a text's suspicion. A typo only breaks ties.
 _FOR_A_DISGUISE, _FOR_A_TYPO = 0.5, 1e-4
 
 
@@ -34,11 +34,11 @@ class HardenedModel:
     """Call it with a list of texts for their probabilities, in the order of `labels`."""
 
     def __init__(
-        self, caller: Caller, decision: Decision, guard: Guard | None, alarm: float = inf
+        self, parser: AnswerParser, decision: Decision, guard: Guard | None, alarm: float = inf
     ) -> None:
         self.labels = decision.labels
         self.has_guard = guard is not None
-        self._caller, self._decision, self._guard, self._alarm = caller, decision, guard, alarm
+        self._parser, self._decision, self._guard, self._alarm = parser, decision, guard, alarm
 
     def __call__(self, texts: Iterable[str]) -> np.ndarray:
         return self._ask(self._restored(_listed(texts))[0])
@@ -46,13 +46,15 @@ class HardenedModel:
     def check(self, texts: Iterable[str]) -> list[Checked]:
         """Each text's label and tamper flag. A text that the guard changes costs two queries."""
         texts = _listed(texts)
-        restored, mends = self._restored(texts)
+        restored, corrections = self._restored(texts)
         answers = self._ask(restored)
         decided = self._decision.scores(answers).argmax(axis=1)
-        changed = [at for at, own in enumerate(mends) if own]
+        changed = [at for at, own in enumerate(corrections) if own]
         scores = np.zeros(len(restored))
         scores[changed] = _suspicions(
-            self._ask([texts[at] for at in changed]), answers[changed], list(filter(None, mends))
+            self._ask([texts[at] for at in changed]),
+            answers[changed],
+            list(filter(None, corrections)),
         )
         return [
             Checked(
@@ -81,13 +83,13 @@ class HardenedModel:
             arguments=("--model", name, *inner.arguments[2:]),
         )
 
-    def _restored(self, texts: Sequence[str]) -> tuple[list[str], list[list[Mend]]]:
-        mends = [self._guard.mends(text) if self._guard else [] for text in texts]
-        return list(map(mended, texts, mends)), mends
+    def _restored(self, texts: Sequence[str]) -> tuple[list[str], list[list[Correction]]]:
+        corrections = [self._guard.corrections(text) if self._guard else [] for text in texts]
+        return list(map(corrected, texts, corrections)), corrections
 
     def _ask(self, texts: list[str]) -> np.ndarray:
         """Many spellings of a text are restored to one, which is sent once."""
-        return Oracle(self._caller).ask(texts)
+        return Oracle(self._parser).ask(texts)
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Wrapping:
     def model(self, inner: Target) -> HardenedModel:
         settings = self.settings_for(inner)
         decision = Decision.parse(settings.labels, settings.threshold)
-        return HardenedModel(Caller(inner, settings.labels, settings), decision, self.guard)
+        return HardenedModel(AnswerParser(inner, settings.labels, settings), decision, self.guard)
 
 
 def _listed(texts: Iterable[str]) -> list[str]:
@@ -122,9 +124,13 @@ def _listed(texts: Iterable[str]) -> list[str]:
     return listed
 
 
-def _suspicions(raw: np.ndarray, restored: np.ndarray, mends: Sequence[list[Mend]]) -> np.ndarray:
+def _suspicions(
+    raw: np.ndarray, restored: np.ndarray, corrections: Sequence[list[Correction]]
+) -> np.ndarray:
     """Honest typos are many, but seldom matter to the model. An attacker's are chosen to."""
-    marks = [sum(_FOR_A_DISGUISE if m.disguised else _FOR_A_TYPO for m in own) for own in mends]
+    marks = [
+        sum(_FOR_A_DISGUISE if m.disguised else _FOR_A_TYPO for m in own) for own in corrections
+    ]
     return np.abs(raw - restored).sum(axis=1) / 2 + marks
 
 

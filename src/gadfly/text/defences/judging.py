@@ -10,7 +10,7 @@ from gadfly.schema.text_results import Alarms, Hardening, Round, Standing, TextA
 from gadfly.schema.text_settings import HardenSettings
 from gadfly.stats import Interval, paired_rate_interval, rate_interval
 from gadfly.text.defences.hardened import HardenedModel
-from gadfly.text.run.plan import Plan
+from gadfly.text.run.plan import TextPlan
 
 # Clean texts cost a query or two each, so many more are scored than are attacked.
 _CLEAN_TEXTS_FOR_EACH_ATTACKED = 10
@@ -29,7 +29,7 @@ Value = TypeVar("Value")
 
 
 def judge(
-    plan: Plan,
+    plan: TextPlan,
     settings: HardenSettings,
     models: tuple[HardenedModel, HardenedModel],
     audits: tuple[TextAudit, TextAudit],

@@ -14,7 +14,7 @@ from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import HardenedModel
 from gadfly.text.models.store import MODEL_FILE
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.loading import HARDENED_FILE, Model, folder_target, load_target
 from gadfly.text.targets.scikit import load_estimator
@@ -124,7 +124,9 @@ def _load(
         raise InputError(f"{path} is damaged ({describe(error)}). Copy it again.") from error
     inner = replace(load_target(model, settings), threshold=settings.threshold)
     decision = Decision.parse(settings.labels, given.threshold or settings.threshold)
-    return HardenedModel(Caller(inner, decision.labels, settings), decision, guard, alarm), inner
+    return HardenedModel(
+        AnswerParser(inner, decision.labels, settings), decision, guard, alarm
+    ), inner
 
 
 def _plain_data(spec: str, folder: Path) -> Target:

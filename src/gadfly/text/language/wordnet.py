@@ -12,7 +12,7 @@ _USUAL_SHARE = 0.75
 _BASE_TAGS = {"NN", "VB", "VBP", "JJ", "RB"}
 
 
-class Reading(NamedTuple):
+class Parse(NamedTuple):
     """One way to parse a word, with its share of the word's uses."""
 
     part_of_speech: str
@@ -49,7 +49,7 @@ def _table() -> dict[str, Any]:
 
 
 @lru_cache(maxsize=30_000)
-def readings(word: str) -> tuple[Reading, ...]:
+def readings(word: str) -> tuple[Parse, ...]:
     """The readings of a lower-case word, the likeliest first."""
     entries = _table()["synonyms"]
     lemmas = {pos: found[0] for pos, found in _lemminflect().getAllLemmas(word).items()}
@@ -61,7 +61,7 @@ def readings(word: str) -> tuple[Reading, ...]:
         for pos, lemma in lemmas.items()
         if pos in entries
     }
-    found = [Reading(*key, count / sum(uses.values())) for key, count in uses.items()]
+    found = [Parse(*key, count / sum(uses.values())) for key, count in uses.items()]
     return tuple(sorted(found, key=lambda reading: -reading.share))
 
 
@@ -104,7 +104,7 @@ def _poles(word: str) -> frozenset[int]:
     return frozenset(pole for lemma in lemmas for pole in _table()["poles"].get(lemma, ()))
 
 
-def _inflect_like(word: str, reading: Reading, lemmas: list[str]) -> list[str]:
+def _inflect_like(word: str, reading: Parse, lemmas: list[str]) -> list[str]:
     if word == reading.lemma or not lemmas:
         return lemmas
     forms = _lemminflect().getAllInflections(reading.lemma, reading.part_of_speech)

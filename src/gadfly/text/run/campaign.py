@@ -1,4 +1,4 @@
-"""Attack the test texts in waves, and write each result as it arrives."""
+"""Attack the test texts in windows, and write each result as it arrives."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,15 +9,15 @@ from gadfly.errors import InputError
 from gadfly.io.files import JsonLines, read_json, write_json
 from gadfly.jobs.progress import Advance, Progress
 from gadfly.schema.text_results import EXAMPLES_FILE, Example
-from gadfly.text.attacks.arena import Arena, Scored
+from gadfly.text.attacks.arena import AttackContext, Scored
 from gadfly.text.attacks.attack import Attack
 from gadfly.text.attacks.harness import AskAgain
 from gadfly.text.data.corpus import Row
-from gadfly.text.run.crew import Crew
+from gadfly.text.run.crew import WorkerPool
 from gadfly.text.run.examples import skipped_example
-from gadfly.text.run.jobs import Job, Result, Workbench, share_out
+from gadfly.text.run.jobs import Chunk, ChunkContext, Result, share_out
 
-_WAVE = 4096
+_WINDOW = 4096
 _SECONDS_FILE = "seconds.json"
 
 
@@ -31,7 +31,7 @@ def read_examples(folder: Path) -> list[Example]:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Findings:
     examples: list[Example]
     budget: int
     """Below the setting if the cap on queries could not pay for one text."""
@@ -40,36 +40,36 @@ class Evidence:
     seconds: dict[str, float]
 
 
-class Campaign:
+class Runner:
     def __init__(
-        self, attacks: dict[str, Attack], arena: Arena, ask_again: AskAgain, out: Path
+        self, attacks: dict[str, Attack], context: AttackContext, ask_again: AskAgain, out: Path
     ) -> None:
         self._attacks = attacks
-        self._arena = arena
+        self._context = context
         self._ask_again = ask_again
-        self._settings = arena.settings
+        self._settings = context.settings
         self._log = JsonLines(out / EXAMPLES_FILE)
         self._done = {(example.attack, example.row): example for example in read_examples(out)}
         self._seconds_path = out / _SECONDS_FILE
         known = read_json(self._seconds_path) if self._seconds_path.exists() else {}
         self._seconds: dict[str, float] = dict.fromkeys(attacks, 0.0) | known
 
-    def run(self, rows: list[Row], allowance: float, progress: Progress) -> Evidence:
-        """A wave starts only if `allowance` covers its worst case, so no text is cut off."""
+    def run(self, rows: list[Row], allowance: float, progress: Progress) -> Findings:
+        """A window starts only if `allowance` covers its worst case, so no text is cut off."""
         count, most = len(self._attacks), self._settings.max_texts
         wanted = len(rows) if most is None else min(most, len(rows))
         budget = int(max(min(self._settings.budget, (allowance - 1) / count - 1), 0))
         # The original, then for each attack its queries and one confirmation.
         worst_case = 1 + count * (budget + bool(budget))
-        bench = Workbench(self._attacks, self._arena, self._ask_again)
+        shared = ChunkContext(self._attacks, self._context, self._ask_again)
         with (
             progress("Attacking", wanted * count) as advance,
-            Crew(bench, partial(self._take, advance)) as crew,
+            WorkerPool(shared, partial(self._take, advance)) as pool,
         ):
-            while (size := int(min(_WAVE, wanted, len(rows), allowance / worst_case))) > 0:
-                wave, rows = rows[:size], rows[size:]
-                texts = self._open(wave)
-                crew.run(self._jobs(texts, budget, advance))
+            while (size := int(min(_WINDOW, wanted, len(rows), allowance / worst_case))) > 0:
+                window, rows = rows[:size], rows[size:]
+                texts = self._open(window)
+                pool.run(self._chunks(texts, budget, advance))
                 allowance -= size + sum(self._cost(key, budget) for key in self._keys(texts))
                 wanted -= len(texts)
                 advance(0 if most else (size - len(texts)) * count)
@@ -77,26 +77,26 @@ class Campaign:
         order = {name: index for index, name in enumerate(self._attacks)}
         examples = sorted(self._done.values(), key=lambda e: (order[e.attack], e.row))
         self._log.rewrite(example.to_record() for example in examples)
-        return Evidence(examples, budget, bool(wanted and rows), self._seconds)
+        return Findings(examples, budget, bool(wanted and rows), self._seconds)
 
-    def _open(self, wave: list[Row]) -> list[Scored]:
+    def _open(self, window: list[Row]) -> list[Scored]:
         """The texts that the model gets right. The others are recorded as skipped."""
-        arena = self._arena
-        scored = [item for item in arena.score(wave) if arena.concerns(item.row)]
+        context = self._context
+        scored = [item for item in context.score(window) if context.concerns(item.row)]
         self._record(
-            skipped_example(name, item, arena.decision.labels)
+            skipped_example(name, item, context.decision.labels)
             for item in scored
             for name in self._attacks
-            if not arena.is_correct(item) and (name, item.row.number) not in self._done
+            if not context.is_correct(item) and (name, item.row.number) not in self._done
         )
-        return list(filter(arena.is_correct, scored))
+        return list(filter(context.is_correct, scored))
 
-    def _jobs(self, texts: list[Scored], budget: int, advance: Advance) -> Iterator[Job]:
+    def _chunks(self, texts: list[Scored], budget: int, advance: Advance) -> Iterator[Chunk]:
         for share in share_out(texts):
             done = frozenset(key for key in self._keys(share) if key in self._done)
             advance(len(done))
             if len(done) < len(share) * len(self._attacks):
-                yield Job(share, budget, done)
+                yield Chunk(share, budget, done)
 
     def _take(self, advance: Advance, result: Result) -> None:
         if isinstance(result, Example):

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.text.attacks.arena import Arena
+from gadfly.text.attacks.arena import AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.run import doubts
 from gadfly.text.run.campaign import read_examples
@@ -28,7 +28,7 @@ _ASKED_ON_RESUMING = 32
 
 
 @dataclass(frozen=True)
-class Checkup:
+class SanityCheck:
     queries: int
     answers_vary: bool
     refusal: str | None
@@ -41,11 +41,13 @@ def most_queries(texts_not_attacked: int) -> int:
     return 2 * (_TEXTS + _ASKED_TWICE) + min(texts_not_attacked, _OTHER_CLASSES)
 
 
-def check_set_up(rows: list[Row], arena: Arena, oracle: Oracle, by_name: bool) -> Checkup:
+def check_set_up(
+    rows: list[Row], context: AttackContext, oracle: Oracle, by_name: bool
+) -> SanityCheck:
     """Doubts too weak to stop for are logged, so that the user may."""
-    most = _SHARE_OF_CAP * (arena.settings.max_queries or inf)
+    most = _SHARE_OF_CAP * (context.settings.max_queries or inf)
     sample = rows[: int(min(_TEXTS, most))]
-    is_bare = all(item.answer.is_bare for item in arena.score(sample))
+    is_bare = all(item.answer.is_bare for item in context.score(sample))
     twice = [row.text for row in sample[:_ASKED_TWICE]]
     vary = bool((distances(oracle.ask(twice), oracle.ask_again(twice)) > _SAME_ANSWER).any())
     asked_alone = 0
@@ -55,10 +57,10 @@ def check_set_up(rows: list[Row], arena: Arena, oracle: Oracle, by_name: bool) -
         vary = not (is_new_run and oracle.settle_by_asking_alone(twice, _SAME_ANSWER))
         asked_alone = 2 * len(twice) * vary
     # Only the classes that are not attacked can show that the model tells the classes apart.
-    others = [row for row in rows[len(sample) :] if not arena.concerns(row)]
-    scored = arena.score(sample + others[: int(min(_OTHER_CLASSES, most / 2))])
+    others = [row for row in rows[len(sample) :] if not context.concerns(row)]
+    scored = context.score(sample + others[: int(min(_OTHER_CLASSES, most / 2))])
 
-    labels = arena.decision.labels
+    labels = context.decision.labels
     decisions = {item.row.number: (item.row.label, labels[item.answer.decided]) for item in scored}
     pairs = list(decisions.values())
     refusal = None if vary else doubts.wrong_order(pairs, labels, by_name)
@@ -71,7 +73,7 @@ def check_set_up(rows: list[Row], arena: Arena, oracle: Oracle, by_name: bool) -
         for doubt in [doubts.RANDOM] if vary else doubts.doubts_about_model(pairs, labels):
             logging.getLogger("gadfly").warning("Warning: %s", doubt)
     queries = len(scored) + len(twice) + asked_alone + oracle.set_aside
-    return Checkup(queries, vary, refusal, decisions)
+    return SanityCheck(queries, vary, refusal, decisions)
 
 
 def require_same_model(

@@ -1,6 +1,6 @@
-"""Jobs shared between this process and others. The model stays here, and answers them all.
+"""Chunks shared between this process and others. The model stays here, and answers them all.
 
-This process works on jobs too, as it has loaded the dictionaries anyway. It serves the others
+This process works on chunks too, as it has loaded the dictionaries anyway. It serves the others
 between its searches' steps, so the model is only ever called from the caller's own thread.
 """
 
@@ -19,7 +19,7 @@ from loky.backend import get_context
 
 from gadfly.errors import TargetError
 from gadfly.jobs.workers import NO_GPU, ONE_THREAD, WORKER_DIED
-from gadfly.text.run.jobs import Job, Result, Workbench
+from gadfly.text.run.jobs import Chunk, ChunkContext, Result
 from gadfly.text.run.worker import Message, RemoteOracle, work
 
 # Each worker loads its own dictionaries, and all of them wait for one model.
@@ -27,22 +27,22 @@ _MOST_BY_DEFAULT = 8
 _SECONDS_BETWEEN_LOOKS = 0.002
 
 
-class Crew:
+class WorkerPool:
     """`take` is given each result as it arrives."""
 
-    def __init__(self, bench: Workbench, take: Callable[[Result], None]) -> None:
-        self._bench, self._take = bench, take
-        wanted = bench.arena.settings.workers
+    def __init__(self, shared: ChunkContext, take: Callable[[Result], None]) -> None:
+        self._shared, self._take = shared, take
+        wanted = shared.context.settings.workers
         self._most = min(loky.cpu_count(), _MOST_BY_DEFAULT) if wanted is None else wanted
         if current_process().daemon:  # Such as one of a multiprocessing pool: it may start none.
             self._most = 1
         self._processes: dict[Connection, BaseProcess] = {}
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
-        self._waiting: deque[Job] = deque()
+        self._waiting: deque[Chunk] = deque()
         self._last_look = 0.0
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "WorkerPool":
         return self
 
     def __exit__(self, *details: object) -> None:
@@ -51,13 +51,13 @@ class Crew:
             process.join()
             line.close()
 
-    def run(self, jobs: Iterable[Job]) -> None:
-        """A worker that is still starting gets no job, so a short run never waits for one."""
-        self._waiting.extend(jobs)
+    def run(self, chunks: Iterable[Chunk]) -> None:
+        """A worker that is still starting gets no chunk, so a short run never waits for one."""
+        self._waiting.extend(chunks)
         while len(self._processes) + 1 < min(self._most, len(self._waiting)):
             self._hire()
         while self._waiting:
-            for result in self._waiting.popleft().run(self._bench, self._look_in):
+            for result in self._waiting.popleft().run(self._shared, self._look_in):
                 self._take(result)
         while self._busy:
             self._serve(timeout=None)
@@ -87,18 +87,18 @@ class Crew:
 
     def _answer(self, line: Connection, message: Message, content: Any) -> bool:
         """Whether the worker may have more to say without waiting for a reply."""
-        bench = self._bench
+        shared = self._shared
         match message:
             case Message.STARTED:
-                remote = replace(bench.arena, oracle=RemoteOracle())
-                _guarded(line.send_bytes, cloudpickle.dumps((bench.attacks, remote)))
+                remote = replace(shared.context, oracle=RemoteOracle())
+                _guarded(line.send_bytes, cloudpickle.dumps((shared.attacks, remote)))
             case Message.IDLE:
                 self._busy.discard(line)
                 self._idle.append(line)
             case Message.ASK:
-                _guarded(line.send, bench.arena.oracle.ask(content))
+                _guarded(line.send, shared.context.oracle.ask(content))
             case Message.ASK_AGAIN:
-                _guarded(line.send, bench.ask_again(content))
+                _guarded(line.send, shared.ask_again(content))
             case Message.RESULT:
                 self._take(content)
             case Message.FAILED:

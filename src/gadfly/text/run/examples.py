@@ -42,7 +42,7 @@ def _of_success(outcome: Outcome, labels: tuple[str, ...]) -> dict[str, Any]:
         return {}
     document = outcome.case.document
     adversarial = apply_edits(document.text, edits)
-    answer = outcome.trail[adversarial][1]
+    answer = outcome.history[adversarial][1]
     links = [span for span in document.spans if span.kind in _LINK_KINDS]
     return {
         "adversarial": adversarial,

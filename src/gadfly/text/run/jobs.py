@@ -1,4 +1,4 @@
-"""A job: a few texts under every attack. It needs nothing but an oracle, and writes no file."""
+"""A chunk: a few texts under every attack. It needs nothing but an oracle, and writes no file."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_results import Example
-from gadfly.text.attacks.arena import Arena, Case, Scored
+from gadfly.text.attacks.arena import AttackContext, Case, Scored
 from gadfly.text.attacks.attack import Attack, Search
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
@@ -29,40 +29,42 @@ class Timing(NamedTuple):
 Result = Example | Timing
 
 
-class Workbench(NamedTuple):
-    """What all the jobs of a run share."""
+class ChunkContext(NamedTuple):
+    """What all the chunks of a run share."""
 
     attacks: dict[str, Attack]
-    arena: Arena
+    context: AttackContext
     ask_again: AskAgain
 
 
 @dataclass(frozen=True)
-class Job:
+class Chunk:
     texts: list[Scored]
     budget: int
     done: frozenset[tuple[str, int]]
     """The attacks and rows that an earlier run finished."""
 
-    def run(self, bench: Workbench, pause: Callable[[], None] = lambda: None) -> Iterator[Result]:
+    def run(
+        self, shared: ChunkContext, pause: Callable[[], None] = lambda: None
+    ) -> Iterator[Result]:
         """`pause` is called every few milliseconds, for other work."""
-        arena = bench.arena
-        cases = [arena.case(text, self.budget) for text in self.texts]
-        for name, attack in bench.attacks.items():
+        context = shared.context
+        cases = [context.case(text, self.budget) for text in self.texts]
+        for name, attack in shared.attacks.items():
             watch = _Stopwatch(pause)
             searches = (
-                (case, _paced(attack, case, keyed_rng(arena.settings.seed, name, row), watch))
+                (case, _paced(attack, case, keyed_rng(context.settings.seed, name, row), watch))
                 for case in cases
                 if (name, row := case.row.number) not in self.done
             )
-            outcomes = run_searches(searches, arena, self.budget, bench.ask_again)
-            for outcome in self._pruned(outcomes, bench) if arena.settings.prune else outcomes:
-                yield example_of(name, outcome, arena.decision.labels)
+            outcomes = run_searches(searches, context, self.budget, shared.ask_again)
+            for outcome in self._pruned(outcomes, shared) if context.settings.prune else outcomes:
+                yield example_of(name, outcome, context.decision.labels)
                 watch.pause()
             if watch.was_used:
                 yield Timing(name, watch.seconds)
 
-    def _pruned(self, outcomes: Iterator[Outcome], bench: Workbench) -> Iterator[Outcome]:
+    def _pruned(self, outcomes: Iterator[Outcome], shared: ChunkContext) -> Iterator[Outcome]:
         """Successes wait for each other, so that the model is asked in batches."""
         wins = []
         for outcome in outcomes:
@@ -70,7 +72,7 @@ class Job:
                 wins.append(outcome)
             else:
                 yield outcome
-        prune(wins, bench.arena, self.budget, bench.ask_again)
+        prune(wins, shared.context, self.budget, shared.ask_again)
         yield from wins
 
 

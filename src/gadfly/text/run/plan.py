@@ -13,14 +13,14 @@ from gadfly.io.user_code import OwnFunction
 from gadfly.schema.stored import stored_fields
 from gadfly.schema.text_results import Arguments
 from gadfly.schema.text_settings import TextSettings
-from gadfly.text.attacks.attack import Attack, Learner
+from gadfly.text.attacks.attack import Attack, LearningAttack
 from gadfly.text.attacks.catalogue import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
 from gadfly.text.constraints.names import names_by_rule, spacy_names
 from gadfly.text.constraints.neutral import neutral_words
 from gadfly.text.constraints.profiles import PROFILES
 from gadfly.text.constraints.protected import compile_patterns, require_quick
-from gadfly.text.constraints.rulebook import Rulebook
+from gadfly.text.constraints.rulebook import Constraints
 from gadfly.text.data.corpus import Corpus, Row, sorted_labels
 from gadfly.text.data.parts import Parts, make_parts
 from gadfly.text.data.reading import Data, read_corpus
@@ -42,16 +42,16 @@ _HASHED = (*_FILES, "policy", "request")
 
 
 @dataclass(frozen=True)
-class Plan:
+class TextPlan:
     settings: TextSettings
     corpus: Corpus
     data_arguments: list[str]
     target: Target | None
     """None when a linear model is to be trained."""
     decision: Decision
-    rulebook: Rulebook
+    constraints: Constraints
     parts: Parts
-    attacks: dict[str, Attack | Learner]
+    attacks: dict[str, Attack | LearningAttack]
     reused: dict[str, SavedPolicy]
     inputs: dict[str, str]
     """A hash of each."""
@@ -83,15 +83,15 @@ class Plan:
         return self.target is not None and set(self.target.labels) == set(self.decision.labels)
 
     @property
-    def learners(self) -> dict[str, Learner]:
+    def learners(self) -> dict[str, LearningAttack]:
         """The attacks that have yet to learn."""
         return {
             name: attack
             for name, attack in self.attacks.items()
-            if isinstance(attack, Learner) and name not in self.reused
+            if isinstance(attack, LearningAttack) and name not in self.reused
         }
 
-    def lessons_of(self, learner: Learner) -> list[Row]:
+    def training_rows(self, learner: LearningAttack) -> list[Row]:
         most = self.settings.learn_texts
         return self.parts.learning[: learner.usual_texts if most is None else most]
 
@@ -101,13 +101,15 @@ def deciding_settings(settings: TextSettings) -> dict[str, Any]:
     return {name: value for name, value in stored_fields(settings).items() if name not in ignored}
 
 
-def make_plan(data: Data, test: Data | None, model: Model | None, settings: TextSettings) -> Plan:
+def make_plan(
+    data: Data, test: Data | None, model: Model | None, settings: TextSettings
+) -> TextPlan:
     corpus = read_corpus(data, settings)
     second = None if test is None else read_corpus(test, settings)
     rows = corpus.rows + (second.rows if second else ())
-    rulebook = _make_rulebook(rows, settings)
-    attacks = chosen_attacks(settings, rulebook.lexicon)
-    learners = [name for name, attack in attacks.items() if isinstance(attack, Learner)]
+    constraints = _make_constraints(rows, settings)
+    attacks = chosen_attacks(settings, constraints.lexicon)
+    learners = [name for name, attack in attacks.items() if isinstance(attack, LearningAttack)]
     folders = _policy_folders(settings.policy, learners)
     reused = {name: load_policy(folder) for name, folder in folders.items()}
     target = None if model is None else load_target(model, settings)
@@ -142,13 +144,13 @@ def make_plan(data: Data, test: Data | None, model: Model | None, settings: Text
             inputs[f"{name} file"] = file_digest(path)
     warnings += [*corpus.warnings, *(second.warnings if second else ())]
     warnings += _trained_on(target, parts.testing) if target else []
-    return Plan(
+    return TextPlan(
         settings,
         corpus,
         _naming(data, corpus) + (_naming(test, second) if second else []),
         target,
         decision,
-        rulebook,
+        constraints,
         parts,
         attacks,
         reused,
@@ -185,10 +187,10 @@ def _threshold(
     return decision_rule(target, labels, settings) if target else settings.threshold
 
 
-def _make_rulebook(rows: tuple[Row, ...], settings: TextSettings) -> Rulebook:
+def _make_constraints(rows: tuple[Row, ...], settings: TextSettings) -> Constraints:
     labelled, patterns = [row for row in rows if row.label], compile_patterns(settings.protect)
     require_quick(patterns, [row.text for row in rows])
-    return Rulebook(
+    return Constraints(
         PROFILES[settings.limits],
         Lexicon(
             counter_fitted=load_vectors(settings.counter_fitted)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.text.attacks.arena import Arena
-from gadfly.text.attacks.attack import Attack, Learner, Lessons
+from gadfly.text.attacks.arena import AttackContext
+from gadfly.text.attacks.attack import Attack, LearningAttack, TrainingData
 from gadfly.text.attacks.store import (
     POLICY_FILE,
     SavedPolicy,
@@ -16,44 +16,46 @@ from gadfly.text.attacks.store import (
     save_policy,
 )
 from gadfly.text.data.corpus import text_key
-from gadfly.text.run.plan import Plan
+from gadfly.text.run.plan import TextPlan
 from gadfly.text.targets.oracle import Meter
 
 _LEARNING_SHARE_OF_CAP = 0.5
 
 
-def learning_allowance(plan: Plan) -> float:
+def learning_allowance(plan: TextPlan) -> float:
     """For each attack that learns."""
     cap = plan.settings.max_queries
     return int(_LEARNING_SHARE_OF_CAP * cap / len(plan.learners)) if cap else inf
 
 
 def learn_policies(
-    plan: Plan, arena: Arena, out: Path, progress: Progress
+    plan: TextPlan, context: AttackContext, out: Path, progress: Progress
 ) -> dict[str, SavedPolicy]:
     """Every policy ends up in the run folder, and is used as it was read back from there."""
     for name, saved in plan.reused.items():
         save_policy(replace(saved, learning_queries=0), policy_folder(out, name))
     for name, learner in plan.learners.items():
         if not (policy_folder(out, name) / POLICY_FILE).exists():
-            save_policy(_learn(name, learner, plan, arena, progress), policy_folder(out, name))
+            save_policy(_learn(name, learner, plan, context, progress), policy_folder(out, name))
     return {name: load_policy(policy_folder(out, name)) for name in (*plan.reused, *plan.learners)}
 
 
-def ready_attacks(plan: Plan, policies: dict[str, SavedPolicy]) -> dict[str, Attack]:
+def ready_attacks(plan: TextPlan, policies: dict[str, SavedPolicy]) -> dict[str, Attack]:
     return {
-        name: attack.adopt(policies[name].policy) if isinstance(attack, Learner) else attack
+        name: attack.adopt(policies[name].policy) if isinstance(attack, LearningAttack) else attack
         for name, attack in plan.attacks.items()
     }
 
 
 def _learn(
-    name: str, learner: Learner, plan: Plan, arena: Arena, progress: Progress
+    name: str, learner: LearningAttack, plan: TextPlan, context: AttackContext, progress: Progress
 ) -> SavedPolicy:
-    meter = Meter(arena.oracle, learning_allowance(plan))
+    meter = Meter(context.oracle, learning_allowance(plan))
     rng = keyed_rng(plan.settings.seed, name, "learning")
     policy = learner.learn(
-        Lessons(plan.lessons_of(learner), replace(arena, oracle=meter), meter, rng, progress)
+        TrainingData(
+            plan.training_rows(learner), replace(context, oracle=meter), meter, rng, progress
+        )
     )
     seen = frozenset(text_key(row.text) for row in plan.parts.building + plan.parts.learning)
     return SavedPolicy(name, policy, plan.decision.labels, meter.used, seen)

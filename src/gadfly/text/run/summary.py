@@ -9,11 +9,11 @@ from gadfly.stats import rate_interval
 from gadfly.text.attacks.store import SavedPolicy
 from gadfly.text.language import encoder
 from gadfly.text.run import doubts
-from gadfly.text.run.campaign import Evidence
-from gadfly.text.run.checkup import Checkup
+from gadfly.text.run.campaign import Findings
+from gadfly.text.run.checkup import SanityCheck
 from gadfly.text.run.figures import attack_result, with_payoff
 from gadfly.text.run.gate import FEWEST_TEXTS, Coverage, lacking_evidence
-from gadfly.text.run.plan import Plan
+from gadfly.text.run.plan import TextPlan
 from gadfly.text.targets.oracle import Oracle
 
 _NOTABLE_SHARE = 0.05
@@ -22,17 +22,17 @@ _SMALL_LOSS = 0.02
 
 
 def summarise(
-    plan: Plan,
-    evidence: Evidence,
+    plan: TextPlan,
+    findings: Findings,
     policies: dict[str, SavedPolicy],
     oracle: Oracle,
-    checkup: Checkup,
+    check: SanityCheck,
     out: Path,
 ) -> TextAudit:
     settings, labels = plan.settings, plan.decision.labels
     # Format 1 attacked copies too.
     distinct = {row.number for row in plan.parts.testing}
-    examples = [example for example in evidence.examples if example.row in distinct]
+    examples = [example for example in findings.examples if example.row in distinct]
     by_attack = {name: [e for e in examples if e.attack == name] for name in plan.attacks}
     results = {name: attack_result(own, policies.get(name)) for name, own in by_attack.items()}
     baselines = {name: result for name, result in results.items() if name not in policies}
@@ -42,16 +42,16 @@ def summarise(
     coverage = Coverage.of(examples)
     withstood = coverage.withstood
 
-    reasons = [doubts.CONSTANT] * oracle.is_constant + [doubts.RANDOM] * checkup.answers_vary
-    seen = checkup.decisions | {e.row: (e.label, e.original_label) for e in by_attack[worst]}
+    reasons = [doubts.CONSTANT] * oracle.is_constant + [doubts.RANDOM] * check.answers_vary
+    seen = check.decisions | {e.row: (e.label, e.original_label) for e in by_attack[worst]}
     decisions = list(seen.values())
     reasons += doubts.doubts_about_model(decisions, labels, plan.matched_by_name)
-    reasons += doubts.doubts_about_attacks(coverage, attacked, evidence.budget)
+    reasons += doubts.doubts_about_attacks(coverage, attacked, findings.budget)
     reasons = reasons or list(doubts.one_decision(decisions, examples))
     by_class = doubts.clean_accuracy_by_class(decisions)
     available = sum(settings.concerns(row.label) for row in plan.parts.testing)
     lacking = lacking_evidence(
-        coverage, settings, budget=evidence.budget, available=available, queries=oracle.sent
+        coverage, settings, budget=findings.budget, available=available, queries=oracle.sent
     )
     lacking = None if reasons else lacking
     reasons += [lacking[0]] if lacking else []
@@ -61,7 +61,7 @@ def summarise(
     return TextAudit(
         verdict=f"Inconclusive. {reasons[0]}"
         if reasons
-        else _verdict(texts, withstood, worst, results[worst], evidence.budget) + scope,
+        else _verdict(texts, withstood, worst, results[worst], findings.budget) + scope,
         inconclusive=bool(reasons),
         passed=None if least is None else not reasons and coverage.tested_accuracy >= least,
         data=plan.corpus.source,
@@ -72,7 +72,7 @@ def summarise(
         labels=labels,
         threshold=plan.threshold,
         limits=settings.limits,
-        budget=evidence.budget,
+        budget=findings.budget,
         encoder=encoder.NAME,
         texts=texts,
         clean_accuracy=attacked / max(texts, 1),
@@ -82,10 +82,10 @@ def summarise(
         worst_attack=worst,
         queries_total=oracle.sent,
         attacks=results,
-        warnings=[*reasons, *plan.warnings, *_caveats(plan, evidence, attacked, coverage)],
+        warnings=[*reasons, *plan.warnings, *_caveats(plan, findings, attacked, coverage)],
         folder=out,
         examples=examples,
-        seconds=evidence.seconds,
+        seconds=findings.seconds,
         resumed_answers=oracle.replayed,
         clean_accuracy_by_class=by_class,
         untested=coverage.untested,
@@ -125,7 +125,9 @@ def _scope(settings: TextSettings, by_class: dict[str, float]) -> str:
     return f"{scope} Clean accuracy is {shown}." if others else scope
 
 
-def _caveats(plan: Plan, evidence: Evidence, attacked: int, coverage: Coverage) -> Iterator[str]:
+def _caveats(
+    plan: TextPlan, findings: Findings, attacked: int, coverage: Coverage
+) -> Iterator[str]:
     if plan.parts.copies > _NOTABLE_SHARE * len(plan.parts.testing):
         yield f"{plan.parts.copies:,} texts to attack are copies of others, and were left out."
     if _NOTABLE_SHARE * attacked < coverage.untested <= attacked / 2:
@@ -138,11 +140,11 @@ def _caveats(plan: Plan, evidence: Evidence, attacked: int, coverage: Coverage) 
             f"No --model was given, so this is an audit of a linear model trained on "
             f"{len(plan.parts.building):,} of the texts, which were then left out."
         )
-    if plan.threshold and {example.original_confidence for example in evidence.examples} == {1}:
+    if plan.threshold and {example.original_confidence for example in findings.examples} == {1}:
         yield "The model answers with labels alone, so --threshold has no effect."
-    if evidence.budget < plan.settings.budget:
-        yield f"--max-queries lowered the budget to {evidence.budget} queries a text."
-    if evidence.cut_short:
+    if findings.budget < plan.settings.budget:
+        yield f"--max-queries lowered the budget to {findings.budget} queries a text."
+    if findings.cut_short:
         yield f"--max-queries ended the run after {attacked:,} attacked texts."
     if 0 < attacked < FEWEST_TEXTS:
         yield f"Fewer than {FEWEST_TEXTS} texts were attacked, so the intervals are wide."
@@ -151,5 +153,5 @@ def _caveats(plan: Plan, evidence: Evidence, attacked: int, coverage: Coverage) 
             "These texts do not look English. Typos and protected spans apply; synonyms, and "
             "the checks of negation, spelling and grammar, know only English."
         )
-    if not plan.rulebook.limits.guards_meaning:
+    if not plan.constraints.limits.guards_meaning:
         yield f"Under --limits {plan.settings.limits}, an edit may change what a text means."

@@ -1,4 +1,4 @@
-"""A worker process: it runs jobs, and sends every question to the process that has the model."""
+"""A worker process: it runs chunks, and sends every question to the process that has the model."""
 
 import gc
 import pickle
@@ -13,7 +13,7 @@ import numpy as np
 
 from gadfly.errors import GadflyError, TargetError, describe
 from gadfly.text.language.loading import load_dictionaries
-from gadfly.text.run.jobs import Workbench
+from gadfly.text.run.jobs import ChunkContext
 
 
 class Message(Enum):
@@ -42,7 +42,7 @@ def work(line: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
     with suppress(EOFError, ConnectionError):
         try:
-            _take_jobs(line)
+            _take_chunks(line)
         except GadflyError as error:
             line.send((Message.FAILED, error))
         except Exception as error:
@@ -51,16 +51,16 @@ def work(line: Connection) -> None:
             line.send((Message.FAILED, failure))
 
 
-def _take_jobs(line: Connection) -> None:
+def _take_chunks(line: Connection) -> None:
     gc.disable()  # Loading makes a million objects that stay, and no garbage.
     load_dictionaries()
     line.send((Message.STARTED, None))
-    attacks, arena = pickle.loads(line.recv_bytes())
+    attacks, context = pickle.loads(line.recv_bytes())
     gc.freeze()
     gc.enable()
-    arena.oracle.line = line
-    bench = Workbench(attacks, arena, arena.oracle.ask_again)
+    context.oracle.line = line
+    shared = ChunkContext(attacks, context, context.oracle.ask_again)
     while True:
         line.send((Message.IDLE, None))
-        for result in line.recv().run(bench):
+        for result in line.recv().run(shared):
             line.send((Message.RESULT, result))

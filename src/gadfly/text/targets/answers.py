@@ -28,7 +28,7 @@ _BY_NAME, _BY_PLACE, _ONE_OUTPUT = "by name", "by place", "one output"
 _OF_BARE_LABELS = {"labels": f"labels, {_BY_NAME}", "class numbers": f"labels, {_BY_PLACE}"}
 
 
-class Caller:
+class AnswerParser:
     """The first answers settle how all are read. A later one that does not fit is refused."""
 
     def __init__(self, target: Target, labels: Sequence[str], settings: ModelSettings) -> None:

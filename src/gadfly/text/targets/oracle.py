@@ -9,7 +9,7 @@ import numpy as np
 
 from gadfly.io.files import JsonLines
 from gadfly.text.data.corpus import text_key
-from gadfly.text.targets.answers import Caller
+from gadfly.text.targets.answers import AnswerParser
 
 JOURNAL_FILE = "answers.jsonl"
 # Endings of a text's key: its second answer, and its answers when it is the only text in a call.
@@ -24,14 +24,14 @@ class Answers(Protocol):
 class Oracle:
     """No text is sent twice, across attacks or restarts, except once more to check an answer."""
 
-    def __init__(self, caller: Caller, journal: Path | None = None) -> None:
-        self._caller = caller
+    def __init__(self, parser: AnswerParser, journal: Path | None = None) -> None:
+        self._parser = parser
         self._journal = JsonLines(journal) if journal else None
         self._known: dict[str, bytes] = {}
         self.set_aside = 0
         """Answers that were given in batches, before it turned out that batches change them."""
         for batch in self._journal or ():
-            caller.kind = batch["kind"]
+            parser.kind = batch["kind"]
             self._remember(batch["keys"], np.array(batch["answers"], dtype=np.float64))
             if batch.get("alone"):
                 self._keep_answers_given_alone()
@@ -59,7 +59,7 @@ class Oracle:
 
     def unrecorded(self) -> "Oracle":
         """One that asks the same model, and knows none of these answers."""
-        return Oracle(self._caller)
+        return Oracle(self._parser)
 
     def known_among(self, texts: Iterable[str]) -> list[str]:
         return [text for text in dict.fromkeys(texts) if text_key(text) in self._known]
@@ -79,13 +79,13 @@ class Oracle:
         if distances(first, second).max() > tolerance:
             return False
         if self._journal:
-            marker = {"kind": self._caller.kind, "keys": [], "answers": [], "alone": True}
+            marker = {"kind": self._parser.kind, "keys": [], "answers": [], "alone": True}
             self._journal.append(marker)
         self._keep_answers_given_alone()
         return True
 
     def _keep_answers_given_alone(self) -> None:
-        sent, self._caller.batch_size = self.sent, 1
+        sent, self._parser.batch_size = self.sent, 1
         self._known = {k.replace(_ALONE, ""): row for k, row in self._known.items() if _ALONE in k}
         self.set_aside = sent - len(self._known)
 
@@ -93,19 +93,19 @@ class Oracle:
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}
         # Texts of like length waste the least padding in a neural model.
         waiting = sorted(new, key=lambda key: len(new[key]))
-        for start in range(0, len(waiting), self._caller.batch_size):
-            batch = waiting[start : start + self._caller.batch_size]
-            answers = self._caller([new[key] for key in batch])
+        for start in range(0, len(waiting), self._parser.batch_size):
+            batch = waiting[start : start + self._parser.batch_size]
+            answers = self._parser([new[key] for key in batch])
             if self._journal:
                 self._journal.append(
-                    {"kind": self._caller.kind, "keys": batch, "answers": answers.tolist()}
+                    {"kind": self._parser.kind, "keys": batch, "answers": answers.tolist()}
                 )
             self._remember(batch, answers)
         return self._rows(keys)
 
     def _rows(self, keys: list[str]) -> np.ndarray:
         packed = b"".join(self._known[key] for key in keys)
-        return np.frombuffer(packed, dtype=np.float64).reshape(len(keys), self._caller.classes)
+        return np.frombuffer(packed, dtype=np.float64).reshape(len(keys), self._parser.classes)
 
     def _remember(self, keys: list[str], answers: np.ndarray) -> None:
         self._known.update(zip(keys, (row.tobytes() for row in answers), strict=True))

@@ -28,7 +28,7 @@ _HUGGING_FACE_HOSTS = (".huggingface.co", ".huggingface.cloud")
 
 
 @dataclass(frozen=True)
-class Shape:
+class RequestTemplate:
     request: str = field(repr=False)
     """JSON, in which the value "$texts" stands for a list of texts, or "$text" for one."""
     reply: str
@@ -108,7 +108,9 @@ def _label_and_scores(reply: Any) -> list[dict[str, Any]]:
     return [each for each in tensors[:1] if scores and each not in named + floats] + scores
 
 
-def choose_shape(host: str, path: str, request: str | None, settings: ModelSettings) -> Shape:
+def choose_shape(
+    host: str, path: str, request: str | None, settings: ModelSettings
+) -> RequestTemplate:
     """`request` is that of the settings, with its variables filled in."""
     guesses = [name for ending, name in _BY_PATH_ENDING.items() if path.endswith(ending)]
     guesses += ["huggingface"] * host.endswith(_HUGGING_FACE_HOSTS)
@@ -119,6 +121,6 @@ def choose_shape(host: str, path: str, request: str | None, settings: ModelSetti
             """or give --request '{"texts": "$texts"}' and the answers' path with --reply."""
         )
     usual, reply = _KNOWN[name] if name else ("", "@")
-    return Shape(
+    return RequestTemplate(
         request or usual, settings.reply or reply, name == "kserve-v2" and not settings.reply
     )

@@ -23,7 +23,7 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False)
-class Repertoire:
+class Transformations:
     """The edits that an attack may choose from."""
 
     operations: tuple[Operation, ...]
@@ -45,9 +45,9 @@ def typo_operation(name: str, variants: Callable[[str], list[str]]) -> Operation
     return Operation(name, Kind.TYPO, replacements)
 
 
-def word_operation(name: str, kind: Kind, offers: Callable[[str], list[str]]) -> Operation:
+def word_operation(name: str, kind: Kind, offered: Callable[[str], list[str]]) -> Operation:
     return Operation(
-        name, kind, lambda word: [match_case(offer, word) for offer in offers(word.lower())]
+        name, kind, lambda word: [match_case(offer, word) for offer in offered(word.lower())]
     )
 
 

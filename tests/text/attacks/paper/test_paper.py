@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import toy
 
-from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.attack import TrainingData
 from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.agent import PaperLearner
 from gadfly.text.attacks.paper.environment import Episode
@@ -33,21 +33,21 @@ ACTIONS = [
 
 
 @pytest.fixture
-def arena():
-    return toy.arena(toy.Model({word: np.log(odds) for word, odds in ODDS.items()}), "paper")
+def context():
+    return toy.context(toy.Model({word: np.log(odds) for word, odds in ODDS.items()}), "paper")
 
 
 @pytest.fixture
-def cases(arena):
-    return [toy.case(text, where=arena) for text in TEXTS]
+def cases(context):
+    return [toy.case(text, where=context) for text in TEXTS]
 
 
-def start(cases, arena, phi=0.9):
-    return Episode(cases, word_map(cases), ACTIONS, arena, phi)
+def start(cases, context, phi=0.9):
+    return Episode(cases, word_map(cases), ACTIONS, context, phi)
 
 
-def test_equation_one(arena, cases):
-    measured = measure_importance(["superb", "slow", "music"], word_map(cases), cases, arena)
+def test_equation_one(context, cases):
+    measured = measure_importance(["superb", "slow", "music"], word_map(cases), cases, context)
     assert measured == pytest.approx(
         {
             "superb": ((0.75 - 0.25) / 0.75 + (36 / 37 - 0.8) / (36 / 37)) / 2,
@@ -61,8 +61,8 @@ def test_the_reward_for_a_success():
     assert success_reward(0.5, 0.9, 0.1, 0.05, 0.2) == pytest.approx(4)
 
 
-def test_one_action_edits_every_text_and_earns_their_mean(arena, cases):
-    episode = start(cases, arena)
+def test_one_action_edits_every_text_and_earns_their_mean(context, cases):
+    episode = start(cases, context)
     old, new = default_encoder().embed([TEXTS[0], TEXTS[0].replace("superb", "superbb")])
     # One of eight words is edited, and misspelt.
     for_flip = ((0.75 - 0.25) / 0.75 + old @ new) / (1 / 8 + 0 + 1 / 8)
@@ -73,20 +73,20 @@ def test_one_action_edits_every_text_and_earns_their_mean(arena, cases):
     assert episode.step(2) == 0  # Its only text has flipped.
 
 
-def test_an_edit_that_raises_the_score_is_punished_and_undone(arena, cases):
-    episode = start(cases, arena)
+def test_an_edit_that_raises_the_score_is_punished_and_undone(context, cases):
+    episode = start(cases, context)
     assert episode.step(2) == pytest.approx((0.75 - 0.9) / 0.75)
     assert (episode.texts[0].edits, episode.texts[0].score) == ((), pytest.approx(0.75))
 
 
-def test_a_candidate_outside_the_limits_earns_nothing_and_costs_no_query(arena):
-    cases = [toy.case("superb", where=arena)]  # One typo puts its spelling errors at 100%.
-    sent = arena.oracle.sent
-    assert (start(cases, arena).step(0), arena.oracle.sent) == (0, sent)
+def test_a_candidate_outside_the_limits_earns_nothing_and_costs_no_query(context):
+    cases = [toy.case("superb", where=context)]  # One typo puts its spelling errors at 100%.
+    sent = context.oracle.sent
+    assert (start(cases, context).step(0), context.oracle.sent) == (0, sent)
 
 
-def test_an_episode_ends_at_phi_or_when_the_words_run_out(arena, cases):
-    easy, hard = start(cases, arena, phi=1 / 3), start(cases, arena)
+def test_an_episode_ends_at_phi_or_when_the_words_run_out(context, cases):
+    easy, hard = start(cases, context, phi=1 / 3), start(cases, context)
     easy.step(0)
     assert easy.is_over
     assert [(hard.step(action), hard.is_over)[1] for action in (0, 2, 3)] == [False, False, True]
@@ -100,14 +100,14 @@ def test_the_state_shows_which_replacement_stands():
 
 
 def test_the_agent_learns_the_one_replacement_that_flips():
-    offers = toy.arena(limits="paper").rulebook.offers("superb", toy.REPERTOIRE)
-    fatal = [new for new, operation in offers if operation.name == "repetition"][-1]
-    arena = toy.arena(toy.Model({"superb": 2, "garden": 1, fatal: -3}), "paper")
-    meter = Meter(arena.oracle)
+    offered = toy.context(limits="paper").constraints.replacements("superb", toy.TRANSFORMATIONS)
+    fatal = [new for new, operation in offered if operation.name == "repetition"][-1]
+    context = toy.context(toy.Model({"superb": 2, "garden": 1, fatal: -3}), "paper")
+    meter = Meter(context.oracle)
     rows = [Row(number, text, "pos") for number, text in enumerate(TEXTS[:2])]
-    learner = PaperLearner(toy.REPERTOIRE, episodes=400, most_words=100, phi=1)
+    learner = PaperLearner(toy.TRANSFORMATIONS, episodes=400, most_words=100, phi=1)
     rng = np.random.default_rng(0)
-    policy = learner.learn(Lessons(rows, replace(arena, oracle=meter), meter, rng))
+    policy = learner.learn(TrainingData(rows, replace(context, oracle=meter), meter, rng))
 
-    assert set(policy.description["importance"]) == {"superb", "garden"} and len(offers) > 20
+    assert set(policy.description["importance"]) == {"superb", "garden"} and len(offered) > 20
     assert fatal in [action.replacement for action in learner.adopt(policy).plan]

@@ -1,11 +1,11 @@
-"""The belief's shortcuts against the textbook formulas for a Gaussian."""
+"""The posterior's shortcuts against the textbook formulas for a Gaussian."""
 
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from gadfly.text.attacks.reinforcebug.belief import Belief, Prior, new_prior_weights, prior_of
-from gadfly.text.attacks.reinforcebug.calibration import Evidence, surprise
+from gadfly.text.attacks.reinforcebug.belief import Posterior, Prior, new_prior_weights, prior_of
+from gadfly.text.attacks.reinforcebug.calibration import Observations, negative_log_likelihood
 from gadfly.text.attacks.reinforcebug.options import FEATURES
 
 POSITIONS = np.array([0, 0, 1, 2, 2])
@@ -25,21 +25,21 @@ def covariances(prior):
 
 
 def test_updates_odds_and_draws_follow_the_exact_posterior():
-    belief = Belief(PRIOR, POSITIONS)
+    posterior = Posterior(PRIOR, POSITIONS)
     for used, drop in zip(USED, DROPS, strict=True):
-        belief.observe(np.flatnonzero(used), drop)
+        posterior.observe(np.flatnonzero(used), drop)
     of_options, of_answers = covariances(PRIOR)
     gain = of_options @ USED.T @ np.linalg.inv(of_answers)
     mean = PRIOR.mean + gain @ (DROPS - USED @ PRIOR.mean)
     covariance = of_options - gain @ USED @ of_options
 
-    assert belief.mean == pytest.approx(mean)
-    assert belief.doubt == pytest.approx(np.sqrt(np.diag(covariance)))
+    assert posterior.mean == pytest.approx(mean)
+    assert posterior.std == pytest.approx(np.sqrt(np.diag(covariance)))
     pair = np.array([1, 3])
     spread = np.sqrt(covariance[np.ix_(pair, pair)].sum() + 2 * PRIOR.noise**2)
-    assert belief.odds(pair, 3) == pytest.approx((mean[pair].sum() - 3) / spread)
+    assert posterior.odds(pair, 3) == pytest.approx((mean[pair].sum() - 3) / spread)
     wanted = np.array([4, 0, 1])
-    draws = belief.draw_errors(40_000, wanted, np.random.default_rng(0))
+    draws = posterior.draw_errors(40_000, wanted, np.random.default_rng(0))
     assert np.cov(draws.T) == pytest.approx(covariance[np.ix_(wanted, wanted)], abs=0.01)
 
 
@@ -48,5 +48,9 @@ def test_calibration_minimises_the_negative_log_likelihood():
     weights, features = new_prior_weights(rng), rng.normal(size=(5, FEATURES)).astype("f4")
     prior = prior_of(weights, features)
     exact = -multivariate_normal(USED @ prior.mean, covariances(prior)[1]).logpdf(DROPS)
-    padded = Evidence(features, POSITIONS, np.pad(USED, ((0, 2), (0, 0))), np.pad(DROPS, (0, 2)))
-    assert surprise(weights, padded) + 1.5 * np.log(2 * np.pi) == pytest.approx(exact, rel=1e-4)
+    padded = Observations(
+        features, POSITIONS, np.pad(USED, ((0, 2), (0, 0))), np.pad(DROPS, (0, 2))
+    )
+    assert negative_log_likelihood(weights, padded) + 1.5 * np.log(2 * np.pi) == pytest.approx(
+        exact, rel=1e-4
+    )

@@ -6,34 +6,36 @@ import numpy as np
 import pytest
 import toy
 
-from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.attack import TrainingData
 from gadfly.text.attacks.harness import run_searches
-from gadfly.text.attacks.reinforcebug.memory import Reading
+from gadfly.text.attacks.reinforcebug.memory import TextFeatures
 from gadfly.text.attacks.reinforcebug.options import Options
-from gadfly.text.attacks.reinforcebug.packing import Packing
+from gadfly.text.attacks.reinforcebug.packing import Knapsack
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.wordlists import FILLERS
 from gadfly.text.targets.oracle import Meter
 from gadfly.text.transformations.words import lower_words
 
-LEARNER = ReinforceBugLearner(toy.REPERTOIRE)
+LEARNER = ReinforceBugLearner(toy.TRANSFORMATIONS)
 
 
 @cache
 def learned(texts, allowance=np.inf):
-    arena = toy.arena()
-    meter = Meter(arena.oracle, allowance)
+    context = toy.context()
+    meter = Meter(context.oracle, allowance)
     rng = np.random.default_rng(0)
-    policy = LEARNER.learn(Lessons(toy.rows(texts), replace(arena, oracle=meter), meter, rng))
+    policy = LEARNER.learn(
+        TrainingData(toy.rows(texts), replace(context, oracle=meter), meter, rng)
+    )
     return policy, meter.used
 
 
 def outcomes(policy, rows, budget, model=None):
-    arena, attack = toy.arena(model), LEARNER.adopt(policy)
-    cases = [arena.case(scored) for scored in arena.score(rows)]
+    context, attack = toy.context(model), LEARNER.adopt(policy)
+    cases = [context.case(scored) for scored in context.score(rows)]
     searches = [(case, attack.attack(case, np.random.default_rng(0))) for case in cases]
-    return list(run_searches(searches, arena, budget))
+    return list(run_searches(searches, context, budget))
 
 
 def success(*arguments):
@@ -46,18 +48,18 @@ def test_what_it_learned_flips_unseen_texts_at_the_first_query():
     assert taught > max(0.8, 1.5 * untaught)
 
 
-def test_without_lessons_it_finds_the_word_by_searching():
+def test_without_training_data_it_finds_the_word_by_searching():
     assert success(learned(0)[0], toy.rows(20, seed=1), 100) > 0.9
 
 
 def test_words_added_to_no_effect_do_not_clear_the_word_beside_them():
     text = "The food was great and the waiter brought it to our table within minutes."
-    arena = toy.arena(toy.Model({"great": 1, "the": -0.1}))
-    arena = replace(arena, rulebook=replace(arena.rulebook, neutral_words=FILLERS))
-    case, attack = toy.case(text, where=arena), LEARNER.adopt(learned(0)[0])
-    assert "really great" in [e.replacement for e in case.document.edits_of(3, toy.REPERTOIRE)]
+    context = toy.context(toy.Model({"great": 1, "the": -0.1}))
+    context = replace(context, constraints=replace(context.constraints, neutral_words=FILLERS))
+    case, attack = toy.case(text, where=context), LEARNER.adopt(learned(0)[0])
+    assert "really great" in [e.replacement for e in case.document.edits_of(3, toy.TRANSFORMATIONS)]
     searches = [(case, attack.attack(case, np.random.default_rng(seed))) for seed in range(5)]
-    assert all(outcome.success for outcome in run_searches(searches, arena, 1000))
+    assert all(outcome.success for outcome in run_searches(searches, context, 1000))
 
 
 def test_word_vectors_carry_over_to_words_that_it_never_saw():
@@ -77,11 +79,13 @@ def test_word_vectors_carry_over_to_words_that_it_never_saw():
             made.append(Row(number, " ".join(rng.permutation(chosen)), label))
         return made
 
-    arena = toy.arena(toy.Model(weights))
-    meter = Meter(arena.oracle)
-    policy = LEARNER.learn(Lessons(rows(known, 120), replace(arena, oracle=meter), meter, rng))
+    context = toy.context(toy.Model(weights))
+    meter = Meter(context.oracle)
+    policy = LEARNER.learn(
+        TrainingData(rows(known, 120), replace(context, oracle=meter), meter, rng)
+    )
     first_queries = [
-        next(iter(o.trail)) for o in outcomes(policy, rows(unseen, 30), 1, toy.Model(weights))
+        next(iter(o.history)) for o in outcomes(policy, rows(unseen, 30), 1, toy.Model(weights))
     ]
     # Three edits at random would hit the word in a fifth of the texts.
     assert np.mean([not set(text.split()) & set(weights) for text in first_queries]) > 0.8
@@ -95,8 +99,8 @@ def test_it_gives_up_on_a_text_that_cannot_flip():
 
 def test_it_goes_on_to_find_the_typos_that_a_model_reads_in_its_own_way():
     document = toy.case("the superb plot and the actors in the evening").document
-    offers = document.edits_by_word(toy.REPERTOIRE)
-    edits = [edit for own in offers.values() for edit in own if edit.replacement.isalpha()]
+    offered = document.edits_by_word(toy.TRANSFORMATIONS)
+    edits = [edit for own in offered.values() for edit in own if edit.replacement.isalpha()]
     # Two edits are allowed, and one has to be of "superb".
     pairs = [(a, b) for a in edits if a.position == 1 for b in edits if document.fits((a, b))]
     found = []
@@ -109,7 +113,7 @@ def test_it_goes_on_to_find_the_typos_that_a_model_reads_in_its_own_way():
     assert np.mean(found) >= 0.7
 
 
-def test_it_follows_its_memory_where_the_prior_has_lost_hope():
+def test_it_follows_its_surrogate_where_the_prior_has_lost_hope():
     policy = learned(120)[0]
     hopeless = {"prior.1.weight": 0 * policy.weights["prior.1.weight"]}
     hopeless["prior.1.bias"] = np.array([[-5, -5, -5, -1]], dtype=np.float32)
@@ -129,13 +133,15 @@ def test_learning_keeps_to_its_allowance(allowance):
 
 def test_the_mask_agrees_with_the_limits():
     document = toy.case(toy.rows(2, words=4)[1].text).document
-    edits = [edit for own in document.edits_by_word(toy.REPERTOIRE).values() for edit in own[:3]]
+    edits = [
+        edit for own in document.edits_by_word(toy.TRANSFORMATIONS).values() for edit in own[:3]
+    ]
     changes = np.array([document.vector_change((edit,)) for edit in edits])
-    packing = Packing(document, np.array([edit.position for edit in edits]), lambda: changes)
+    knapsack = Knapsack(document, np.array([edit.position for edit in edits]), lambda: changes)
     logits = np.random.default_rng(0).normal(size=(6, len(edits))) + np.linalg.norm(changes, axis=1)
     blocked_by_similarity = 0
-    packed = packing.pack(logits, np.zeros(len(edits)), 1, with_masks=True)
-    quick = packing.pack(logits, np.zeros(len(edits)), 1)
+    packed = knapsack.pack(logits, np.zeros(len(edits)), 1, with_masks=True)
+    quick = knapsack.pack(logits, np.zeros(len(edits)), 1)
     assert [p.picks.tolist() for p in quick] == [p.picks.tolist() for p in packed]
     for picks, masks in packed:
         for step, mask in enumerate(masks):
@@ -143,21 +149,23 @@ def test_the_mask_agrees_with_the_limits():
             assert mask.tolist() == [document.fits((*kept, edit)) for edit in edits]
             blocked_by_similarity += (~mask).sum() - 3 * step
     assert blocked_by_similarity > 0
-    assert [len(p.picks) for p in packing.pack(logits[:1], np.full(len(edits), 2.0), 1)] == [1]
+    assert [len(p.picks) for p in knapsack.pack(logits[:1], np.full(len(edits), 2.0), 1)] == [1]
 
 
 def test_options_are_the_documents_edits_with_their_own_predictions():
     case = toy.case("We really liked the superb film on Monday, and the big slow story.")
-    memory = LEARNER.adopt(learned(120)[0]).memory
-    options = Options(case, memory, toy.REPERTOIRE)
+    surrogate = LEARNER.adopt(learned(120)[0]).surrogate
+    options = Options(case, surrogate, toy.TRANSFORMATIONS)
     edits = options.edits(np.arange(len(options)))
-    allowed = case.document.edits_by_word(toy.REPERTOIRE)
-    assert sorted(allowed) == case.document.positions_with_edits(toy.REPERTOIRE)
+    allowed = case.document.edits_by_word(toy.TRANSFORMATIONS)
+    assert sorted(allowed) == case.document.positions_with_edits(toy.TRANSFORMATIONS)
     assert sorted(edits) == sorted(edit for own in allowed.values() for edit in own)
     assert 0 < options.is_typo.sum() < len(options)
 
-    reading = Reading(memory, lower_words(case.row.text))
-    scores = np.array([memory.predict(reading.total_change((e,)), memory.survey) for e in edits])
+    text_features = TextFeatures(surrogate, lower_words(case.row.text))
+    scores = np.array(
+        [surrogate.predict(text_features.total_change((e,)), surrogate.survey) for e in edits]
+    )
     drops = (scores[:, 0] - scores[:, 1]) / options.unit
     assert options.features[:, 0] == pytest.approx(drops, abs=1e-5)
     changes = [case.document.vector_change((edit,)) for edit in edits]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Attack, Lessons, Policy, Search
+from gadfly.text.attacks.attack import Attack, AttackPolicy, Search, TrainingData
 from gadfly.text.attacks.network import Weights, forward, new_network
 from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.environment import Episode
@@ -18,7 +18,7 @@ from gadfly.text.attacks.paper.words import Places, commonest_words, measure_imp
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.wordlists import stop_words
 from gadfly.text.transformations.edit import Candidate, Kind
-from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.operations import Transformations
 from gadfly.text.transformations.words import lower_words
 
 _HIDDEN = (64, 64)
@@ -33,7 +33,7 @@ def agent(weights: Weights, observation: Any) -> tuple[Any, Any]:
 
 @dataclass
 class PaperLearner:
-    repertoire: Repertoire
+    transformations: Transformations
     episodes: int
     most_words: int
     phi: float
@@ -44,34 +44,38 @@ class PaperLearner:
         counts = [count for word, count in holders.most_common() if word not in stop_words()]
         return len(rows) + (1 + self.episodes) * sum(counts[: self.most_words])
 
-    def learn(self, lessons: Lessons) -> Policy:
+    def learn(self, training_data: TrainingData) -> AttackPolicy:
         from gadfly.text.attacks.paper.training import train  # Loads JAX.
 
-        arena, rng = lessons.arena, lessons.rng
-        rows = [row for row in lessons.rows if arena.concerns(row)]
-        rows = rows[: int(min(len(rows), _TEXTS_SHARE * lessons.meter.left))]
-        scored = [item for item in arena.score(rows) if arena.concerns(item.row)]
-        cases = [arena.case(item) for item in scored if arena.is_correct(item)]
+        context, rng = training_data.context, training_data.rng
+        rows = [row for row in training_data.rows if context.concerns(row)]
+        rows = rows[: int(min(len(rows), _TEXTS_SHARE * training_data.meter.left))]
+        scored = [item for item in context.score(rows) if context.concerns(item.row)]
+        cases = [context.case(item) for item in scored if context.is_correct(item)]
         places = word_map(cases)
-        importance = self._select_words(places, cases, lessons)
+        importance = self._select_words(places, cases, training_data)
         actions = [
             Action(word, operation.name, operation.kind, replacement)
             for word in importance
-            for replacement, operation in arena.rulebook.offers(word, self.repertoire)
+            for replacement, operation in context.constraints.replacements(
+                word, self.transformations
+            )
         ]
         description = {
             "importance": importance,
             "actions": [(a.word, a.operation, a.kind.value, a.replacement) for a in actions],
         }
         if not actions:
-            return Policy(description, {}, [])
+            return AttackPolicy(description, {}, [])
 
         weights = new_network("actor", (len(importance), *_HIDDEN, len(actions)), rng)
         weights |= new_network("critic", (len(importance), *_HIDDEN, 1), rng)
-        new_episode = partial(Episode, cases, places, actions, arena, self.phi)
-        return Policy(description, *train(agent, weights, new_episode, self.episodes, lessons))
+        new_episode = partial(Episode, cases, places, actions, context, self.phi)
+        return AttackPolicy(
+            description, *train(agent, weights, new_episode, self.episodes, training_data)
+        )
 
-    def adopt(self, policy: Policy) -> Attack:
+    def adopt(self, policy: AttackPolicy) -> Attack:
         stored = policy.description["actions"]
         actions = [Action(word, name, Kind(kind), new) for word, name, kind, new in stored]
         # The state holds only word ids, so the policy's choices are the same on any corpus.
@@ -84,13 +88,13 @@ class PaperLearner:
         return PlannedAttack(plan)
 
     def _select_words(
-        self, places: dict[str, Places], cases: list[Case], lessons: Lessons
+        self, places: dict[str, Places], cases: list[Case], training_data: TrainingData
     ) -> dict[str, float]:
-        offers = lessons.arena.rulebook.offers
-        words = [word for word in commonest_words(places) if offers(word, self.repertoire)]
+        offered = training_data.context.constraints.replacements
+        words = [word for word in commonest_words(places) if offered(word, self.transformations)]
         costs = accumulate(len(places[word]) for word in words[: self.most_words])
-        affordable = sum(cost <= _SELECTOR_SHARE * lessons.meter.left for cost in costs)
-        measured = measure_importance(words[:affordable], places, cases, lessons.arena)
+        affordable = sum(cost <= _SELECTOR_SHARE * training_data.meter.left for cost in costs)
+        measured = measure_importance(words[:affordable], places, cases, training_data.context)
         return {word: importance for word, importance in measured.items() if importance > 0}
 
 

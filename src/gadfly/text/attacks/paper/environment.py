@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gadfly.text.attacks.arena import Arena, Case
+from gadfly.text.attacks.arena import AttackContext, Case
 from gadfly.text.attacks.paper.actions import Action, WordState
 from gadfly.text.attacks.paper.reward import TextState
 from gadfly.text.attacks.paper.words import Places
@@ -15,14 +15,14 @@ class Episode:
         cases: Sequence[Case],
         places: dict[str, Places],
         actions: Sequence[Action],
-        arena: Arena,
+        context: AttackContext,
         phi: float,
     ) -> None:
         self.words = WordState(actions)
         self.texts = [TextState.start(case) for case in cases]
         self._places = places
         self._actions = actions
-        self._arena = arena
+        self._context = context
         self._phi = phi
 
     @property
@@ -43,7 +43,7 @@ class Episode:
             if not (text := self.texts[holder]).flipped
         ]
         passed = [(text, candidate) for text, candidate in selected if candidate]
-        answers = self._arena.ask([apply_edits(text.case.row.text, c) for text, c in passed])
+        answers = self._context.ask([apply_edits(text.case.row.text, c) for text, c in passed])
         rewards = (
             text.reward(c, answer) for (text, c), answer in zip(passed, answers, strict=True)
         )

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.attack import TrainingData
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.ppo import (
     Agent,
     Ppo,
     PpoSettings,
-    Step,
+    PpoStep,
     advantages,
     masked_log_probabilities,
 )
@@ -25,27 +25,29 @@ def train(
     weights: Weights,
     new_episode: Callable[[], Episode],
     episodes: int,
-    lessons: Lessons,
+    training_data: TrainingData,
 ) -> tuple[Weights, list[dict[str, float]]]:
     """The trained weights, and the learning curve."""
     ppo, curve = Ppo(agent, weights, _PPO), []
-    with lessons.progress("Learning (reinforcebug-paper)", episodes) as advance:
+    with training_data.progress("Learning (reinforcebug-paper)", episodes) as advance:
         for _ in range(episodes):
             episode = new_episode()
             try:
-                steps, reward = _play(episode, agent, ppo.weights, lessons.rng)
+                steps, reward = _play(episode, agent, ppo.weights, training_data.rng)
             except OutOfQueries:
                 break
-            ppo.update(steps, lessons.rng)
+            ppo.update(steps, training_data.rng)
             rate = episode.success_rate
-            curve.append({"queries": lessons.meter.used, "success_rate": rate, "reward": reward})
+            curve.append(
+                {"queries": training_data.meter.used, "success_rate": rate, "reward": reward}
+            )
             advance(1)
     return ppo.weights, curve
 
 
 def _play(
     episode: Episode, agent: Agent, weights: Weights, rng: np.random.Generator
-) -> tuple[list[Step], float]:
+) -> tuple[list[PpoStep], float]:
     """One episode's steps, and its mean reward."""
     choices, rewards, values = [], [], []
     while not episode.is_over:
@@ -57,5 +59,5 @@ def _play(
         rewards.append(episode.step(action))
         values.append(value)
     judged = zip(choices, advantages(rewards, values, _PPO), values, strict=True)
-    steps = [Step(*choice, advantage, advantage + value) for choice, advantage, value in judged]
+    steps = [PpoStep(*choice, advantage, advantage + value) for choice, advantage, value in judged]
     return steps, sum(rewards) / max(len(rewards), 1)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Arena, Case
+from gadfly.text.attacks.arena import AttackContext, Case
 from gadfly.text.attacks.climbing import deletion
 from gadfly.text.language.wordlists import stop_words
 from gadfly.text.transformations.edit import apply_edits
@@ -34,14 +34,14 @@ def importance(with_word: np.ndarray, without_word: np.ndarray) -> float:
 
 
 def measure_importance(
-    words: Sequence[str], places: dict[str, Places], cases: Sequence[Case], arena: Arena
+    words: Sequence[str], places: dict[str, Places], cases: Sequence[Case], context: AttackContext
 ) -> dict[str, float]:
     texts = [
         apply_edits(cases[index].row.text, deletion(cases[index].document, positions))
         for word in words
         for index, positions in places[word].items()
     ]
-    answers = iter(arena.ask(texts))
+    answers = iter(context.ask(texts))
     measured = {}
     for word in words:
         holders = [cases[index] for index in places[word]]

@@ -1,7 +1,7 @@
 """What each edit of one text is thought to be worth, updated by every answer.
 
 A candidate's drop in margin is taken to be the sum of its edits' drops, plus noise. Each
-edit's drop is Gaussian, with three sources of doubt: one shared by its family (the edits that
+edit's drop is Gaussian, with three sources of uncertainty: one shared by its family (the edits that
 replace a word, or those that add to it), one of its own,
 and one about the scale of all expectations on this text.
 """
@@ -17,10 +17,10 @@ from gadfly.text.attacks.reinforcebug.options import FEATURES, INSERTS
 _HIDDEN = 32
 # A prior that is sure of itself would never look further.
 _LEAST_NOISE = 0.02
-_LEAST_RELATIVE_DOUBT = 0.15
+_LEAST_RELATIVE_STD = 0.15
 # Before any learning: removing a word helps a little, adding one less, and little else is known.
 _FIRST_MEAN = 0.1
-_FIRST_DOUBTS = {"word": 0.6, "own": 0.3, "scale": 0.4, "noise": 0.1}
+_FIRST_STDS = {"word": 0.6, "own": 0.3, "scale": 0.4, "noise": 0.1}
 _INSERTIONS_WEIGHT = 0.4
 _sum = np.add.reduce  # On a few numbers, twice as fast as the method.
 
@@ -47,22 +47,22 @@ def prior_of(weights: Weights, features: Any) -> Prior:
     remembered = features[:, 0] + features[:, 1]
     weight = 1 - (1 - _INSERTIONS_WEIGHT) * features[:, INSERTS]
     mean = remembered * (1 + outputs[:, 3]) + outputs[:, 0] + _FIRST_MEAN * weight
-    least_doubt = _LEAST_NOISE + _LEAST_RELATIVE_DOUBT * xp.abs(mean)
+    least_std = _LEAST_NOISE + _LEAST_RELATIVE_STD * xp.abs(mean)
     return Prior(
         mean=mean,
-        word=_FIRST_DOUBTS["word"] * weight * xp.exp(outputs[:, 1]) + least_doubt,
-        own=_FIRST_DOUBTS["own"] * weight * xp.exp(outputs[:, 2]),
-        scale=_FIRST_DOUBTS["scale"] * shared[0],
-        noise=_FIRST_DOUBTS["noise"] * shared[1] + _LEAST_NOISE,
+        word=_FIRST_STDS["word"] * weight * xp.exp(outputs[:, 1]) + least_std,
+        own=_FIRST_STDS["own"] * weight * xp.exp(outputs[:, 2]),
+        scale=_FIRST_STDS["scale"] * shared[0],
+        noise=_FIRST_STDS["noise"] * shared[1] + _LEAST_NOISE,
     )
 
 
-class Belief:
+class Posterior:
     def __init__(self, prior: Prior, families: np.ndarray) -> None:
         self.prior = prior
         self.mean = prior.mean.astype(np.float64)
         self._variance = prior.word**2.0 + prior.own**2 + (prior.scale * self.mean) ** 2
-        self.doubt = np.sqrt(np.maximum(self._variance, 1e-12))
+        self.std = np.sqrt(np.maximum(self._variance, 1e-12))
         self._unshared = prior.word**2 + prior.own**2
         self._noise = float(prior.noise)
         self._families = families
@@ -117,7 +117,7 @@ class Belief:
         total = max(covariance[chosen].sum(), 0.0) + self._noise_of(chosen) ** 2
         self.mean += covariance * (drop - self.mean[chosen].sum()) / total
         self._variance -= covariance**2 / total
-        self.doubt = np.sqrt(np.maximum(self._variance, 1e-12))
+        self.std = np.sqrt(np.maximum(self._variance, 1e-12))
         is_chosen = np.zeros_like(self._ever_observed)
         is_chosen[chosen] = True
         self._ever_observed |= is_chosen

@@ -21,7 +21,7 @@ _EPOCHS = 20
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(4e-3, weight_decay=0.05))
 
 
-class Evidence(NamedTuple):
+class Observations(NamedTuple):
     """The answers about one text, padded with zeros to a fixed size."""
 
     features: Any
@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
     drops: Any
 
 
-def evidence_of(options: Options, tried: Sequence[tuple[np.ndarray, float]]) -> Evidence:
+def observations_of(options: Options, tried: Sequence[tuple[np.ndarray, float]]) -> Observations:
     used = np.zeros((QUERIES, _OPTIONS), dtype=np.float32)
     drops = np.zeros(QUERIES, dtype=np.float32)
     slots: dict[int, int] = {}
@@ -43,13 +43,13 @@ def evidence_of(options: Options, tried: Sequence[tuple[np.ndarray, float]]) -> 
     families = np.zeros(_OPTIONS, dtype=np.int32)
     features[: len(slots)] = options.features[list(slots)]
     families[: len(slots)] = options.families[list(slots)]
-    return Evidence(features, families, used, drops)
+    return Observations(features, families, used, drops)
 
 
-def surprise(weights: Weights, evidence: Evidence) -> jax.Array:
+def negative_log_likelihood(weights: Weights, observations: Observations) -> jax.Array:
     """The negative log-likelihood of one text's answers, less its constant."""
-    prior, used = prior_of(weights, evidence.features), evidence.used
-    same_family = evidence.families[:, None] == evidence.families[None, :]
+    prior, used = prior_of(weights, observations.features), observations.used
+    same_family = observations.families[:, None] == observations.families[None, :]
     of_options = (
         jnp.outer(prior.word, prior.word) * same_family
         + jnp.diag(prior.own**2)
@@ -59,27 +59,33 @@ def surprise(weights: Weights, evidence: Evidence) -> jax.Array:
     noise = jnp.where(edits > 0, prior.noise**2 * edits, 1.0)
     factor = jnp.linalg.cholesky(used @ of_options @ used.T + jnp.diag(noise))
     errors = jax.scipy.linalg.solve_triangular(
-        factor, evidence.drops - used @ prior.mean, lower=True
+        factor, observations.drops - used @ prior.mean, lower=True
     )
     return 0.5 * (errors**2).sum() + jnp.log(jnp.diag(factor)).sum()
 
 
 @on_the_cpu()
-def calibrate(weights: Weights, evidence: Sequence[Evidence], rng: np.random.Generator) -> Weights:
+def calibrate(
+    weights: Weights, observations: Sequence[Observations], rng: np.random.Generator
+) -> Weights:
     """Few texts get few steps, and so leave the prior broad."""
-    stacked = Evidence(*map(np.stack, zip(*evidence, strict=True)))
-    moments = _OPTIMISER.init(weights)
-    for _ in range(min(_MOST_STEPS, _EPOCHS * len(evidence) // _BATCH)):
-        rows = rng.integers(len(evidence), size=_BATCH)
-        weights, moments = _descend(weights, moments, Evidence(*(leaf[rows] for leaf in stacked)))
+    stacked = Observations(*map(np.stack, zip(*observations, strict=True)))
+    opt_state = _OPTIMISER.init(weights)
+    for _ in range(min(_MOST_STEPS, _EPOCHS * len(observations) // _BATCH)):
+        rows = rng.integers(len(observations), size=_BATCH)
+        weights, opt_state = _descend(
+            weights, opt_state, Observations(*(leaf[rows] for leaf in stacked))
+        )
     return jax.device_get(weights)
 
 
 @jax.jit
-def _descend(weights: Weights, moments: Any, batch: Evidence) -> tuple[Any, Any]:
-    gradient = jax.grad(lambda w: jax.vmap(surprise, (None, 0))(w, batch).mean())(weights)
-    updates, new_moments = _OPTIMISER.update(gradient, moments, weights)
+def _descend(weights: Weights, opt_state: Any, batch: Observations) -> tuple[Any, Any]:
+    gradient = jax.grad(lambda w: jax.vmap(negative_log_likelihood, (None, 0))(w, batch).mean())(
+        weights
+    )
+    updates, new_opt_state = _OPTIMISER.update(gradient, opt_state, weights)
     # A covariance too near singular for single precision costs that step, not the policy.
     usable = jnp.isfinite(optax.tree.norm(gradient))
-    stepped = (optax.apply_updates(weights, updates), new_moments)
-    return jax.tree.map(lambda new, old: jnp.where(usable, new, old), stepped, (weights, moments))
+    stepped = (optax.apply_updates(weights, updates), new_opt_state)
+    return jax.tree.map(lambda new, old: jnp.where(usable, new, old), stepped, (weights, opt_state))

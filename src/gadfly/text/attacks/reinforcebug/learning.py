@@ -7,18 +7,23 @@ from itertools import islice
 import numpy as np
 
 from gadfly.text.attacks.arena import Scored
-from gadfly.text.attacks.attack import Lessons
+from gadfly.text.attacks.attack import TrainingData
 from gadfly.text.attacks.harness import Outcome, run_searches
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.ppo import Ppo, PpoSettings, Step, advantages, masked_log_probabilities
+from gadfly.text.attacks.ppo import Ppo, PpoSettings, PpoStep, advantages, masked_log_probabilities
 from gadfly.text.attacks.reinforcebug.belief import new_prior_weights
-from gadfly.text.attacks.reinforcebug.calibration import QUERIES, Evidence, calibrate, evidence_of
-from gadfly.text.attacks.reinforcebug.memory import Features, Memory, Reading
+from gadfly.text.attacks.reinforcebug.calibration import (
+    QUERIES,
+    Observations,
+    calibrate,
+    observations_of,
+)
+from gadfly.text.attacks.reinforcebug.memory import Features, Surrogate, TextFeatures
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.policy import View, agent, new_policy_weights
 from gadfly.text.attacks.reinforcebug.search import SHORTLIST, TextSearch
 from gadfly.text.transformations.edit import Candidate
-from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.operations import Transformations
 from gadfly.text.transformations.words import lower_words
 
 _ROUNDS = 8
@@ -32,29 +37,31 @@ _MOST_PICKS = 8
 
 @dataclass
 class _Experience:
-    evidence: list[Evidence] = field(default_factory=list)
+    observations: list[Observations] = field(default_factory=list)
     changes: list[Features] = field(default_factory=list)
     effects: list[np.ndarray] = field(default_factory=list)
     tried: list[tuple[list[str], list[Candidate]]] = field(default_factory=list)
     """Each text's words, and the candidates asked about."""
 
-    def add(self, search: TextSearch, outcome: Outcome, memory: Memory) -> None:
-        case, trail = outcome.case, list(outcome.trail.values())
-        asked = zip(search.proposals, trail, strict=False)
-        tried = [(proposal.chosen, search.options.drop(answer)) for proposal, (_, answer) in asked]
-        self.evidence.append(evidence_of(search.options, tried))
-        self.tried.append((lower_words(case.row.text), [candidate for candidate, _ in trail]))
-        self.changes += _changes(memory, *self.tried[-1])
-        self.effects += [answer.scores - case.original.scores for _, answer in trail]
+    def add(self, search: TextSearch, outcome: Outcome, surrogate: Surrogate) -> None:
+        case, history = outcome.case, list(outcome.history.values())
+        asked = zip(search.selections, history, strict=False)
+        tried = [
+            (selection.chosen, search.options.drop(answer)) for selection, (_, answer) in asked
+        ]
+        self.observations.append(observations_of(search.options, tried))
+        self.tried.append((lower_words(case.row.text), [candidate for candidate, _ in history]))
+        self.changes += _changes(surrogate, *self.tried[-1])
+        self.effects += [answer.scores - case.original.scores for _, answer in history]
 
-    def taught_to(self, memory: Memory) -> Memory:
-        """A memory with other terms, after the same edits."""
-        changes = [change for text in self.tried for change in _changes(memory, *text)]
-        return memory.after_edits(changes, np.array(self.effects)) if changes else memory
+    def taught_to(self, surrogate: Surrogate) -> Surrogate:
+        """A surrogate with other terms, after the same edits."""
+        changes = [change for text in self.tried for change in _changes(surrogate, *text)]
+        return surrogate.after_edits(changes, np.array(self.effects)) if changes else surrogate
 
 
-def _changes(memory: Memory, words: list[str], candidates: list[Candidate]) -> list[Features]:
-    return list(map(Reading(memory, words).total_change, candidates))
+def _changes(surrogate: Surrogate, words: list[str], candidates: list[Candidate]) -> list[Features]:
+    return list(map(TextFeatures(surrogate, words).total_change, candidates))
 
 
 def most_queries(texts: int) -> int:
@@ -66,19 +73,23 @@ def _practice_texts(surveyed: int) -> int:
 
 
 def learn(
-    lessons: Lessons, repertoire: Repertoire
-) -> tuple[Memory, Weights, list[dict[str, float]]]:
-    arena, meter, rng = lessons.arena, lessons.meter, lessons.rng
-    rows = lessons.rows[: int(min(len(lessons.rows), meter.left / _QUERIES_A_TEXT))]
-    with lessons.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
-        scored = arena.score(rows)
-        suitable = [item for item in scored if arena.concerns(item.row) and arena.is_correct(item)]
+    training_data: TrainingData, transformations: Transformations
+) -> tuple[Surrogate, Weights, list[dict[str, float]]]:
+    context, meter, rng = training_data.context, training_data.meter, training_data.rng
+    rows = training_data.rows[: int(min(len(training_data.rows), meter.left / _QUERIES_A_TEXT))]
+    with training_data.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
+        scored = context.score(rows)
+        suitable = [
+            item for item in scored if context.concerns(item.row) and context.is_correct(item)
+        ]
         practice = suitable[: _practice_texts(len(scored))]
-        # The memory must not know the texts practised on, or the policy would learn to trust it
+        # The surrogate must not know the texts practised on, or the policy would learn to trust it
         # more than it deserves on unseen ones.
         held_out = {item.row for item in practice}
-        classes = len(arena.decision.labels)
-        memory = Memory.from_survey([item for item in scored if item.row not in held_out], classes)
+        classes = len(context.decision.labels)
+        surrogate = Surrogate.from_survey(
+            [item for item in scored if item.row not in held_out], classes
+        )
         advance(1)
 
         prior, ppo = new_prior_weights(rng), Ppo(agent, new_policy_weights(rng), _PPO)
@@ -86,39 +97,43 @@ def learn(
         for number in range(_ROUNDS):
             texts = practice[number::_ROUNDS]
             texts = texts[: int(min(len(texts), meter.left // QUERIES))]
-            played = list(_play(texts, memory, prior | ppo.weights, repertoire, lessons))
+            played = list(
+                _play(texts, surrogate, prior | ppo.weights, transformations, training_data)
+            )
             if played:
                 steps = [step for pair in played for step in _steps(*pair, ppo.weights)]
                 ppo.update(steps, rng)
                 for search, outcome in played:
-                    experience.add(search, outcome, memory)
-                prior = calibrate(prior, experience.evidence, rng)
-                memory = memory.after_edits(experience.changes, np.array(experience.effects))
+                    experience.add(search, outcome, surrogate)
+                prior = calibrate(prior, experience.observations, rng)
+                surrogate = surrogate.after_edits(experience.changes, np.array(experience.effects))
                 wins = sum(outcome.status == "success" for _, outcome in played)
                 reward = float(np.mean([sum(_rewards(*pair)) for pair in played]))
                 curve.append(
                     {"queries": meter.used, "success_rate": wins / len(texts), "reward": reward}
                 )
             advance(1)
-        memory = experience.taught_to(Memory.from_survey(scored, classes))
+        surrogate = experience.taught_to(Surrogate.from_survey(scored, classes))
         advance(1)
-    return memory, prior | ppo.weights, curve
+    return surrogate, prior | ppo.weights, curve
 
 
 def _play(
     texts: Sequence[Scored],
-    memory: Memory,
+    surrogate: Surrogate,
     weights: Weights,
-    repertoire: Repertoire,
-    lessons: Lessons,
+    transformations: Transformations,
+    training_data: TrainingData,
 ) -> Iterator[tuple[TextSearch, Outcome]]:
-    cases = [lessons.arena.case(scored) for scored in texts]
+    cases = [training_data.context.case(scored) for scored in texts]
     searches = {
-        case.row: TextSearch(case, Options(case, memory, repertoire), weights, rng, sample=True)
-        for case, rng in zip(cases, lessons.rng.spawn(len(cases)), strict=True)
+        case.row: TextSearch(
+            case, Options(case, surrogate, transformations), weights, rng, sample=True
+        )
+        for case, rng in zip(cases, training_data.rng.spawn(len(cases)), strict=True)
     }
     running = ((case, searches[case.row].run()) for case in cases)
-    for outcome in run_searches(running, lessons.arena, QUERIES):
+    for outcome in run_searches(running, training_data.context, QUERIES):
         if outcome.queries:
             yield searches[outcome.case.row], outcome
 
@@ -126,21 +141,21 @@ def _play(
 def _rewards(search: TextSearch, outcome: Outcome) -> np.ndarray:
     """For each query: the further share of the margin that it removed, and 1 for a success."""
     options = search.options
-    shares = [options.drop(answer) / options.margin for _, answer in outcome.trail.values()]
+    shares = [options.drop(answer) / options.margin for _, answer in outcome.history.values()]
     rewards = np.diff(np.maximum.accumulate(np.clip([0, *shares], 0, 1)))
     rewards[-1] += outcome.status == "success"
     return rewards
 
 
-def _steps(search: TextSearch, outcome: Outcome, weights: Weights) -> Iterator[Step]:
+def _steps(search: TextSearch, outcome: Outcome, weights: Weights) -> Iterator[PpoStep]:
     """Every pick in a candidate is one action, and shares that query's advantage."""
-    proposals = search.proposals[: outcome.queries]
-    judged = [agent(weights, proposal.view) for proposal in proposals]
+    selections = search.selections[: outcome.queries]
+    judged = [agent(weights, selection.view) for selection in selections]
     gains = advantages(_rewards(search, outcome).tolist(), [value for _, value in judged], _PPO)
-    for proposal, (logits, value), gain in zip(proposals, judged, gains, strict=True):
+    for selection, (logits, value), gain in zip(selections, judged, gains, strict=True):
         padding = (0, SHORTLIST - len(logits))
-        view = View(np.pad(proposal.view.options, (padding, (0, 0))), proposal.view.text)
-        picks, masks = proposal.sampled or ((), ())
+        view = View(np.pad(selection.view.options, (padding, (0, 0))), selection.view.text)
+        picks, masks = selection.sampled or ((), ())
         for pick, mask in islice(zip(picks, masks, strict=True), _MOST_PICKS):
             log_probability = masked_log_probabilities(logits, mask)[pick]
-            yield Step(view, np.pad(mask, padding), pick, log_probability, gain, gain + value)
+            yield PpoStep(view, np.pad(mask, padding), pick, log_probability, gain, gain + value)

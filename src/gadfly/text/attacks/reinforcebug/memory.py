@@ -51,7 +51,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Memory:
+class Surrogate:
     terms: list[str]
     rarity: np.ndarray
     """Inverse document frequency, [terms]."""
@@ -69,25 +69,25 @@ class Memory:
         return {term: index for index, term in enumerate(self.terms)}
 
     @classmethod
-    def from_survey(cls, scored: Sequence[Scored], classes: int) -> "Memory":
+    def from_survey(cls, scored: Sequence[Scored], classes: int) -> "Surrogate":
         texts = [list(map(sys.intern, lower_words(item.row.text))) for item in scored]
         holders = Counter(term for words in texts for term in dict.fromkeys(terms_of(words)))
         terms = [term for term, count in holders.items() if count > 1 or " " not in term]
         rarity = 1 + np.log((1 + len(texts)) / (1 + np.array([holders[term] for term in terms])))
         blank = np.zeros((len(terms) + DIMENSIONS, classes), dtype=np.float32)
-        memory = cls(terms, rarity.astype(np.float32), blank, blank, np.zeros_like(rarity), 0.0)
+        surrogate = cls(terms, rarity.astype(np.float32), blank, blank, np.zeros_like(rarity), 0.0)
         if not scored:
-            return memory
+            return surrogate
         scores = np.array([item.answer.scores for item in scored])
         ranked = np.sort(scores, axis=1)
-        features = [Reading(memory, words).whole for words in texts]
+        features = [TextFeatures(surrogate, words).whole for words in texts]
         return replace(
-            memory,
-            survey=memory._ridge(features, scores - scores.mean(axis=0), _SURVEY_DAMPING),
+            surrogate,
+            survey=surrogate._ridge(features, scores - scores.mean(axis=0), _SURVEY_DAMPING),
             spread=float(np.sqrt(np.mean((ranked[:, -1] - ranked[:, -2]) ** 2))),
         )
 
-    def after_edits(self, changes: Sequence[Features], effects: np.ndarray) -> "Memory":
+    def after_edits(self, changes: Sequence[Features], effects: np.ndarray) -> "Surrogate":
         """Refit on every change tried so far and its effect on the scores, [changes, classes]."""
         expected = np.array([self.predict(change, self.survey) for change in changes])
         touched = np.concatenate([change.terms for change in changes])
@@ -142,19 +142,19 @@ class Memory:
         return np.column_stack([np.zeros(design.shape[1]), *fits]).astype(np.float32)
 
 
-class Reading:
-    """One text in a memory's features, scaled so that long and short texts compare."""
+class TextFeatures:
+    """One text in a surrogate's features, scaled so that long and short texts compare."""
 
-    def __init__(self, memory: Memory, words: list[str]) -> None:
-        self._memory = memory
+    def __init__(self, surrogate: Surrogate, words: list[str]) -> None:
+        self._surrogate = surrogate
         self._words = words
         self.vectors = np.array(list(map(word_vector, words))).reshape(-1, DIMENSIONS)
-        self._word_terms = list(map(memory.ids.get, words))
+        self._word_terms = list(map(surrogate.ids.get, words))
         # The pair that ends at each word, and none after the last.
-        self._pair_terms = [None, *map(memory.ids.get, map(" ".join, pairwise(words))), None]
+        self._pair_terms = [None, *map(surrogate.ids.get, map(" ".join, pairwise(words))), None]
         known = [term for term in self._word_terms + self._pair_terms if term is not None]
         ids, counts = np.unique(np.array(known, dtype=np.intp), return_counts=True)
-        amounts = (1 + np.log(counts)) * memory.rarity[ids]
+        amounts = (1 + np.log(counts)) * surrogate.rarity[ids]
         total = self.vectors.sum(axis=0)
         self._term_scale = 1 / max(float(np.linalg.norm(amounts)), 1.0)
         self._vector_scale = 1 / max(float(np.linalg.norm(total)), 1.0)
@@ -162,7 +162,7 @@ class Reading:
 
     def changes(self, replacements: Sequence[tuple[int, str]]) -> Changes:
         """For each position and what takes its word's place, which may be nothing."""
-        term_of, words, pairs = self._memory.ids.get, self._words, self._pair_terms
+        term_of, words, pairs = self._surrogate.ids.get, self._words, self._pair_terms
         terms: list[int | None] = []
         signs: list[int] = []
         sizes = []
@@ -182,7 +182,7 @@ class Reading:
         vectors -= self.vectors[[at for at, _ in replacements]]
         return Changes(
             ids,
-            self._memory.rarity[ids] * np.array(signs, dtype=np.float32) * self._term_scale,
+            self._surrogate.rarity[ids] * np.array(signs, dtype=np.float32) * self._term_scale,
             np.array(sizes, dtype=np.intp),
             vectors * self._vector_scale,
         )

@@ -7,25 +7,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gadfly.text.attacks.arena import Answer, Case
-from gadfly.text.attacks.reinforcebug.memory import Memory, Reading
+from gadfly.text.attacks.reinforcebug.memory import Surrogate, TextFeatures
 from gadfly.text.constraints.document import Document
-from gadfly.text.constraints.rulebook import REMEMBERED_WORDS, Offers
+from gadfly.text.constraints.rulebook import REMEMBERED_WORDS, Replacements
 from gadfly.text.language.encoder import default_encoder, word_vector
 from gadfly.text.language.wordlists import stop_words
 from gadfly.text.transformations.edit import Candidate, Edit, Kind
-from gadfly.text.transformations.operations import OPERATION_NAMES, Repertoire
+from gadfly.text.transformations.operations import OPERATION_NAMES, Transformations
 
 _OPERATION_INDEX = {name: index for index, name in enumerate(OPERATION_NAMES)}
 _OF_OWN_EDITS = _OPERATION_INDEX["get_synonyms"]
 # The features' columns. Those of the operations follow.
 _DROPS, _OF_EDIT, _OF_WORD = slice(0, 3), slice(3, 7), slice(7, 18)
 FEATURES = _OF_WORD.stop + len(OPERATION_NAMES)
-"""The first two are the margin drops that the memory's two fits predict."""
+"""The first two are the margin drops that the surrogate's two fits predict."""
 INSERTS = _OF_WORD.stop + _OPERATION_INDEX["get_semantic"]
 """The feature that marks an edit which leaves its word in place."""
 _MOST_WORDS = 400
 _USUAL_VECTOR_LENGTH = 10.0
-_NO_OFFERS = np.zeros((0, 6), dtype=np.float32)
+_NO_REPLACEMENTS = np.zeros((0, 6), dtype=np.float32)
 
 
 class Options:
@@ -34,27 +34,27 @@ class Options:
     An option is a row of the arrays, and a word's rows are adjacent. Few ever become an `Edit`.
     """
 
-    def __init__(self, case: Case, memory: Memory, repertoire: Repertoire) -> None:
+    def __init__(self, case: Case, surrogate: Surrogate, transformations: Transformations) -> None:
         self._case = case
         self._document = document = case.document
-        self._memory = memory
-        self._contest = case.contest(case.original)
+        self._surrogate = surrogate
+        self._goal = case.goal(case.original)
         self._words = [word.text.lower() for word in document.words]
         margin = case.margin(case.original)
-        spread = memory.spread or margin or 1.0
+        spread = surrogate.spread or margin or 1.0
         self.unit = spread / np.sqrt(max(len(self._words), 1))
         self.margin = max(margin / self.unit, 1e-3)
         self.difficulty = min(margin / spread, 3.0)
 
-        reading = Reading(memory, self._words)
+        text_features = TextFeatures(surrogate, self._words)
         editable = np.array(list(document.editable), dtype=np.intp)
-        removals = self._drops(reading, [(at, "") for at in document.editable])
+        removals = self._drops(text_features, [(at, "") for at in document.editable])
         promising = np.argsort(-removals[:, 0] - removals[:, 1], kind="stable")[:_MOST_WORDS]
-        self._offers = {
-            at: document.rulebook.offers(document.editable[at], repertoire)
+        self._offered = {
+            at: document.constraints.replacements(document.editable[at], transformations)
             for at in editable[promising].tolist()
         }
-        self._tabulate(reading, editable[promising], removals[promising])
+        self._tabulate(text_features, editable[promising], removals[promising])
         # Losing a word says nothing of adding one beside it, so the two are learned apart.
         self.families = 2 * self.positions + self.features[:, INSERTS].astype(np.intp)
         self.costs = _costs(document, self.features[:, _OF_EDIT.start] * _USUAL_VECTOR_LENGTH)
@@ -71,10 +71,10 @@ class Options:
         made = []
         places = zip(self.positions[chosen].tolist(), self._indices[chosen].tolist(), strict=True)
         for at, index in places:
-            (start, end, _), offers = self._document.words[at], self._offers[at]
-            made_by = offers.operations[index]
+            (start, end, _), offered = self._document.words[at], self._offered[at]
+            made_by = offered.operations[index]
             made.append(
-                Edit(at, start, end, offers.replacements[index], made_by.name, made_by.kind)
+                Edit(at, start, end, offered.replacements[index], made_by.name, made_by.kind)
             )
         return tuple(made)
 
@@ -86,49 +86,55 @@ class Options:
             self._changes.update(zip(new, changes, strict=True))
         return np.array([self._changes[option] for option in wanted])
 
-    def _tabulate(self, reading: Reading, positions: np.ndarray, removals: np.ndarray) -> None:
-        misfits, rewordings, sizes, first = [], [], [], 0
-        for at, offers in self._offers.items():
-            unsuited = self._document.misfits(at, offers)
-            misfits += [first + index for index in unsuited]
+    def _tabulate(
+        self, text_features: TextFeatures, positions: np.ndarray, removals: np.ndarray
+    ) -> None:
+        rejected, rewordings, sizes, first = [], [], [], 0
+        for at, offered in self._offered.items():
+            unsuited = self._document.rejected(at, offered)
+            rejected += [first + index for index in unsuited]
             rewordings += [
-                (at, offers.replacements[index])
-                for index in offers.rewordings
+                (at, offered.replacements[index])
+                for index in offered.rewordings
                 if index not in unsuited
             ]
-            sizes.append(len(offers))
+            sizes.append(len(offered))
             first += sizes[-1]
-        rows = np.delete(np.arange(first), misfits)
+        rows = np.delete(np.arange(first), rejected)
         owners = np.repeat(np.arange(len(sizes)), sizes)[rows]
-        of_edits = np.concatenate([_NO_OFFERS, *map(_describe_offers, self._offers.values())])[rows]
+        of_edits = np.concatenate(
+            [_NO_REPLACEMENTS, *map(_describe_offered, self._offered.values())]
+        )[rows]
 
         self.positions = positions[owners]
         self._indices = rows - np.cumsum([0, *sizes])[owners]
         self.is_typo = of_edits[:, -1] > 0
         of_words = np.zeros((len(positions), FEATURES), dtype=np.float32)
         of_words[:, _DROPS] = removals  # A typo counts as the loss of its word.
-        of_words[:, _OF_WORD] = self._describe_words(reading, positions, removals[:, 0])
+        of_words[:, _OF_WORD] = self._describe_words(text_features, positions, removals[:, 0])
         self.features = of_words[owners]
-        self.features[~self.is_typo, _DROPS] = self._drops(reading, rewordings)
+        self.features[~self.is_typo, _DROPS] = self._drops(text_features, rewordings)
         self.features[:, _OF_EDIT] = of_edits[:, :-2]
         self.features[np.arange(len(rows)), _OF_WORD.stop + of_edits[:, -2].astype(np.intp)] = 1
 
-    def _drops(self, reading: Reading, replacements: list[tuple[int, str]]) -> np.ndarray:
+    def _drops(
+        self, text_features: TextFeatures, replacements: list[tuple[int, str]]
+    ) -> np.ndarray:
         """By the survey, by earlier edits, and by the word vectors alone: [replacements, 3]."""
-        holder, challenger = self._contest
-        scores = self._memory.predict_each(reading.changes(replacements))
+        holder, challenger = self._goal
+        scores = self._surrogate.predict_each(text_features.changes(replacements))
         return (scores[..., challenger] - scores[..., holder]).T.astype(np.float64) / self.unit
 
     def _describe_words(
-        self, reading: Reading, positions: np.ndarray, removals: np.ndarray
+        self, text_features: TextFeatures, positions: np.ndarray, removals: np.ndarray
     ) -> np.ndarray:
-        memory, counts, common = self._memory, Counter(self._words), stop_words()
+        surrogate, counts, common = self._surrogate, Counter(self._words), stop_words()
         words = [self._words[at] for at in positions.tolist()]
-        terms = np.array([memory.ids.get(word, -1) for word in words], dtype=np.intp)
+        terms = np.array([surrogate.ids.get(word, -1) for word in words], dtype=np.intp)
         known = terms >= 0
         rarity, times_edited = np.ones(len(words)), np.zeros(len(words))
-        rarity[known] = memory.rarity[terms[known]] / 8
-        times_edited[known] = np.log1p(memory.times_edited[terms[known]]) / 3
+        rarity[known] = surrogate.rarity[terms[known]] / 8
+        times_edited[known] = np.log1p(surrogate.times_edited[terms[known]]) / 3
         columns: tuple[ArrayLike, ...] = (
             removals,
             np.abs(removals),
@@ -137,7 +143,7 @@ class Options:
             times_edited,
             [word in common for word in words],
             [1 / counts[word] for word in words],
-            _lengths(reading.vectors[positions]),
+            _lengths(text_features.vectors[positions]),
             positions / max(len(self._words), 1),
             np.log(max(len(self._words), 1)) / 3 - 1,
             self.difficulty,
@@ -162,22 +168,22 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=REMEMBERED_WORDS)
-def _describe_offers(offers: Offers) -> np.ndarray:
+def _describe_replacements(offered: Replacements) -> np.ndarray:
     """How far each moves the word's vector, and what a sub-word model would be left to read.
 
     Two further columns hold its operation's index, and whether it is a typo.
     """
-    if not offers:
-        return _NO_OFFERS
-    encoder, word = default_encoder(), offers.word
-    tokens = list(map(encoder.token_ids, offers.replacements))
+    if not offered:
+        return _NO_REPLACEMENTS
+    encoder, word = default_encoder(), offered.word
+    tokens = list(map(encoder.token_ids, offered.replacements))
     columns = (
         _lengths(encoder.sums_of(tokens) - word_vector(word)),
         [len(own) / 3 for own in tokens],
-        [_shared_start(word, new) / len(word) for new in offers.replacements],
-        [not new.isascii() for new in offers.replacements],
-        [_OPERATION_INDEX.get(operation.name, _OF_OWN_EDITS) for operation in offers.operations],
-        [operation.kind is Kind.TYPO for operation in offers.operations],
+        [_shared_start(word, new) / len(word) for new in offered.replacements],
+        [not new.isascii() for new in offered.replacements],
+        [_OPERATION_INDEX.get(operation.name, _OF_OWN_EDITS) for operation in offered.operations],
+        [operation.kind is Kind.TYPO for operation in offered.operations],
     )
     return np.array(columns, dtype=np.float32).T
 

@@ -15,7 +15,7 @@ class Packed(NamedTuple):
     """[picks, shortlist]: what each was chosen from. Empty unless asked for."""
 
 
-class Packing:
+class Knapsack:
     def __init__(
         self, document: Document, positions: np.ndarray, changes: Callable[[], np.ndarray]
     ) -> None:

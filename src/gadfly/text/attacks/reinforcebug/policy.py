@@ -14,7 +14,7 @@ _SHARPNESS = 4.0
 
 class View(NamedTuple):
     options: Any
-    """[shortlist, option features]. The first is the log of hoped-for drop over cost."""
+    """[shortlist, option features]. The first is the log of the drop's upper bound over cost."""
     text: Any
     """[text features]."""
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Attack, Lessons, Policy, Search
+from gadfly.text.attacks.attack import Attack, AttackPolicy, Search, TrainingData
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.reinforcebug.memory import Memory
+from gadfly.text.attacks.reinforcebug.memory import Surrogate
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.search import TextSearch
 from gadfly.text.data.corpus import Row
-from gadfly.text.transformations.operations import Repertoire
+from gadfly.text.transformations.operations import Transformations
 
-_MEMORY_ARRAYS = ("rarity", "survey", "edits", "times_edited")
+_SURROGATE_ARRAYS = ("rarity", "survey", "edits", "times_edited")
 
 
 @dataclass
 class ReinforceBugLearner:
-    repertoire: Repertoire
+    transformations: Transformations
     usual_texts: int = 5000
 
     def most_queries(self, rows: Sequence[Row]) -> int:
@@ -27,26 +27,30 @@ class ReinforceBugLearner:
 
         return learning.most_queries(len(rows))
 
-    def learn(self, lessons: Lessons) -> Policy:
+    def learn(self, training_data: TrainingData) -> AttackPolicy:
         from gadfly.text.attacks.reinforcebug import learning  # Loads JAX.
 
-        memory, weights, curve = learning.learn(lessons, self.repertoire)
-        arrays = {f"memory.{name}": getattr(memory, name) for name in _MEMORY_ARRAYS}
-        return Policy({"terms": memory.terms, "spread": memory.spread}, weights | arrays, curve)
+        surrogate, weights, curve = learning.learn(training_data, self.transformations)
+        arrays = {f"memory.{name}": getattr(surrogate, name) for name in _SURROGATE_ARRAYS}
+        return AttackPolicy(
+            {"terms": surrogate.terms, "spread": surrogate.spread}, weights | arrays, curve
+        )
 
-    def adopt(self, policy: Policy) -> Attack:
-        arrays = {name: policy.weights[f"memory.{name}"] for name in _MEMORY_ARRAYS}
-        memory = Memory(policy.description["terms"], spread=policy.description["spread"], **arrays)
-        return ReinforceBug(memory, policy.weights, self.repertoire)
+    def adopt(self, policy: AttackPolicy) -> Attack:
+        arrays = {name: policy.weights[f"memory.{name}"] for name in _SURROGATE_ARRAYS}
+        surrogate = Surrogate(
+            policy.description["terms"], spread=policy.description["spread"], **arrays
+        )
+        return ReinforceBug(surrogate, policy.weights, self.transformations)
 
 
 @dataclass(frozen=True)
 class ReinforceBug:
-    memory: Memory
+    surrogate: Surrogate
     weights: Weights
-    repertoire: Repertoire
+    transformations: Transformations
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
         return TextSearch(
-            case, Options(case, self.memory, self.repertoire), self.weights, rng
+            case, Options(case, self.surrogate, self.transformations), self.weights, rng
         ).run()

@@ -1,6 +1,6 @@
 """The search's second stage: change the best set of edits, one edit a query.
 
-The belief takes one typo of a word to be much like another, and edits to add up. Where a model
+The posterior takes one typo of a word to be much like another, and edits to add up. Where a model
 reads characters, or knows a typo as a word, only trying each edit shows what it does.
 """
 
@@ -10,26 +10,28 @@ import numpy as np
 
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.reinforcebug.belief import Belief
+from gadfly.text.attacks.reinforcebug.belief import Posterior
 from gadfly.text.attacks.reinforcebug.options import Options
 
 _OPTIMISM = 2.0
-# Queries without progress, where the surprises of a full set would just close the gap.
+# Queries without progress, where the residuals of a full set would just close the gap.
 _PATIENCE = 40
 _PROGRESS = 0.05
-# The belief's own doubt counts as this many answers about the size of a surprise.
-_WEIGHT_OF_DOUBT = 2
+# The posterior's own uncertainty counts as this many answers about the size of a residual.
+_WEIGHT_OF_STD = 2
 _ROUNDING = 1e-9
 
 
 class Refinement:
-    def __init__(self, case: Case, options: Options, belief: Belief, banned: np.ndarray) -> None:
+    def __init__(
+        self, case: Case, options: Options, posterior: Posterior, banned: np.ndarray
+    ) -> None:
         self._case = case
         self._options = options
-        self._belief = belief
-        self._worth = belief.mean.copy()
-        self._hopes = np.where(banned, -np.inf, belief.mean + _OPTIMISM * belief.doubt)
-        self._surprises: list[float] = []
+        self._posterior = posterior
+        self._worth = posterior.mean.copy()
+        self._upper_bounds = np.where(banned, -np.inf, posterior.mean + _OPTIMISM * posterior.std)
+        self._residuals: list[float] = []
 
     def run(self, best: list[int], best_drop: float) -> Search:
         """From a set of options and the drop that it gave."""
@@ -50,7 +52,7 @@ class Refinement:
             drop = options.drop(answer)
             displaced = self._worth[[kept for kept in best if kept not in chosen]].sum()
             self._worth[option] = drop - best_drop + displaced
-            self._surprises.append(self._worth[option] - self._belief.mean[option])
+            self._residuals.append(self._worth[option] - self._posterior.mean[option])
             stale_queries += 1
             # A flip that comes back broke a limit.
             is_better = best_drop + _ROUNDING < drop <= options.margin
@@ -65,11 +67,11 @@ class Refinement:
         is_full = len(best) >= self._case.document.most_edits
         displaced = np.full(positions.max() + 1, self._worth[best].min() if is_full else 0.0)
         displaced[positions[best]] = self._worth[best]
-        self._hopes[best] = -np.inf
-        option = int((self._hopes - displaced[positions]).argmax())
-        if self._hopes[option] == -np.inf:
+        self._upper_bounds[best] = -np.inf
+        option = int((self._upper_bounds - displaced[positions]).argmax())
+        if self._upper_bounds[option] == -np.inf:
             return None
-        self._hopes[option] = -np.inf
+        self._upper_bounds[option] = -np.inf
         return option
 
     def _with(self, option: int, best: list[int]) -> list[int]:
@@ -97,8 +99,8 @@ class Refinement:
         return sorted(chosen, key=lambda option: -self._worth[option] / self._options.costs[option])
 
     def _reach(self, option: int) -> float:
-        """What the surprises of a full set of edits would add up to, at their usual size."""
-        squares = _WEIGHT_OF_DOUBT * self._belief.doubt[option] ** 2
-        squares += np.square(self._surprises).sum()
-        mean_square = squares / (_WEIGHT_OF_DOUBT + len(self._surprises))
+        """What the residuals of a full set of edits would add up to, at their usual size."""
+        squares = _WEIGHT_OF_STD * self._posterior.std[option] ** 2
+        squares += np.square(self._residuals).sum()
+        mean_square = squares / (_WEIGHT_OF_STD + len(self._residuals))
         return sqrt(self._case.document.most_edits * mean_square)

@@ -1,7 +1,7 @@
 """The search on one text. Each query is a whole set of edits, meant to flip it.
 
-The policy builds one set for each of several outlooks, from sober to bold. The set with the
-best odds of a flip is asked about, and the answer updates the belief. When that stalls,
+The policy builds one set for each of several draws, from sober to bold. The set with the
+best odds of a flip is asked about, and the answer updates the posterior. When that stalls,
 `refining.py` goes on from the best set.
 """
 
@@ -15,21 +15,21 @@ import numpy as np
 from gadfly.text.attacks.arena import Case
 from gadfly.text.attacks.attack import Search
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.reinforcebug.belief import Belief, prior_of
-from gadfly.text.attacks.reinforcebug.hunches import hunches
+from gadfly.text.attacks.reinforcebug.belief import Posterior, prior_of
+from gadfly.text.attacks.reinforcebug.hunches import surrogate_only
 from gadfly.text.attacks.reinforcebug.options import Options
-from gadfly.text.attacks.reinforcebug.packing import Packed, Packing
+from gadfly.text.attacks.reinforcebug.packing import Knapsack, Packed
 from gadfly.text.attacks.reinforcebug.policy import View, logits_of
 from gadfly.text.attacks.reinforcebug.refining import Refinement
 
 SHORTLIST = 64
-# Each outlook adds this much of an edit's doubt, and of a random draw of its error, to its drop.
+# Each draw adds this much of an edit's uncertainty, and of a random draw of its error, to its drop.
 _OPTIMISM = np.array([0, 0.5, 1.5, 3, 0.25, 0.25, 0.5, 0.5, 0.5, 1, 1, 1])[:, None]
 _CHANCE = np.array([0, 0, 0, 0, 0.5, 0.5, 1, 1, 1, 2, 2, 2])[:, None]
 _OVERSHOOT = 1.25
-# However hopeless a text looks, the belief may be wrong about it.
+# However hopeless a text looks, the posterior may be wrong about it.
 _LEAST_QUERIES = 10
-_QUERIES_BEFORE_HUNCHES = 2
+_QUERIES_BEFORE_FALLBACK = 2
 _HOPELESS_ODDS = -5.0
 _PATIENCE = 16
 # Bare labels never show progress, and have no second stage.
@@ -41,7 +41,7 @@ _LEAVE_ONE_OUT_EVERY = 4
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Selection:
     chosen: np.ndarray
     """Indices of options."""
     odds: float
@@ -60,14 +60,14 @@ class TextSearch:
         *,
         sample: bool = False,
     ) -> None:
-        """With `sample`, edits are drawn from the policy and `proposals` kept, as PPO needs."""
+        """With `sample`, edits are drawn from the policy and `selections` kept, as PPO needs."""
         self.options = options
-        self.proposals: list[Proposal] = []
+        self.selections: list[Selection] = []
         self._case = case
         self._weights = weights
         self._rng = rng
         self._sample = sample
-        self._belief = Belief(prior_of(weights, options.features), options.families)
+        self._posterior = Posterior(prior_of(weights, options.features), options.families)
         self._by_word = _rows_by_word(options.positions)
         self._asked: set[frozenset[int]] = set()
         self._banned = np.zeros(len(options), dtype=bool)
@@ -82,27 +82,27 @@ class TextSearch:
         yield from self._ask_for_flips()
         # Practice is the policy's alone, and a bare label cannot show what one edit adds.
         if not self._sample and not self._case.original.is_bare:
-            refinement = Refinement(self._case, self.options, self._belief, self._banned)
+            refinement = Refinement(self._case, self.options, self._posterior, self._banned)
             yield from refinement.run(np.flatnonzero(self._in_best).tolist(), self._best_drop)
 
     def _ask_for_flips(self) -> Search:
         is_bare = self._case.original.is_bare
         patience = _PATIENCE_WITH_LABELS if is_bare else _PATIENCE
-        unasked = iter(()) if self._sample else hunches(self._case.document, self.options)
+        unasked = iter(()) if self._sample else surrogate_only(self._case.document, self.options)
         while True:
             attempts = _ATTEMPTS if self._stale_queries < patience else 0
-            proposal = next(filter(None, (self._propose() for _ in range(attempts))), None)
-            may_despair = len(self._asked) >= _QUERIES_BEFORE_HUNCHES and not is_bare
-            if proposal is None or (may_despair and proposal.odds < _HOPELESS_ODDS):
-                hunch = next(filter(self._is_new, map(self._trimmed, unasked)), None)
-                if hunch is not None:
-                    yield from self._ask(hunch)
+            selection = next(filter(None, (self._propose() for _ in range(attempts))), None)
+            may_despair = len(self._asked) >= _QUERIES_BEFORE_FALLBACK and not is_bare
+            if selection is None or (may_despair and selection.odds < _HOPELESS_ODDS):
+                fallback = next(filter(self._is_new, map(self._trimmed, unasked)), None)
+                if fallback is not None:
+                    yield from self._ask(fallback)
                     continue
-                if proposal is None or len(self._asked) >= _LEAST_QUERIES:
+                if selection is None or len(self._asked) >= _LEAST_QUERIES:
                     return
             if self._sample:
-                self.proposals.append(proposal)
-            yield from self._ask(proposal.chosen)
+                self.selections.append(selection)
+            yield from self._ask(selection.chosen)
 
     def _ask(self, chosen: np.ndarray) -> Search:
         self._asked.add(frozenset(chosen.tolist()))
@@ -113,33 +113,33 @@ class TextSearch:
         else:
             self._take_in(chosen, drop)
 
-    def _propose(self) -> Proposal | None:
-        belief, options = self._belief, self.options
+    def _propose(self) -> Selection | None:
+        posterior, options = self._posterior, self.options
         shortlist = self._shortlist()
         if not len(shortlist):
             return None
-        drops = belief.mean[shortlist]
-        errors = belief.draw_errors(len(_CHANCE), shortlist, self._rng)
-        hopes = drops + _OPTIMISM * belief.doubt[shortlist] + _CHANCE * errors
-        views = self._views(shortlist, hopes)
-        logits = np.where(hopes > 0, logits_of(self._weights, views), -np.inf)
+        drops = posterior.mean[shortlist]
+        errors = posterior.draw_errors(len(_CHANCE), shortlist, self._rng)
+        upper_bounds = drops + _OPTIMISM * posterior.std[shortlist] + _CHANCE * errors
+        views = self._views(shortlist, upper_bounds)
+        logits = np.where(upper_bounds > 0, logits_of(self._weights, views), -np.inf)
         changes = partial(options.vector_changes, shortlist)
-        packing = Packing(self._case.document, options.positions[shortlist], changes)
+        knapsack = Knapsack(self._case.document, options.positions[shortlist], changes)
         enough = np.inf if self._case.original.is_bare else _OVERSHOOT * options.margin
-        sets = [shortlist[packed.picks] for packed in packing.pack(logits, drops, enough)]
-        odds = [belief.odds(s, options.margin) if self._is_new(s) else -np.inf for s in sets]
+        sets = [shortlist[packed.picks] for packed in knapsack.pack(logits, drops, enough)]
+        odds = [posterior.odds(s, options.margin) if self._is_new(s) else -np.inf for s in sets]
 
-        for outlook in sorted(range(len(sets)), key=lambda index: -odds[index]):
-            if self._is_new(chosen := self._trimmed(sets[outlook])):
-                view = View(views.options[outlook].copy(), views.text[outlook])
+        for draw in sorted(range(len(sets)), key=lambda index: -odds[index]):
+            if self._is_new(chosen := self._trimmed(sets[draw])):
+                view = View(views.options[draw].copy(), views.text[draw])
                 if (fewer := self._best_less_one()) is not None:
-                    return Proposal(fewer, odds[outlook], view)
+                    return Selection(fewer, odds[draw], view)
                 if self._sample:
-                    noisy = logits[outlook] + self._rng.gumbel(size=len(shortlist))
-                    [drawn] = packing.pack(noisy[None], drops, enough, with_masks=True)
+                    noisy = logits[draw] + self._rng.gumbel(size=len(shortlist))
+                    [drawn] = knapsack.pack(noisy[None], drops, enough, with_masks=True)
                     if self._is_new(trimmed := self._trimmed(shortlist[drawn.picks])):
-                        return Proposal(trimmed, odds[outlook], view, drawn)
-                return Proposal(chosen, odds[outlook], view)
+                        return Selection(trimmed, odds[draw], view, drawn)
+                return Selection(chosen, odds[draw], view)
         return None
 
     def _best_less_one(self) -> np.ndarray | None:
@@ -147,18 +147,18 @@ class TextSearch:
         if self._stale_queries % _LEAVE_ONE_OUT_EVERY != _LEAVE_ONE_OUT_EVERY - 1:
             return None
         best = np.flatnonzero(self._in_best)
-        fewer = (np.delete(best, index) for index in np.argsort(-self._belief.doubt[best]))
+        fewer = (np.delete(best, index) for index in np.argsort(-self._posterior.std[best]))
         return next(filter(self._is_new, fewer), None)
 
     def _shortlist(self) -> np.ndarray:
         """Half are the edits expected to do most for their cost, and half those that might."""
-        belief, options = self._belief, self.options
+        posterior, options = self._posterior, self.options
         room = self._case.document.most_edits
         half = SHORTLIST // 2 if self._sample else max(SHORTLIST // 2, 2 * room)
         taken, lists = self._banned.copy(), []
         words = np.arange(len(self._by_word))
         for optimism, of_a_word in ((0.0, 1), (2.0, 2)):
-            worth = np.append((belief.mean + optimism * belief.doubt) / options.costs, 0)
+            worth = np.append((posterior.mean + optimism * posterior.std) / options.costs, 0)
             worth[:-1][taken] = 0
             left = worth[self._by_word]
             best = np.empty((len(words), of_a_word), dtype=np.intp)
@@ -173,17 +173,17 @@ class TextSearch:
             taken[lists[-1]] = True
         return np.concatenate(lists)
 
-    def _views(self, shortlist: np.ndarray, hopes: np.ndarray) -> View:
-        """What the policy sees under each outlook."""
-        options, belief = self.options, self._belief
+    def _views(self, shortlist: np.ndarray, upper_bounds: np.ndarray) -> View:
+        """What the policy sees under each draw."""
+        options, posterior = self.options, self._posterior
         margin, room = options.margin, self._case.document.most_edits
-        drops = belief.mean[shortlist]
-        worth = np.log(np.maximum(hopes, 1e-9) / options.costs[shortlist])
+        drops = posterior.mean[shortlist]
+        worth = np.log(np.maximum(upper_bounds, 1e-9) / options.costs[shortlist])
         of_options = (
             np.maximum(worth - worth.max(axis=1, keepdims=True), -5),
             np.tanh(drops / margin),
-            np.tanh(belief.doubt[shortlist] / margin),
-            np.tanh(drops - belief.prior.mean[shortlist]),
+            np.tanh(posterior.std[shortlist] / margin),
+            np.tanh(drops - posterior.prior.mean[shortlist]),
             np.tanh(options.costs[shortlist] * room / 4),
             np.tanh(self._times_tried[shortlist] / 2),
             self._in_best[shortlist],
@@ -209,7 +209,7 @@ class TextSearch:
         return chosen
 
     def _take_in(self, chosen: np.ndarray, drop: float) -> None:
-        self._belief.observe(chosen, drop)
+        self._posterior.observe(chosen, drop)
         self._times_tried[chosen] += 1
         self._stale_queries += 1
         if drop > self.options.margin:  # it flipped, so it broke a limit: the grammar
@@ -225,8 +225,8 @@ class TextSearch:
 
     def _take_in_bare_label(self, chosen: np.ndarray) -> None:
         """All that it shows is that these edits fell short."""
-        expected = min(self._belief.mean[chosen].sum(), self.options.margin)
-        self._belief.observe(chosen, _SHORTFALL * expected)
+        expected = min(self._posterior.mean[chosen].sum(), self.options.margin)
+        self._posterior.observe(chosen, _SHORTFALL * expected)
         self._times_tried[chosen] += 1
         self._stale_queries += 1
 

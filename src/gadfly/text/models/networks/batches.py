@@ -17,14 +17,14 @@ _COMPILE_TOKENS = 400_000
 
 
 @dataclass(frozen=True)
-class Batch:
+class TokenBatch:
     rows: np.ndarray
     """Which texts these are."""
     tokens: np.ndarray
     """[at least len(rows), length]. Spare rows are all padding."""
 
 
-def answering_batches(encoded: Sequence[np.ndarray]) -> Iterator[Batch]:
+def answering_batches(encoded: Sequence[np.ndarray]) -> Iterator[TokenBatch]:
     """Longest first, so that shorter texts fill the rows that longer ones leave spare."""
     waiting = np.argsort([-len(tokens) for tokens in encoded])
     while len(waiting):
@@ -58,7 +58,7 @@ def training_lengths(encoded: Sequence[np.ndarray], epochs: int) -> np.ndarray:
 
 def training_batches(
     encoded: Sequence[np.ndarray], lengths: np.ndarray, most_tokens: int, rng: np.random.Generator
-) -> list[Batch]:
+) -> list[TokenBatch]:
     """Every text once, in random batches of like length. Their number is the same each time."""
     batches = []
     for length in np.unique(lengths):
@@ -68,7 +68,7 @@ def training_batches(
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
-def validation_batches(encoded: Sequence[np.ndarray]) -> list[Batch]:
+def validation_batches(encoded: Sequence[np.ndarray]) -> list[TokenBatch]:
     """All of one shape: so few texts do not repay a second compilation."""
     length = padded_length(max(map(len, encoded), default=0))
     return _split(encoded, np.arange(len(encoded)), max(1, _LARGE_CALL_TOKENS // length), length)
@@ -84,13 +84,13 @@ def padded_length(length: int) -> int:
 
 def _split(
     encoded: Sequence[np.ndarray], rows: np.ndarray, height: int, length: int
-) -> list[Batch]:
+) -> list[TokenBatch]:
     starts = range(0, len(rows), height)
     return [_pad(encoded, rows[start : start + height], height, length) for start in starts]
 
 
-def _pad(encoded: Sequence[np.ndarray], rows: np.ndarray, height: int, length: int) -> Batch:
+def _pad(encoded: Sequence[np.ndarray], rows: np.ndarray, height: int, length: int) -> TokenBatch:
     tokens = np.full((height, length), PADDING, dtype=np.int32)
     for place, row in enumerate(rows.tolist()):
         tokens[place, : len(encoded[row])] = encoded[row]
-    return Batch(rows, tokens)
+    return TokenBatch(rows, tokens)

@@ -18,7 +18,7 @@ from gadfly.text.language.encoder import default_encoder, unit
 from gadfly.text.models.classifier import class_numbers, mean_recall
 from gadfly.text.models.networks.batches import (
     TRAINING_ROWS,
-    Batch,
+    TokenBatch,
     training_batches,
     training_lengths,
     validation_batches,
@@ -60,7 +60,7 @@ def fit_network(
 
     rng = keyed_rng(settings.seed, "network")
     network = Network(_first_embeddings(vocabulary, recipe, rng), len(names), settings, rng)
-    moments = _first_moments(network)
+    opt_state = _first_opt_state(network)
     epochs = settings.epochs or default_epochs([len(tokens) for tokens in encoded], recipe)
     lengths = training_lengths(encoded, epochs)
     shuffled = partial(training_batches, encoded, lengths, recipe.batch_tokens, rng)
@@ -76,7 +76,7 @@ def fit_network(
                 kept = _dropout_mask((len(tokens), network.body.features), recipe.dropout, rng)
                 targets = _per_row(classes, batch), _per_row(weights, batch)
                 gradient = _gradient(network, tokens, kept, *targets)
-                network, moments = _descend(network, moments, gradient, next(rates))
+                network, opt_state = _descend(network, opt_state, gradient, next(rates))
                 advance(1)
             if held_out:
                 accuracies.append(mean_recall(predict(network, held_out), held_out_classes))
@@ -93,7 +93,7 @@ def default_epochs(lengths: Sequence[int], recipe: Recipe) -> int:
     return max(affordable, needed, _FEWEST_EPOCHS)
 
 
-_first_moments = jax.jit(_ADAM.init)
+_first_opt_state = jax.jit(_ADAM.init)
 
 
 @jax.jit
@@ -110,10 +110,10 @@ def _gradient(
 # Apart from the gradient, so that it compiles once and not for every length.
 @partial(jax.jit, donate_argnames=("network", "moments"))
 def _descend(
-    network: Network, moments: optax.OptState, gradient: Network, rate: float
+    network: Network, opt_state: optax.OptState, gradient: Network, rate: float
 ) -> tuple[Network, optax.OptState]:
-    directions, moments = _ADAM.update(gradient, moments)
-    return jax.tree.map(lambda old, step: old - rate * step, network, directions), moments
+    directions, opt_state = _ADAM.update(gradient, opt_state)
+    return jax.tree.map(lambda old, step: old - rate * step, network, directions), opt_state
 
 
 def _first_embeddings(
@@ -140,6 +140,6 @@ def _dropout_mask(shape: tuple[int, int], share: float, rng: np.random.Generator
     return (rng.random(shape) >= share).astype("f4") / (1 - share)
 
 
-def _per_row(values: np.ndarray, batch: Batch) -> np.ndarray:
+def _per_row(values: np.ndarray, batch: TokenBatch) -> np.ndarray:
     """Zero for the spare rows, so that they weigh nothing in the loss."""
     return np.pad(values[batch.rows], (0, len(batch.tokens) - len(batch.rows)))

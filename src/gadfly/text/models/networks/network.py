@@ -11,7 +11,7 @@ from gadfly.jobs.compilation import cache_compilations
 from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import checksums, softmax
 from gadfly.text.models.networks import bilstm, charcnn, rcnn, wordcnn
-from gadfly.text.models.networks.batches import Batch, answering_batches
+from gadfly.text.models.networks.batches import TokenBatch, answering_batches
 from gadfly.text.models.networks.layers import Dense, masked
 from gadfly.text.models.networks.recipe import Body
 from gadfly.text.models.networks.tokens import PADDING, RESERVED, Tokenizer
@@ -52,7 +52,7 @@ def _logits(network: Network, tokens: Array) -> Array:
     return network.output(network.features(tokens))
 
 
-def predict(network: Network, batches: Iterable[Batch]) -> np.ndarray:
+def predict(network: Network, batches: Iterable[TokenBatch]) -> np.ndarray:
     # Reading no answer until all are asked for lets JAX work while the next batch is padded.
     answers = [(batch.rows, _logits(network, batch.tokens)) for batch in batches]
     logits = np.empty((sum(len(rows) for rows, _ in answers), network.output.outputs))

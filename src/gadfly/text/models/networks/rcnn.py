@@ -9,7 +9,7 @@ from gadfly.text.models.networks.layers import Dense, masked, recur
 from gadfly.text.models.networks.recipe import Recipe
 
 
-class Context(eqx.Module):
+class RecurrentContext(eqx.Module):
     """c(i) = tanh(W c(i - 1) + V e(i - 1)): all that came before a word, without the word."""
 
     from_word: Dense
@@ -28,13 +28,13 @@ class Context(eqx.Module):
 
 
 class RCNN(eqx.Module):
-    left: Context
-    right: Context
+    left: RecurrentContext
+    right: RecurrentContext
     meaning: Dense
 
     def __init__(self, embedding_size: int, width: int, rng: np.random.Generator) -> None:
-        self.left = Context(embedding_size, width, rng)
-        self.right = Context(embedding_size, width, rng)
+        self.left = RecurrentContext(embedding_size, width, rng)
+        self.right = RecurrentContext(embedding_size, width, rng)
         self.meaning = Dense(embedding_size + 2 * width, 2 * width, rng)
 
     @property
