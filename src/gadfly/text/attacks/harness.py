@@ -100,12 +100,16 @@ def run_searches(
     context: AttackContext,
     budget: int,
     ask_again: AskAgain | None = None,
+    between_steps: Callable[[], None] = lambda: None,
 ) -> Iterator[Outcome]:
     """Yield each outcome as it is reached. With `ask_again`, a success must flip twice."""
     waiting = (_Attempt(case, search, budget) for case, search in searches)
     active: list[_Attempt] = []
     while active := active + list(islice(waiting, SIDE_BY_SIDE - len(active))):
-        proposals = [attempt.propose() for attempt in active]
+        proposals = []
+        for attempt in active:
+            proposals.append(attempt.propose())
+            between_steps()
         answers = iter(context.ask([text for new in proposals for text in new]))
         for attempt, new in zip(active, proposals, strict=True):
             attempt.outcome.history |= {text: (edits, next(answers)) for text, edits in new.items()}

@@ -2,17 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
-import numpy as np
-
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_results import Example
-from gadfly.text.attacks.arena import AttackContext, Case, Scored
-from gadfly.text.attacks.attack import Attack, Search
+from gadfly.text.attacks.arena import AttackContext, Scored
+from gadfly.text.attacks.attack import Attack
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
 from gadfly.text.run.examples import example_of
@@ -45,24 +42,21 @@ class Chunk:
     """The attacks and rows that an earlier run finished."""
 
     def run(
-        self, shared: ChunkContext, pause: Callable[[], None] = lambda: None
+        self, shared: ChunkContext, other_work: Callable[[], None] = lambda: None
     ) -> Iterator[Result]:
-        """`pause` is called every few milliseconds, for other work."""
-        context = shared.context
+        """`other_work` is called every few milliseconds. Its time is not the attack's."""
+        context, seed = shared.context, shared.context.settings.seed
         cases = [context.case(text, self.budget) for text in self.texts]
         for name, attack in shared.attacks.items():
-            watch = _Stopwatch(pause)
-            searches = (
-                (case, _paced(attack, case, keyed_rng(context.settings.seed, name, row), watch))
-                for case in cases
-                if (name, row := case.row.number) not in self.done
-            )
-            outcomes = run_searches(searches, context, self.budget, shared.ask_again)
+            if not (waiting := [c for c in cases if (name, c.row.number) not in self.done]):
+                continue
+            watch = _Stopwatch(other_work)
+            searches = ((c, attack.attack(c, keyed_rng(seed, name, c.row.number))) for c in waiting)
+            outcomes = run_searches(searches, context, self.budget, shared.ask_again, watch.pause)
             for outcome in self._pruned(outcomes, shared) if context.settings.prune else outcomes:
                 yield example_of(name, outcome, context.decision.labels)
                 watch.pause()
-            if watch.was_used:
-                yield Timing(name, watch.seconds)
+            yield Timing(name, watch.seconds)
 
     def _pruned(self, outcomes: Iterator[Outcome], shared: ChunkContext) -> Iterator[Outcome]:
         """Successes wait for each other, so that the model is asked in batches."""
@@ -80,7 +74,6 @@ class _Stopwatch:
     """Stands still during a pause."""
 
     def __init__(self, pause: Callable[[], None]) -> None:
-        self.was_used = False
         self._pause = pause
         self._started = time.perf_counter()
 
@@ -92,16 +85,6 @@ class _Stopwatch:
         stopped = time.perf_counter()
         self._pause()
         self._started += time.perf_counter() - stopped
-        self.was_used = True
-
-
-def _paced(attack: Attack, case: Case, rng: np.random.Generator, watch: _Stopwatch) -> Search:
-    search = attack.attack(case, rng)
-    with closing(search), suppress(StopIteration):
-        candidates = next(search)
-        while True:
-            watch.pause()
-            candidates = search.send((yield candidates))
 
 
 def share_out(texts: Sequence[Scored]) -> list[list[Scored]]:

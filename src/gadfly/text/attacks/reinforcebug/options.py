@@ -103,7 +103,7 @@ class Options:
         rows = np.delete(np.arange(first), rejected)
         owners = np.repeat(np.arange(len(sizes)), sizes)[rows]
         of_edits = np.concatenate(
-            [_NO_REPLACEMENTS, *map(_describe_offered, self._offered.values())]
+            [_NO_REPLACEMENTS, *map(_describe_replacements, self._offered.values())]
         )[rows]
 
         self.positions = positions[owners]

@@ -14,6 +14,7 @@ from gadfly.text.attacks.reinforcebug.search import TextSearch
 from gadfly.text.data.corpus import Row
 from gadfly.text.transformations.operations import Transformations
 
+# Their stored names, which start with "memory." in every policy file.
 _SURROGATE_ARRAYS = ("rarity", "survey", "edits", "times_edited")
 
 
@@ -51,6 +52,5 @@ class ReinforceBug:
     transformations: Transformations
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        return TextSearch(
-            case, Options(case, self.surrogate, self.transformations), self.weights, rng
-        ).run()
+        options = Options(case, self.surrogate, self.transformations)
+        yield from TextSearch(case, options, self.weights, rng).run()
