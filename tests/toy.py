@@ -6,14 +6,13 @@ import re
 import numpy as np
 
 from gadfly.schema.text_settings import TextSettings
-from gadfly.text.attacks.arena import AttackContext
-from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.rulebook import Constraints
+from gadfly.text.attacks.base import AttackContext
+from gadfly.text.constraints.limits import PROFILES, Constraints
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.target import Target
 from gadfly.text.transformations.operations import Transformations, table_one
 

@@ -11,7 +11,7 @@ from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop
 from gadfly import TextSettings, audit_text
 from gadfly.io.files import JsonLines
 from gadfly.schema.text_results import Example
-from gadfly.text.attacks.attack import Attack, TrainingData
+from gadfly.text.attacks.base import Attack, TrainingData
 from gadfly.text.attacks.store import load_policy, policy_folder
 from gadfly.text.targets.oracle import Meter
 

@@ -11,7 +11,7 @@ from benchmarks.text.workshop import Workshop
 from gadfly.io.files import JsonLines
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_results import Example
-from gadfly.text.run.campaign import read_examples
+from gadfly.text.examples import read_examples
 
 RESULTS = "meaning.jsonl"
 _SAMPLE = 100

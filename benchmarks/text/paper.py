@@ -10,15 +10,14 @@ from benchmarks.text.workshop import Rerun, Workshop
 from gadfly import Columns, TextSettings, audit_text, load_classifier, transfer_examples
 from gadfly.io.files import read_json, write_json
 from gadfly.text.attacks.store import find_policy, load_policy
+from gadfly.text.audit import ready_attacks
 from gadfly.text.constraints.document import Document
-from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.rulebook import Constraints
+from gadfly.text.constraints.limits import PROFILES, Constraints
 from gadfly.text.data.corpus import Row
 from gadfly.text.data.reading import read_corpus
-from gadfly.text.data.splitting import interleaved
+from gadfly.text.data.splits import interleaved
+from gadfly.text.metrics import tally
 from gadfly.text.models.training import balanced_accuracy
-from gadfly.text.run.figures import tally
-from gadfly.text.run.policies import ready_attacks
 
 TASKS = ("twitter_spam", "jigsaw_toxic", "yelp_polarity", "enron_spam")
 NETWORKS = ("wordcnn", "charcnn", "bilstm", "rcnn")

@@ -9,9 +9,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from gadfly.text.attacks.arena import Case, Scored
-from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import GreedySearch
+from gadfly.text.attacks.base import Case, Scored, Search
+from gadfly.text.attacks.greedy import GreedySearch
 from gadfly.text.transformations.edit import apply_edits
 from gadfly.text.transformations.operations import Transformations
 

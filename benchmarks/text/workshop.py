@@ -7,14 +7,13 @@ from pathlib import Path
 
 from gadfly import TextSettings, TrainSettings, train_classifier
 from gadfly.jobs.progress import silent
-from gadfly.text.attacks.arena import AttackContext
-from gadfly.text.attacks.attack import Attack
+from gadfly.text.attacks.base import Attack, AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
-from gadfly.text.run.campaign import Evidence, Runner
-from gadfly.text.run.plan import make_plan
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.plan import make_plan
+from gadfly.text.runner.runner import Evidence, Runner
 from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.parser import AnswerParser
 
 NO_BUDGET = 10**9
 

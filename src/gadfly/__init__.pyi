@@ -29,14 +29,14 @@ from .schema.text_settings import (
     TrainSettings,
 )
 from .sweep.run import run_sweep
-from .text.attacks.own import AttackedText
+from .text.attacks.custom import AttackedText
 from .text.audit import audit_text
 from .text.defences.hardened import HardenedModel
-from .text.defences.store import load_hardened
 from .text.estimate import estimate_text_audit
 from .text.export import export_examples
 from .text.harden import harden_text
 from .text.inspection import inspect_texts
+from .text.loading import load_hardened
 from .text.models.store import load_classifier
 from .text.replay import replay_examples
 from .text.train import train_classifier

@@ -1,5 +1,6 @@
 """Each page's `sh` and `python` blocks run, in a folder with only the reader's own files."""
 
+import json
 import re
 import shlex
 import shutil
@@ -40,7 +41,7 @@ def brief_trainings(monkeypatch):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if blocks_of(p) and p.name != "sweep.md"], ids=lambda page: page.name
 )
-def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings):
+def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     toy.write_csv(tmp_path / "reviews.csv", toy.rows(30, words=4))
@@ -56,11 +57,32 @@ def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings):
             exec(code, {})
         else:
             for line in code.splitlines():
-                allowed = (0, 1) if "--fail-under" in line else (0,)
-                assert run(shlex.split(line)[1:]) in allowed, line
+                check_command(shlex.split(line)[1:], capsys)
+
+
+def check_command(words, capsys):
+    """It leaves what it names, and its exit status is the one that it prints."""
+    status, printed = run(words), capsys.readouterr().out
+    assert status == ("--fail-under is not met" in printed), words
+    assert printed.strip(), words
+    if "--out" in words and "--dry-run" not in words:
+        out = Path(words[words.index("--out") + 1])
+        assert any(out.iterdir()) if out.is_dir() else out.stat().st_size, words
+        if words[1] in ("audit", "harden", "scan"):
+            assert (
+                json.loads((out / "summary.json").read_text())["verdict"].lower() in printed.lower()
+            )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_file_that_the_architecture_names_exists():
+    source = DOCS.parent / "src" / "gadfly"
+    files = [path.relative_to(source).as_posix() for path in source.rglob("*.py")]
+    named = re.findall(r"[\w/]+\.py\b", (DOCS / "architecture.md").read_text())
+    assert len(named) > 20
+    assert [name for name in named if not any(f"/{f}".endswith(f"/{name}") for f in files)] == []

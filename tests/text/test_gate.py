@@ -11,7 +11,7 @@ from gadfly import InputError, TextSettings
 from gadfly.cli.main import app
 from gadfly.schema.text_results import Example
 from gadfly.stats import rate_interval
-from gadfly.text.run.gate import Coverage, texts_wanted
+from gadfly.text.gate import Coverage, texts_wanted
 
 
 def by_last_mark(texts):

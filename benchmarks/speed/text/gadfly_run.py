@@ -13,8 +13,8 @@ from benchmarks.speed.meter import resident_megabytes
 from gadfly import TextSettings, audit_text
 from gadfly.jobs.progress import Advance
 from gadfly.text.constraints.document import Document
-from gadfly.text.language.loading import load_dictionaries
-from gadfly.text.targets.loading import load_target
+from gadfly.text.loading import load_target
+from gadfly.text.runner.worker_pool import load_dictionaries
 
 
 class Clocks:

@@ -15,7 +15,7 @@ from benchmarks.text.workshop import Workshop
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.reading import read_corpus
-from gadfly.text.run.campaign import read_examples
+from gadfly.text.examples import read_examples
 
 Figures = dict[str, Any]
 

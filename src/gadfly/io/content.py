@@ -17,6 +17,7 @@ import chardet
 from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.limits import SizeLimit
+from gadfly.schema.notices import Notice
 
 
 def _open_zstd(file: IO[bytes], mode: str) -> Any:
@@ -54,7 +55,7 @@ class NotTextError(InputError):
 class Decoded(NamedTuple):
     text: str
     encoding: str
-    warnings: list[str]
+    warnings: list[Notice]
     """One, if the encoding is a guess."""
 
 
@@ -137,7 +138,9 @@ def decode(content: bytes, encoding: str | None, source: object) -> Decoded:
         raise NotTextError(not_text)
     is_guess = not (encoding or found.startswith("utf") or text.isascii())
     warning = f"{source} is not UTF-8, and was read as {found}. --encoding changes that."
-    return Decoded(text.lstrip("\ufeff"), found, [warning] * is_guess)
+    return Decoded(
+        text.lstrip("\ufeff"), found, [Notice("guessed-encoding", warning)] if is_guess else []
+    )
 
 
 @contextmanager

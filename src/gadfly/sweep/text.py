@@ -1,7 +1,7 @@
 """A point of a `[text]` table as jobs: the model, each attack's learning, then each attack."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from math import inf
@@ -21,14 +21,14 @@ from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
 from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
 from gadfly.text.audit import audit_text
-from gadfly.text.data.parts import Parts
+from gadfly.text.data.splits import Parts
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.run.checkup import require_same_model
-from gadfly.text.run.plan import deciding_settings, make_plan
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.plan import deciding_settings, make_plan
+from gadfly.text.resuming import require_same_model
 from gadfly.text.targets.onnx import onnx_files
 from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
+from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.scikit import PICKLE_SUFFIXES
 
 _PAPER_ONLY = ("paper_episodes", "paper_words", "paper_phi")
@@ -84,7 +84,7 @@ class _Survey:
     texts: int
     learning_queries: dict[str, int]
     """At most, for each attack that learns."""
-    warnings: list[str]
+    warnings: Sequence[str]
 
 
 def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPlan]:

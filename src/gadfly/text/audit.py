@@ -1,28 +1,39 @@
 """A text audit, top to bottom."""
 
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.io.run_folder import open_run, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.report.html import write_report
 from gadfly.schema.text_results import TextAudit
 from gadfly.schema.text_settings import TextSettings, TrainSettings
-from gadfly.text.attacks.arena import AttackContext
+from gadfly.text.attacks.base import Attack, AttackContext, LearningAttack, TrainingData
+from gadfly.text.attacks.store import (
+    POLICY_FILE,
+    SavedPolicy,
+    load_policy,
+    policy_folder,
+    save_policy,
+)
+from gadfly.text.data.corpus import text_key
 from gadfly.text.data.reading import Data
+from gadfly.text.loading import folder_target
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.run.campaign import Runner
-from gadfly.text.run.checkup import check_set_up, require_same_model
-from gadfly.text.run.plan import TextPlan, make_plan
-from gadfly.text.run.policies import learn_policies, ready_attacks
-from gadfly.text.run.summary import summarise
-from gadfly.text.run.threads import threads_only_for
-from gadfly.text.targets.answers import AnswerParser
-from gadfly.text.targets.loading import Model, folder_target
-from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
-from gadfly.text.targets.target import Target
+from gadfly.text.plan import TextPlan, make_plan
+from gadfly.text.resuming import require_same_model
+from gadfly.text.runner.runner import Runner
+from gadfly.text.sanity_check import check_set_up
+from gadfly.text.targets.oracle import JOURNAL_FILE, Meter, Oracle
+from gadfly.text.targets.parser import AnswerParser
+from gadfly.text.targets.target import Model, Target, threads_only_for
+from gadfly.text.verdict import summarise
+
+_LEARNING_SHARE_OF_CAP = 0.5
 
 
 def audit_text(
@@ -76,3 +87,42 @@ def _linear_target(plan: TextPlan, folder: Path, progress: Progress) -> Target:
         fitted = fit_classifier([r.text for r in rows], [r.label for r in rows], settings, progress)
         save_classifier(fitted.classifier, folder)
     return folder_target(folder)
+
+
+def learning_allowance(plan: TextPlan) -> float:
+    """For each attack that learns."""
+    cap = plan.settings.max_queries
+    return int(_LEARNING_SHARE_OF_CAP * cap / len(plan.learners)) if cap else inf
+
+
+def learn_policies(
+    plan: TextPlan, context: AttackContext, out: Path, progress: Progress
+) -> dict[str, SavedPolicy]:
+    """Every policy ends up in the run folder, and is used as it was read back from there."""
+    for name, saved in plan.reused.items():
+        save_policy(replace(saved, learning_queries=0), policy_folder(out, name))
+    for name, learner in plan.learners.items():
+        if not (policy_folder(out, name) / POLICY_FILE).exists():
+            save_policy(_learn(name, learner, plan, context, progress), policy_folder(out, name))
+    return {name: load_policy(policy_folder(out, name)) for name in (*plan.reused, *plan.learners)}
+
+
+def ready_attacks(plan: TextPlan, policies: dict[str, SavedPolicy]) -> dict[str, Attack]:
+    return {
+        name: attack.adopt(policies[name].policy) if isinstance(attack, LearningAttack) else attack
+        for name, attack in plan.attacks.items()
+    }
+
+
+def _learn(
+    name: str, learner: LearningAttack, plan: TextPlan, context: AttackContext, progress: Progress
+) -> SavedPolicy:
+    meter = Meter(context.oracle, learning_allowance(plan))
+    rng = keyed_rng(plan.settings.seed, name, "learning")
+    policy = learner.learn(
+        TrainingData(
+            plan.training_rows(learner), replace(context, oracle=meter), meter, rng, progress
+        )
+    )
+    seen = frozenset(text_key(row.text) for row in plan.parts.building + plan.parts.learning)
+    return SavedPolicy(name, policy, plan.decision.labels, meter.used, seen)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from math import inf
 
 from gadfly.schema.text_settings import TextSettings
+from gadfly.text import sanity_check
+from gadfly.text.audit import learning_allowance
 from gadfly.text.data.reading import Data
-from gadfly.text.run import checkup
-from gadfly.text.run.plan import make_plan
-from gadfly.text.run.policies import learning_allowance
-from gadfly.text.targets.answers import AnswerParser
-from gadfly.text.targets.loading import Model
+from gadfly.text.plan import make_plan
+from gadfly.text.targets.parser import AnswerParser
+from gadfly.text.targets.target import Model
 
 _TIMED_TEXTS = 16
 
@@ -45,7 +45,7 @@ def estimate_text_audit(
         for learner in plan.learners.values()
     )
     attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
-    checking = checkup.most_queries(len(plan.parts.testing) - len(texts))
+    checking = sanity_check.most_queries(len(plan.parts.testing) - len(texts))
     total = int(min(checking + learning + attacking, settings.max_queries or inf))
 
     seconds, sample = None, []

@@ -11,6 +11,7 @@ from gadfly.errors import InputError
 from gadfly.io.delimited import looks_like_formula
 from gadfly.io.files import JsonLines, replacing
 from gadfly.io.outputs import require_free_file
+from gadfly.schema.notices import Notice
 from gadfly.text.finished import FinishedAudit
 from gadfly.text.language.encoder import without_surrogates
 
@@ -23,7 +24,7 @@ Records = list[dict[str, Any]]
 class Export:
     path: Path
     examples: int
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def export_examples(run: str | Path, out: str | Path) -> Export:
@@ -40,11 +41,13 @@ def export_examples(run: str | Path, out: str | Path) -> Export:
         raise InputError(f"The audit in {run} found no example, so there is nothing to export.")
     with replacing(out) as scratch:
         changed = write(records, scratch)
-    warning = (
+    warning = Notice(
+        "examples-changed",
         f"{changed:,} examples were changed to suit {out.suffix}: a cell that a spreadsheet would "
-        "run starts with an apostrophe, and broken characters are replaced. A .jsonl file is exact."
+        "run starts with an apostrophe, and broken characters are replaced. "
+        "A .jsonl file is exact.",
     )
-    return Export(path=out, examples=len(records), warnings=[warning] * bool(changed))
+    return Export(path=out, examples=len(records), warnings=[warning] if changed else [])
 
 
 def _write_jsonl(records: Records, path: Path) -> int:

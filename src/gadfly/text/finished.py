@@ -8,12 +8,13 @@ from gadfly.io.files import read_json
 from gadfly.io.run_folder import read_run
 from gadfly.schema.text_results import Example
 from gadfly.schema.text_settings import ModelSettings
-from gadfly.text.run.campaign import read_examples
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.examples import read_examples
+from gadfly.text.loading import load_target
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
-from gadfly.text.targets.loading import Model, load_target
 from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.parser import AnswerParser
+from gadfly.text.targets.target import Model
 
 
 class FinishedAudit:

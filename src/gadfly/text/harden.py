@@ -9,14 +9,15 @@ from gadfly.errors import InputError
 from gadfly.io.run_folder import open_run, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_results import Hardening, Round
 from gadfly.schema.text_settings import HardenSettings
 from gadfly.text.audit import audit_text
 from gadfly.text.data.corpus import Row
 from gadfly.text.data.reading import Data
+from gadfly.text.defences.evaluation import judge
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import Wrapping, alarm_level
-from gadfly.text.defences.judging import judge
 from gadfly.text.defences.retraining import (
     CannotRetrain,
     Retraining,
@@ -25,10 +26,10 @@ from gadfly.text.defences.retraining import (
     trainer_of,
 )
 from gadfly.text.defences.speller import count_words
-from gadfly.text.defences.store import load_hardened, reference_to, save_hardened, saved_guard
-from gadfly.text.run.plan import TextPlan, make_plan
-from gadfly.text.targets.loading import Model
-from gadfly.text.targets.target import Target
+from gadfly.text.defences.store import reference_to, save_hardened, saved_guard
+from gadfly.text.loading import load_hardened
+from gadfly.text.plan import TextPlan, make_plan
+from gadfly.text.targets.target import Model, Target
 
 _ALARMS_TO_CALIBRATE_ON = 20
 
@@ -69,8 +70,11 @@ def harden_text(
             model = first.name
         elif reference_to(model, folder) is None:
             warnings.append(
-                "The folder cannot name this model, so it is no --model by itself. "
-                "Load it with gadfly.load_hardened(folder, model=...)."
+                Notice(
+                    "unnamed-model",
+                    "The folder cannot name this model, so it is no --model by itself. "
+                    "Load it with gadfly.load_hardened(folder, model=...).",
+                )
             )
         alarm = _alarm(inner, wrapping, rows, settings, warnings) if guard else None
         save_hardened(folder, model, wrapping.settings_for(inner), guard, alarm)
@@ -92,7 +96,7 @@ def harden_text(
 
 def _choose_trainer(
     plan: TextPlan, settings: HardenSettings, progress: Progress
-) -> tuple[Trainer | None, list[str]]:
+) -> tuple[Trainer | None, list[Notice]]:
     """Or a warning that says why there is none."""
     if "retrain" not in (settings.defence or ["retrain"]):
         return None, []
@@ -101,7 +105,7 @@ def _choose_trainer(
     except CannotRetrain as reason:
         if settings.defence:
             raise InputError(f"{reason} Use --defence guard, or `gadfly text export`.") from reason
-        return None, [f"{reason} It gets the guard alone."]
+        return None, [Notice("guard-alone", f"{reason} It gets the guard alone.")]
 
 
 def _first_model(rows: list[Row], folder: Path, progress: Progress) -> Target:
@@ -115,14 +119,21 @@ def _guard(rows: list[Row], settings: HardenSettings) -> Guard:
 
 
 def _alarm(
-    inner: Target, wrapping: Wrapping, rows: list[Row], settings: HardenSettings, notes: list[str]
+    inner: Target,
+    wrapping: Wrapping,
+    rows: list[Row],
+    settings: HardenSettings,
+    notes: list[Notice],
 ) -> float:
     """Set on texts whose words the guard has not been taught, as it will meet them in service."""
     count = min(ceil(_ALARMS_TO_CALIBRATE_ON / settings.false_alarms), len(rows) // 3)
     if (count + 1) * settings.false_alarms < 1:
         notes.append(
-            f"The tamper flag was set on {count:,} texts, too few for a false-alarm rate of "
-            f"{100 * settings.false_alarms:.2g}%. Expect more."
+            Notice(
+                "few-honest-texts",
+                f"The tamper flag was set on {count:,} texts, too few for a false-alarm rate of "
+                f"{100 * settings.false_alarms:.2g}%. Expect more.",
+            )
         )
     model = replace(wrapping, guard=_guard(rows[count:], settings)).model(inner)
     scores = [each.suspicion for each in model.check([row.text for row in rows[:count]])]

@@ -3,9 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.reading import Data, read_corpus
-from gadfly.text.transformations.words import lower_words
+from gadfly.text.language.words import lower_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,7 @@ class CorpusFacts:
     """In characters."""
     empty_texts: int
     repeated_texts: int
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def inspect_texts(data: Data, columns: Columns | None = None) -> CorpusFacts:

@@ -4,20 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.stats import Interval, rate_interval
-from gadfly.text.data.parts import plain_form
+from gadfly.text.data.splits import plain_form
 from gadfly.text.finished import FinishedAudit, Judge
-from gadfly.text.run.doubts import CONSTANT
-from gadfly.text.run.gate import texts_wanted, too_few
-from gadfly.text.targets.loading import Model
+from gadfly.text.gate import texts_wanted, too_few
+from gadfly.text.sanity_check import CONSTANT
+from gadfly.text.targets.target import Model
 
 
 @dataclass(frozen=True, kw_only=True)
 class Replay:
     """Accuracies are over `texts`, and intervals are 95% ones."""
 
-    verdict: str
+    verdict: Notice
     passed: bool | None
     """Whether `fail_under` was met. None if it was not given."""
     texts: int
@@ -61,15 +62,20 @@ def replay_examples(
     withstood = len(right - {win.row for win in fooling})
     held = {each.row for each in texts if each.status != "skipped"} - {win.row for win in wins}
     accuracy, earlier = withstood / len(texts), audit.summary["accuracy_under_attack"]
-    verdict = (
+    verdict = Notice(
+        "fooled" if fooling else "withstood",
         f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}{rule}. "
-        f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}."
+        f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}.",
     )
-    doubt = None if fail_under is None else _doubt(audit, judge, fail_under, withstood, len(texts))
+    warning = (
+        None
+        if fail_under is None
+        else _lacking_evidence(audit, judge, fail_under, withstood, len(texts))
+    )
     return Replay(
-        verdict=f"Inconclusive. {doubt}" if doubt else verdict,
-        inconclusive=bool(doubt),
-        passed=None if fail_under is None else not doubt and accuracy >= fail_under,
+        verdict=Notice("inconclusive", f"Inconclusive. {warning}") if warning else verdict,
+        inconclusive=bool(warning),
+        passed=None if fail_under is None else not warning and accuracy >= fail_under,
         texts=len(texts),
         examples=len(wins),
         fooled=len(fooling),
@@ -82,7 +88,7 @@ def replay_examples(
     )
 
 
-def _doubt(
+def _lacking_evidence(
     audit: FinishedAudit, judge: Judge, least: float, withstood: int, texts: int
 ) -> str | None:
     if audit.summary["inconclusive"] and not audit.summary.get("lacks_evidence"):

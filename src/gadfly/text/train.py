@@ -7,6 +7,7 @@ from gadfly.errors import InputError
 from gadfly.io.outputs import require_folder
 from gadfly.io.weights import WEIGHTS_FILE
 from gadfly.jobs.progress import Progress, silent
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns, TrainSettings
 from gadfly.text.data.reading import Data, read_corpus
 from gadfly.text.models.store import MODEL_FILE, save_classifier
@@ -24,7 +25,7 @@ class TrainedModel:
     validation_accuracy: float | None
     test_texts: int
     test_accuracy: float | None
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def train_classifier(
@@ -52,7 +53,12 @@ def train_classifier(
     warnings = list(corpus.warnings)
     testing = [row for row in corpus.rows if row.split == "test"]
     if unknown := {row.label for row in testing} - set(labels):
-        warnings.append(f"Only test rows have the label {min(unknown)!r}; they were not scored.")
+        warnings.append(
+            Notice(
+                "unscored-label",
+                f"Only test rows have the label {min(unknown)!r}; they were not scored.",
+            )
+        )
         testing = [row for row in testing if row.label not in unknown]
     texts, labels = [row.text for row in testing], [row.label for row in testing]
     return TrainedModel(

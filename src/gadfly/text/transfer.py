@@ -13,7 +13,7 @@ from gadfly.schema.text_results import AttackTransfer, Example, TransferRate
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.stats import rate_interval
 from gadfly.text.finished import FinishedAudit, Judge
-from gadfly.text.targets.loading import Model
+from gadfly.text.targets.target import Model
 
 FORMAT = 1
 _FILE = "transfer.json"

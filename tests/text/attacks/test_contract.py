@@ -9,9 +9,9 @@ import pytest
 import toy
 
 from gadfly.schema.text_settings import AttackName, TextSettings
-from gadfly.text.attacks.attack import LearningAttack, TrainingData
-from gadfly.text.attacks.catalogue import chosen_attacks
+from gadfly.text.attacks.base import LearningAttack, TrainingData
 from gadfly.text.attacks.harness import run_searches
+from gadfly.text.attacks.registry import chosen_attacks
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.targets.oracle import Meter
@@ -42,8 +42,8 @@ def ready(name):
     return attack.adopt(policy)
 
 
-def run(name, text, limits="default", budget=300, weights=WEIGHTS):
-    context = toy.context(toy.Model(weights), limits)
+def run(name, text, limits="default", budget=300, model=None):
+    context = toy.context(model or toy.Model(WEIGHTS), limits)
     case = toy.case(text, "pos" if "movie" in text else "neg", context)
     search = ready(name).attack(case, np.random.default_rng(0))
     [outcome] = run_searches([(case, search)], context, budget)
@@ -79,8 +79,11 @@ def test_it_repeats_itself(name):
     ids=range(8),
 )
 def test_odd_texts_end_within_the_budget(name, limits, text):
-    outcome = run(name, text, limits, budget=5, weights={})
-    assert outcome.status != "success" and outcome.queries <= 5
+    model = toy.Model({})
+    outcome = run(name, text, limits, budget=5, model=model)
+    # The model's own count, less the original.
+    assert outcome.queries == len(model.texts) - 1 <= 5
+    assert outcome.status == "failed" or outcome.queries == 5
 
 
 def test_greedy_ranks_by_deletion_then_edits_the_top_word():

@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 from toy import TRANSFORMATIONS
 
 from gadfly.text.constraints.document import Document
-from gadfly.text.constraints.neutral import neutral_words
-from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.rulebook import Constraints
+from gadfly.text.constraints.limits import PROFILES, Constraints
+from gadfly.text.constraints.meaning import neutral_words
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.transformations.edit import Kind, apply_edits
 

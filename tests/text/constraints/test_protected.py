@@ -5,10 +5,8 @@ import pytest
 from gadfly.errors import InputError
 from gadfly.text.constraints import protected
 from gadfly.text.constraints.document import Document
-from gadfly.text.constraints.names import spacy_names
-from gadfly.text.constraints.profiles import PROFILES
-from gadfly.text.constraints.protected import compile_patterns
-from gadfly.text.constraints.rulebook import Constraints
+from gadfly.text.constraints.limits import PROFILES, Constraints
+from gadfly.text.constraints.protected import compile_patterns, spacy_names
 from gadfly.text.language import grammar
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from gadfly.text.language.encoder import default_encoder
-from gadfly.text.language.wordlists import stop_words
-from gadfly.text.transformations.words import find_words, lower_words
+from gadfly.text.language.shortcuts import stop_words
+from gadfly.text.language.words import find_words, lower_words
 
 TEXTS = st.lists(st.sampled_from([*"aZ 09.,:'_$-\n", "<s>", "film"])).map("".join)
 

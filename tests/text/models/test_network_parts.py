@@ -5,13 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gadfly.text.models.networks.batches import (
+    PADDING,
+    UNKNOWN,
+    Tokenizer,
     answering_batches,
     padded_length,
+    split_text,
     training_batches,
     training_lengths,
 )
 from gadfly.text.models.networks.layers import Convolution, recur
-from gadfly.text.models.networks.tokens import PADDING, UNKNOWN, Tokenizer, split_text
 
 LENGTHS = st.lists(st.integers(0, 300) | st.integers(0, 3000), min_size=1, max_size=200)
 

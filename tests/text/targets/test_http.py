@@ -24,9 +24,9 @@ import toy
 
 from gadfly import InputError, ModelSettings, TargetError, TextSettings, audit_text
 from gadfly.cli.main import run
+from gadfly.text.loading import load_target
 from gadfly.text.targets import http
-from gadfly.text.targets.answers import AnswerParser
-from gadfly.text.targets.loading import load_target
+from gadfly.text.targets.parser import AnswerParser
 
 TEXTS = ['a "superb" $text', "boring\nplot", "décent \ud800"]
 KEY = "sk-not-for-any-file"

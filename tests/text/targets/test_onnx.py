@@ -9,9 +9,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from gadfly import InputError, ModelSettings
 from gadfly.io.files import file_digest
-from gadfly.text.targets.answers import AnswerParser
-from gadfly.text.targets.loading import load_target
+from gadfly.text.loading import load_target
 from gadfly.text.targets.onnx import onnx_files
+from gadfly.text.targets.parser import AnswerParser
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")

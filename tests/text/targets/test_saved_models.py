@@ -13,10 +13,10 @@ from sklearn.pipeline import make_pipeline
 
 from gadfly import InputError, ModelSettings, TextSettings, audit_text
 from gadfly.io.files import file_digest
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.loading import load_target
 from gadfly.text.targets.classes import class_order
 from gadfly.text.targets.huggingface import of_like_length
-from gadfly.text.targets.loading import load_target
+from gadfly.text.targets.parser import AnswerParser
 
 ROWS = toy.rows(40)
 TEXTS = [row.text for row in ROWS]

@@ -32,10 +32,10 @@ from gadfly import (
     load_hardened,
 )
 from gadfly.text.data.corpus import sorted_labels
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.loading import load_target
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
-from gadfly.text.targets.loading import load_target
+from gadfly.text.targets.parser import AnswerParser
 
 pytestmark = pytest.mark.filterwarnings("ignore::Warning:sklearn")
 

@@ -9,9 +9,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from gadfly import InputError, ModelSettings
 from gadfly.io.files import file_digest
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.loading import load_target
 from gadfly.text.targets.classes import class_order
-from gadfly.text.targets.loading import load_target
+from gadfly.text.targets.parser import AnswerParser
 
 transformers = pytest.importorskip("transformers")
 torch = pytest.importorskip("torch")

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.language.words import find_words
 from gadfly.text.transformations.edit import Edit, Kind, apply_edits
 from gadfly.text.transformations.operations import OPERATION_NAMES, table_one
-from gadfly.text.transformations.words import find_words
 
 OPERATIONS = {operation.name: operation for operation in table_one(Lexicon())}
 EXAMPLES = [

@@ -7,8 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Answer, AttackContext, Case
-from gadfly.text.attacks.attack import Search
+from gadfly.text.attacks.base import Answer, AttackContext, Case, Search
 from gadfly.text.transformations.edit import Candidate, Kind, apply_edits
 
 Status = Literal["success", "failed", "out_of_budget"]

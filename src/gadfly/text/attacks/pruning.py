@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gadfly.text.attacks.arena import AttackContext
+from gadfly.text.attacks.base import AttackContext
 from gadfly.text.attacks.harness import AskAgain, Outcome
 from gadfly.text.transformations.edit import Candidate, apply_edits
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, require_format, write_json
 from gadfly.io.weights import load_weights, save_weights
-from gadfly.text.attacks.attack import AttackPolicy
+from gadfly.text.attacks.base import AttackPolicy
 
 FORMAT = 1
 POLICY_FILE = "policy.json"

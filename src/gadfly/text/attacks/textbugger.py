@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import GreedySearch, Probes
+from gadfly.text.attacks.base import Case, Search
+from gadfly.text.attacks.greedy import GreedySearch, Probes
 from gadfly.text.constraints.document import Document
 from gadfly.text.language.grammar import sentence_bounds
 from gadfly.text.language.lexicon import Lexicon

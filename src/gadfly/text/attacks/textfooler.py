@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Search
-from gadfly.text.attacks.climbing import GreedySearch, Probes
+from gadfly.text.attacks.base import Case, Search
+from gadfly.text.attacks.greedy import GreedySearch, Probes
 from gadfly.text.constraints.document import Document
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.language.wordlists import stop_words
+from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.transformations.edit import Edit, Kind, apply_edits
 from gadfly.text.transformations.operations import Transformations, word_operation
 

@@ -10,13 +10,13 @@ from itertools import pairwise
 import numpy as np
 
 from gadfly.text.constraints import meaning
+from gadfly.text.constraints.limits import Constraints, Replacements
 from gadfly.text.constraints.protected import Span, find_protected, split_numbers
-from gadfly.text.constraints.rulebook import Constraints, Replacements
 from gadfly.text.language import grammar, spelling
 from gadfly.text.language.encoder import default_encoder, unit, word_vector
+from gadfly.text.language.words import find_words, lower_words, starts_sentence
 from gadfly.text.transformations.edit import Candidate, Edit, Kind, apply_edits
 from gadfly.text.transformations.operations import Transformations
-from gadfly.text.transformations.words import find_words, lower_words, starts_sentence
 
 _ALWAYS_ALLOWED_EDITS = 2
 # Keeps rounding in the running sum from passing a text that a fresh encoding would fail.

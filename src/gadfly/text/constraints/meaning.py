@@ -3,11 +3,14 @@
 Similarity cannot do this: an antonym scores about as high as a synonym.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gadfly.text.language import spelling, wordnet
 from gadfly.text.language.encoder import unit, word_vector
 from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.language.wordlists import (
     COPULAS,
     DETERMINERS,
@@ -15,8 +18,8 @@ from gadfly.text.language.wordlists import (
     SUBJECTS,
     TRAILING_FILLERS,
     is_negation,
-    stop_words,
 )
+from gadfly.text.language.words import lower_words
 from gadfly.text.transformations import formats, typos
 from gadfly.text.transformations.edit import Kind
 
@@ -30,6 +33,8 @@ _ALSO_OTHER_WORDS = frozenset(["sat", "sun", "wed", "mar", "march", "august", "j
 _NEVER_SWAPPED = frozenset(["little", "fine", "okay", "baby", "person", "someone", "somebody"])
 _MULTIPLIERS = frozenset("hundred thousand million billion trillion mil mn bn k m b".split())
 _NEVER_RESPELT = frozenset(["one", "second", "pound", "pounds", "yen"])
+_LEAST_TEXTS = 20
+_LARGEST_RATIO = 2.0
 
 
 class Neighbours(NamedTuple):
@@ -145,3 +150,23 @@ def _insertion_fits(old: str, new: str, neighbours: Neighbours) -> bool:
         return ends_phrase and neighbours.before in leaders and not old.endswith("s")
     chain = [neighbours.before, *new.split(), neighbours.after]
     return all(map(spelling.is_common_pair, chain, chain[1:]))
+
+
+def neutral_words(texts: Sequence[str], labels: Sequence[str]) -> frozenset[str]:
+    """Words whose rate differs at most twofold between classes.
+
+    Too rare a word is given the benefit of the doubt only if it is a filler.
+    """
+    counts: dict[str, Counter[str]] = {label: Counter() for label in labels}
+    for text, label in zip(texts, labels, strict=True):
+        counts[label].update(set(lower_words(text)))
+    sizes = {label: counter.total() + 1 for label, counter in counts.items()}
+    neutral = set(FILLERS) | set(TRAILING_FILLERS)
+    for word, seen in sum(counts.values(), Counter()).items():
+        if seen >= _LEAST_TEXTS and len(counts) > 1:
+            rates = [(counts[label][word] + 0.5) / sizes[label] for label in counts]
+            if max(rates) <= _LARGEST_RATIO * min(rates):
+                neutral.add(word)
+            else:
+                neutral.discard(word)
+    return frozenset(neutral)

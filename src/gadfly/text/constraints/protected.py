@@ -1,8 +1,8 @@
-"""Find the stretches of a text that make it work: links, addresses, handles, numbers to call."""
+"""Find the stretches of a text that make it work: links, addresses, numbers and names."""
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,8 +10,16 @@ import regex
 from linkify_it import LinkifyIt
 from linkify_it.tlds import TLDS
 
-from gadfly.errors import InputError
-from gadfly.text.transformations.words import Word
+from gadfly.errors import InputError, import_extra
+from gadfly.text.language import spelling, wordnet
+from gadfly.text.language.encoder import without_surrogates
+from gadfly.text.language.shortcuts import stop_words
+from gadfly.text.language.words import Word, starts_sentence
+from gadfly.text.transformations import formats
+
+_TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof"])
+_SPACY_MODEL = "en_core_web_sm"
+_SPACY_LABELS = frozenset(["PERSON", "ORG", "GPE", "LOC", "FAC", "PRODUCT", "WORK_OF_ART"])
 
 
 class Span(NamedTuple):
@@ -121,3 +129,68 @@ def _too_slow(pattern: regex.Pattern[str], limit: str) -> InputError:
         f"--protect {pattern.pattern!r} passed its limit of {limit}. "
         "Simplify it: a repeat inside a repeat can backtrack for ever."
     )
+
+
+NameFinder = Callable[[str, list[Word]], list[Span]]
+
+
+def names_by_rule(text: str, words: list[Word]) -> list[Span]:
+    return [
+        Span(word.start, word.end, "name")
+        for position, word in enumerate(words)
+        if is_name(text, words, position)
+    ]
+
+
+def spacy_names() -> NameFinder:
+    """The rule's names and spaCy's together, as spaCy misses many in informal text."""
+    spacy = import_extra("spacy", "spacy")
+    try:
+        pipeline = spacy.load(_SPACY_MODEL, enable=["ner"])
+    except OSError as error:
+        raise InputError(
+            f"spaCy's English model is not installed. Run: python -m spacy download {_SPACY_MODEL}"
+        ) from error
+
+    def find(text: str, words: list[Word]) -> list[Span]:
+        entities = pipeline(without_surrogates(text)[: pipeline.max_length]).ents
+        return names_by_rule(text, words) + [
+            Span(entity.start_char, entity.end_char, "name")
+            for entity in entities
+            if entity.label_ in _SPACY_LABELS
+        ]
+
+    return find
+
+
+def is_name(text: str, words: list[Word], position: int) -> bool:
+    word = words[position].text
+    lower = word.lower().replace("’", "'").partition("'")[0]
+    if position and words[position - 1].text.lower() in _TITLES:
+        return True
+    if lower in stop_words() and not _looks_like_name(word):
+        return False
+    if formats.word_weekday(lower) or formats.word_month(lower):
+        return False
+    if word.islower() or not word[0].isalpha():
+        return wordnet.is_proper_noun(lower)
+    if word.lower() == word:  # a script without capitals
+        return False
+    is_ordinary = lower in stop_words() or (
+        bool(wordnet.readings(lower)) and not wordnet.is_proper_noun(lower)
+    )
+    if word.isupper():
+        # Shouting is not naming: of the words in capitals, only acronyms and known names count.
+        is_acronym = len(word) <= 4 and not spelling.is_word(lower)
+        return not is_ordinary and (is_acronym or wordnet.is_proper_noun(lower))
+    if not is_ordinary or not starts_sentence(text, words, position):
+        return True
+    following = words[position + 1 : position + 2]
+    return lower not in stop_words() and any(
+        text[words[position].end : other.start] == " " and _looks_like_name(other.text)
+        for other in following
+    )
+
+
+def _looks_like_name(word: str) -> bool:
+    return len(word) > 1 and word.istitle()

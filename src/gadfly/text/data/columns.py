@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.labels import MOST_CLASSES, are_scores
 from gadfly.text.data.table import Table
@@ -31,7 +32,7 @@ class Layout:
     rows: list[list[str]]
     text: int
     label: int | None
-    warnings: list[str]
+    warnings: list[Notice]
 
     @cached_property
     def last_named(self) -> int:
@@ -44,7 +45,11 @@ def find_layout(table: Table, columns: Columns, source: str) -> Layout:
         rows = [cells for cells in rows if any(map(str.strip, cells))]
         start, has_header = _find_start(rows, columns)
         if start:
-            warnings.append(f"{source} starts with {start} title row(s), which were left out.")
+            warnings.append(
+                Notice(
+                    "title-rows", f"{source} starts with {start} title row(s), which were left out."
+                )
+            )
         numbers = [str(number + 1) for number in range(_usual_width(rows[start:]))]
         header = [name.strip() for name in rows[start]] if has_header else numbers
         rows = rows[start + has_header :]
@@ -66,8 +71,11 @@ def find_layout(table: Table, columns: Columns, source: str) -> Layout:
             label = _only(candidates, header, "label", source)
         elif scored:
             warnings.append(
-                f"The column {header[scored[0]]!r} holds scores, and is not used. "
-                "A cut-off, such as --label-threshold 0.5, makes labels of them."
+                Notice(
+                    "unused-scores",
+                    f"The column {header[scored[0]]!r} holds scores, and is not used. "
+                    "A cut-off, such as --label-threshold 0.5, makes labels of them.",
+                )
             )
     if label is None and columns.label_threshold is not None:
         raise InputError(
@@ -78,8 +86,11 @@ def find_layout(table: Table, columns: Columns, source: str) -> Layout:
     if guessed and len(header) > 1:
         labels = "no labels" if label is None else f"labels from {header[label] or label + 1!r}"
         warnings.append(
-            f"Going by their content, texts come from column {header[text] or text + 1!r} and "
-            f"{labels}. --text-column and --label-column change that."
+            Notice(
+                "guessed-columns",
+                f"Going by their content, texts come from column {header[text] or text + 1!r} and "
+                f"{labels}. --text-column and --label-column change that.",
+            )
         )
     return Layout(header, rows, text, label, warnings)
 

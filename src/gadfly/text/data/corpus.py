@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from gadfly.schema.notices import Notice
+
 Split = Literal["train", "test"]
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "validation", "valid", "val", "dev"), "train"),
@@ -30,7 +32,7 @@ class Corpus:
     source: str
     text_column: str
     label_column: str | None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
     @property
     def label_counts(self) -> dict[str, int]:

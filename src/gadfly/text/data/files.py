@@ -12,10 +12,10 @@ from gadfly.errors import InputError, describe, import_extra
 from gadfly.io import limits
 from gadfly.io.content import ZIP_START, NotTextError, decode, read_bytes
 from gadfly.io.delimited import DelimitedText, Rows, evenness, lines_of
+from gadfly.schema.notices import Notice
 from gadfly.text.data.columns import USUAL_NAMES
 from gadfly.text.data.corpus import SPLITS
-from gadfly.text.data.objects import table_of_arrow, table_of_object
-from gadfly.text.data.table import Table, table_of_cells
+from gadfly.text.data.table import Table, table_of_arrow, table_of_cells, table_of_object
 
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)\s*(?:, )?")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
@@ -74,12 +74,15 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
         guesses += own
     outside = [place for place in places if len(place.parts) <= depth]
     warnings = guesses[:1] + [
-        f"{len(files):,} file(s) {which}, such as {files[0]}, were left out."
+        Notice(
+            "files-left-out", f"{len(files):,} file(s) {which}, such as {files[0]}, were left out."
+        )
         for which, files in {"in no class": outside, "that are not text": not_texts}.items()
         if files
     ]
-    warnings += _doubts_about_folders(folder, inside, depth)
-    return Table(rows, ["text", *["split"] * has_splits, "label"], warnings=warnings)
+    warnings += _folder_warnings(folder, inside, depth)
+    header = ["text", "split", "label"] if has_splits else ["text", "label"]
+    return Table(rows, header, warnings=warnings)
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -97,15 +100,18 @@ def _files_in(folder: Path) -> Iterator[Path]:
                 pending += [] if real in folder.resolve().parents else [path]
 
 
-def _doubts_about_folders(folder: Path, places: list[Path], depth: int) -> list[str]:
+def _folder_warnings(folder: Path, places: list[Path], depth: int) -> list[Notice]:
     inner: dict[str, set[str]] = {}
     for place in places:
         inner.setdefault(place.parts[depth - 1], set()).update(place.parts[depth:-1][:1])
     if len(common := sorted(set.intersection(*inner.values()))) < 2:
         return []
     return [
-        f"Each class of {folder} holds the folders {common[0]!r} and {common[1]!r}. If those are "
-        "the classes, give one of the folders that hold them, or merge those."
+        Notice(
+            "nested-classes",
+            f"Each class of {folder} holds the folders {common[0]!r} and {common[1]!r}. "
+            "If those are the classes, give one of the folders that hold them, or merge those.",
+        )
     ]
 
 
@@ -146,7 +152,10 @@ def _read_spreadsheet(content: bytes, path: Path) -> Table:
     }
     name = max(sheets, key=lambda name: len(sheets[name]), default="")
     several = sum(map(bool, sheets.values())) > 1
-    warnings = [f"Of the sheets of {path}, only the longest, {name!r}, was read."] * several
+    warning = Notice(
+        "several-sheets", f"Of the sheets of {path}, only the longest, {name!r}, was read."
+    )
+    warnings = [warning] if several else []
     return replace(table_of_cells(sheets.get(name, [])), warnings=warnings)
 
 
@@ -158,9 +167,12 @@ def _read_delimited(text: str, path: Path) -> Table:
     if not (is_table or table.hint or _has_header(sample)):
         return _one_column(text, path)
     table = table.with_best_quoting()
-    warning = f"{path} has unusual or stray quotation marks. Check that its texts look right."
+    warning = Notice(
+        "stray-quotes",
+        f"{path} has unusual or stray quotation marks. Check that its texts look right.",
+    )
     # Tab-separated files are often written without any quoting.
-    warnings = [warning] * (table.has_stray_quotes and not has_tabs)
+    warnings = [warning] if table.has_stray_quotes and not has_tabs else []
     return Table(list(table.filled_rows()), separator=table.separator, warnings=warnings)
 
 

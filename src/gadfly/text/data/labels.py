@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
 from gadfly.text.data.corpus import SPLITS, Row, sorted_labels
 
 MOST_CLASSES = 200
@@ -46,14 +47,17 @@ def are_scores(labels: Collection[str]) -> bool:
     return len(scores) > 2 and None not in scores and any(score and score % 1 for score in scores)
 
 
-def doubts_about_labels(rows: Sequence[Row], column: str) -> Iterator[str]:
+def label_warnings(rows: Sequence[Row], column: str) -> Iterator[Notice]:
     counts = Counter(row.label for row in rows)
     labels = sorted_labels(counts)
-    shown = ", ".join(repr(label[:30]) for label in labels[:3]) + ", ..." * (len(labels) > 3)
+    shown = ", ".join(repr(label[:30]) for label in labels[:3]) + (", ..." if labels[3:] else "")
     if len(labels) == 1:
         yield (
-            f"Every text has the label {shown}, so there is only one class. "
-            "If another column holds the classes, name it with --label-column."
+            Notice(
+                "one-class",
+                f"Every text has the label {shown}, so there is only one class. "
+                "If another column holds the classes, name it with --label-column.",
+            )
         )
     elif are_scores(labels):
         found = (
@@ -62,32 +66,50 @@ def doubts_about_labels(rows: Sequence[Row], column: str) -> Iterator[str]:
         )
         if len(labels) > MOST_CLASSES:
             raise InputError(found)
-        yield found.replace("would be", "is taken as")
+        yield Notice("scores-as-classes", found.replace("would be", "is taken as"))
     elif len(rows) >= _FEWEST_ROWS_JUDGED and len(labels) > len(rows) / 2:
         yield (
-            f"There are {len(labels):,} classes for {len(rows):,} texts. Check --label-column; "
-            "if it holds scores, give --label-threshold."
+            Notice(
+                "many-classes",
+                f"There are {len(labels):,} classes for {len(rows):,} texts. Check --label-column; "
+                "if it holds scores, give --label-threshold.",
+            )
         )
     elif all(_FOLD.fullmatch(label) or label.lower() in SPLITS for label in labels):
         yield (
-            f"The classes {shown} look like folds or splits. "
-            "Give a folder for each class, or a table with a label column."
+            Notice(
+                "folds-as-classes",
+                f"The classes {shown} look like folds or splits. "
+                "Give a folder for each class, or a table with a label column.",
+            )
         )
     if missing := [label for label in labels if label.lower() in _NO_CLASS]:
         yield (
-            f"{counts[missing[0]]:,} texts are labelled {missing[0]!r}, which counts as a class. "
-            "If they have no label, remove them."
+            Notice(
+                "missing-labels",
+                f"{counts[missing[0]]:,} texts are labelled {missing[0]!r}, which counts as a "
+                "class. If they have no label, remove them.",
+            )
         )
     if several := [label for label in labels if _LIST.fullmatch(label)]:
         yield (
-            f"Some texts have several labels, such as {several[0][:60]}, and each combination "
-            "counts as a class. Give --label-column a column with one label for each text."
+            Notice(
+                "several-labels",
+                f"Some texts have several labels, such as {several[0][:60]}, and each combination "
+                "counts as a class. Give --label-column a column with one label for each text.",
+            )
         )
     if len(set(map(_spelling_aside, labels))) < len(labels):
-        yield "Some labels differ only in their spelling, and count as different classes."
+        yield Notice(
+            "similar-labels",
+            "Some labels differ only in their spelling, and count as different classes.",
+        )
     tested = {row.label for row in rows if row.split == "test"}
     if len(tested) == 1 < len(labels):
-        yield f"Every text of the test split has the label {tested.pop()!r}. Check the split."
+        yield Notice(
+            "one-test-class",
+            f"Every text of the test split has the label {tested.pop()!r}. Check the split.",
+        )
 
 
 def _bare(cell: str) -> str:

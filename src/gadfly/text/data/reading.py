@@ -9,13 +9,13 @@ from typing import Any
 
 from gadfly.errors import InputError, describe, import_extra
 from gadfly.io import limits
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.columns import Layout, find_layout
 from gadfly.text.data.corpus import SPLITS, UNLABELLED, Corpus, Row, Split
 from gadfly.text.data.files import read_file, read_folder
-from gadfly.text.data.labels import doubts_about_labels, read_labels
-from gadfly.text.data.objects import table_of_object
-from gadfly.text.data.table import Table
+from gadfly.text.data.labels import label_warnings, read_labels
+from gadfly.text.data.table import Table, table_of_object
 
 Data = Any
 """A path, `hf:NAME`, a DataFrame, a Hugging Face data set, or a list of texts, pairs or records."""
@@ -53,8 +53,8 @@ def read_corpus(data: Data, columns: Columns) -> Corpus:
     rows, left_out = _without_totals(rows)
     label_column = None if layout.label is None else header[layout.label]
     warnings = [*table.warnings, *layout.warnings, *left_out]
-    warnings += [] if label_column is None else doubts_about_labels(rows, label_column)
-    warnings += [*_oddities(rows, layout, mended), *_swallowed_rows(rows, table.separator)]
+    warnings += [] if label_column is None else label_warnings(rows, label_column)
+    warnings += [*_row_warnings(rows, layout, mended), *_swallowed_rows(rows, table.separator)]
     return Corpus(tuple(rows), source, header[layout.text], label_column, tuple(warnings))
 
 
@@ -106,48 +106,64 @@ def _read_split(cell: str, where: str) -> Split:
     return split
 
 
-def _without_totals(rows: list[Row]) -> tuple[list[Row], list[str]]:
+def _without_totals(rows: list[Row]) -> tuple[list[Row], list[Notice]]:
     """A sheet's row of totals or units would otherwise become a class of one empty text."""
     classes = {row.label for row in rows if row.text.strip()}
     counts = Counter(row.label for row in rows)
     strays = [row for row in rows if row.label not in classes and counts[row.label] == 1]
     if not strays or not classes:
         return rows, []
-    warning = (
+    warning = Notice(
+        "rows-left-out",
         f"{len(strays):,} row(s) with no text and a label of their own were left out, "
-        f"such as data row {strays[0].number + 1}, labelled {strays[0].label!r}."
+        f"such as data row {strays[0].number + 1}, labelled {strays[0].label!r}.",
     )
     return [row for row in rows if row.label in classes or counts[row.label] > 1], [warning]
 
 
-def _oddities(rows: list[Row], layout: Layout, mended: int) -> Iterator[str]:
+def _row_warnings(rows: list[Row], layout: Layout, mended: int) -> Iterator[Notice]:
     if layout.header in layout.rows:
-        yield "The header stands again among the rows, and is read there as a text."
+        yield Notice(
+            "repeated-header",
+            "The header stands again among the rows, and is read there as a text.",
+        )
     if mended:
-        yield f"{mended:,} texts had spilt into further columns, and were joined again."
+        yield Notice(
+            "spilt-texts",
+            f"{mended:,} texts had spilt into further columns, and were joined again.",
+        )
     texts = [row.text for row in rows if row.text.strip()]
     if empty := len(rows) - len(texts):
-        yield f"{empty:,} texts are empty."
+        yield Notice("empty-texts", f"{empty:,} texts are empty.")
     if (repeated := len(texts) - len(set(texts))) > _MOST_REPEATED * len(texts):
         yield (
-            f"{repeated:,} of {len(rows):,} texts repeat an earlier one. "
-            "Remove the copies, or check --text-column."
+            Notice(
+                "repeated-texts",
+                f"{repeated:,} of {len(rows):,} texts repeat an earlier one. "
+                "Remove the copies, or check --text-column.",
+            )
         )
     if sum(bool(_PRINTED_LIST.fullmatch(text)) for text in texts) > len(texts) / 2:
-        yield "Most texts are lists, and are read with their brackets. Join each into one string."
+        yield Notice(
+            "texts-are-lists",
+            "Most texts are lists, and are read with their brackets. Join each into one string.",
+        )
     for at, name in enumerate(layout.header):
         # Prodigy stores the label that was proposed, and beside it whether that was right.
         if name == "answer" and layout.label not in (at, None):
             rejected = sum(_cell(cells, at) in ("reject", "ignore") for cells in layout.rows)
             if rejected:
                 yield (
-                    f"The column 'answer' rejects or ignores the label of {rejected:,} texts, "
-                    "which keep it all the same. Remove them, or give --label-column answer."
+                    Notice(
+                        "rejected-labels",
+                        f"The column 'answer' rejects or ignores the label of {rejected:,} texts, "
+                        "which keep it all the same. Remove them, or give --label-column answer.",
+                    )
                 )
             break
 
 
-def _swallowed_rows(rows: list[Row], separator: str | None) -> Iterator[str]:
+def _swallowed_rows(rows: list[Row], separator: str | None) -> Iterator[Notice]:
     """Two stray quotation marks make one text of the rows between them, and valid CSV."""
     if separator is None:
         return
@@ -158,7 +174,10 @@ def _swallowed_rows(rows: list[Row], separator: str | None) -> Iterator[str]:
             len(cells) > 1 and cells[0] in labels for cells in lines[1:]
         ):
             yield (
-                f"The text of data row {row.number + 1} seems to hold other rows. "
-                'Look there for a stray quotation mark, and write it as "".'
+                Notice(
+                    "stray-quotes",
+                    f"The text of data row {row.number + 1} seems to hold other rows. "
+                    'Look there for a stray quotation mark, and write it as "".',
+                )
             )
             return

@@ -8,12 +8,10 @@ from unicodedata import normalize
 
 import regex
 
-from gadfly.text.constraints.names import is_name
-from gadfly.text.constraints.protected import Span, compile_patterns, find_protected
-from gadfly.text.defences.disguises import INVISIBLE, in_latin, is_disguised
-from gadfly.text.defences.speller import Speller
+from gadfly.text.constraints.protected import Span, compile_patterns, find_protected, is_name
+from gadfly.text.defences.speller import INVISIBLE, Speller, in_latin, is_disguised
 from gadfly.text.language.wordlists import is_negation
-from gadfly.text.transformations.words import Word, find_words, match_case
+from gadfly.text.language.words import Word, find_words, match_case
 
 _GAP_OF_INVISIBLES = re.compile(f"[{INVISIBLE}]+")
 _QUANTITY = re.compile(r"\W?[\d.,:]+(?:[a-z]|[ap]m|[kmc][mglb]|gb|(?:min|sec|hr|yr|lb)s?|ft|oz)?")

@@ -9,10 +9,10 @@ import numpy as np
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import TextSettings
 from gadfly.text.defences.guard import Correction, Guard, corrected
-from gadfly.text.targets.answers import AnswerParser
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
+from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.target import Target
 
 # What a corrected word adds to a text's suspicion. A typo only breaks ties.

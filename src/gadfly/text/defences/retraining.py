@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gadfly.errors import TargetError, describe
+from gadfly.errors import describe
 from gadfly.io.files import replacing
+from gadfly.io.user_code import blamed
 from gadfly.jobs.progress import Progress
 from gadfly.schema.text_results import Round
 from gadfly.schema.text_settings import HardenSettings, ModelSettings, TrainSettings
 from gadfly.text.audit import audit_text
 from gadfly.text.data.corpus import Row
 from gadfly.text.defences.hardened import Wrapping
+from gadfly.text.loading import load_target
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
-from gadfly.text.targets.loading import load_target
 from gadfly.text.targets.target import Target
 
 Trainer = Callable[[list[str], list[str], Path], Path]
@@ -82,13 +83,8 @@ def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
 
     def train(texts: list[str], labels: list[str], folder: Path) -> Path:
         if not folder.exists():
-            try:
+            with blamed("Training and saving the pipeline again", "Use --defence guard."):
                 saved = skops.io.dumps(clone(estimator).fit(texts, [own_class[x] for x in labels]))
-            except Exception as error:
-                raise TargetError(
-                    f"The pipeline could not be trained and saved again: {describe(error)}. "
-                    "Use --defence guard."
-                ) from error
             with replacing(folder) as scratch:
                 scratch.mkdir()
                 (scratch / _PIPELINE_FILE).write_bytes(saved)

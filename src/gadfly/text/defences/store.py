@@ -2,27 +2,49 @@
 
 import os
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from gadfly.errors import InputError, describe
-from gadfly.io.files import file_digest, read_json, require_format, write_json
+from gadfly.io.files import read_json, require_format, write_json
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.defences.guard import Guard
-from gadfly.text.defences.hardened import HardenedModel
-from gadfly.text.models.store import MODEL_FILE
-from gadfly.text.targets.answers import AnswerParser
-from gadfly.text.targets.decision import Decision
-from gadfly.text.targets.loading import HARDENED_FILE, Model, folder_target, load_target
-from gadfly.text.targets.scikit import load_estimator
-from gadfly.text.targets.target import Target
+from gadfly.text.targets.target import Model
 
+HARDENED_FILE = "hardened.json"
 FORMAT = 1
 # How the inner model's answers are read. Headers and requests may hold keys, so they are not kept.
 _KEPT_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
+
+
+@dataclass(frozen=True)
+class HardenedFolder:
+    settings: ModelSettings
+    guard: Guard | None
+    alarm: float
+    model: Model
+    """The one that was given, or else the path or address that the folder names."""
+
+
+def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> HardenedFolder:
+    """It loads no model, and so runs nothing."""
+    path = folder / HARDENED_FILE
+    if not path.is_file():
+        raise InputError(
+            f"{folder} has no {HARDENED_FILE}. Give the --out of a finished `gadfly text harden`."
+        )
+    stored = read_json(path)
+    require_format(stored, FORMAT, path)
+    try:
+        settings = replace(given, **{name: stored["settings"][name] for name in _KEPT_SETTINGS})
+        guard, alarm = _guard_of(stored["guard"]) if stored["guard"] else (None, inf)
+        model = _find(stored["model"], folder) if model is None else model
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({describe(error)}). Copy it again.") from error
+    return HardenedFolder(settings, guard, alarm, model)
 
 
 def save_hardened(
@@ -71,74 +93,11 @@ def _spec_of(function: Any) -> str | None:
     return None
 
 
-def load_hardened(
-    folder: str | Path,
-    settings: ModelSettings | None = None,
-    *,
-    model: Model | None = None,
-    trust_folder: bool = True,
-) -> HardenedModel:
-    """The folder that `harden_text` wrote. `model` takes the place of the one that it names.
-
-    A folder may name code to run or an address to call, so it is as trusted as code. With
-    `trust_folder=False` it may name only a model that is plain data.
-    """
-    return _load(Path(folder), settings or ModelSettings(), model, trust_folder)[0]
-
-
 def saved_guard(folder: Path) -> Guard | None:
     """So that a resumed hardening keeps the guard that its audits were made with."""
     path = folder / HARDENED_FILE
     stored = read_json(path).get("guard") if path.exists() else None
     return _guard_of(stored)[0] if stored else None
-
-
-def hardened_target(folder: Path, settings: ModelSettings) -> Target:
-    hardened, inner = _load(folder, settings, None)
-    own = file_digest(folder / HARDENED_FILE)
-    return replace(
-        hardened.as_target(inner, str(folder)),
-        digest=f"{own}:{inner.digest}",
-        former_digest=f"{own}:{inner.former_digest or inner.digest}",
-    )
-
-
-def _load(
-    folder: Path, given: ModelSettings, model: Model | None, trust_folder: bool = True
-) -> tuple[HardenedModel, Target]:
-    """With the model behind it."""
-    path = folder / HARDENED_FILE
-    if not path.is_file():
-        raise InputError(
-            f"{folder} has no {HARDENED_FILE}. Give the --out of a finished `gadfly text harden`."
-        )
-    stored = read_json(path)
-    require_format(stored, FORMAT, path)
-    try:
-        settings = replace(given, **{name: stored["settings"][name] for name in _KEPT_SETTINGS})
-        guard, alarm = _guard_of(stored["guard"]) if stored["guard"] else (None, inf)
-        if model is None:
-            model = _find(stored["model"], folder)
-            model = model if trust_folder else _plain_data(model, folder)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({describe(error)}). Copy it again.") from error
-    inner = replace(load_target(model, settings), threshold=settings.threshold)
-    decision = Decision.parse(settings.labels, given.threshold or settings.threshold)
-    return HardenedModel(
-        AnswerParser(inner, decision.labels, settings), decision, guard, alarm
-    ), inner
-
-
-def _plain_data(spec: str, folder: Path) -> Target:
-    path = Path(spec)
-    if (path / MODEL_FILE).is_file():
-        return folder_target(path)
-    if path.suffix == ".skops" and path.is_file():
-        return load_estimator(path, False)
-    raise InputError(
-        f"{folder} names a model that would run code or send texts. "
-        "Give load_hardened your own model=..., or trust the folder."
-    )
 
 
 def _guard_of(stored: dict[str, Any]) -> tuple[Guard, float]:

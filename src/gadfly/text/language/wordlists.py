@@ -1,9 +1,6 @@
 """Closed classes of English words."""
 
 import re
-import runpy
-from functools import cache
-from importlib.metadata import distribution
 
 _NEGATION = re.compile(
     r"no|not|nor|never|neither|none|nothing|nobody|nowhere|noone|nope|non|without|cannot"
@@ -42,15 +39,3 @@ SUBJECTS = frozenset(["i", "we", "you", "he", "she", "it", "they", "who", "which
 
 def is_negation(word: str) -> bool:
     return _NEGATION.fullmatch(word.lower()) is not None
-
-
-@cache
-def stop_words() -> frozenset[str]:
-    """scikit-learn's. Its file is read alone, as importing the package takes a second."""
-    path = distribution("scikit-learn").locate_file("sklearn/feature_extraction/_stop_words.py")
-    try:
-        return runpy.run_path(str(path))["ENGLISH_STOP_WORDS"]
-    except (OSError, ImportError, KeyError):
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        return ENGLISH_STOP_WORDS

@@ -2,11 +2,11 @@
 
 import gzip
 import json
-import sys
 from functools import cache, lru_cache
 from importlib.resources import files
-from types import ModuleType
 from typing import Any, NamedTuple
+
+from gadfly.text.language.shortcuts import lemminflect_alone
 
 _USUAL_SHARE = 0.75
 _BASE_TAGS = {"NN", "VB", "VBP", "JJ", "RB"}
@@ -18,25 +18,6 @@ class Parse(NamedTuple):
     part_of_speech: str
     lemma: str
     share: float
-
-
-class _NoSpacy:
-    @staticmethod
-    def find_spec(name: str, *details: Any) -> None:
-        if name == "spacy":
-            raise ModuleNotFoundError(name)
-
-
-@cache
-def _lemminflect() -> ModuleType:
-    """Left to itself it imports any spaCy that is installed, and with that PyTorch."""
-    finder: Any = _NoSpacy()
-    sys.meta_path.insert(0, finder)
-    try:
-        import lemminflect
-    finally:
-        sys.meta_path.remove(finder)
-    return lemminflect
 
 
 @cache
@@ -52,7 +33,7 @@ def _table() -> dict[str, Any]:
 def readings(word: str) -> tuple[Parse, ...]:
     """The readings of a lower-case word, the likeliest first."""
     entries = _table()["synonyms"]
-    lemmas = {pos: found[0] for pos, found in _lemminflect().getAllLemmas(word).items()}
+    lemmas = {pos: found[0] for pos, found in lemminflect_alone().getAllLemmas(word).items()}
     for pos in entries:
         if word in entries[pos]:
             lemmas.setdefault(pos, word)
@@ -107,14 +88,16 @@ def _poles(word: str) -> frozenset[int]:
 def _inflect_like(word: str, reading: Parse, lemmas: list[str]) -> list[str]:
     if word == reading.lemma or not lemmas:
         return lemmas
-    forms = _lemminflect().getAllInflections(reading.lemma, reading.part_of_speech)
+    forms = lemminflect_alone().getAllInflections(reading.lemma, reading.part_of_speech)
     tags = [tag for tag, spellings in forms.items() if word in spellings and tag not in _BASE_TAGS]
     if "VBD" in tags and "VBN" not in forms:
         tags.append("VBN")
     inflected = []
     for lemma in lemmas:
         # "walked" may be a past tense or a participle, so its synonym must suit both.
-        found = {_lemminflect().getInflection(lemma, tag, inflect_oov=False)[:1] for tag in tags}
+        found = {
+            lemminflect_alone().getInflection(lemma, tag, inflect_oov=False)[:1] for tag in tags
+        }
         if len(found) == 1:
             inflected += [form for form in found.pop() if form != word and form.isalpha()]
     return inflected

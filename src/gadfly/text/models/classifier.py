@@ -8,7 +8,7 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import TrainSettings
-from gadfly.text.data.parts import plain_form
+from gadfly.text.data.splits import plain_form
 
 
 class Classifier(Protocol):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.targets.target import Target
 
@@ -42,7 +43,7 @@ def is_placeholder(name: str) -> bool:
 
 def class_order(
     target: Target, in_data: Sequence[str], settings: ModelSettings
-) -> tuple[tuple[str, ...], list[str]]:
+) -> tuple[tuple[str, ...], list[Notice]]:
     """The classes in the order of the model's answers, as the data names them; and warnings."""
     own, given = target.labels, settings.labels or tuple(in_data)
     if target.multi_label and settings.head is None:
@@ -71,7 +72,12 @@ def class_order(
         places = [*range(len(own))] if are_numbers else [place_of(x, len(own)) for x in given]
         if None not in places:
             pairs = ", ".join(f"{x} is {own[at or 0]}" for x, at in zip(given, places, strict=True))
-            warnings.append(f"Classes were matched by their order: {pairs}. --labels changes that.")
+            warnings.append(
+                Notice(
+                    "matched-by-order",
+                    f"Classes were matched by their order: {pairs}. --labels changes that.",
+                )
+            )
     if None in places or len(set(places)) < len(places):
         raise InputError(
             f"The model's classes are {', '.join(own)}, and the labels are {', '.join(given)}. "
@@ -106,7 +112,7 @@ def _others_in_order(
 
 def _no_then_yes(
     labels: Sequence[str], output: str, target: Target, settings: ModelSettings
-) -> tuple[tuple[str, ...], list[str]]:
+) -> tuple[tuple[str, ...], list[Notice]]:
     """The two classes of one output, whose score is the second's."""
     no, yes = labels
     # Output 0 of several does not mean the label 0, unless it is one of two rival classes.
@@ -115,7 +121,10 @@ def _no_then_yes(
     if found is not None or settings.labels or _plain(yes) in _YES:
         return (yes, no) if found == 0 else (no, yes), []
     return (no, yes), [
-        f"The output {output} was taken as the score of {yes}. --labels changes that."
+        Notice(
+            "guessed-output",
+            f"The output {output} was taken as the score of {yes}. --labels changes that.",
+        )
     ]
 
 

@@ -18,7 +18,7 @@ import httpx
 from gadfly.errors import InputError, TargetError
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.text.targets.credentials import Credentials
-from gadfly.text.targets.shapes import choose_shape
+from gadfly.text.targets.request_templates import choose_shape
 from gadfly.text.targets.target import Target
 
 _BATCH = 32

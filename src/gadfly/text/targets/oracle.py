@@ -9,7 +9,7 @@ import numpy as np
 
 from gadfly.io.files import JsonLines
 from gadfly.text.data.corpus import text_key
-from gadfly.text.targets.answers import AnswerParser
+from gadfly.text.targets.parser import AnswerParser
 
 JOURNAL_FILE = "answers.jsonl"
 # Endings of a text's key: its second answer, and its answers when it is the only text in a call.

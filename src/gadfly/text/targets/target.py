@@ -1,14 +1,18 @@
 """A model under test, however it was loaded."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from gadfly.schema.text_settings import AnswerKind
 
+Model = Any
+"""Anything that `--model` takes, a function, or a fitted scikit-learn pipeline."""
 Predict = Callable[[list[str]], Any]
 """From a list of texts to an answer for each, in any form that `answers.py` reads."""
 
@@ -53,3 +57,17 @@ class Target:
     """How many batches one call may hold, for a server that is sent several at a time."""
     without_secrets: Callable[[str], str] = str
     """For the model's own words, before a message quotes them."""
+
+
+@contextmanager
+def threads_only_for(target: Target) -> Iterator[Target]:
+    """A search's matrices are too small to share out, and idle threads spin on a worker's core."""
+    libraries = ThreadpoolController().select(user_api="blas")
+    usual = {library["prefix"]: library["num_threads"] for library in libraries.info()}
+
+    def predict(texts: list[str]) -> Any:
+        with libraries.limit(limits=usual):
+            return target.predict(texts)
+
+    with libraries.limit(limits=1):
+        yield replace(target, predict=predict)

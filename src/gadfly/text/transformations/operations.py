@@ -1,13 +1,16 @@
-"""The 14 operations of the paper's Table 1."""
+"""The 14 operations of the paper's Table 1, and a user's own."""
 
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from gadfly.errors import TargetError
+from gadfly.io.user_code import OwnFunction
 from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.language.words import match_case
 from gadfly.text.transformations import formats, typos
 from gadfly.text.transformations.edit import Kind
-from gadfly.text.transformations.words import match_case
 
 _LONGEST_WORD = 30
 # Scripts past this code point (Chinese, Thai, Arabic...) have no typos of these kinds.
@@ -71,3 +74,20 @@ def table_one(lexicon: Lexicon) -> tuple[Operation, ...]:
 
 
 OPERATION_NAMES = tuple(operation.name for operation in table_one(Lexicon()))
+
+
+def own_operation(spec: str) -> Operation:
+    function = OwnFunction(spec, "--edit")
+    return Operation(spec, Kind.OWN, partial(_replacements, function))
+
+
+def _replacements(function: OwnFunction, word: str) -> list[str]:
+    with function.blamed():
+        made = function(word) or []
+        listed = [made] if isinstance(made, str) else list(made)
+    if not all(isinstance(each, str) and each.strip() for each in listed):
+        raise TargetError(
+            f"--edit {function.spec} gave {listed!r:.60} for {word!r}. "
+            "It must return a list of strings, none of them blank."
+        )
+    return sorted(listed) if isinstance(made, set | frozenset) else listed

@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 import toy
 
-from gadfly.text.attacks.attack import TrainingData
-from gadfly.text.attacks.paper.actions import Action, WordState
+from gadfly.text.attacks.base import TrainingData
 from gadfly.text.attacks.paper.agent import PaperLearner
-from gadfly.text.attacks.paper.environment import Episode
-from gadfly.text.attacks.paper.reward import success_reward
-from gadfly.text.attacks.paper.words import measure_importance, word_map
+from gadfly.text.attacks.paper.environment import Action, Episode, WordState, success_reward
+from gadfly.text.attacks.paper.word_selector import measure_importance, word_map
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.targets.oracle import Meter

@@ -6,16 +6,20 @@ import numpy as np
 import pytest
 import toy
 
-from gadfly.text.attacks.attack import TrainingData
+from gadfly.text.attacks.base import TrainingData
 from gadfly.text.attacks.harness import run_searches
-from gadfly.text.attacks.reinforcebug.memory import TextFeatures
+from gadfly.text.attacks.ppo import Ppo, masked_log_probabilities
+from gadfly.text.attacks.reinforcebug.knapsack import Knapsack, surrogate_only
 from gadfly.text.attacks.reinforcebug.options import Options
-from gadfly.text.attacks.reinforcebug.packing import Knapsack
+from gadfly.text.attacks.reinforcebug.policy import agent
+from gadfly.text.attacks.reinforcebug.posterior import Posterior, prior_of
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
+from gadfly.text.attacks.reinforcebug.refinement import Refinement
+from gadfly.text.attacks.reinforcebug.surrogate import TextFeatures
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.wordlists import FILLERS
+from gadfly.text.language.words import lower_words
 from gadfly.text.targets.oracle import Meter
-from gadfly.text.transformations.words import lower_words
 
 LEARNER = ReinforceBugLearner(toy.TRANSFORMATIONS)
 
@@ -121,9 +125,24 @@ def test_it_follows_its_surrogate_where_the_prior_has_lost_hope():
     assert success(policy, toy.rows(20, seed=1), 4) > 0.8
 
 
-def test_ppo_changes_the_actor():
-    assert learned(120)[0].weights["actor.1.weight"].any()
-    assert not learned(0)[0].weights["actor.1.weight"].any()
+def test_learning_moves_the_actor_toward_the_picks_that_paid(monkeypatch):
+    gains, update = [], Ppo.update
+
+    def watched(ppo, steps, rng):
+        update(ppo, steps, rng)
+        now = [
+            masked_log_probabilities(agent(ppo.weights, step.observation)[0], step.mask)[
+                step.action
+            ]
+            for step in steps
+        ]
+        advantages = np.array([step.advantage for step in steps])
+        moves = np.subtract(now, [step.log_probability for step in steps])
+        gains.append((advantages - advantages.mean() * (len(steps) >= 16)) @ moves)
+
+    monkeypatch.setattr(Ppo, "update", watched)
+    learned.__wrapped__(120)
+    assert len(gains) == 8 and sum(gains) > 0
 
 
 @pytest.mark.parametrize("allowance", [0, 5, 90])
@@ -170,3 +189,33 @@ def test_options_are_the_documents_edits_with_their_own_predictions():
     assert options.features[:, 0] == pytest.approx(drops, abs=1e-5)
     changes = [case.document.vector_change((edit,)) for edit in edits]
     assert np.array_equal(options.vector_changes(np.arange(len(options))), changes)
+
+
+def test_the_surrogate_alone_puts_the_strong_word_first_and_keeps_to_the_limits():
+    case = toy.case("the winter garden and the superb costumes of the slow village story")
+    options = Options(case, LEARNER.adopt(learned(120)[0]).surrogate, toy.TRANSFORMATIONS)
+    candidates = [options.edits(chosen) for chosen in surrogate_only(case.document, options)]
+    assert len(candidates) == 2
+    for edits in candidates:
+        words = [case.document.words[edit.position].text for edit in edits]
+        assert words[0] == "superb" and "slow" not in words and case.document.fits(edits)
+
+
+def test_refinement_tries_one_change_a_query_and_keeps_what_helps():
+    context = toy.context(toy.Model({"superb": 2, "lovely": 2, "slow": -1}))
+    case = toy.case(
+        "the superb winter garden and the lovely costumes of the slow story", where=context
+    )
+    attack = LEARNER.adopt(learned(0)[0])
+    options = Options(case, attack.surrogate, toy.TRANSFORMATIONS)
+    posterior = Posterior(prior_of(attack.weights, options.features), options.families)
+    search = Refinement(case, options, posterior, np.zeros(len(options), bool)).run([], 0.0)
+    [outcome] = run_searches([(case, search)], context, 1000)
+    assert {case.document.words[edit.position].text for edit in outcome.success} == {
+        "superb",
+        "lovely",
+    }
+    tried = set()
+    for edits, _ in outcome.history.values():
+        assert len(set(edits) - tried) == 1
+        tried |= set(edits)

@@ -3,7 +3,7 @@
 import codecs
 import csv
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -50,7 +50,7 @@ class Delimited:
                 raise InputError(f"{path} has several columns named {name}. Rename all but one.")
             return parse_cells(name, columns[name], decimal_comma=comma)
 
-        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=warnings)
+        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=[*warnings])
 
     def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
         steps = _Steps.of(source, self.encoding)
@@ -85,7 +85,7 @@ class _Steps:
     header: list[str]
     header_row: int
     """Among the rows that are not blank."""
-    warnings: list[str]
+    warnings: Sequence[str]
 
     @classmethod
     def of(cls, path: Path, encoding: str | None) -> "_Steps":

@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Attack, AttackPolicy, Search, TrainingData
+from gadfly.text.attacks.base import Attack, AttackPolicy, Case, Search, TrainingData
 from gadfly.text.attacks.network import Weights, forward, new_network
-from gadfly.text.attacks.paper.actions import Action, WordState
-from gadfly.text.attacks.paper.environment import Episode
-from gadfly.text.attacks.paper.words import Places, commonest_words, measure_importance, word_map
+from gadfly.text.attacks.paper.environment import Action, Episode, WordState
+from gadfly.text.attacks.paper.word_selector import (
+    Places,
+    commonest_words,
+    measure_importance,
+    word_map,
+)
 from gadfly.text.data.corpus import Row
-from gadfly.text.language.wordlists import stop_words
+from gadfly.text.language.shortcuts import stop_words
+from gadfly.text.language.words import lower_words
 from gadfly.text.transformations.edit import Candidate, Kind
 from gadfly.text.transformations.operations import Transformations
-from gadfly.text.transformations.words import lower_words
 
 _HIDDEN = (64, 64)
 # Under a cap on queries: the share for scoring the texts, then for Equation 1.

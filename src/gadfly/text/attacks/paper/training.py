@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gadfly.text.attacks.attack import TrainingData
+from gadfly.text.attacks.base import TrainingData
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.paper.environment import Episode
 from gadfly.text.attacks.ppo import (

@@ -10,8 +10,8 @@ import optax
 
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.ppo import on_the_cpu
-from gadfly.text.attacks.reinforcebug.belief import prior_of
 from gadfly.text.attacks.reinforcebug.options import FEATURES, Options
+from gadfly.text.attacks.reinforcebug.posterior import prior_of
 
 QUERIES = 10
 _OPTIONS = 64

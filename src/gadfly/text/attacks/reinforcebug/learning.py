@@ -6,25 +6,24 @@ from itertools import islice
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Scored
-from gadfly.text.attacks.attack import TrainingData
+from gadfly.text.attacks.base import Scored, TrainingData
 from gadfly.text.attacks.harness import Outcome, run_searches
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.ppo import Ppo, PpoSettings, PpoStep, advantages, masked_log_probabilities
-from gadfly.text.attacks.reinforcebug.belief import new_prior_weights
 from gadfly.text.attacks.reinforcebug.calibration import (
     QUERIES,
     Observations,
     calibrate,
     observations_of,
 )
-from gadfly.text.attacks.reinforcebug.memory import Features, Surrogate, TextFeatures
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.policy import View, agent, new_policy_weights
+from gadfly.text.attacks.reinforcebug.posterior import new_prior_weights
 from gadfly.text.attacks.reinforcebug.search import SHORTLIST, TextSearch
+from gadfly.text.attacks.reinforcebug.surrogate import Features, Surrogate, TextFeatures
+from gadfly.text.language.words import lower_words
 from gadfly.text.transformations.edit import Candidate
 from gadfly.text.transformations.operations import Transformations
-from gadfly.text.transformations.words import lower_words
 
 _ROUNDS = 8
 _PRACTICE_SHARE = 0.25

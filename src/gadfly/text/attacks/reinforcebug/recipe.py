@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Attack, AttackPolicy, Search, TrainingData
+from gadfly.text.attacks.base import Attack, AttackPolicy, Case, Search, TrainingData
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.reinforcebug.memory import Surrogate
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.search import TextSearch
+from gadfly.text.attacks.reinforcebug.surrogate import Surrogate
 from gadfly.text.data.corpus import Row
 from gadfly.text.transformations.operations import Transformations
 

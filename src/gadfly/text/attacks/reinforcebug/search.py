@@ -12,15 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from gadfly.text.attacks.arena import Case
-from gadfly.text.attacks.attack import Search
+from gadfly.text.attacks.base import Case, Search
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.reinforcebug.belief import Posterior, prior_of
-from gadfly.text.attacks.reinforcebug.hunches import surrogate_only
+from gadfly.text.attacks.reinforcebug.knapsack import Knapsack, Packed, surrogate_only
 from gadfly.text.attacks.reinforcebug.options import Options
-from gadfly.text.attacks.reinforcebug.packing import Knapsack, Packed
 from gadfly.text.attacks.reinforcebug.policy import View, logits_of
-from gadfly.text.attacks.reinforcebug.refining import Refinement
+from gadfly.text.attacks.reinforcebug.posterior import Posterior, prior_of
+from gadfly.text.attacks.reinforcebug.refinement import Refinement
 
 SHORTLIST = 64
 # Each draw adds this much of an edit's uncertainty, and of a random draw of its error, to its drop.

@@ -1,12 +1,20 @@
-"""Batches in a few fixed shapes, because JAX compiles once for each shape that it meets."""
+"""Texts as batches of token numbers, in a few fixed shapes: JAX compiles once for each shape."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 
-from gadfly.text.models.networks.tokens import PADDING
+from gadfly.text.models.networks.layers import Unit
 
+PADDING, UNKNOWN = 0, 1
+RESERVED = 2
+"""The number of the first token in a vocabulary."""
+_WORD_OR_MARK = re.compile(r"\w+|[^\w\s]")
+_VOCABULARY_SIZE = {"word": 20_000, "character": 2_000}
 TRAINING_ROWS = 32
 _SHORTEST = 16
 # A large call fits the processor's cache. Small ones keep a lone text cheap.
@@ -14,6 +22,34 @@ _LARGE_CALL_TOKENS, _SMALL_CALL_TOKENS = 2048, 256
 _SMALL_CALL_LENGTHS = (64, 256)
 # Compiling a training step takes about as long as training on this many tokens.
 _COMPILE_TOKENS = 400_000
+
+
+def split_text(text: str, unit: Unit, max_length: int) -> Sequence[str]:
+    if unit == "character":
+        return text.lower()[:max_length]
+    # Each run between spaces holds a token or more, so the rest of a long text can go unread.
+    head = " ".join(text.split(maxsplit=max_length)[:max_length])
+    return _WORD_OR_MARK.findall(head.lower())[:max_length]
+
+
+def build_vocabulary(texts: Sequence[str], unit: Unit, max_length: int) -> list[str]:
+    counts = Counter(chain.from_iterable(split_text(text, unit, max_length) for text in texts))
+    return [token for token, _ in counts.most_common(_VOCABULARY_SIZE[unit])]
+
+
+class Tokenizer:
+    def __init__(self, vocabulary: Sequence[str], unit: Unit, max_length: int) -> None:
+        self._numbers = {token: number for number, token in enumerate(vocabulary, RESERVED)}
+        self._unit = unit
+        self._max_length = max_length
+
+    def __call__(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return [self._encode(text) for text in texts]
+
+    def _encode(self, text: str) -> np.ndarray:
+        tokens = split_text(text, self._unit, self._max_length)
+        numbers = map(self._numbers.get, tokens, repeat(UNKNOWN))
+        return np.fromiter(numbers, dtype=np.int32, count=len(tokens))
 
 
 @dataclass(frozen=True)

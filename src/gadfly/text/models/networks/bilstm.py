@@ -6,8 +6,7 @@ import numpy as np
 from jax import Array
 from jax.nn import sigmoid, softmax
 
-from gadfly.text.models.networks.layers import Dense, masked, recur
-from gadfly.text.models.networks.recipe import Recipe
+from gadfly.text.models.networks.layers import Dense, Recipe, masked, recur
 
 _Memory = tuple[Array, Array]
 

@@ -10,8 +10,7 @@ import numpy as np
 from jax import Array
 from jax.nn import relu, standardize
 
-from gadfly.text.models.networks.layers import Convolution, Dense, masked
-from gadfly.text.models.networks.recipe import Recipe
+from gadfly.text.models.networks.layers import Convolution, Dense, Recipe, masked
 
 _POOL = 3
 # The later layers start as small corrections, so that the first one learns before they do.

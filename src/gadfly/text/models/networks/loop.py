@@ -17,21 +17,19 @@ from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.language.encoder import default_encoder, unit
 from gadfly.text.models.classifier import class_numbers, mean_recall
 from gadfly.text.models.networks.batches import (
+    PADDING,
+    RESERVED,
     TRAINING_ROWS,
+    UNKNOWN,
     TokenBatch,
+    Tokenizer,
+    build_vocabulary,
     training_batches,
     training_lengths,
     validation_batches,
 )
+from gadfly.text.models.networks.layers import Recipe
 from gadfly.text.models.networks.network import RECIPES, Network, NetworkClassifier, predict
-from gadfly.text.models.networks.recipe import Recipe
-from gadfly.text.models.networks.tokens import (
-    PADDING,
-    RESERVED,
-    UNKNOWN,
-    Tokenizer,
-    build_vocabulary,
-)
 
 _FEWEST_EPOCHS = 2
 _FEWEST_STEPS = 100

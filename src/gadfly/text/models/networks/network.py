@@ -11,10 +11,14 @@ from gadfly.jobs.compilation import cache_compilations
 from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import checksums, softmax
 from gadfly.text.models.networks import bilstm, charcnn, rcnn, wordcnn
-from gadfly.text.models.networks.batches import TokenBatch, answering_batches
-from gadfly.text.models.networks.layers import Dense, masked
-from gadfly.text.models.networks.recipe import Body
-from gadfly.text.models.networks.tokens import PADDING, RESERVED, Tokenizer
+from gadfly.text.models.networks.batches import (
+    PADDING,
+    RESERVED,
+    TokenBatch,
+    Tokenizer,
+    answering_batches,
+)
+from gadfly.text.models.networks.layers import Body, Dense, masked
 
 RECIPES = {
     "wordcnn": wordcnn.RECIPE,

@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gadfly.text.models.networks.layers import Dense, masked, recur
-from gadfly.text.models.networks.recipe import Recipe
+from gadfly.text.models.networks.layers import Dense, Recipe, masked, recur
 
 
 class RecurrentContext(eqx.Module):

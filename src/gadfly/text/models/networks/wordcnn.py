@@ -6,8 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gadfly.text.models.networks.layers import Convolution, masked
-from gadfly.text.models.networks.recipe import Recipe
+from gadfly.text.models.networks.layers import Convolution, Recipe, masked
 
 
 class WordCNN(eqx.Module):

@@ -1,0 +1,156 @@
+"""What an attack is, and what it is given: a text, the model, the goal and the constraints."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from gadfly.jobs.progress import Progress, silent
+from gadfly.schema.text_settings import TextSettings
+from gadfly.text.constraints.document import Document
+from gadfly.text.constraints.limits import Constraints
+from gadfly.text.data.corpus import Row
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.oracle import Answers, Meter
+from gadfly.text.transformations.edit import Candidate
+
+
+class Answer(NamedTuple):
+    """What the model said about one text."""
+
+    probabilities: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def decided(self) -> int:
+        return int(self.scores.argmax())
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is only a label, and so says nothing of how near a flip is."""
+        return np.count_nonzero(self.probabilities) == 1
+
+
+class Scored(NamedTuple):
+    row: Row
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class Case:
+    """One text to attack."""
+
+    row: Row
+    document: Document
+    original: Answer
+    label: int
+    toward: int | None = None
+    most_probes: float = inf
+    """The queries that may go to ranking words, so that some are left for edits."""
+
+    def goal(self, answer: Answer) -> tuple[int, int]:
+        """The class that must lose, and the one best placed to beat it."""
+        aim = self.label if self.toward is None else self.toward
+        scores = answer.scores.tolist()
+        other = max((i for i in range(len(scores)) if i != aim), key=scores.__getitem__)
+        return (aim, other) if self.toward is None else (other, aim)
+
+    def margin(self, answer: Answer) -> float:
+        """The log-odds still to overcome. Below zero, the model is fooled."""
+        holder, challenger = self.goal(answer)
+        return float(answer.scores[holder] - answer.scores[challenger])
+
+    def confidence(self, answer: Answer) -> float:
+        """The paper's prediction confidence score, which an attack wants low."""
+        if self.toward is None:
+            return float(answer.probabilities[self.label])
+        return float(1 - answer.probabilities[self.toward])
+
+
+@dataclass(frozen=True)
+class AttackContext:
+    oracle: Answers
+    decision: Decision
+    constraints: Constraints
+    settings: TextSettings = field(default_factory=TextSettings)
+
+    def ask(self, texts: Sequence[str]) -> list[Answer]:
+        return self.answers(self.oracle.ask(texts))
+
+    def answers(self, probabilities: np.ndarray) -> list[Answer]:
+        return list(map(Answer, probabilities, self.decision.scores(probabilities)))
+
+    def score(self, rows: Sequence[Row]) -> list[Scored]:
+        """A row without a label gets the model's."""
+        answers = self.ask([row.text for row in rows])
+        return [
+            Scored(row._replace(label=row.label or self.decision.labels[answer.decided]), answer)
+            for row, answer in zip(rows, answers, strict=True)
+        ]
+
+    def concerns(self, row: Row) -> bool:
+        return self.settings.concerns(row.label)
+
+    def is_correct(self, scored: Scored) -> bool:
+        return self.decision.labels[scored.answer.decided] == scored.row.label
+
+    def case(self, scored: Scored, budget: int | None = None) -> Case:
+        index, toward = self.decision.labels.index, self.settings.toward
+        share = self.settings.probe_share
+        return Case(
+            scored.row,
+            Document(scored.row.text, self.constraints),
+            scored.answer,
+            index(scored.row.label),
+            None if toward is None else index(toward),
+            inf if budget is None or share == 1 else int(share * budget),
+        )
+
+
+Search = Generator[Iterable[Candidate], list[Answer], None]
+"""Yields candidates and is sent an answer for each. Those past the budget are never read.
+
+The harness ends the search at the first success, so a candidate that comes back with a
+negative margin broke a limit.
+"""
+
+
+class Attack(Protocol):
+    def attack(self, case: Case, rng: np.random.Generator) -> Search: ...
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What an attack may learn from. The context's oracle is the meter."""
+
+    rows: Sequence[Row]
+    context: AttackContext
+    meter: Meter
+    rng: np.random.Generator
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class AttackPolicy:
+    """What an attack has learned, in a form that can be stored."""
+
+    description: dict[str, Any]
+    weights: dict[str, np.ndarray]
+    curve: list[dict[str, float]]
+    """For each round of learning: `queries` so far, `success_rate` and mean `reward`."""
+
+
+@runtime_checkable
+class LearningAttack(Protocol):
+    """An attack in two steps."""
+
+    usual_texts: int
+
+    def most_queries(self, rows: Sequence[Row]) -> int:
+        """What learning on these rows can cost at most."""
+
+    def learn(self, training_data: TrainingData) -> AttackPolicy: ...
+
+    def adopt(self, policy: AttackPolicy) -> Attack: ...

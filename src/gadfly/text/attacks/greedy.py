@@ -1,0 +1,119 @@
+"""Greedy search with words ranked by deletion, and the two controls that are built on it."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gadfly.text.attacks.base import Answer, Case, Search
+from gadfly.text.constraints.document import Document
+from gadfly.text.transformations.edit import Candidate, Edit, Kind
+from gadfly.text.transformations.operations import Transformations
+
+_RUNS_SPLIT_AGAIN = 3
+
+
+def deletion(document: Document, positions: Iterable[int]) -> Candidate:
+    return tuple(document.edit(position, "", "deletion", Kind.PROBE) for position in positions)
+
+
+Ranking = Generator[Iterable[Candidate], list[Answer], list[int]]
+
+
+class Probes:
+    """Queries that ask what words are worth, up to the text's allowance for them."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self.left = case.most_probes
+
+    def margins(
+        self, groups: Sequence[Sequence[int]]
+    ) -> Generator[Iterable[Candidate], list[Answer], list[float]]:
+        """Of the text without each group of words."""
+        self.left -= len(groups)
+        answers = yield (deletion(self._case.document, group) for group in groups)
+        return list(map(self._case.margin, answers))
+
+    def rank(self, positions: Sequence[int]) -> Ranking:
+        """The words whose loss hurts the model most, first.
+
+        One query a word. Where that is too many, half of what is left goes to runs of words, and
+        the rest to the words of the runs that matter most.
+        """
+        if len(positions) <= self.left:
+            margins = yield from self.margins([[position] for position in positions])
+            return [positions[index] for index in np.argsort(margins, kind="stable")]
+        if (count := int(self.left) // 2) < 2:
+            return list(positions)
+        runs = [run.tolist() for run in np.array_split(positions, count)]
+        margins = yield from self.margins(runs)
+        ranked = [at for index in np.argsort(margins, kind="stable") for at in runs[index]]
+        # Runs that are still too long are split again.
+        best = ranked[: max(int(self.left), _RUNS_SPLIT_AGAIN * len(runs[0]))]
+        return (yield from self.rank(best)) + ranked[len(best) :]
+
+
+class GreedySearch:
+    """A growing set of edits, each kept because it lowered the margin."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._margin = case.margin(case.original)
+        self.edits: Candidate = ()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.edits) >= self._case.document.most_edits
+
+    def keep_best(self, offered: Iterable[Edit]) -> Search:
+        """Ask about each offer that fits beside the kept edits."""
+        document = self._case.document
+        candidates = [edits for edit in offered if document.fits(edits := (*self.edits, edit))]
+        if not candidates:
+            return
+        answered = zip((yield candidates), candidates, strict=True)
+        for answer, candidate in sorted(answered, key=lambda pair: self._case.margin(pair[0])):
+            margin = self._case.margin(answer)
+            # A bare label cannot show that an edit helped, so it gets the benefit of the doubt.
+            helps = margin < self._margin or (answer.is_bare and margin == self._margin)
+            if helps and margin >= 0 and document.is_grammatical(candidate):
+                self._margin, self.edits = margin, candidate
+                return
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """Rank the words by deletion, then try every edit of each word in turn."""
+
+    transformations: Transformations
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        document, search = case.document, GreedySearch(case)
+        positions = document.positions_with_edits(self.transformations)
+        for position in (yield from Probes(case).rank(positions)):
+            yield from search.keep_best(document.edits_of(position, self.transformations))
+            if search.is_full:
+                return
+
+
+@dataclass(frozen=True)
+class Random:
+    """Go through the words in random order, again and again, with a new random edit each time."""
+
+    transformations: Transformations
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        document, search = case.document, GreedySearch(case)
+        # A word's edits are listed when its turn first comes, which in a long text may be never.
+        positions = document.positions_with_edits(self.transformations)
+        untried: dict[int, list[Edit]] = {position: [] for position in positions}
+        while untried:
+            for position in rng.permutation(list(untried)).tolist():
+                offered = untried[position] or document.edits_of(position, self.transformations)
+                untried[position] = offered
+                yield from search.keep_best([offered.pop(rng.integers(len(offered)))])
+                if search.is_full:
+                    return
+                if not offered or any(edit.position == position for edit in search.edits):
+                    del untried[position]

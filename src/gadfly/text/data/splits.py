@@ -1,0 +1,102 @@
+"""Which rows are learned on, and which are attacked. No text is in two parts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+from gadfly.errors import InputError
+from gadfly.jobs.seeds import keyed_rng
+from gadfly.text.data.corpus import Row, text_key
+
+_BUILDING_SHARE = 2 / 3
+
+
+@dataclass(frozen=True)
+class Parts:
+    building: list[Row]
+    """For training a model, when the user gave none."""
+    learning: list[Row]
+    testing: list[Row]
+    """Distinct texts: a copy is no further evidence."""
+    copies: int = 0
+    """Left out of `testing`."""
+
+    def with_one_training_part(self, seed: int) -> "Parts":
+        rows = sorted(self.building + self.learning)
+        return Parts([], interleaved(rows, seed, "learning"), self.testing, self.copies)
+
+
+def make_parts(
+    rows: Sequence[Row],
+    second_file: Sequence[Row] | None,
+    *,
+    learn_share: float,
+    builds_model: bool,
+    seen: frozenset[str],
+    seed: int,
+) -> Parts:
+    """`seen` holds the keys of texts that a reused policy learned on."""
+    if second_file is not None:
+        learning, testing = list(rows), list(second_file)
+    elif any(row.split == "test" for row in rows):
+        learning = [row for row in rows if row.split != "test"]
+        testing = [row for row in rows if row.split == "test"]
+    else:
+        learning, testing = divide(rows, learn_share, seed, "split")
+    if not testing:
+        raise InputError("No text is left to attack. Lower --learn-share.")
+    testing = [row for row in testing if text_key(row.text) not in seen]
+    if not testing:
+        raise InputError("The policy has learned on every one of these texts. Give it new ones.")
+    tested = {row.text for row in testing}
+    learning = [row for row in learning if row.text not in tested]
+
+    building: list[Row] = []
+    if builds_model:
+        learning, building = divide(learning, 1 - _BUILDING_SHARE, seed, "building")
+        built_on = {row.text for row in building}
+        learning = [row for row in learning if row.text not in built_on]
+    distinct: dict[tuple[str, str], Row] = {}
+    for row in interleaved(testing, seed, "testing"):
+        distinct.setdefault((plain_form(row.text), row.label), row)
+    learning, copies = interleaved(learning, seed, "learning"), len(testing) - len(distinct)
+    return Parts(building, learning, list(distinct.values()), copies)
+
+
+def plain_form(text: str) -> str:
+    """The same for texts that differ only in case, spacing or their last punctuation."""
+    return " ".join(normalize("NFKC", text).casefold().split()).rstrip(" .!?")
+
+
+def interleaved(rows: Sequence[Row], seed: int, purpose: str) -> list[Row]:
+    """Shuffled: one row of each class first, then the classes in their proportions."""
+    keyed = [
+        (index / len(members), row)
+        for members in _shuffled_classes(rows, seed, purpose)
+        for index, row in enumerate(members)
+    ]
+    return [row for _, row in sorted(keyed, key=lambda pair: pair[0])]
+
+
+def divide(
+    rows: Sequence[Row], share: float, seed: int, purpose: str
+) -> tuple[list[Row], list[Row]]:
+    """`share` of each class, rounded down, and the rest."""
+    first: list[Row] = []
+    rest: list[Row] = []
+    for members in _shuffled_classes(rows, seed, purpose):
+        count = int(share * len(members) + 1e-9)
+        first += members[:count]
+        rest += members[count:]
+    return sorted(first), sorted(rest)
+
+
+def _shuffled_classes(rows: Sequence[Row], seed: int, purpose: str) -> list[list[Row]]:
+    classes = defaultdict(list)
+    for row in rows:
+        classes[row.label].append(row)
+    return [
+        [members[index] for index in keyed_rng(seed, purpose, label).permutation(len(members))]
+        for label, members in sorted(classes.items())
+    ]

@@ -1,0 +1,129 @@
+"""From a `--model` to a target, and from a hardened folder to its model."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gadfly.errors import InputError
+from gadfly.io.files import file_digest
+from gadfly.schema.text_settings import ModelSettings
+from gadfly.text.defences.hardened import HardenedModel
+from gadfly.text.defences.store import (
+    HARDENED_FILE,
+    read_hardened,
+)
+from gadfly.text.models.store import MODEL_FILE, load_classifier
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.function import load_object, memory_target
+from gadfly.text.targets.huggingface import load_transformer
+from gadfly.text.targets.onnx import load_onnx
+from gadfly.text.targets.parser import AnswerParser
+from gadfly.text.targets.scikit import PICKLE_SUFFIXES, load_estimator
+from gadfly.text.targets.target import Model, Target
+
+# Another scheme, a password, a port, or a query.
+_ADDRESS = re.compile(r"\w+://|(?!hf:)[^/\\:]{2,}:[^\\]*@|[\w.-]+:\d+/|[^?]*\?.*=")
+
+
+def load_target(model: Model, settings: ModelSettings) -> Target:
+    if isinstance(model, Target):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        return memory_target(model)
+    spec, path = str(model), Path(model)
+    if spec.lower().startswith(("http://", "https://")):
+        from gadfly.text.targets.http import http_target  # httpx is slow to import.
+
+        return http_target(spec, settings)
+    if _ADDRESS.match(spec):
+        # It may hold a key, so no message quotes it.
+        raise InputError("--model seems to be an address. Start it with https:// or http://.")
+    if spec.startswith("hf:") or (path / "config.json").exists():
+        return load_transformer(spec.removeprefix("hf:"), settings.batch_size)
+    if (path / HARDENED_FILE).exists():
+        return hardened_target(path, settings)
+    if path.is_dir():
+        return folder_target(path)
+    location, colon, name = spec.rpartition(":")
+    if colon and name.replace(".", "_").isidentifier():
+        return load_object(location, name)
+    if path.suffix in (".onnx", ".skops", *PICKLE_SUFFIXES):
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Check the path in --model.")
+        return (
+            load_onnx(path)
+            if path.suffix == ".onnx"
+            else load_estimator(path, settings.trust_model)
+        )
+    # An address that lacks its scheme may hold a key.
+    shown = "(not shown)" if re.search(r"[:@?]|\w\.\w+/", spec) else spec
+    raise InputError(
+        f"--model {shown} is not a model that gadfly can load. Give file.py:function, "
+        "module:function, hf:NAME, an address that starts with https:// or http://, a model's "
+        "folder, or an .onnx, .skops or .joblib file."
+    )
+
+
+def folder_target(folder: Path) -> Target:
+    classifier = load_classifier(folder)
+    digest = file_digest(folder / MODEL_FILE)
+    return Target(
+        classifier,
+        str(folder),
+        digest,
+        classifier.labels,
+        "probabilities",
+        trained_on=classifier.trained_on,
+    )
+
+
+def load_hardened(
+    folder: str | Path,
+    settings: ModelSettings | None = None,
+    *,
+    model: Model | None = None,
+    trust_folder: bool = True,
+) -> HardenedModel:
+    """The folder that `harden_text` wrote. `model` takes the place of the one that it names.
+
+    A folder may name code to run or an address to call, so it is as trusted as code. With
+    `trust_folder=False` it may name only a model that is plain data.
+    """
+    return _load(Path(folder), settings or ModelSettings(), model, trust_folder)[0]
+
+
+def hardened_target(folder: Path, settings: ModelSettings) -> Target:
+    hardened, inner = _load(folder, settings, None)
+    own = file_digest(folder / HARDENED_FILE)
+    return replace(
+        hardened.as_target(inner, str(folder)),
+        digest=f"{own}:{inner.digest}",
+        former_digest=f"{own}:{inner.former_digest or inner.digest}",
+    )
+
+
+def _load(
+    folder: Path, given: ModelSettings, model: Model | None, trust_folder: bool = True
+) -> tuple[HardenedModel, Target]:
+    """With the model behind it."""
+    stored = read_hardened(folder, given, model)
+    settings = stored.settings
+    is_trusted = trust_folder or model is not None
+    inner = load_target(stored.model, settings) if is_trusted else _plain_data(stored.model, folder)
+    inner = replace(inner, threshold=settings.threshold)
+    decision = Decision.parse(settings.labels, given.threshold or settings.threshold)
+    parser = AnswerParser(inner, decision.labels, settings)
+    return HardenedModel(parser, decision, stored.guard, stored.alarm), inner
+
+
+def _plain_data(spec: str, folder: Path) -> Target:
+    path = Path(spec)
+    if (path / MODEL_FILE).is_file():
+        return folder_target(path)
+    if path.suffix == ".skops" and path.is_file():
+        return load_estimator(path, False)
+    raise InputError(
+        f"{folder} names a model that would run code or send texts. "
+        "Give load_hardened your own model=..., or trust the folder."
+    )

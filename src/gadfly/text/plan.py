@@ -1,0 +1,272 @@
+"""All that an audit settles, and can refuse, before it sends a query or writes a file."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.io.files import file_digest
+from gadfly.io.user_code import OwnFunction
+from gadfly.schema.notices import Notice
+from gadfly.schema.stored import stored_fields
+from gadfly.schema.text_results import Arguments
+from gadfly.schema.text_settings import TextSettings
+from gadfly.text.attacks.base import Attack, LearningAttack
+from gadfly.text.attacks.registry import chosen_attacks
+from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
+from gadfly.text.constraints.limits import PROFILES, Constraints
+from gadfly.text.constraints.meaning import neutral_words
+from gadfly.text.constraints.protected import (
+    compile_patterns,
+    names_by_rule,
+    require_quick,
+    spacy_names,
+)
+from gadfly.text.data.corpus import Corpus, Row, sorted_labels
+from gadfly.text.data.reading import Data, read_corpus
+from gadfly.text.data.splits import Parts, make_parts
+from gadfly.text.language.lexicon import Lexicon, load_vectors
+from gadfly.text.loading import load_target
+from gadfly.text.models.classifier import checksums
+from gadfly.text.targets.classes import class_order, decision_rule
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.target import Model, Target
+
+_FOR_THE_MODEL = ("trust_model", "batch_size", "concurrency", "rate", "timeout", "retries")
+_NO_EFFECT_ON_RESULTS = ("fail_under", "force", "workers", "header", *_FOR_THE_MODEL)
+_MOST_TEXTS_AS_FLAGS = 10
+_MOST_SEEN_SHARE = 0.2
+_FILES = ("glove", "counter_fitted")
+# A request may hold a key, so it counts through the model's hash.
+_HASHED = (*_FILES, "policy", "request")
+
+
+@dataclass(frozen=True)
+class TextPlan:
+    settings: TextSettings
+    corpus: Corpus
+    data_arguments: list[str]
+    target: Target | None
+    """None when a linear model is to be trained."""
+    decision: Decision
+    constraints: Constraints
+    parts: Parts
+    attacks: dict[str, Attack | LearningAttack]
+    reused: dict[str, SavedPolicy]
+    inputs: dict[str, str]
+    """A hash of each."""
+    former_inputs: dict[str, str]
+    """Those that format 1 hashed in another way."""
+    warnings: list[Notice]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The settings that a resumed run must share."""
+        return deciding_settings(self.settings)
+
+    @property
+    def arguments(self) -> Arguments:
+        flags = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name in (*_FILES, *_FOR_THE_MODEL)
+            if (value := getattr(self.settings, name)) != getattr(TextSettings, name)
+        ]
+        model = list(self.target.arguments) if self.target else []
+        return Arguments(self.data_arguments, model, flags)
+
+    @property
+    def threshold(self) -> str | None:
+        return _threshold(self.settings, self.target, self.decision.labels)
+
+    @property
+    def matched_by_name(self) -> bool:
+        return self.target is not None and set(self.target.labels) == set(self.decision.labels)
+
+    @property
+    def learners(self) -> dict[str, LearningAttack]:
+        """The attacks that have yet to learn."""
+        return {
+            name: attack
+            for name, attack in self.attacks.items()
+            if isinstance(attack, LearningAttack) and name not in self.reused
+        }
+
+    def training_rows(self, learner: LearningAttack) -> list[Row]:
+        most = self.settings.learn_texts
+        return self.parts.learning[: learner.usual_texts if most is None else most]
+
+
+def deciding_settings(settings: TextSettings) -> dict[str, Any]:
+    ignored = _NO_EFFECT_ON_RESULTS + _HASHED
+    return {name: value for name, value in stored_fields(settings).items() if name not in ignored}
+
+
+def make_plan(
+    data: Data, test: Data | None, model: Model | None, settings: TextSettings
+) -> TextPlan:
+    corpus = read_corpus(data, settings)
+    second = None if test is None else read_corpus(test, settings)
+    rows = corpus.rows + (second.rows if second else ())
+    constraints = _make_constraints(rows, settings)
+    attacks = chosen_attacks(settings, constraints.lexicon)
+    learners = [name for name, attack in attacks.items() if isinstance(attack, LearningAttack)]
+    folders = _policy_folders(settings.policy, learners)
+    reused = {name: load_policy(folder) for name, folder in folders.items()}
+    target = None if model is None else load_target(model, settings)
+
+    has_learned = target is not None and bool(reused) and len(reused) == len(learners)
+    parts = make_parts(
+        corpus.rows,
+        second.rows if second else None,
+        learn_share=0 if has_learned else settings.learn_share,
+        builds_model=target is None,
+        seen=frozenset().union(*(saved.seen for saved in reused.values())),
+        seed=settings.seed,
+    )
+    try:
+        labels, warnings = _classes(rows, parts, target, settings)
+    except InputError as error:  # How the file was read may be the cause.
+        raise InputError(" ".join([str(error), *corpus.warnings[:1]])) from error
+    decision = Decision.parse(labels, _threshold(settings, target, labels))
+    _check_classes(decision, parts, reused, settings)
+
+    inputs = {"data": corpus.digest, "model": target.digest if target else "linear"}
+    inputs |= {"second file": second.digest} if second else {}
+    inputs |= {f"{name} policy": file_digest(at / POLICY_FILE) for name, at in folders.items()}
+    if target and target.threshold and not target.hardened and not settings.threshold:
+        inputs["model's threshold"] = target.threshold  # Format 1 took the likeliest class.
+    own_code = [OwnFunction(spec, flag) for spec, flag in settings.own_code.items()]
+    inputs |= {function.spec: function.digest for function in own_code}
+    former = {function.spec: function.former_digest for function in own_code}
+    former |= {"model": target.former_digest} if target and target.former_digest else {}
+    for name in _FILES:
+        if path := getattr(settings, name):
+            inputs[f"{name} file"] = file_digest(path)
+    warnings += [*corpus.warnings, *(second.warnings if second else ())]
+    warnings += _trained_on(target, parts.testing) if target else []
+    return TextPlan(
+        settings,
+        corpus,
+        _naming(data, corpus) + (_naming(test, second) if second else []),
+        target,
+        decision,
+        constraints,
+        parts,
+        attacks,
+        reused,
+        inputs,
+        former,
+        warnings,
+    )
+
+
+def _naming(data: Data | None, corpus: Corpus) -> list[str]:
+    """The data on a command line. What came from memory has no name there."""
+    if isinstance(data, str | PathLike):
+        return [f"./{corpus.source}" if corpus.source.startswith("-") else corpus.source]
+    if corpus.label_column is None and len(corpus.rows) <= _MOST_TEXTS_AS_FLAGS:
+        return [f"--text={row.text}" for row in corpus.rows]
+    return ["YOUR_DATA"]
+
+
+def _trained_on(target: Target, rows: list[Row]) -> list[Notice]:
+    if not len(target.trained_on):
+        return []
+    seen = int(np.isin(checksums(row.text for row in rows), target.trained_on).sum())
+    warning = Notice(
+        "trained-on-texts",
+        f"The model was trained on {seen:,} of the {len(rows):,} texts to attack, so it looks "
+        "more accurate and harder to fool than it is. Give texts that it has not seen.",
+    )
+    # A corpus repeats a few of its texts on both sides of any split.
+    return [warning] if seen > _MOST_SEEN_SHARE * len(rows) else []
+
+
+def _threshold(
+    settings: TextSettings, target: Target | None, labels: tuple[str, ...]
+) -> str | None:
+    return decision_rule(target, labels, settings) if target else settings.threshold
+
+
+def _make_constraints(rows: tuple[Row, ...], settings: TextSettings) -> Constraints:
+    labelled, patterns = [row for row in rows if row.label], compile_patterns(settings.protect)
+    require_quick(patterns, [row.text for row in rows])
+    return Constraints(
+        PROFILES[settings.limits],
+        Lexicon(
+            counter_fitted=load_vectors(settings.counter_fitted)
+            if settings.counter_fitted
+            else None,
+            glove=load_vectors(settings.glove) if settings.glove else None,
+        ),
+        neutral_words([row.text for row in labelled], [row.label for row in labelled]),
+        patterns,
+        spacy_names() if settings.names == "spacy" else names_by_rule,
+    )
+
+
+def _policy_folders(place: Path | None, learners: list[str]) -> dict[str, Path]:
+    if place is None:
+        return {}
+    if not learners:
+        raise InputError("None of these attacks uses --policy. Add --attack reinforcebug.")
+    found = {name: folder for name in learners if (folder := find_policy(place, name))}
+    if not found:
+        raise InputError(
+            f"{place} holds no policy for {' or '.join(learners)}. "
+            "Give --policy the --out of an audit that ran that attack."
+        )
+    return found
+
+
+def _classes(
+    rows: tuple[Row, ...], parts: Parts, target: Target | None, settings: TextSettings
+) -> tuple[tuple[str, ...], list[Notice]]:
+    """The classes in the order of the model's answers, and warnings."""
+    in_data = sorted_labels(row.label for row in rows if row.label)
+    if target:
+        labels, warnings = class_order(target, in_data, settings)
+    elif not all(row.label for row in parts.building + parts.testing):
+        raise InputError("These texts have no labels. Give a --model, or a --label-column.")
+    else:
+        labels, warnings = tuple(sorted(in_data)), []
+    if len(labels) < 2:
+        fix = "name the model's classes with --labels" if target else "give a --model"
+        raise InputError(f"Every text has the label {labels[0]!r}. Add another class, or {fix}.")
+    if unknown := [label for label in in_data if label not in labels]:
+        raise InputError(
+            f"The data has the label {unknown[0]!r}, but the model's classes are "
+            f"{', '.join(labels)}. Check --labels and --label-column."
+        )
+    if not target and (missing := set(labels) - {row.label for row in parts.building}):
+        raise InputError(
+            f"There are too few texts of {min(missing)!r} to train a model on. "
+            "Add texts, or give a --model."
+        )
+    if not parts.testing[0].label:
+        warnings.append(
+            Notice(
+                "no-labels",
+                "The texts have no labels, so the model's own answers stand in for them.",
+            )
+        )
+    return labels, warnings
+
+
+def _check_classes(
+    decision: Decision, parts: Parts, reused: dict[str, SavedPolicy], settings: TextSettings
+) -> None:
+    for flag, label in (("--only-class", settings.only_class), ("--toward", settings.toward)):
+        if label is not None:
+            decision.index(label, flag)
+    if not any(settings.concerns(row.label) for row in parts.testing):
+        raise InputError("No text to attack is of a class that --only-class and --toward leave.")
+    for saved in reused.values():
+        if saved.labels != decision.labels:
+            raise InputError(
+                f"The policy was learned for the classes {', '.join(saved.labels)}, and this "
+                f"model has {', '.join(decision.labels)}. Drop --policy to learn anew."
+            )

@@ -1,0 +1,76 @@
+"""A result belongs to one model, so a run that resumes first asks the model again."""
+
+from collections.abc import Sequence
+from math import sqrt
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.schema.text_results import Example
+from gadfly.text.data.corpus import Row
+from gadfly.text.examples import read_examples
+from gadfly.text.sanity_check import SAME_ANSWER
+from gadfly.text.targets.oracle import Oracle, distances
+
+Item = TypeVar("Item")
+_ASKED_ON_RESUMING = 32
+
+
+def require_same_model(
+    folder: Path, rows: Sequence[Row], journal: Oracle, labels: Sequence[str]
+) -> None:
+    """Ask again about texts that the run in `folder` has answers to, and refuse if they moved.
+
+    Half are adversarial: they lie near the boundary, and they alone show a new spelling check.
+    """
+    examples = read_examples(folder)
+    if not examples and not journal.sent:
+        return
+    edited = [example.adversarial for example in examples if example.adversarial]
+    originals = [example.original for example in examples] + [row.text for row in rows]
+    texts = [text for own in (edited, originals) for text in _spread(journal.known_among(own))]
+    if texts:
+        moved, jitter = _moves_from_journal(texts, journal)
+    elif examples:  # The journal has been deleted.
+        moved, jitter = _moves_from_examples(_spread(examples), journal, labels), np.zeros(0)
+    else:
+        return
+    if _beyond_jitter(moved, jitter):
+        raise InputError(
+            f"{folder} holds another model's results: the answers to "
+            f"{(moved > SAME_ANSWER).sum()} of {len(moved)} saved texts have moved, by up to "
+            f"{moved.max():.2g}. Choose another --out."
+        )
+
+
+def _moves_from_journal(texts: list[str], journal: Oracle) -> tuple[np.ndarray, np.ndarray]:
+    """How far each answer has moved, and how far the model's answers move by themselves."""
+    saved, now = journal.ask(texts), journal.unrecorded().ask(texts)
+    moved, jitter = distances(saved, now), journal.jitter()
+    is_bare = bool((saved.max(axis=1) == 1).all())
+    if moved.max() > SAME_ANSWER and (is_bare or jitter.max(initial=0) > SAME_ANSWER):
+        jitter = np.append(jitter, distances(now, journal.unrecorded().ask(texts)))
+    return moved, jitter
+
+
+def _moves_from_examples(
+    examples: list[Example], journal: Oracle, labels: Sequence[str]
+) -> np.ndarray:
+    answers = journal.unrecorded().ask([example.original for example in examples])
+    decided = [labels.index(example.original_label) for example in examples]
+    now = answers[np.arange(len(examples)), decided]
+    return np.abs(now - [example.original_confidence for example in examples])
+
+
+def _beyond_jitter(moved: np.ndarray, jitter: np.ndarray) -> bool:
+    if moved.max() <= SAME_ANSWER or jitter.max(initial=0) <= SAME_ANSWER:
+        return bool(moved.max() > SAME_ANSWER)
+    # Successes were picked from lucky answers, so an unchanged model moves a little more on them.
+    error = sqrt(moved.var() / len(moved) + jitter.var() / len(jitter))
+    return bool(moved.mean() > 1.25 * jitter.mean() + 3 * error)
+
+
+def _spread(items: Sequence[Item]) -> list[Item]:
+    return list(items[:: max(len(items) // _ASKED_ON_RESUMING, 1)][:_ASKED_ON_RESUMING])

@@ -1,1 +1,0 @@
-"""The steps of an audit, from its plan to its summary."""

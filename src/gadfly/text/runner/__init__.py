@@ -1,0 +1,1 @@
+"""Attack the test texts: in chunks, on several processes, writing each result at once."""

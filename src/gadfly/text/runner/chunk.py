@@ -1,0 +1,95 @@
+"""A chunk: a few texts under every attack. It needs nothing but an oracle, and writes no file."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
+
+from gadfly.jobs.seeds import keyed_rng
+from gadfly.schema.text_results import Example
+from gadfly.text.attacks.base import Attack, AttackContext, Scored
+from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
+from gadfly.text.attacks.pruning import prune
+from gadfly.text.examples import example_of
+
+# A search's memory grows with its text.
+_MOST_CHARACTERS = 64_000
+
+
+class Timing(NamedTuple):
+    attack: str
+    seconds: float
+
+
+Result = Example | Timing
+
+
+class ChunkContext(NamedTuple):
+    """What all the chunks of a run share."""
+
+    attacks: dict[str, Attack]
+    context: AttackContext
+    ask_again: AskAgain
+
+
+@dataclass(frozen=True)
+class Chunk:
+    texts: list[Scored]
+    budget: int
+    done: frozenset[tuple[str, int]]
+    """The attacks and rows that an earlier run finished."""
+
+    def run(
+        self, shared: ChunkContext, other_work: Callable[[], None] = lambda: None
+    ) -> Iterator[Result]:
+        """`other_work` is called every few milliseconds. Its time is not the attack's."""
+        context, seed = shared.context, shared.context.settings.seed
+        cases = [context.case(text, self.budget) for text in self.texts]
+        for name, attack in shared.attacks.items():
+            if not (waiting := [c for c in cases if (name, c.row.number) not in self.done]):
+                continue
+            watch = _Stopwatch(other_work)
+            searches = ((c, attack.attack(c, keyed_rng(seed, name, c.row.number))) for c in waiting)
+            outcomes = run_searches(searches, context, self.budget, shared.ask_again, watch.pause)
+            for outcome in self._pruned(outcomes, shared) if context.settings.prune else outcomes:
+                yield example_of(name, outcome, context.decision.labels)
+                watch.pause()
+            yield Timing(name, watch.seconds)
+
+    def _pruned(self, outcomes: Iterator[Outcome], shared: ChunkContext) -> Iterator[Outcome]:
+        """Successes wait for each other, so that the model is asked in batches."""
+        wins = []
+        for outcome in outcomes:
+            if outcome.success:
+                wins.append(outcome)
+            else:
+                yield outcome
+        prune(wins, shared.context, self.budget, shared.ask_again)
+        yield from wins
+
+
+class _Stopwatch:
+    """Stands still during a pause."""
+
+    def __init__(self, pause: Callable[[], None]) -> None:
+        self._pause = pause
+        self._started = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def pause(self) -> None:
+        stopped = time.perf_counter()
+        self._pause()
+        self._started += time.perf_counter() - stopped
+
+
+def share_out(texts: Sequence[Scored]) -> list[list[Scored]]:
+    """Even shares, which do not depend on the workers, so that the model's batches do not."""
+    characters = sum(len(item.row.text) for item in texts)
+    count = ceil(max(len(texts) / SIDE_BY_SIDE, characters / _MOST_CHARACTERS))
+    count = min(count + (count % 2 if count > 1 else 0), len(texts))  # Cores come in pairs.
+    longest_first = sorted(texts, key=lambda item: -len(item.row.text))
+    return [longest_first[start::count] for start in range(count)]

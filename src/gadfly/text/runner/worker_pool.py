@@ -1,0 +1,179 @@
+"""Chunks shared between this process and others. The model stays here, and answers them all.
+
+This process works on chunks too, as it has loaded the dictionaries anyway. It serves the others
+between its searches' steps, so the model is only ever called from the caller's own thread.
+"""
+
+import gc
+import pickle
+import signal
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+from multiprocessing import Pipe, current_process
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, cast
+
+import cloudpickle
+import loky
+import numpy as np
+from loky.backend import get_context
+
+from gadfly.errors import GadflyError, TargetError, describe
+from gadfly.jobs.workers import NO_GPU, ONE_THREAD, WORKER_DIED
+from gadfly.text.language import grammar, spelling, wordnet
+from gadfly.text.language.encoder import default_encoder
+from gadfly.text.runner.chunk import Chunk, ChunkContext, Result
+
+# Each worker loads its own dictionaries, and all of them wait for one model.
+_MOST_BY_DEFAULT = 8
+_SECONDS_BETWEEN_LOOKS = 0.002
+
+
+class Message(Enum):
+    STARTED = auto()
+    IDLE = auto()
+    ASK = auto()
+    ASK_AGAIN = auto()
+    RESULT = auto()
+    FAILED = auto()
+
+
+class WorkerPool:
+    """`take` is given each result as it arrives."""
+
+    def __init__(self, shared: ChunkContext, take: Callable[[Result], None]) -> None:
+        self._shared, self._take = shared, take
+        wanted = shared.context.settings.workers
+        self._most = min(loky.cpu_count(), _MOST_BY_DEFAULT) if wanted is None else wanted
+        if current_process().daemon:  # Such as one of a multiprocessing pool: it may start none.
+            self._most = 1
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._idle: list[Connection] = []
+        self._busy: set[Connection] = set()
+        self._waiting: deque[Chunk] = deque()
+        self._last_look = 0.0
+
+    def __enter__(self) -> "WorkerPool":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        for line, process in self._processes.items():
+            process.terminate()
+            process.join()
+            line.close()
+
+    def run(self, chunks: Iterable[Chunk]) -> None:
+        """A worker that is still starting gets no chunk, so a short run never waits for one."""
+        self._waiting.extend(chunks)
+        while len(self._processes) + 1 < min(self._most, len(self._waiting)):
+            self._hire()
+        while self._waiting:
+            for result in self._waiting.popleft().run(self._shared, self._look_in):
+                self._take(result)
+        while self._busy:
+            self._serve(timeout=None)
+
+    def _hire(self) -> None:
+        line, far_end = Pipe()
+        # loky starts a process afresh, without running the caller's script again.
+        process = get_context("loky").Process(
+            target=work, args=(far_end,), env=ONE_THREAD | NO_GPU, daemon=True
+        )
+        process.start()
+        far_end.close()
+        self._processes[line] = process
+
+    def _look_in(self) -> None:
+        if self._processes and time.perf_counter() > self._last_look + _SECONDS_BETWEEN_LOOKS:
+            self._serve(timeout=0)
+            self._last_look = time.perf_counter()
+
+    def _serve(self, timeout: float | None) -> None:
+        while self._waiting and self._idle:
+            self._busy.add(line := self._idle.pop())
+            _guarded(line.send, self._waiting.popleft())
+        for ready in cast(list[Connection], wait(list(self._processes), timeout)):
+            while self._answer(ready, *_guarded(ready.recv)) and _guarded(ready.poll):
+                pass
+
+    def _answer(self, line: Connection, message: Message, content: Any) -> bool:
+        """Whether the worker may have more to say without waiting for a reply."""
+        shared = self._shared
+        match message:
+            case Message.STARTED:
+                remote = replace(shared.context, oracle=RemoteOracle())
+                _guarded(line.send_bytes, cloudpickle.dumps((shared.attacks, remote)))
+            case Message.IDLE:
+                self._busy.discard(line)
+                self._idle.append(line)
+            case Message.ASK:
+                _guarded(line.send, shared.context.oracle.ask(content))
+            case Message.ASK_AGAIN:
+                _guarded(line.send, shared.ask_again(content))
+            case Message.RESULT:
+                self._take(content)
+            case Message.FAILED:
+                raise content
+        return message is Message.RESULT
+
+
+def _guarded(transfer: Callable[..., Any], *content: Any) -> Any:
+    try:
+        return transfer(*content)
+    except (EOFError, OSError) as error:
+        raise TargetError(WORKER_DIED) from error
+
+
+class RemoteOracle:
+    line: Connection
+
+    def ask(self, texts: Sequence[str]) -> np.ndarray:
+        self.line.send((Message.ASK, texts))
+        return self.line.recv()
+
+    def ask_again(self, texts: Sequence[str]) -> np.ndarray:
+        self.line.send((Message.ASK_AGAIN, texts))
+        return self.line.recv()
+
+
+def work(line: Connection) -> None:
+    """If the parent is killed the line breaks, and this ends at its next message."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for all.
+    with suppress(EOFError, ConnectionError):
+        try:
+            _take_chunks(line)
+        except GadflyError as error:
+            line.send((Message.FAILED, error))
+        except Exception as error:
+            failure = TargetError(f"A worker failed with {describe(error)}. Try --workers 1.")
+            failure.add_note(traceback.format_exc())
+            line.send((Message.FAILED, failure))
+
+
+def _take_chunks(line: Connection) -> None:
+    gc.disable()  # Loading makes a million objects that stay, and no garbage.
+    load_dictionaries()
+    line.send((Message.STARTED, None))
+    attacks, context = pickle.loads(line.recv_bytes())
+    gc.freeze()
+    gc.enable()
+    context.oracle.line = line
+    shared = ChunkContext(attacks, context, context.oracle.ask_again)
+    while True:
+        line.send((Message.IDLE, None))
+        for result in line.recv().run(shared):
+            line.send((Message.RESULT, result))
+
+
+def load_dictionaries() -> None:
+    default_encoder()
+    spelling.is_word("loaded")
+    spelling.is_common_pair("is", "loaded")
+    wordnet.synonyms("loaded")
+    grammar.count_errors("It is loaded.")

@@ -1,0 +1,158 @@
+"""A few queries that catch a wrong set-up, which looks just like a robust model."""
+
+import logging
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gadfly.schema.notices import Notice
+from gadfly.schema.text_results import Example
+from gadfly.text.attacks.base import AttackContext
+from gadfly.text.data.corpus import Row
+from gadfly.text.targets.oracle import Oracle, distances
+
+_TEXTS = 40
+_ASKED_TWICE = 8
+_OTHER_CLASSES = 200
+_SHARE_OF_CAP = 0.1
+SAME_ANSWER = 1e-3
+_FEWEST_FOR_CONSTANT = 10
+Decisions = Sequence[tuple[str, str]]
+"""For each text: its label, and the model's decision."""
+CONSTANT = Notice(
+    "constant-answers",
+    "The model gave the same answer to every text. Check that it reads its input.",
+)
+RANDOM = Notice(
+    "varying-answers",
+    "The model gives different answers to the same text, so a flip may be chance. "
+    "Turn off its dropout or sampling; if it is quantised, add --batch-size 1.",
+)
+_FEWEST_TO_JUDGE = 10
+_FEWEST_FOR_CHANCE = 30
+_FEWEST_OTHER_DECISIONS = 3
+_LEAD_OVER_CHANCE = 0.08
+_GAIN_BY_REORDERING = 0.4
+
+
+@dataclass(frozen=True)
+class SanityCheck:
+    queries: int
+    answers_vary: bool
+    refusal: Notice | None
+    """A reason to stop at once."""
+    decisions: dict[int, tuple[str, str]]
+    """For each row that it asked about: its label, and the model's decision."""
+
+
+def most_queries(texts_not_attacked: int) -> int:
+    return 2 * (_TEXTS + _ASKED_TWICE) + min(texts_not_attacked, _OTHER_CLASSES)
+
+
+def check_set_up(
+    rows: list[Row], context: AttackContext, oracle: Oracle, by_name: bool
+) -> SanityCheck:
+    """Signs too weak to stop for are logged, so that the user may."""
+    most = _SHARE_OF_CAP * (context.settings.max_queries or inf)
+    sample = rows[: int(min(_TEXTS, most))]
+    is_bare = all(item.answer.is_bare for item in context.score(sample))
+    twice = [row.text for row in sample[:_ASKED_TWICE]]
+    vary = bool((distances(oracle.ask(twice), oracle.ask_again(twice)) > SAME_ANSWER).any())
+    asked_alone = 0
+    # A quantised model's answers depend on its batch. Bare labels might agree by chance.
+    if vary and not is_bare and most >= 2 * _TEXTS:
+        is_new_run = oracle.sent <= len(sample) + 3 * len(twice)
+        vary = not (is_new_run and oracle.settle_by_asking_alone(twice, SAME_ANSWER))
+        asked_alone = 2 * len(twice) if vary else 0
+    # Only the classes that are not attacked can show that the model tells the classes apart.
+    others = [row for row in rows[len(sample) :] if not context.concerns(row)]
+    scored = context.score(sample + others[: int(min(_OTHER_CLASSES, most / 2))])
+
+    labels = context.decision.labels
+    decisions = {item.row.number: (item.row.label, labels[item.answer.decided]) for item in scored}
+    pairs = list(decisions.values())
+    refusal = None if vary else wrong_order(pairs, labels, by_name)
+    answers = {item.answer.probabilities.tobytes() for item in scored}
+    # A bare label may well be the same for a few dozen texts.
+    is_telling = len(sample) >= _FEWEST_FOR_CONSTANT and len({row.label for row in sample}) > 1
+    if is_telling and len(answers) == 1 and not scored[0].answer.is_bare:
+        refusal = CONSTANT
+    if not refusal:
+        for warning in [RANDOM] if vary else accuracy_warnings(pairs, labels):
+            logging.getLogger("gadfly").warning("Warning: %s", warning)
+    queries = len(scored) + len(twice) + asked_alone + oracle.set_aside
+    return SanityCheck(queries, vary, refusal, decisions)
+
+
+def accuracy_warnings(
+    decisions: Decisions, labels: tuple[str, ...], by_name: bool = False
+) -> Iterator[Notice]:
+    if reason := wrong_order(decisions, labels, by_name):
+        yield reason
+    elif len(decisions) >= _FEWEST_FOR_CHANCE and len({label for label, _ in decisions}) > 1:
+        recalls = _recalls(decisions, labels)
+        accuracy, classes = np.trace(recalls) / recalls.sum(), round(recalls.sum())
+        if accuracy < 1 / classes + _LEAD_OVER_CHANCE:
+            yield (
+                Notice(
+                    "near-chance",
+                    f"The model's balanced accuracy on {len(decisions):,} texts is {accuracy:.0%}, "
+                    "which is near chance. Check that the model and the data belong together, "
+                    "and any --threshold.",
+                )
+            )
+
+
+def one_decision(decisions: Decisions, examples: Sequence[Example]) -> Iterator[Notice]:
+    """With no labels, or texts of one class, a model that always decides alike is never wrong."""
+    decided = Counter(decided for _, decided in decisions)
+    decided.update({e.row: e.adversarial_label or "" for e in examples if e.adversarial}.values())
+    if len(decisions) >= _FEWEST_FOR_CHANCE:
+        [(usual, count)] = decided.most_common(1)
+        if decided.total() - count < _FEWEST_OTHER_DECISIONS:
+            yield (
+                Notice(
+                    "one-decision",
+                    f"The model decides {usual!r} for nearly every text, edited or not, so nothing "
+                    "shows that it tells the classes apart. Add texts of another class, and "
+                    "check any --threshold.",
+                )
+            )
+
+
+def wrong_order(decisions: Decisions, labels: tuple[str, ...], by_name: bool) -> Notice | None:
+    """Classes that were matched `by_name` cannot be put in another order with --labels."""
+    if len(decisions) < _FEWEST_TO_JUDGE:
+        return None
+    recalls = _recalls(decisions, labels)
+    columns, order = linear_sum_assignment(recalls.T, maximize=True)
+    accuracy, reordered = (sum(recalls[rows, columns]) / recalls.sum() for rows in (columns, order))
+    if reordered - accuracy <= _GAIN_BY_REORDERING:
+        return None
+    flag = _labels_flag([labels[index] for index in order])
+    return Notice(
+        "class-order",
+        f"The model's classes seem to be in another order: its balanced accuracy is "
+        f"{accuracy:.0%}, and would be {reordered:.0%} with "
+        + ("the names exchanged, in the data or in the model." if by_name else f"{flag}."),
+    )
+
+
+def _labels_flag(labels: list[str]) -> str:
+    """As a shell takes it."""
+    is_listable = all("," not in label and label == label.strip() for label in labels)
+    values = [",".join(labels)] if is_listable else labels
+    return " ".join(f"--labels{'=' if v[:1] == '-' else ' '}{shlex.quote(v)}" for v in values)
+
+
+def _recalls(decisions: Decisions, labels: tuple[str, ...]) -> np.ndarray:
+    """[true class, decided class], each row adding up to 1 if its class occurs."""
+    confusion = np.zeros((len(labels), len(labels)))
+    for label, decided in decisions:
+        confusion[labels.index(label), labels.index(decided)] += 1
+    return confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)

@@ -1,0 +1,126 @@
+"""What to send to an HTTP model, and where its answers stand in the reply."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from gadfly.errors import InputError
+from gadfly.schema.text_settings import ModelSettings
+from gadfly.text.targets.replies import as_rows
+
+_KNOWN = {
+    "huggingface": ('{"inputs": "$text", "parameters": {"top_k": 1000}}', "@"),
+    "mlflow": ('{"inputs": "$texts"}', "predictions"),
+    "kserve": ('{"instances": "$texts"}', "predictions"),
+    "kserve-v2": (
+        '{"inputs": [{"name": "input-0", "shape": ["$count"], "datatype": "BYTES", '
+        '"data": "$texts"}]}',
+        "outputs[0].data",
+    ),
+}
+_BY_PATH_ENDING = {"/invocations": "mlflow", ":predict": "kserve", "/infer": "kserve-v2"}
+_SCORES = r"prob|score|logit|confiden"
+_HUGGING_FACE_HOSTS = (".huggingface.co", ".huggingface.cloud")
+
+
+@dataclass(frozen=True)
+class RequestTemplate:
+    request: str = field(repr=False)
+    """JSON, in which the value "$texts" stands for a list of texts, or "$text" for one."""
+    reply: str
+    """A JMESPath expression."""
+    has_tensors: bool = False
+    """Whether the reply lists tensors, of which `reply` is only the first."""
+
+    def __post_init__(self) -> None:
+        try:
+            json.loads(self.request)
+        except ValueError as error:
+            raise InputError(f"--request is not JSON ({error}).") from None
+        if self.takes_one_text and '"$text"' not in self.request:
+            raise InputError(
+                '--request has no place for the texts. Write "$texts" or "$text" as a value, '
+                "and keep the shell from expanding it with single quotes."
+            )
+        try:
+            jmespath.compile(self.reply)
+        except JMESPathError:
+            raise InputError(f"--reply {self.reply!r} is not a path such as a.b[0].") from None
+
+    @property
+    def takes_one_text(self) -> bool:
+        return '"$texts"' not in self.request
+
+    def body(self, texts: list[str]) -> Any:
+        values = {"$texts": texts, "$text": texts[0], "$count": len(texts)}
+
+        def filled(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {key: filled(value) for key, value in part.items()}
+            if isinstance(part, list):
+                return [filled(value) for value in part]
+            return values.get(part, part)
+
+        return filled(json.loads(self.request))
+
+    def answers(self, reply: Any, count: int) -> list[Any] | None:
+        """An answer for each text; None if the reply holds no such thing."""
+        if self.has_tensors and len(tensors := _label_and_scores(reply)) > 1:
+            labels, scores = (_unflattened(each.get("data"), count) for each in tensors)
+            return list(zip(labels, scores, strict=True)) if labels and scores else None
+        try:
+            found = jmespath.search(self.reply, reply)
+        except JMESPathError:  # It would quote the reply.
+            return None
+        if self.has_tensors and tensors:
+            found = tensors[0].get("data")
+        if isinstance(found, dict) and len(found) == 1:  # A wrapper, such as {"scores": ...}.
+            [inner] = found.values()
+            found = inner if isinstance(inner, list | dict) or self.takes_one_text else found
+        if found is None or found == []:
+            return None
+        if self.takes_one_text:
+            return as_rows(found, 1)
+        if isinstance(found, list | dict) and len(rows := as_rows(found, count)) == count:
+            return rows
+        return _unflattened(found, count)
+
+
+def _unflattened(data: Any, count: int) -> list[Any] | None:
+    """A tensor comes as one list."""
+    if not isinstance(data, list) or not data or len(data) % count:
+        return None
+    width = len(data) // count
+    return data if width == 1 else [data[at : at + width] for at in range(0, len(data), width)]
+
+
+def _label_and_scores(reply: Any) -> list[dict[str, Any]]:
+    """The tensor of labels and that of scores, as far as the reply has them, in that order."""
+    tensors = jmespath.search("outputs[?data]", reply) or []
+    floats = [each for each in tensors if str(each.get("datatype")).startswith(("FP", "BF"))]
+    named = [each for each in tensors if re.search(_SCORES, str(each.get("name")), re.IGNORECASE)]
+    scores = (named + floats)[:1]
+    # A first tensor of strings or whole numbers holds the decisions.
+    return [each for each in tensors[:1] if scores and each not in named + floats] + scores
+
+
+def choose_shape(
+    host: str, path: str, request: str | None, settings: ModelSettings
+) -> RequestTemplate:
+    """`request` is that of the settings, with its variables filled in."""
+    guesses = [name for ending, name in _BY_PATH_ENDING.items() if path.endswith(ending)]
+    guesses += ["huggingface"] if host.endswith(_HUGGING_FACE_HOSTS) else []
+    name = settings.shape or (guesses[0] if guesses else None)
+    if name is None and request is None:
+        raise InputError(
+            f"Say how to call this address. Give --shape one of {', '.join(_KNOWN)}, "
+            """or give --request '{"texts": "$texts"}' and the answers' path with --reply."""
+        )
+    usual, reply = _KNOWN[name] if name else ("", "@")
+    return RequestTemplate(
+        request or usual, settings.reply or reply, name == "kserve-v2" and not settings.reply
+    )

@@ -1,0 +1,239 @@
+"""From a run's examples to its verdict, and to the reasons not to believe it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gadfly.schema.notices import Notice
+from gadfly.schema.text_results import AttackResult, TextAudit
+from gadfly.schema.text_settings import TextSettings
+from gadfly.stats import rate_interval
+from gadfly.text import sanity_check
+from gadfly.text.attacks.store import SavedPolicy
+from gadfly.text.gate import FEWEST_TEXTS, Coverage, lacking_evidence
+from gadfly.text.language import encoder, spelling
+from gadfly.text.language.words import lower_words
+from gadfly.text.metrics import attack_result, with_payoff
+from gadfly.text.plan import TextPlan
+from gadfly.text.runner.runner import Findings
+from gadfly.text.sanity_check import Decisions, SanityCheck
+from gadfly.text.targets.oracle import Oracle
+
+_NOTABLE_SHARE = 0.05
+_CLASSES_SHOWN = 3
+_SMALL_LOSS = 0.02
+_LANGUAGE_SAMPLE = 200
+
+
+def summarise(
+    plan: TextPlan,
+    findings: Findings,
+    policies: dict[str, SavedPolicy],
+    oracle: Oracle,
+    check: SanityCheck,
+    out: Path,
+) -> TextAudit:
+    settings, labels = plan.settings, plan.decision.labels
+    # Format 1 attacked copies too.
+    distinct = {row.number for row in plan.parts.testing}
+    examples = [example for example in findings.examples if example.row in distinct]
+    by_attack = {name: [e for e in examples if e.attack == name] for name in plan.attacks}
+    results = {name: attack_result(own, policies.get(name)) for name, own in by_attack.items()}
+    baselines = {name: result for name, result in results.items() if name not in policies}
+    results |= {name: with_payoff(results[name], baselines) for name in policies}
+    worst = max(results, key=lambda name: results[name].succeeded)
+    texts, attacked = len(by_attack[worst]), results[worst].attacked
+    coverage = Coverage.of(examples)
+    withstood = coverage.withstood
+
+    seen = check.decisions | {e.row: (e.label, e.original_label) for e in by_attack[worst]}
+    decisions = list(seen.values())
+    reasons = [
+        *_model_warnings(plan, oracle, check, decisions),
+        *_attack_warnings(coverage, attacked, findings.budget),
+    ] or list(sanity_check.one_decision(decisions, examples))
+    available = sum(settings.concerns(row.label) for row in plan.parts.testing)
+    lacking = (
+        None
+        if reasons
+        else lacking_evidence(
+            coverage, settings, budget=findings.budget, available=available, queries=oracle.sent
+        )
+    )
+    reasons += [lacking[0]] if lacking else []
+
+    by_class = _clean_accuracy_by_class(decisions)
+    if reasons:
+        verdict = Notice("inconclusive", f"Inconclusive. {reasons[0]}")
+    else:
+        found = _finding(texts, withstood, worst, results[worst], findings.budget)
+        scope = _scope(settings, by_class if plan.parts.testing[0].label else {})
+        verdict = Notice("fooled" if results[worst].succeeded else "withstood", found + scope)
+    accuracy, least = withstood / max(texts, 1), settings.fail_under
+    return TextAudit(
+        verdict=verdict,
+        inconclusive=bool(reasons),
+        passed=None if least is None else not reasons and coverage.tested_accuracy >= least,
+        data=plan.corpus.source,
+        text_column=plan.corpus.text_column,
+        label_column=plan.corpus.label_column,
+        model=plan.target.name if plan.target else "a linear model trained by this audit",
+        hardened=bool(plan.target and plan.target.hardened),
+        labels=labels,
+        threshold=plan.threshold,
+        limits=settings.limits,
+        budget=findings.budget,
+        encoder=encoder.NAME,
+        texts=texts,
+        clean_accuracy=attacked / max(texts, 1),
+        clean_interval=rate_interval(attacked, texts),
+        accuracy_under_attack=accuracy,
+        under_attack_interval=rate_interval(withstood, texts),
+        worst_attack=worst,
+        queries_total=oracle.sent,
+        attacks=results,
+        warnings=[*reasons, *plan.warnings, *_caveats(plan, findings, attacked, coverage)],
+        folder=out,
+        examples=examples,
+        seconds=findings.seconds,
+        resumed_answers=oracle.replayed,
+        clean_accuracy_by_class=by_class,
+        untested=coverage.untested,
+        arguments=plan.arguments,
+        lacks_evidence=bool(lacking),
+        raise_to=lacking[1] if lacking else {},
+    )
+
+
+def _finding(texts: int, withstood: int, worst: str, result: AttackResult, budget: int) -> str:
+    within = f"within {budget:,} {'query' if budget == 1 else 'queries'} a text"
+    if not result.succeeded:
+        return (
+            f"No attack fooled the model on any of {result.attacked:,} texts {within}. "
+            f"The true rate may still be as high as {result.interval[1]:.0%}."
+        )
+    style = ".1%" if result.clean_accuracy - withstood / texts < _SMALL_LOSS else ".0%"
+    together = (
+        ", with all attacks together" if result.attacked - withstood > result.succeeded else ""
+    )
+    return (
+        f"Small edits take accuracy from {result.clean_accuracy:{style}} to "
+        f"{withstood / texts:{style}}{together}. "
+        f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
+        f"{result.attacked:,} texts {within}."
+    )
+
+
+def _scope(settings: TextSettings, by_class: dict[str, float]) -> str:
+    """What the verdict's figures leave out."""
+    only, toward = settings.only_class, settings.toward
+    if not only and not toward:
+        return ""
+    texts = f"of class {only!r}" if only else f"not of class {toward!r}"
+    scope = f" This covers only texts {texts}"
+    scope += f", and only changes to {toward!r}." if toward else "."
+    others = sorted((share, k) for k, share in by_class.items() if not settings.concerns(k))
+    shown = ", ".join(f"{share:.0%} on {label!r}" for share, label in others[:_CLASSES_SHOWN])
+    return f"{scope} Clean accuracy is {shown}." if others else scope
+
+
+def _caveats(
+    plan: TextPlan, findings: Findings, attacked: int, coverage: Coverage
+) -> Iterator[Notice]:
+    if plan.parts.copies > _NOTABLE_SHARE * len(plan.parts.testing):
+        yield Notice(
+            "copies",
+            f"{plan.parts.copies:,} texts to attack are copies of others, and were left out.",
+        )
+    if _NOTABLE_SHARE * attacked < coverage.untested <= attacked / 2:
+        yield (
+            Notice(
+                "untested",
+                f"The attacks found no edit to try in {coverage.untested:,} of {attacked:,} texts, "
+                "so those say nothing of the model.",
+            )
+        )
+    if plan.target is None:
+        yield (
+            Notice(
+                "stand-in-model",
+                f"No --model was given, so this is an audit of a linear model trained on "
+                f"{len(plan.parts.building):,} of the texts, which were then left out.",
+            )
+        )
+    if plan.threshold and {example.original_confidence for example in findings.examples} == {1}:
+        yield Notice(
+            "labels-only", "The model answers with labels alone, so --threshold has no effect."
+        )
+    if findings.budget < plan.settings.budget:
+        yield Notice(
+            "lowered-budget",
+            f"--max-queries lowered the budget to {findings.budget} queries a text.",
+        )
+    if findings.cut_short:
+        yield Notice("cut-short", f"--max-queries ended the run after {attacked:,} attacked texts.")
+    if 0 < attacked < FEWEST_TEXTS:
+        yield Notice(
+            "few-texts",
+            f"Fewer than {FEWEST_TEXTS} texts were attacked, so the intervals are wide.",
+        )
+    if not _looks_english([row.text for row in plan.parts.testing]):
+        yield (
+            Notice(
+                "not-english",
+                "These texts do not look English. Typos and protected spans apply; synonyms, and "
+                "the checks of negation, spelling and grammar, know only English.",
+            )
+        )
+    if not plan.constraints.limits.guards_meaning:
+        yield Notice(
+            "loose-limits",
+            f"Under --limits {plan.settings.limits}, an edit may change what a text means.",
+        )
+
+
+def _clean_accuracy_by_class(decisions: Decisions) -> dict[str, float]:
+    texts = Counter(label for label, _ in decisions)
+    right = Counter(label for label, decided in decisions if label == decided)
+    return {label: right[label] / texts[label] for label in sorted(texts)}
+
+
+def _model_warnings(
+    plan: TextPlan, oracle: Oracle, check: SanityCheck, decisions: Decisions
+) -> Iterator[Notice]:
+    if oracle.is_constant:
+        yield sanity_check.CONSTANT
+    if check.answers_vary:
+        yield sanity_check.RANDOM
+    yield from sanity_check.accuracy_warnings(decisions, plan.decision.labels, plan.matched_by_name)
+
+
+def _attack_warnings(coverage: Coverage, attacked: int, budget: int) -> Iterator[Notice]:
+    if not coverage.texts or budget == 0:
+        yield Notice("small-budget", "No edit could be tried. Raise --budget or --max-queries.")
+    elif not attacked:
+        yield Notice(
+            "all-wrong",
+            "The model got every text wrong before any edit. Check --labels and the data.",
+        )
+    elif coverage.untested > attacked / 2:
+        yield (
+            Notice(
+                "no-usable-edit",
+                f"The attacks found no usable edit in {coverage.untested} of {attacked} texts, "
+                "which says nothing of the model. Try other attacks or --limits.",
+            )
+        )
+    elif coverage.only_probed > attacked / 2:
+        yield (
+            Notice(
+                "small-budget",
+                f"On {coverage.only_probed} of {attacked} texts, the budget ran out before any "
+                f"edit was tried. Raise --budget to {4 * budget}.",
+            )
+        )
+
+
+def _looks_english(texts: Sequence[str]) -> bool:
+    words = [word for text in texts[:_LANGUAGE_SAMPLE] for word in lower_words(text)[:50]]
+    return sum(map(spelling.is_misspelt, words)) <= 0.4 * len(words)
