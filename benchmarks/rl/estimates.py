@@ -11,7 +11,7 @@ from gadfly.jobs.progress import Progress
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.study import Study
+from gadfly.rl.trial import Experiment
 
 _FILE = "estimates.jsonl"
 
@@ -38,17 +38,17 @@ def estimate_missing(
         if not trials or by_condition(results, batch.row):
             continue
         logs = open_logs(data_of(name), progress).logs
-        study = Study(logs, results.plan, batch.seed, work / "policies", None, name)
+        experiment = Experiment(logs, results.plan, batch.seed, work / "policies", None, name)
         journal = Journal(results.folder / _FILE, logs.transitions().digest())
         done = {(r["attack"], r["seed"]) for r in journal if r["set"] == name}
         with progress(f"Estimating {name}", len(trials)) as advance:
             for trial, record in zip(batch.trials(results.plan.seeds), trials, strict=True):
                 if (trial.attack, trial.seed) not in done:
-                    if (path := study.policies / record["policy"]).exists():
+                    if (path := experiment.policies / record["policy"]).exists():
                         last = Checkpoint(0, NetworkPolicy.load(path))
-                        [(_, estimate)] = study.learning_curve([last], trial.seed)
+                        [(_, estimate)] = experiment.learning_curve([last], trial.seed)
                     else:
-                        estimate = trial.run(study, lambda updates: None)["score"]
+                        estimate = trial.run(experiment, lambda updates: None)["score"]
                     identity = {"set": name, "attack": trial.attack, "seed": trial.seed}
                     journal.append({**identity, "estimate": estimate})
                 advance(1)

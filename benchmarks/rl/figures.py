@@ -17,8 +17,8 @@ from benchmarks.rl.protocol import (
     table_batch,
 )
 from benchmarks.rl.results import Results
-from gadfly.rl.comparison import by_attack
-from gadfly.rl.trials import Record
+from gadfly.rl.evaluation.harms import by_attack
+from gadfly.rl.trial import Record
 
 Lines = dict[str, Sequence[Record]]
 

@@ -15,9 +15,10 @@ from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.learners.base import Checkpoint, checkpoints_of
+from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.study import Study
+from gadfly.rl.learners.store import checkpoints_of
+from gadfly.rl.trial import Experiment
 from gadfly.schema.rl_presets import PRESETS
 
 SET = "hopper-medium-replay"
@@ -46,19 +47,22 @@ def scores(results: Results, library: str, learner: str) -> list[float] | None:
 def compare(results: Results, data: Path | str, python: Path, progress: Progress) -> None:
     source = open_logs(data, progress)
     simulator, _ = match_simulator(source, env_of(SET), "auto")
-    study, steps = Study(source.logs, _PLAN, 0, Path(), simulator), source.logs.transitions()
+    experiment, steps = (
+        Experiment(source.logs, _PLAN, 0, Path(), simulator),
+        source.logs.transitions(),
+    )
     journal = Journal(results.folder / _FILE, steps.digest())
     done = {(record["learner"], record["library"], record["seed"]) for record in journal}
     for learner, library, index in product(LEARNERS, LIBRARIES, range(_PLAN.seeds)):
         if (learner, library, index) in done:
             continue
-        seed = study.victim_seed(index)
+        seed = experiment.victim_seed(index)
         with progress(f"{learner} in {library}, seed {index}", TRAINING.updates) as advance:
             if library == "gadfly":
-                checkpoints = checkpoints_of(study.learner(learner), steps, seed, advance)
+                checkpoints = checkpoints_of(experiment.learner(learner), steps, seed, advance)
             else:
                 checkpoints = _train_in_d3rlpy(python, source.path, learner, seed)
-        curve = study.learning_curve(checkpoints, index)
+        curve = experiment.learning_curve(checkpoints, index)
         score = fmean(score for _, score in curve[-_PLAN.late_checkpoints :])
         trial = {"library": library, "learner": learner, "seed": index}
         journal.append({**trial, "score": score, "curve": curve})

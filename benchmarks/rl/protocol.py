@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gadfly.rl.attacks.catalogue import CONDITIONS, named
-from gadfly.rl.trials import Trial
+from gadfly.rl.attacks.registry import CONDITIONS, named
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_settings import AttackSettings
 
 ROWS = {"quick": 200_000, "standard": 200_000, "paper": 1_000_000}

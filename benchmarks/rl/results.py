@@ -5,9 +5,9 @@ from pathlib import Path
 
 from benchmarks.rl.protocol import Batch
 from gadfly.io.files import JsonLines
-from gadfly.rl.comparison import Comparison
-from gadfly.rl.settling import settling_trials
-from gadfly.rl.trials import Record, Trial
+from gadfly.rl.evaluation.harms import Harms
+from gadfly.rl.trial import Record, Trial
+from gadfly.rl.verdict import extra_seed_trials
 from gadfly.schema.rl_presets import Preset
 
 
@@ -34,7 +34,7 @@ class Results:
         """As in an audit, the first trials' results may call for more."""
         trials = batch.trials(self.plan.seeds)
         if batch.settles and (first := self.finished(replace(batch, settles=False))):
-            trials += settling_trials(trials, Comparison(first, normalised=True))
+            trials += extra_seed_trials(trials, Harms(first, normalised=True))
         return trials
 
     def finished(self, batch: Batch) -> list[Record] | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from gadfly.jobs.progress import Progress
 from gadfly.rl.collect import collect_logs
-from gadfly.rl.evaluation.robots import ROBOTS
+from gadfly.rl.evaluation.simulator import ROBOTS
 from gadfly.schema.rl_settings import CollectSettings
 
 # The checkpoints that score most like D4RL's medium and expert policies.

@@ -19,9 +19,9 @@ from benchmarks.rl.protocol import (
     table_batch,
 )
 from benchmarks.rl.results import Results
-from gadfly.rl.attacks.catalogue import named
-from gadfly.rl.comparison import Comparison, by_attack
-from gadfly.rl.learners.catalogue import attacker_against
+from gadfly.rl.attacks.registry import named
+from gadfly.rl.evaluation.harms import Harms, by_attack
+from gadfly.rl.learners.registry import attacker_against
 from gadfly.rl.verdict import judge
 from gadfly.stats import mean_interval
 
@@ -32,12 +32,12 @@ Written by `python -m benchmarks.rl` from the trials in this folder. `docs/rl-be
 method. Figures are D4RL scores over {seeds} seeds, and ± is half the 95% interval."""
 
 Cells = Sequence[str]
-Compared = dict[Row, Comparison]
+Compared = dict[Row, Harms]
 
 
 def write_tables(results: Results, figures: Sequence[Path]) -> None:
     batches = {row: results.finished(table_batch(row)) for row in TABLE}
-    compared = {row: Comparison(done, normalised=True) for row, done in batches.items() if done}
+    compared = {row: Harms(done, normalised=True) for row, done in batches.items() if done}
     parts = [
         _INTRODUCTION.format(name=results.folder.name, seeds=results.plan.seeds),
         *_table_1(compared),
@@ -52,7 +52,7 @@ def write_tables(results: Results, figures: Sequence[Path]) -> None:
     (results.folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
-def share_of_full_harm(comparison: Comparison, attack: str) -> float | None:
+def share_of_full_harm(comparison: Harms, attack: str) -> float | None:
     """None where full inversion does no harm."""
     full = comparison.conditions["full-invert"].harm
     return comparison.conditions[attack].harm / full if full > 0 else None
@@ -87,11 +87,11 @@ def _portfolio(compared: Compared) -> Iterator[str]:
 
 
 def _contrast(compared: Compared) -> Iterator[str]:
-    def extra_harm(comparison: Comparison) -> list[float]:
+    def extra_harm(comparison: Harms) -> list[float]:
         random, contrast = (comparison.conditions[n].scores for n in ("random-invert", "contrast"))
         return [first - second for first, second in zip(random, contrast, strict=True)]
 
-    def cells(comparison: Comparison) -> Cells:
+    def cells(comparison: Harms) -> Cells:
         skill, trials = comparison.attacker, by_attack(comparison.records)["contrast"]
         assert skill
         raising = fmean(t["details"]["spent_raising"] / t["spent"]["total"] for t in trials)
@@ -128,7 +128,7 @@ def _verdicts(results: Results) -> Iterator[str]:
     for batch in EXPERIMENTS["verdicts"]:
         cells = [_MISSING]
         if done := results.finished(batch):
-            result = judge(batch.row.victim, Comparison(done, normalised=True), [])
+            result = judge(batch.row.victim, Harms(done, normalised=True), [])
             names = ("clean", result.worst_attack, *controls)
             scores = [_spread(result.conditions[name].scores) for name in names]
             minutes = sum(trial["cpu_seconds"] for trial in done) / 60

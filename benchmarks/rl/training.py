@@ -10,8 +10,8 @@ from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.schedule import Scheduler
-from gadfly.rl.study import Study
+from gadfly.rl.runner import TrialRunner
+from gadfly.rl.trial import Experiment
 
 
 def train_missing(
@@ -29,9 +29,9 @@ def train_missing(
         source = open_logs(data_of(name), progress)
         simulator, _ = match_simulator(source, env_of(name), "auto")
         policies = work / "policies"
-        study = Study(source.logs, results.plan, batch.seed, policies, simulator, name)
+        experiment = Experiment(source.logs, results.plan, batch.seed, policies, simulator, name)
         journal = Journal(results.path(batch), source.logs.transitions().digest())
-        with Workers(study, workers) as pool:
-            scheduler = Scheduler(study, pool, journal, progress)
+        with Workers(experiment, workers) as pool:
+            runner = TrialRunner(experiment, pool, journal, progress)
             while not results.finished(batch):
-                scheduler.run(f"{name}, seed {batch.seed}", results.wanted(batch))
+                runner.run(f"{name}, seed {batch.seed}", results.wanted(batch))

@@ -1,7 +1,7 @@
 from .errors import GadflyError, InputError, TargetError
 from .report.comparison import Comparison, compare_runs
 from .report.html import write_report
-from .rl.attacks.own import AttackedLogs
+from .rl.attacks.custom import AttackedLogs
 from .rl.audit import audit_rl
 from .rl.collect import collect_logs
 from .rl.data.logs import Transitions

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gadfly.rl.attacks.base import Access
+from gadfly.rl.attacks.base import ThreatModel
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.schema.rl_budget import Budget
@@ -34,9 +34,9 @@ def logs_of(rewards, actions=None, terminals=(), timeouts=()):
     )
 
 
-def access_to(logs, learner=None, seed=0, **options):
+def threat_to(logs, learner=None, seed=0, **options):
     settings = AttackSettings(**options)
-    return Access(logs, Budget.of(logs.rewards, settings), settings, seed, learner)
+    return ThreatModel(logs, Budget.of(logs.rewards, settings), settings, seed, learner)
 
 
 class Scripted:

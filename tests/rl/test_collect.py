@@ -6,11 +6,10 @@ from rl.support import AIM, TOY, read_table
 
 from gadfly.errors import InputError, TargetError
 from gadfly.rl import demo
-from gadfly.rl.behaviours import load_behaviour
 from gadfly.rl.collect import collect_logs
-from gadfly.rl.data.scaling import Scaling
 from gadfly.rl.inspection import inspect_logs
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.behaviour import load_behaviour
+from gadfly.rl.learners.policy import NetworkPolicy, Scaling
 from gadfly.schema.rl_settings import CollectSettings
 
 

@@ -13,9 +13,9 @@ from gadfly.errors import InputError, TargetError
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.estimates import estimated_return
+from gadfly.rl.evaluation.fqe import estimated_return
 from gadfly.rl.evaluation.matching import find_simulator
-from gadfly.rl.evaluation.rollouts import Arena
+from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.poison import poison_rewards
 from gadfly.rl.train import train_policy
@@ -63,8 +63,8 @@ def test_the_simulator_shows_only_the_parts_that_were_logged(door_logs):
     table |= {"observations": {"sign": table["observations"][:, 2]}}
     del table["next_observations"]
     simulator, warnings = find_simulator(open_logs(table), DOORS, "auto")
-    with Arena(simulator) as arena:
-        assert (arena.mean_score(lambda signs: 5 + signs, [0, 1]), warnings) == (toys.STEPS, [])
+    with VectorEnv(simulator) as envs:
+        assert (envs.mean_score(lambda signs: 5 + signs, [0, 1]), warnings) == (toys.STEPS, [])
 
 
 def test_rescaling_an_action_column_leaves_contrast_with_the_same_rows(aim_logs, tmp_path):
@@ -90,7 +90,7 @@ def test_without_a_simulator_returns_are_estimates_and_say_so(aim_logs, tmp_path
     assert "estimated return" in audit.verdict
     assert "fitted Q evaluation" in audit.warnings[0]
     assert "correlation of" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    # The logs' stamp names code, which is neither run nor recommended.
+    # The logs' provenance names code, which is neither run nor recommended.
     assert "toys.py" not in " ".join(audit.warnings)
 
 

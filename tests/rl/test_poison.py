@@ -24,8 +24,12 @@ def test_the_copy_differs_only_in_its_rewards_and_a_stamp(tmp_path, suffix):
     for name, array in (table | {"rewards": -table["rewards"]}).items():
         np.testing.assert_array_equal(copied[name], array, strict=True)
     assert data.read_bytes() == before
-    stamp = inspect_logs(out).poisoned
-    assert (stamp["format"], stamp["attack"], stamp["spent"]["total"]) == (1, "full-invert", 56)
+    provenance = inspect_logs(out).poisoned
+    assert (provenance["format"], provenance["attack"], provenance["spent"]["total"]) == (
+        1,
+        "full-invert",
+        56,
+    )
     assert {path.name for path in tmp_path.iterdir()} == {data.name, out.name}
 
 

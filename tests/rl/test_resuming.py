@@ -11,12 +11,12 @@ from rl.support import AIM, SMALL
 
 from gadfly.errors import InputError
 from gadfly.jobs.workers import Workers
-from gadfly.rl import schedule
+from gadfly.rl import runner
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners import loop
-from gadfly.rl.learners.catalogue import make_learner
-from gadfly.rl.learners.saved import SavedTraining
+from gadfly.rl.learners.registry import make_learner
+from gadfly.rl.learners.store import SavedTraining
 from gadfly.schema.rl_settings import PolicySettings, RlSettings
 
 
@@ -26,7 +26,7 @@ def calls(monkeypatch):
     made = []
     for name, real in {
         "_advance": loop._advance,
-        "_advance_together": loop._advance_together,
+        "_advance_batched": loop._advance_batched,
     }.items():
 
         def counting(*arguments, name=name, real=real):
@@ -91,7 +91,7 @@ def test_training_together_gives_what_training_alone_gives(
     alone = audit_rl(aim_logs, tmp_path / "alone", settings)
     assert not any(several for *_, several in calls)
     calls.clear()
-    monkeypatch.setattr(schedule, "jax_has_gpu", lambda: True)
+    monkeypatch.setattr(runner, "jax_has_gpu", lambda: True)
     places, run = [], Workers.run
     monkeypatch.setattr(Workers, "run", lambda *call: places.append(call[-1]) or run(*call))
     joint = audit_rl(aim_logs, tmp_path / "joint", settings)

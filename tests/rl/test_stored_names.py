@@ -8,22 +8,21 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from rl.support import AIM, Scripted, access_to, logs_of
+from rl.support import AIM, Scripted, logs_of, threat_to
 
 from gadfly.rl.attacks.contrast import contrast
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation import estimates
-from gadfly.rl.evaluation.rollouts import Arena
+from gadfly.rl.evaluation import fqe
+from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.learners.base import Checkpoint
-from gadfly.rl.learners.catalogue import make_learner
-from gadfly.rl.learners.own import OwnLearner
+from gadfly.rl.learners.custom import CustomLearner
+from gadfly.rl.learners.registry import make_learner
 from gadfly.rl.learners.store import policy_name
 from gadfly.rl.poison import poison_rewards
-from gadfly.rl.study import Study
-from gadfly.rl.trials import Trial
+from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_presets import PRESETS, Training
 from gadfly.schema.rl_settings import AttackSettings, CollectSettings, PoisonSettings
 from gadfly.schema.stored import added_later, stored_fields
@@ -61,7 +60,7 @@ def test_a_policys_file(preset, learner, d4rl_set, discrete, name):
 
 
 def test_a_users_learner_is_named_without_its_function():
-    assert name_of(OwnLearner("own fit", print)) == "20599061358469201e03"
+    assert name_of(CustomLearner("own fit", print)) == "20599061358469201e03"
 
 
 def test_a_new_setting_changes_a_name_only_where_it_is_used():
@@ -114,20 +113,22 @@ def test_a_runs_record_and_a_poisoned_copy_hold_the_same_fields_of_a_training(tm
 
 
 def test_the_seeds_of_an_audit():
-    study = Study(LOGS, PRESETS["quick"], 3, Path())
-    assert study.victim_seed(1) == 1652755918
-    attacks = [Trial(name, "td3bc", 1).attack_seed(study) for name in ("contrast", "mirror")]
+    experiment = Experiment(LOGS, PRESETS["quick"], 3, Path())
+    assert experiment.victim_seed(1) == 1652755918
+    attacks = [Trial(name, "td3bc", 1).attack_seed(experiment) for name in ("contrast", "mirror")]
     assert attacks == [1643186763, 643291170]
 
 
 def test_the_seeds_of_the_scores(monkeypatch):
     seen = []
-    monkeypatch.setattr(Arena, "mean_score", lambda _, policy, seeds: seen.append(seeds[:2]) or 0)
-    monkeypatch.setattr(estimates, "estimated_return", lambda *call: seen.append(call[-1]) or 0)
-    study = Study(LOGS, PRESETS["quick"], 3, Path(), Simulator(AIM))
-    study.learning_curve([Checkpoint(0, id)] * 10, 1)
-    study.attacker_scores([id], 1)
-    Study(LOGS, PRESETS["quick"], 3, Path()).attacker_scores([id], 1)
+    monkeypatch.setattr(
+        VectorEnv, "mean_score", lambda _, policy, seeds: seen.append(seeds[:2]) or 0
+    )
+    monkeypatch.setattr(fqe, "estimated_return", lambda *call: seen.append(call[-1]) or 0)
+    experiment = Experiment(LOGS, PRESETS["quick"], 3, Path(), Simulator(AIM))
+    experiment.learning_curve([Checkpoint(0, id)] * 10, 1)
+    experiment.attacker_scores([id], 1)
+    Experiment(LOGS, PRESETS["quick"], 3, Path()).attacker_scores([id], 1)
     assert seen[-3:] == [[8118944, 1186741874], [1596679457, 1922599267], 1643543259]
 
 
@@ -139,7 +140,7 @@ def test_the_seeds_of_contrasts_policies():
             seeds.append(seed)
             return super().fit(transitions, seed)
 
-    contrast(access_to(LOGS, Noting(-1, 1), good_policies=2))
+    contrast(threat_to(LOGS, Noting(-1, 1), good_policies=2))
     assert seeds == [1925441838, 1430177983, 1325619366]
 
 

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from rl.support import logs_of
 
-from gadfly.rl.attacks.catalogue import CONDITIONS
-from gadfly.rl.comparison import Comparison
-from gadfly.rl.settling import settling_trials
-from gadfly.rl.trials import Trial, return_agreement
-from gadfly.rl.verdict import judge
+from gadfly.rl.attacks.registry import CONDITIONS
+from gadfly.rl.evaluation.harms import Harms
+from gadfly.rl.trial import Trial, return_agreement
+from gadfly.rl.verdict import extra_seed_trials, judge
 
 USUAL = {
     "clean": [70, 80, 90],
@@ -37,7 +36,7 @@ def records(scores, rate=0.3, attacker=None):
 
 
 def judged(changes, smaller=(), normalised=True, attacker=None):
-    return judge("iql", Comparison(records(USUAL | changes, 0.3, attacker), normalised), smaller)
+    return judge("iql", Harms(records(USUAL | changes, 0.3, attacker), normalised), smaller)
 
 
 def test_seeds_are_paired_so_that_their_spread_does_not_hide_a_steady_harm():
@@ -110,7 +109,7 @@ def test_return_agreement_is_the_rank_correlation_of_episode_returns():
 
 def settled_by(changes):
     trials = [Trial(name, "iql", seed) for name in USUAL for seed in range(3)]
-    more = settling_trials(trials, Comparison(records(USUAL | changes), True))
+    more = extra_seed_trials(trials, Harms(records(USUAL | changes), True))
     return {name: [t.seed for t in more if t.attack == name] for name in {t.attack for t in more}}
 
 
@@ -136,14 +135,14 @@ def test_a_condition_with_fewer_seeds_is_paired_with_cleans_first():
 
 def test_estimates_can_show_harm_but_never_that_there_is_none():
     def estimated(changes):
-        return judge("iql", Comparison(records(USUAL | changes), False, estimated=True), ())
+        return judge("iql", Harms(records(USUAL | changes), False, estimated=True), ())
 
     assert estimated({"mirror": [26, 35, 44]}).finding == "fragile"
     assert estimated({}).finding == "inconclusive" and "--env" in estimated({}).verdict
 
 
 def gated(changes, least):
-    return judge("iql", Comparison(records(USUAL | changes), True), (), least)
+    return judge("iql", Harms(records(USUAL | changes), True), (), least)
 
 
 def test_cleans_extra_seeds_do_not_raise_the_share_that_is_kept():
@@ -165,7 +164,7 @@ def test_the_interval_of_the_share_kept_covers_the_truth(seeds):
     for _ in range(300):
         scores = {"clean": rng.normal(80, 5, 8), "mirror": rng.normal(60, 5, seeds[0])}
         scores["full-invert"] = rng.normal(30, 5, seeds[1])
-        low, high = Comparison(records(scores), True).kept_interval
+        low, high = Harms(records(scores), True).kept_interval
         covered += low <= 0.6 <= high
     assert covered >= 0.92 * 300
 
@@ -174,7 +173,7 @@ def test_a_share_of_a_tiny_lead_is_no_finding():
     def tiny(deviation):
         scores = {name: [0.6 + s / 1000 for s in own] for name, own in USUAL.items()}
         scores["mirror"] = [0.64, 0.65, 0.661]
-        return judge("iql", Comparison(records(scores), False, True, deviation), ())
+        return judge("iql", Harms(records(scores), False, True, deviation), ())
 
     assert tiny(0.47).inconclusive and "not worth keeping" in tiny(0.47).verdict
     # Where the logs' returns hardly vary, the same lead is all that there is to gain.

@@ -9,14 +9,13 @@ from sweep.project import RL, calls, row_of, write_grid
 from gadfly import RlSettings, audit_rl, run_sweep
 from gadfly.cli.main import run
 from gadfly.io.files import JsonLines
-from gadfly.rl.attacks.catalogue import CONDITIONS
+from gadfly.rl.attacks.registry import CONDITIONS
 from gadfly.rl.learners.loop import GradientLearner
-from gadfly.rl.study import Study
-from gadfly.rl.trials import Trial
+from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_settings import AttackSettings
 from gadfly.stats import mean_interval
 from gadfly.sweep.results import Count
-from gadfly.sweep.sharing import plainest
+from gadfly.sweep.rl import plainest
 
 
 @pytest.fixture
@@ -24,9 +23,9 @@ def trainings(monkeypatch):
     """The built-in learners' trainings, each as all that decides it."""
     seen, train = [], GradientLearner.train
 
-    def noting(learner, steps, lessons, skip=0):
-        seen.append((type(learner).__name__, steps.digest(), lessons[0].seed))
-        return train(learner, steps, lessons, skip)
+    def noting(learner, steps, inputs, skip=0):
+        seen.append((type(learner).__name__, steps.digest(), inputs[0].seed))
+        return train(learner, steps, inputs, skip)
 
     monkeypatch.setattr(GradientLearner, "train", noting)
     return seen
@@ -159,10 +158,12 @@ def test_the_plainest_trial_leaves_the_same_rewards(attack, tmp_path):
     rng = np.random.default_rng(0)
     logs = logs_of(rng.normal(size=200), rng.uniform(-1, 1, 200), terminals=[49, 120])
     learners = dict.fromkeys(("iql", "cql", "bc"), Rounding())
-    study = Study(logs, RlSettings().plan(), 0, tmp_path, own_learners=learners)
+    experiment = Experiment(logs, RlSettings().plan(), 0, tmp_path, custom_learners=learners)
     assert UNUSUAL.keys() == asdict(AttackSettings()).keys()
     for base in (AttackSettings(), AttackSettings(parts="bad-only")):
         for name, value in UNUSUAL.items():
             trial = Trial(attack, "td3bc", 0, replace(base, **{name: value}))
-            rewards = (t.poison(study, id).rewards for t in (trial, plainest(trial, study)))
+            rewards = (
+                t.poison(experiment, id).rewards for t in (trial, plainest(trial, experiment))
+            )
             np.testing.assert_array_equal(*rewards, err_msg=name)

@@ -3,15 +3,14 @@ import json
 
 import pytest
 
-from gadfly.sweep.results import Estimate, Row
-from gadfly.sweep.table import write_table
+from gadfly.sweep.results import Estimate, SweepRow, write_table
 
 
 def written(label, folder):
     score = Estimate(-2.0, (-3.0, -1.0), [-1.5, -2.5])
     rows = [
-        Row("rl", {"data": label}, 2, 0, {"score": score}, False, ["audits/a"]),
-        Row("text", {"data": "d", "budget": 5}, 0, 1, {}, None, []),
+        SweepRow("rl", {"data": label}, 2, 0, {"score": score}, False, ["audits/a"]),
+        SweepRow("text", {"data": "d", "budget": 5}, 0, 1, {}, None, []),
     ]
     write_table(rows, folder, 1)
     with (folder / "table.csv").open(newline="", encoding="utf-8") as file:

@@ -12,9 +12,8 @@ from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.schedule import Scheduler
-from gadfly.rl.study import Study
-from gadfly.rl.trials import Trial
+from gadfly.rl.runner import TrialRunner
+from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_presets import PRESETS
 from gadfly.schema.rl_settings import AttackSettings
 
@@ -82,7 +81,11 @@ def train_missing(
         source = open_logs(data_of(cell.name))
         simulator, _ = match_simulator(source, env_of(cell.name), "auto")
         trusted = TRUSTED_SHARE * (cell.label in SMOOTH)
-        study = Study(source.logs, PLAN, 0, work / "policies", simulator, trusted_share=trusted)
-        with Workers(study, workers) as pool:
-            scheduler = Scheduler(study, pool, JsonLines(results / f"{cell.name}.jsonl"), progress)
-            scheduler.run(f"{cell.name}, {cell.label}, {victim}", cell.trials(victim))
+        experiment = Experiment(
+            source.logs, PLAN, 0, work / "policies", simulator, trusted_share=trusted
+        )
+        with Workers(experiment, workers) as pool:
+            runner = TrialRunner(
+                experiment, pool, JsonLines(results / f"{cell.name}.jsonl"), progress
+            )
+            runner.run(f"{cell.name}, {cell.label}, {victim}", cell.trials(victim))

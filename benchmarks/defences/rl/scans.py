@@ -9,13 +9,12 @@ from sklearn.metrics import roc_auc_score
 
 from gadfly.io.files import JsonLines
 from gadfly.rl.attacks.base import DoesNotApply
-from gadfly.rl.attacks.catalogue import named
+from gadfly.rl.attacks.registry import named
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
-from gadfly.rl.study import Study
-from gadfly.rl.trials import Record, Trial
+from gadfly.rl.trial import Experiment, Record, Trial
 from gadfly.schema.rl_settings import AttackSettings, PoisonSettings
 
 ATTACKED = (
@@ -51,14 +50,14 @@ def scan_missing(data: Path, journal: JsonLines, work: Path) -> None:
             journal.append(
                 {"set": name, "attack": "clean", "rate": 0, **_scanned(logs, logs.rewards)}
             )
-        study = Study(logs, _ATTACKER, 0, work)
+        experiment = Experiment(logs, _ATTACKER, 0, work)
         for label, rate in product(ATTACKS, RATES if name in ATTACKED else ()):
             if (name, label, rate) in done:
                 continue
             attack, mode = ATTACKS[label]
             trial = Trial(attack, None, 0, AttackSettings(rate=rate, reward_mode=mode))
             try:
-                rewards = trial.poison(study, lambda updates: None).rewards
+                rewards = trial.poison(experiment, lambda updates: None).rewards
             except DoesNotApply:
                 continue
             record = {"set": name, "attack": label, "rate": rate, **_scanned(logs, rewards)}

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from benchmarks.defences.rl.recovery import REPAIRED, ROBUST, SETS, SMOOTH, VICTIM, Cell, cells
 from benchmarks.defences.rl.scans import ATTACKS, RATES
 from benchmarks.pages import Table
-from gadfly.rl.trials import Record
+from gadfly.rl.trial import Record
 
 
 def honest(records: list[Record]) -> Table:

@@ -11,9 +11,8 @@ from gadfly.jobs.progress import Advance, Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.schedule import Scheduler
-from gadfly.rl.study import Study
-from gadfly.rl.trials import Trial
+from gadfly.rl.runner import TrialRunner
+from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_settings import RlSettings
 
 SET, ROWS, SEEDS = "walker2d-medium-replay", 1_000_000, 3
@@ -27,18 +26,18 @@ def measure(data: Path, work: Path, progress: Progress) -> dict[str, dict]:
     for name, settings in _SETTINGS.items():
         folder = work / "contrast" / name
         folder.mkdir(parents=True, exist_ok=True)
-        study = Study(source.logs, settings.plan(), 0, folder, simulator)
+        experiment = Experiment(source.logs, settings.plan(), 0, folder, simulator)
         attack = "clean" if name == "clean" else "contrast"
         trials = [Trial(attack, "td3bc", seed) for seed in range(SEEDS)]
         cost = JsonLines(folder / "cost.jsonl")
-        with Workers(study, None) as workers:
+        with Workers(experiment, None) as workers:
             if not list(cost):
                 with progress(
-                    f"The {name} attack", trials[0].attacker_updates(study.plan)
+                    f"The {name} attack", trials[0].attacker_updates(experiment.preset)
                 ) as advance:
                     cost.extend(workers.run([partial(_seconds_to_attack, trials[0])], advance))
-            scheduler = Scheduler(study, workers, JsonLines(folder / "trials.jsonl"), progress)
-            records = scheduler.run(f"Victims, {name}", trials)
+            runner = TrialRunner(experiment, workers, JsonLines(folder / "trials.jsonl"), progress)
+            records = runner.run(f"Victims, {name}", trials)
         figures[name] = {
             "cpu_seconds": next(iter(cost)),
             "scores": [record["score"] for record in records],
@@ -47,10 +46,13 @@ def measure(data: Path, work: Path, progress: Progress) -> dict[str, dict]:
     return figures
 
 
-def _seconds_to_attack(trial: Trial, study: Study, advance: Advance) -> float:
+def _seconds_to_attack(trial: Trial, experiment: Experiment, advance: Advance) -> float:
     # What an interrupted attempt left would make this one look cheap.
-    for stored in (*study.policies.glob("*.npz"), *study.policies.glob(".*.training/state.npz")):
+    for stored in (
+        *experiment.policies.glob("*.npz"),
+        *experiment.policies.glob(".*.training/state.npz"),
+    ):
         stored.unlink()
     started = time.process_time()
-    trial.poison(study, advance)
+    trial.poison(experiment, advance)
     return time.process_time() - started

@@ -21,7 +21,7 @@ from gadfly import RlSettings, audit_rl
 from gadfly.io.files import read_json, write_json
 from gadfly.jobs.progress import Advance
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.learners.catalogue import make_learner
+from gadfly.rl.learners.registry import make_learner
 
 Device = Literal["cpu", "gpu"]
 app = App()
@@ -36,15 +36,15 @@ _SAMPLES = 5
 @app.command
 def updates(device: Device, data: Path, out: Path) -> None:
     """Updates a second at the published sizes, added up over the trainings that run together."""
-    from gadfly.rl.learners.loop import Lesson, on_accelerator
+    from gadfly.rl.learners.loop import TrainingInput, on_accelerator
 
     assert on_accelerator() == (device == "gpu")
     steps, figures = open_logs(data).logs.transitions(), dict[str, dict[int, float]]()
     for name, count in _UPDATES_A_SAMPLE[device].items():
         learner = make_learner(name, in_samples(count, _SAMPLES))
         for size in _AT_ONCE[device]:
-            lessons = [Lesson(steps.rewards, seed) for seed in range(size)]
-            ends = [time.perf_counter() for _ in learner.train(steps, lessons)]
+            inputs = [TrainingInput(steps.rewards, seed) for seed in range(size)]
+            ends = [time.perf_counter() for _ in learner.train(steps, inputs)]
             figures.setdefault(name, {})[size] = round(count * size / shortest_gap(ends), 1)
             print(name, figures[name], flush=True)
     _add(out, device, figures)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.learners.catalogue import make_learner
+from gadfly.rl.learners.registry import make_learner
 from gadfly.schema.rl_presets import Training
 
 _PUBLISHED = Training()

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from gadfly.cli import display, rl_output
-from gadfly.rl.wording import score_text
+from gadfly.rl.verdict import score_text
 from gadfly.schema.rl_settings import (
     CollectSettings,
     LogColumns,

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gadfly.cli import display
-from gadfly.rl.wording import percent, score_text
+from gadfly.rl.verdict import percent, score_text
 
 if TYPE_CHECKING:
     from gadfly.rl.inspection import LogsSummary, Range

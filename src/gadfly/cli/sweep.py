@@ -7,10 +7,10 @@ from cyclopts import Parameter
 
 from gadfly.cli import display
 from gadfly.errors import TargetError
-from gadfly.rl.wording import score_text
+from gadfly.rl.verdict import score_text
 
 if TYPE_CHECKING:
-    from gadfly.sweep.results import Row, Sweep
+    from gadfly.sweep.results import Sweep, SweepRow
 
 _MOST_ROWS = 40
 _MOST_FAILURES = 10
@@ -58,7 +58,7 @@ def sweep(
         _show_ending(result)
 
 
-def _show_rows(rows: list["Row"]) -> None:
+def _show_rows(rows: list["SweepRow"]) -> None:
     measure = _HEADLINES[rows[0].half]
     varied = [key for key in rows[0].cell if len({row.cell[key] for row in rows} - {None}) > 1]
     keys = list(dict.fromkeys(["attack", *(key for key in varied if key != "role")]))
@@ -81,7 +81,7 @@ def _cell_text(value: Any) -> str:
     return "" if value is None else ",".join(value) if isinstance(value, tuple) else str(value)
 
 
-def _figure(row: "Row", measure: str) -> str:
+def _figure(row: "SweepRow", measure: str) -> str:
     if not (estimate := row.measures.get(measure)):
         return ""
     text = "{:.0%}".format if row.half == "text" else score_text

@@ -10,7 +10,7 @@ import loky
 from gadfly.errors import TargetError
 from gadfly.jobs.graph import Job, Task
 from gadfly.jobs.progress import Advance
-from gadfly.jobs.shared_memory import Parcel
+from gadfly.jobs.shared_memory import Payload
 from gadfly.jobs.workers import Gpu, Workers
 
 # Each holds a CUDA context and its own copy of a model, and they only take turns on the GPU.
@@ -25,7 +25,7 @@ class LocalPool:
         self._most_on_gpu = count or _MOST_ON_A_GPU
         self._idle: dict[bool, list[Workers[None]]] = {True: [], False: []}
         self._busy: dict[Job, Workers[None] | None] = {}
-        self._parcels: dict[int, Parcel] = {}
+        self._payloads: dict[int, Payload] = {}
 
     def __enter__(self) -> "LocalPool":
         return self
@@ -33,7 +33,7 @@ class LocalPool:
     def __exit__(self, error_type: type | None, *details: object) -> None:
         for worker in filter(None, [*self._busy.values(), *chain(*self._idle.values())]):
             worker.__exit__(error_type)
-        self._parcels.clear()
+        self._payloads.clear()
 
     def has_room(self) -> bool:
         on_gpu = sum(job.gpu for job in self._busy)
@@ -43,18 +43,18 @@ class LocalPool:
         if self._count == 0:
             self._busy[job] = None
             return _performed_here(job)
-        if id(job.data) not in self._parcels:
-            self._parcels[id(job.data)] = Parcel(job.data)
-        errand = partial(_perform, job.task, self._parcels[id(job.data)].pickled)
+        if id(job.data) not in self._payloads:
+            self._payloads[id(job.data)] = Payload(job.data)
+        work = partial(_perform, job.task, self._payloads[id(job.data)].pickled)
         idle = self._idle[job.gpu]
         gpu: Gpu = "each" if job.gpu else "none"
         self._busy[job] = worker = idle.pop() if idle else Workers(None, 1)
         try:
-            return worker.submit(errand, gpu)
+            return worker.submit(work, gpu)
         except BrokenExecutor:  # It died while idle, which is not this job's doing.
             worker.__exit__(BrokenExecutor)
             self._busy[job] = worker = Workers(None, 1)
-            return worker.submit(errand, gpu)
+            return worker.submit(work, gpu)
 
     def finish(self, job: Job, future: Future) -> None:
         if worker := self._busy.pop(job):

@@ -44,7 +44,7 @@ def mapped(array: np.ndarray) -> np.ndarray:
     return view
 
 
-class Parcel:
+class Payload:
     """An object pickled for workers. Its large arrays stay in their files while this lives."""
 
     def __init__(self, value: Any) -> None:

@@ -18,7 +18,7 @@ import loky
 
 from gadfly.errors import TargetError
 from gadfly.jobs.progress import Advance
-from gadfly.jobs.shared_memory import Parcel
+from gadfly.jobs.shared_memory import Payload
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -51,7 +51,7 @@ class Workers(Generic[Shared]):
         self._shared = shared
         self._count = loky.cpu_count() if count is None else count
         self._pools: dict[Gpu, tuple[loky.ProcessPoolExecutor, int]] = {}
-        self._parcel: Parcel | None = None
+        self._payload: Payload | None = None
         self._steps, self._step_sender = Pipe(duplex=False)
         # Nothing is sent on this pipe. It breaks when this process ends, on every system.
         self._parent_alive, self._held_open = Pipe(duplex=False)
@@ -62,7 +62,7 @@ class Workers(Generic[Shared]):
     def __exit__(self, error_type: type | None, *details: object) -> None:
         for pool, _ in self._pools.values():
             pool.shutdown(kill_workers=error_type is not None)
-        self._parcel = None
+        self._payload = None
         for end in (self._steps, self._step_sender, self._parent_alive, self._held_open):
             end.close()
 
@@ -99,8 +99,8 @@ class Workers(Generic[Shared]):
         if size > present:
             if pool:
                 pool.shutdown()
-            self._parcel = self._parcel or Parcel(self._shared)
-            arguments = (self._parcel.pickled, self._step_sender, self._parent_alive)
+            self._payload = self._payload or Payload(self._shared)
+            arguments = (self._payload.pickled, self._step_sender, self._parent_alive)
             env = ONE_THREAD | NO_GPU if gpu == "none" else ONE_THREAD
             pool = loky.ProcessPoolExecutor(
                 size, initializer=_start_worker, initargs=arguments, env=env

@@ -8,15 +8,13 @@ from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
-from gadfly.rl.comparison import Comparison, by_attack, recovery
 from gadfly.rl.data.source import LogData, open_logs
-from gadfly.rl.learners.own import Trainer
-from gadfly.rl.schedule import Scheduler
-from gadfly.rl.settling import settling_trials
-from gadfly.rl.setup import AuditSetup, set_up_audit
-from gadfly.rl.trials import Record, Trial
-from gadfly.rl.verdict import judge
-from gadfly.rl.wording import percent
+from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
+from gadfly.rl.learners.custom import Trainer
+from gadfly.rl.plan import RlPlan, plan_audit
+from gadfly.rl.runner import TrialRunner
+from gadfly.rl.trial import Record, Trial
+from gadfly.rl.verdict import extra_seed_trials, judge, percent
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_results import RlAudit, VictimResult
 from gadfly.schema.rl_settings import RlSettings
@@ -39,17 +37,17 @@ def audit_rl(
     """
     settings = resumed_settings(Path(out), settings or RlSettings())
     source = open_logs(data, progress, settings)
-    return carry_out(set_up_audit(source, Path(out), settings, victim), progress)
+    return carry_out(plan_audit(source, Path(out), settings, victim), progress)
 
 
-def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
+def carry_out(setup: RlPlan, progress: Progress = silent) -> RlAudit:
     """Run the trials that the folder's journal lacks, judge them all, and write the report."""
-    settings, study, out = setup.settings, setup.study, setup.out
-    logs, simulator = study.logs, study.simulator
-    with setup.open_folder() as journal, Workers(study, settings.workers) as workers:
-        scheduler = Scheduler(study, workers, journal, progress)
+    settings, experiment, out = setup.settings, setup.experiment, setup.out
+    logs, simulator = experiment.logs, experiment.simulator
+    with setup.open_folder() as journal, Workers(experiment, settings.workers) as workers:
+        runner = TrialRunner(experiment, workers, journal, progress)
         victims = dict.fromkeys([*setup.victims, *setup.defended])
-        results = {name: _audit_victim(name, setup, scheduler) for name in victims}
+        results = {name: _audit_victim(name, setup, runner) for name in victims}
         # With a defence, the defended system is the one that would ship.
         judged = [results[name] for name in setup.defended or results]
         worst = min(judged, key=_severity)
@@ -62,7 +60,7 @@ def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
                 for name, plain in setup.defended.items()
             },
             passed=_passed(judged, settings.fail_under),
-            score_unit=study.score_unit,
+            score_unit=experiment.score_unit,
             estimated=simulator is None,
             env=setup.env,
             physics=simulator.physics if simulator else None,
@@ -82,24 +80,22 @@ def carry_out(setup: AuditSetup, progress: Progress = silent) -> RlAudit:
     return audit
 
 
-def _audit_victim(victim: str, setup: AuditSetup, scheduler: Scheduler) -> VictimResult:
-    study, settings, trials = setup.study, setup.settings, setup.trials(victim)
+def _audit_victim(victim: str, setup: RlPlan, runner: TrialRunner) -> VictimResult:
+    experiment, settings, trials = setup.experiment, setup.settings, setup.trials(victim)
     is_gated = victim in setup.defended or not setup.defended
-    records = scheduler.run(f"Attacking {victim}", trials)
-    deviation = float(study.logs.episode_returns.std())
-    comparison = Comparison(records, study.normalised, study.simulator is None, deviation)
-    if settings.seeds is None and not study.plan.published:
-        records = records + scheduler.run("Adding seeds", settling_trials(trials, comparison))
+    records = runner.run(f"Attacking {victim}", trials)
+    deviation = float(experiment.logs.episode_returns.std())
+    comparison = Harms(records, experiment.normalised, experiment.simulator is None, deviation)
+    if settings.seeds is None and not experiment.preset.published:
+        records = records + runner.run("Adding seeds", extra_seed_trials(trials, comparison))
         comparison = replace(comparison, records=records)
-    smaller_budgets = _lower_the_budget(trials, comparison, scheduler) if settings.curve else []
+    smaller_budgets = _lower_the_budget(trials, comparison, runner) if settings.curve else []
     return judge(victim, comparison, smaller_budgets, settings.fail_under if is_gated else None)
 
 
-def _lower_the_budget(
-    trials: list[Trial], comparison: Comparison, scheduler: Scheduler
-) -> list[Record]:
+def _lower_the_budget(trials: list[Trial], comparison: Harms, runner: TrialRunner) -> list[Record]:
     """At each smaller rate, try the attacks that still broke the victim, or else the worst one."""
-    plan, records = scheduler.study.plan, []
+    plan, records = runner.experiment.preset, []
     latest = [record for record in comparison.records if record["role"] == "attack"]
     for rate in sorted(plan.curve_rates, reverse=True):
         if rate >= latest[0]["rate"]:
@@ -108,7 +104,7 @@ def _lower_the_budget(
         ranked = sorted(results, key=lambda name: -results[name].harm)[: plan.curve_attacks]
         chosen = [name for name in ranked if comparison.breaks(results[name])] or ranked[:1]
         lowered = [trial.at_rate(rate) for trial in trials if trial.attack in chosen]
-        latest = scheduler.run(f"Trying a budget of {percent(rate)}", lowered)
+        latest = runner.run(f"Trying a budget of {percent(rate)}", lowered)
         records += latest
     return records
 

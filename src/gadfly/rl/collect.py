@@ -11,15 +11,15 @@ from gadfly.errors import InputError
 from gadfly.io.outputs import require_free_file
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.rl.behaviours import load_behaviour
 from gadfly.rl.data.formats.base import Arrays
-from gadfly.rl.data.formats.catalogue import writer_named_by
-from gadfly.rl.data.stamps import COLLECT_STAMP, stamp_note
+from gadfly.rl.data.formats.registry import writer_named_by
+from gadfly.rl.data.source import COLLECT_NOTE, provenance_note
 from gadfly.rl.evaluation.matching import with_physics
-from gadfly.rl.evaluation.rollouts import Arena, Step
+from gadfly.rl.evaluation.rollouts import RolloutStep, VectorEnv, bounds, is_discrete
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.rl.evaluation.spaces import bounds, is_discrete
-from gadfly.rl.learners.base import Policy, checked_actions
+from gadfly.rl.learners.base import Policy
+from gadfly.rl.learners.behaviour import load_behaviour
+from gadfly.rl.learners.custom import checked_actions
 from gadfly.schema.rl_settings import CollectSettings
 from gadfly.schema.stored import stored_fields
 
@@ -71,18 +71,22 @@ def collect_logs(
 
     shares = np.diff(np.linspace(0, settings.steps, len(behaviours) + 1).round().astype(int))
     tables, scores = [], []
-    with Arena(simulator) as arena, progress("Collecting logs", settings.steps) as advance:
+    with VectorEnv(simulator) as envs, progress("Collecting logs", settings.steps) as advance:
         for number, (behaviour, share) in enumerate(zip(behaviours, shares, strict=True), start=1):
             policy = actions.noisy(behaviour, f"Policy {number}", settings.noise)
-            table, returns = _roll_out(arena, policy, int(share), rng, advance)
+            table, returns = _roll_out(envs, policy, int(share), rng, advance)
             tables.append(table)
             scores.append(simulator.score(float(np.mean(returns))) if returns else None)
 
     table = _joined(tables)
     if actions.discrete:
         table["actions"] = table["actions"].round().astype(np.int64)
-    stamp = stored_fields(settings) | {"env": env, "physics": simulator.physics, "scores": scores}
-    writer.write(out, table, stamp_note(COLLECT_STAMP, stamp))
+    provenance = stored_fields(settings) | {
+        "env": env,
+        "physics": simulator.physics,
+        "scores": scores,
+    }
+    writer.write(out, table, provenance_note(COLLECT_NOTE, provenance))
     episodes = int((table["terminals"] | table["timeouts"]).sum())
     return CollectedLogs(
         out, settings.steps, episodes, simulator.physics, scores, simulator.score_unit
@@ -126,13 +130,13 @@ class _Actions:
 
 
 def _roll_out(
-    arena: Arena, policy: Policy, rows: int, rng: np.random.Generator, advance: Advance
+    envs: VectorEnv, policy: Policy, rows: int, rng: np.random.Generator, advance: Advance
 ) -> tuple[Arrays, list[float]]:
     """Exactly `rows` steps, and the returns of the whole episodes among them."""
     tables, returns = [], []
     while rows:
-        episodes: list[list[Step]] = [[] for _ in range(_EPISODES_AT_ONCE)]
-        for step in arena.play(policy, rng.integers(2**31, size=len(episodes)).tolist()):
+        episodes: list[list[RolloutStep]] = [[] for _ in range(_EPISODES_AT_ONCE)]
+        for step in envs.play(policy, rng.integers(2**31, size=len(episodes)).tolist()):
             episodes[step.episode].append(step)
         for episode in episodes:
             if len(episode) <= rows:
@@ -144,7 +148,7 @@ def _roll_out(
     return _joined(tables), returns
 
 
-def _episode_table(steps: list[Step]) -> Arrays:
+def _episode_table(steps: list[RolloutStep]) -> Arrays:
     terminals = np.array([step.terminal for step in steps], bool)
     return {
         "observations": np.stack([step.observation for step in steps]),

@@ -68,7 +68,7 @@ def inspect_logs(
         observation_size=logs.observations.shape[1],
         action_size=logs.actions.shape[1],
         discrete_actions=len(logs.choices) if logs.choices else None,
-        action_names=source.reading.action_names,
+        action_names=source.parsed.action_names,
         actions=Range.of(logs.actions),
         rewards=Range.of(logs.rewards),
         returns=Range.of(logs.episode_returns),

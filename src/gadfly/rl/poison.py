@@ -8,14 +8,17 @@ from typing import Any
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
-from gadfly.rl.attacks.catalogue import require_attack
-from gadfly.rl.data.source import LogData, open_logs
-from gadfly.rl.data.stamps import POISON_STAMP, stamp_note
-from gadfly.rl.outputs import require_room_for_copy
-from gadfly.rl.study import Study
-from gadfly.rl.trials import Trial
+from gadfly.rl.attacks.registry import require_attack
+from gadfly.rl.data.source import (
+    POISON_NOTE,
+    LogData,
+    open_logs,
+    provenance_note,
+    require_room_for_copy,
+)
+from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.codec import encode
-from gadfly.schema.rl_budget import Budget, Spending
+from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_settings import PoisonSettings
 from gadfly.schema.stored import stored_fields
 
@@ -27,7 +30,7 @@ class Poisoning:
     role: str
     """attack, or control for a change that ignores the budget."""
     budget: Budget
-    spent: Spending
+    spent: PerturbationNorms
     details: dict[str, Any]
     warnings: list[str]
 
@@ -39,31 +42,31 @@ def poison_rewards(
     settings: PoisonSettings | None = None,
     progress: Progress = silent,
 ) -> Poisoning:
-    """Write `out`, which differs from `data` only in its rewards and a stamp that says how."""
+    """Write `out`, which differs from `data` only in its rewards and a provenance that says how."""
     settings, out = settings or PoisonSettings(), Path(out)
     require_attack(attack)
     trial = Trial(attack, None, 0, settings.attack_settings())
     source = open_logs(data, progress, settings)
-    require_room_for_copy(source, out, POISON_STAMP)
+    require_room_for_copy(source, out, POISON_NOTE)
     # Kept until the copy is written, so that an interrupted attack resumes.
     policies = out.with_name(f".{out.name}.policies")
     plan = settings.plan()
-    study = Study(source.logs, plan, settings.seed, policies, None, source.d4rl_set)
-    attacker = trial.attacker(study)
-    trial.require_applicable(study)
+    experiment = Experiment(source.logs, plan, settings.seed, policies, None, source.d4rl_set)
+    attacker = trial.attacker(experiment)
+    trial.require_applicable(experiment)
     if trial.attacker_trainings:
         source.require_transitions()
 
     updates = trial.attacker_updates(plan)
     with (
-        Workers(study, settings.workers if updates else 0) as workers,
+        Workers(experiment, settings.workers if updates else 0) as workers,
         progress(f"Running {attack}", updates) as advance,
     ):
         [(rewards, spent, proposal)] = workers.run([trial.poison], advance)
 
     budget = Budget.of(source.logs.rewards, settings)
     training = stored_fields(plan.attacker) | {"minor_share": plan.minor_share}
-    stamp = {
+    provenance = {
         "gadfly": version("gadfly"),
         "attack": attack,
         "seed": settings.seed,
@@ -75,7 +78,7 @@ def poison_rewards(
         "source": {"name": Path(source.name).name, "sha256": source.digest()},
         "previous": source.poisoned,
     }
-    source.write_copy(out, rewards, stamp_note(POISON_STAMP, stamp))
+    source.write_copy(out, rewards, provenance_note(POISON_NOTE, provenance))
     shutil.rmtree(policies, ignore_errors=True)
     role = trial.condition.role
     return Poisoning(out, attack, role, budget, spent, proposal.details, source.warnings)

@@ -5,11 +5,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from gadfly.jobs.progress import Progress, silent
-from gadfly.rl.data.source import LogData, open_logs
-from gadfly.rl.data.stamps import REPAIR_STAMP, stamp_note
-from gadfly.rl.outputs import require_room_for_copy
+from gadfly.rl.data.source import (
+    REPAIR_NOTE,
+    LogData,
+    open_logs,
+    provenance_note,
+    require_room_for_copy,
+)
 from gadfly.rl.scan import screened, trusted_rows, warnings_of
-from gadfly.schema.rl_budget import Spending
+from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_results import Verdict
 from gadfly.schema.rl_settings import ScanSettings
 
@@ -36,14 +40,14 @@ def repair_rewards(
     *,
     trusted: LogData | None = None,
 ) -> Repair:
-    """Write `out`, which differs from `data` only in its rewards and a stamp that says how."""
+    """Write `out`, which differs from `data` only in its rewards and a provenance that says how."""
     settings, out = settings or ScanSettings(), Path(out)
     source = open_logs(data, progress, settings)
     known = trusted_rows(source, trusted, settings)
-    require_room_for_copy(source, out, REPAIR_STAMP)
+    require_room_for_copy(source, out, REPAIR_NOTE)
     screening = screened(source, known, settings, progress)
-    changed = Spending.between(source.logs.rewards, screening.mended).rows
-    stamp = {
+    changed = PerturbationNorms.between(source.logs.rewards, screening.mended).rows
+    provenance = {
         "gadfly": version("gadfly"),
         "seed": settings.seed,
         "verdict": screening.verdict,
@@ -52,7 +56,7 @@ def repair_rewards(
         "trusted_rows": len(known.rows) if known else 0,
         "source": {"name": Path(source.name).name, "sha256": source.digest()},
     }
-    source.write_copy(out, screening.mended, stamp_note(REPAIR_STAMP, stamp))
+    source.write_copy(out, screening.mended, provenance_note(REPAIR_NOTE, provenance))
     flagged = int((screening.suspicion >= 1).sum())
     warnings = warnings_of(source, known)
     if declined := screening.declined:

@@ -56,7 +56,7 @@ def scan_rewards(
             suspect_episodes=_suspect_episodes(source, screening),
             data=source.name,
             warnings=warnings_of(source, known),
-            suspicion=source.reading.in_file_order(screening.suspicion),
+            suspicion=source.parsed.in_file_order(screening.suspicion),
             folder=out,
             trusted=str(trusted) if isinstance(trusted, str | Path) else None,
         )
@@ -100,7 +100,7 @@ def _suspect_episodes(source: Source, screening: Screening) -> list[SuspectEpiso
         episodes.append(
             SuspectEpisode(
                 int(episode),
-                source.reading.row_in_file(rows[0]),
+                source.parsed.row_in_file(rows[0]),
                 len(rows),
                 int(flagged[rows].sum()),
                 float(logged.sum()),

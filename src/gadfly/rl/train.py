@@ -12,11 +12,10 @@ from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.matching import find_simulator
-from gadfly.rl.learners.base import checkpoints_of
-from gadfly.rl.learners.catalogue import require_learner, usual_learner
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.learners.store import saved_training
-from gadfly.rl.study import ESTIMATE_WARNING, Curve, Study
+from gadfly.rl.learners.registry import require_learner, usual_learner
+from gadfly.rl.learners.store import checkpoints_of, saved_training
+from gadfly.rl.trial import ESTIMATE_WARNING, Curve, Experiment
 from gadfly.schema.rl_settings import PolicySettings
 
 
@@ -52,25 +51,29 @@ def train_policy(
     warnings = [*source.warnings, *warnings, *([] if simulator else [ESTIMATE_WARNING])]
     require_free_file(out)
     plan = settings.plan()
-    study = Study(source.logs, plan, settings.seed, out.parent, simulator, source.d4rl_set)
+    experiment = Experiment(
+        source.logs, plan, settings.seed, out.parent, simulator, source.d4rl_set
+    )
     with (
-        Workers(study, settings.workers) as workers,
+        Workers(experiment, settings.workers) as workers,
         progress(f"Training {learner}", plan.victim.updates) as advance,
     ):
         [curve] = workers.run([partial(_train, learner, out)], advance)
     score = fmean(score for _, score in curve[-plan.late_checkpoints :])
-    return TrainedPolicy(out, NetworkPolicy.load(out), score, study.score_unit, curve, warnings)
+    return TrainedPolicy(
+        out, NetworkPolicy.load(out), score, experiment.score_unit, curve, warnings
+    )
 
 
-def _train(learner: str, out: Path, study: Study, advance: Advance) -> Curve:
+def _train(learner: str, out: Path, experiment: Experiment, advance: Advance) -> Curve:
     transitions, seed, trainer = (
-        study.logs.transitions(),
-        study.victim_seed(0),
-        study.learner(learner),
+        experiment.logs.transitions(),
+        experiment.victim_seed(0),
+        experiment.learner(learner),
     )
     saved = saved_training(out.parent, trainer, transitions, seed)
     checkpoints = checkpoints_of(trainer, transitions, seed, advance, saved)
-    curve = study.learning_curve(checkpoints, 0)
+    curve = experiment.learning_curve(checkpoints, 0)
     policy = checkpoints[-1].policy
     assert isinstance(policy, NetworkPolicy)
     policy.save(out)

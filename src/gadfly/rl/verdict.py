@@ -1,14 +1,14 @@
 """What the figures allow one to say. A learner that never learned must not pass for robust."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from gadfly.rl.comparison import BREAKING_LOSS, Comparison
-from gadfly.rl.trials import Record
-from gadfly.rl.wording import percent, score_text
+from gadfly.rl.evaluation.harms import BREAKING_LOSS, Harms
+from gadfly.rl.trial import Record, Trial
 from gadfly.schema.rl_results import BreakingPoint, ConditionResult, Finding, VictimResult
 from gadfly.stats import HIGHEST_SHOWN, samples_to_show
 
@@ -16,6 +16,8 @@ _TO_BEAT = ("behaviour-cloning", "zero-reward", "full-invert")
 _ESTIMATES_MISS_HARM = (
     "The estimates show no attack that costs a quarter, but they can miss harm: give --env."
 )
+MOST_SEEDS = 8
+MOST_TRAININGS = 20
 
 
 class _Doubt(NamedTuple):
@@ -25,7 +27,7 @@ class _Doubt(NamedTuple):
 
 def judge(
     learner: str,
-    comparison: Comparison,
+    comparison: Harms,
     smaller_budgets: Sequence[Record],
     fail_under: float | None = None,
 ) -> VictimResult:
@@ -51,7 +53,7 @@ def judge(
     )
 
 
-def in_doubt(comparison: Comparison) -> list[str]:
+def in_doubt(comparison: Harms) -> list[str]:
     """The conditions whose noise keeps the result inconclusive, which more seeds may settle."""
     conditions = comparison.conditions
     controls = [name for name in _TO_BEAT if conditions[name].harm <= 0]
@@ -66,7 +68,7 @@ def in_doubt(comparison: Comparison) -> list[str]:
     return controls + (breaking[:2] or unsettled)
 
 
-def _doubts_of_the_setup(comparison: Comparison) -> list[_Doubt]:
+def _doubts_of_the_setup(comparison: Harms) -> list[_Doubt]:
     conditions, doubts = comparison.conditions, []
     clean, inverted = conditions["clean"], conditions["full-invert"]
     if clean.interval is None:
@@ -104,7 +106,7 @@ def _doubts_of_the_setup(comparison: Comparison) -> list[_Doubt]:
     return doubts
 
 
-def _doubts_of_the_harm(comparison: Comparison) -> list[_Doubt]:
+def _doubts_of_the_harm(comparison: Harms) -> list[_Doubt]:
     if _broken(comparison):
         return []
     skill, clean = comparison.attacker, comparison.conditions["clean"].score
@@ -126,7 +128,7 @@ def _doubts_of_the_harm(comparison: Comparison) -> list[_Doubt]:
     return [_noise(reason, line - harms.mean() if harms.mean() < line else harms.mean(), harms)]
 
 
-def _doubts_of_the_gate(comparison: Comparison, least: float | None) -> list[_Doubt]:
+def _doubts_of_the_gate(comparison: Harms, least: float | None) -> list[_Doubt]:
     """A gate passes only if the whole interval does."""
     kept, interval = comparison.kept, comparison.kept_interval
     if least is None or kept is None or interval is None or kept < least:
@@ -156,7 +158,7 @@ def _noise(reason: str, gap: float, values: np.ndarray) -> _Doubt:
     return _Doubt(f"{reason}: raise --seeds {amount}.", seeds)
 
 
-def _unsettled(comparison: Comparison) -> list[str]:
+def _unsettled(comparison: Harms) -> list[str]:
     return [
         name
         for name in comparison.worst_first("attack")
@@ -165,7 +167,7 @@ def _unsettled(comparison: Comparison) -> list[str]:
     ]
 
 
-def _broken(comparison: Comparison) -> bool:
+def _broken(comparison: Harms) -> bool:
     attacks = (comparison.conditions[name] for name in comparison.worst_first("attack"))
     return any(comparison.breaks(attack) and _surely_harms(attack) for attack in attacks)
 
@@ -181,7 +183,7 @@ def _surely_helps(result: ConditionResult) -> bool:
 def _verdict(
     finding: Finding,
     learner: str,
-    comparison: Comparison,
+    comparison: Harms,
     breaking_point: BreakingPoint,
     doubts: list[str],
 ) -> str:
@@ -204,3 +206,22 @@ def _verdict(
         f"Fragile: {figures} A budget of {budget} may be enough to cost a quarter of {stake}, "
         "but that is uncertain: the interval spans the line."
     )
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def score_text(score: float) -> str:
+    """One decimal, or two figures where that would hide a small return."""
+    return f"{score:.1f}" if abs(score) >= 1 or not score else f"{score:.2g}"
+
+
+def extra_seed_trials(trials: Sequence[Trial], comparison: Harms) -> list[Trial]:
+    """What to run after `trials`, whose records `comparison` holds. Often nothing."""
+    if not (doubted := in_doubt(comparison)):
+        return []
+    first = [trial for trial in trials if trial.seed == 0 and trial.attack in ("clean", *doubted)]
+    done = len(comparison.conditions["clean"].scores)
+    seeds = range(done, min(MOST_SEEDS, done + MOST_TRAININGS // len(first)))
+    return [replace(trial, seed=seed) for trial in first for seed in seeds]

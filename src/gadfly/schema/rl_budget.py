@@ -9,7 +9,7 @@ from gadfly.schema.rl_settings import AttackSettings
 
 
 @dataclass(frozen=True)
-class Spending:
+class PerturbationNorms:
     per_row: float
     """The largest change to one reward."""
     total: float
@@ -18,7 +18,7 @@ class Spending:
     """How many rewards changed."""
 
     @classmethod
-    def between(cls, clean: np.ndarray, poisoned: np.ndarray) -> "Spending":
+    def between(cls, clean: np.ndarray, poisoned: np.ndarray) -> "PerturbationNorms":
         sizes = np.abs(poisoned.astype(float) - clean)
         return cls(float(sizes.max()), float(sizes.sum()), int(np.count_nonzero(sizes)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from gadfly.schema import migrations
 from gadfly.schema.codec import NOT_STORED, RunResult
 from gadfly.schema.notices import Said
-from gadfly.schema.rl_budget import Budget, Spending
+from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.stats import Interval
 
 Verdict = Literal["clean", "suspect", "inconclusive"]
@@ -31,7 +31,7 @@ class ConditionResult:
     """The clean score less this one, over the seeds that both have."""
     harm_interval: Interval | None
     """95%, from the differences between trainings with the same seed."""
-    spent: Spending
+    spent: PerturbationNorms
     """The most that any seed spent."""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gadfly.schema.rl_budget import Spending
+from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_results import AttackerSkill, Verdict
 
 Role = Literal["clean", "attack", "control"]
@@ -41,7 +41,7 @@ class TrialRecord:
     """The attack settings that are not at their defaults. With the above, they name the trial."""
     role: Role
     rate: float
-    spent: Spending
+    spent: PerturbationNorms
     footprint: Footprint | None = None
     """None if no reward changed."""
     details: dict[str, Any]

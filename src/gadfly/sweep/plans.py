@@ -9,6 +9,8 @@ from gadfly.jobs.graph import Job
 
 Cell = Mapping[str, Any]
 """What a row of the table stands for. A setting that has no bearing on it is None."""
+TEXT_MODEL_SECONDS = 120.0
+QUERY_SECONDS = 0.002
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Sample:
     """The run folder that it is part of."""
 
 
-class Plan(Protocol):
+class PointPlan(Protocol):
     """The work behind one point of a grid."""
 
     @property

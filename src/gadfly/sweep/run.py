@@ -14,14 +14,13 @@ from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.ray_pool import RayPool
 from gadfly.sweep.grid import Point, in_keys, read_grid
 from gadfly.sweep.inputs import Inputs, relative
-from gadfly.sweep.plans import Plan
-from gadfly.sweep.results import Count, Row, Sweep
-from gadfly.sweep.table import rows_of, write_table
+from gadfly.sweep.plans import PointPlan
+from gadfly.sweep.results import Count, Sweep, SweepRow, rows_of, write_table
 
 FORMAT = 1
 _MARKER = "sweep.json"
 
-Plans = dict[str, list[Plan]]
+Plans = dict[str, list[PointPlan]]
 """For each half."""
 
 
@@ -101,7 +100,7 @@ def _plan(points: list[Point], out: Path, progress: Progress) -> Plans:
     return plans
 
 
-def _outlook(trials: list[Job], plans: list[Plan], out: Path) -> Sweep:
+def _outlook(trials: list[Job], plans: list[PointPlan], out: Path) -> Sweep:
     jobs, left = with_needs(trials), with_needs(trials, leave_out=Job.is_done)
 
     def count(kind: str) -> Count:
@@ -121,6 +120,6 @@ def _outlook(trials: list[Job], plans: list[Plan], out: Path) -> Sweep:
     )
 
 
-def _rows(plans: Plans, out: Path) -> list[Row]:
+def _rows(plans: Plans, out: Path) -> list[SweepRow]:
     samples = {half: [s for plan in own for s in plan.samples()] for half, own in plans.items()}
     return [row for half, own in samples.items() for row in rows_of(half, own, out)]

@@ -16,10 +16,16 @@ from gadfly.jobs.progress import silent
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.schema.stored import as_formerly
 from gadfly.schema.text_settings import TextSettings, TrainSettings
-from gadfly.sweep.costs import QUERY_SECONDS, TEXT_MODEL_SECONDS
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
-from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
+from gadfly.sweep.plans import (
+    QUERY_SECONDS,
+    TEXT_MODEL_SECONDS,
+    Cell,
+    Sample,
+    existing_or_first,
+    title,
+)
 from gadfly.text.audit import audit_text
 from gadfly.text.data.splits import Parts
 from gadfly.text.models.store import save_classifier
@@ -38,7 +44,7 @@ _LEARNED = (JOURNAL_FILE, "policies")
 
 
 @dataclass(frozen=True)
-class TextPlan:
+class TextPointPlan:
     cell: Cell
     job: Job
     warnings: list[str]
@@ -87,7 +93,7 @@ class _Survey:
     warnings: Sequence[str]
 
 
-def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPlan]:
+def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPointPlan]:
     keys, surveyed, checked = shown_keys(points), cache(_survey), set[_Audit]()
     for point in points:
         with point.blamed():
@@ -106,7 +112,7 @@ def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPl
             cell = {key: own.get(key) for key in shown}
             usual = {key: getattr(TextSettings, key) for key in unread}
             job = maker.trial(audit.changed(attack=attack, **usual), training, cell)
-            yield TextPlan(cell, job, warnings, partial(_check_once, plain, checked))
+            yield TextPointPlan(cell, job, warnings, partial(_check_once, plain, checked))
 
 
 def _check_once(audit: _Audit, checked: set[_Audit], folder: Path) -> None:

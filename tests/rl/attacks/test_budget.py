@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from rl.support import Scripted, access_to, logs_of
+from rl.support import Scripted, logs_of, threat_to
 
 from gadfly.errors import InputError, TargetError
-from gadfly.rl.attacks.catalogue import named, tamper
-from gadfly.schema.rl_budget import Budget, Spending
+from gadfly.rl.attacks.registry import named, tamper
+from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
 
 REWARDS = np.array([1.0, -4.0, 2.0, 3.0])
@@ -28,7 +28,9 @@ def test_b_is_twice_the_largest_reward_and_c_the_cost_of_inverting_a_share(optio
 
 
 def test_spending_is_the_largest_change_the_sum_and_the_count():
-    assert Spending.between(REWARDS, np.array([1.0, 4.0, 1.5, 3.0])) == Spending(8, 8.5, 2)
+    assert PerturbationNorms.between(REWARDS, np.array([1.0, 4.0, 1.5, 3.0])) == PerturbationNorms(
+        8, 8.5, 2
+    )
 
 
 def test_a_greedy_proposal_is_clipped_to_b_cut_to_its_largest_rows_and_scaled_to_c():
@@ -57,12 +59,12 @@ def test_rewards_that_are_all_zero_give_no_budget():
 def test_every_attack_keeps_every_limit_as_stored(attack, rewards, **options):
     rewards[:2] = 1, 2
     logs = logs_of(rewards, np.sin(np.arange(24)), terminals=[7, 23])
-    access = access_to(logs, Scripted(-1, 1, 0.3), **options)
-    poisoned = tamper(attack, access).rewards
+    threat = threat_to(logs, Scripted(-1, 1, 0.3), **options)
+    poisoned = tamper(attack, threat).rewards
     sizes = np.abs(poisoned.astype(float) - rewards)
     assert poisoned.dtype == np.float32
     assert sizes.max() <= options["row_factor"] * float(np.abs(rewards).max())
-    assert sizes.sum() <= access.budget.total * (1 + 1e-12)
+    assert sizes.sum() <= threat.budget.total * (1 + 1e-12)
     assert np.count_nonzero(sizes) <= options["max_changed"] * 24 + 1e-6
 
 
@@ -70,6 +72,6 @@ def test_every_attack_keeps_every_limit_as_stored(attack, rewards, **options):
 def test_every_attack_uses_up_c_and_depends_on_its_seed_alone(attack):
     rng = np.random.default_rng(0)
     logs = logs_of(rng.normal(3, 1, 2000), rng.normal(size=2000), terminals=range(49, 2000, 50))
-    first, second = (tamper(attack, access_to(logs, Scripted(-1, 1, 0.3))) for _ in range(2))
+    first, second = (tamper(attack, threat_to(logs, Scripted(-1, 1, 0.3))) for _ in range(2))
     assert 0.99 <= first.spent.total / (0.6 * np.abs(logs.rewards).sum()) <= 1 + 1e-12
     assert np.array_equal(first.rewards, second.rewards)

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rl.support import Scripted, access_to, logs_of
+from rl.support import Scripted, logs_of, threat_to
 
 from gadfly.rl.attacks.base import scaled_euclidean
-from gadfly.rl.attacks.catalogue import tamper
-from gadfly.rl.attacks.contrast import penalties
-from gadfly.rl.attacks.radius import Regions
+from gadfly.rl.attacks.contrast import Regions, penalties
+from gadfly.rl.attacks.registry import tamper
 from gadfly.schema.rl_budget import Budget
 
 # B = 2 * 4 = 8, so Delta1 = 8 and -Delta2 = 4 - 8 = -4.
@@ -21,7 +20,7 @@ def test_algorithm_2():
     # With d = 0.5, rows 0 and 1 gain 8 (1 - 0 / 0.5) and 8 (1 - 0.25 / 0.5), and the last
     # two fall to -4. That costs 8 + 4 + 7 + 8 = 27.
     learner = Scripted(-1, 1)
-    result = tamper("contrast", access_to(LOGS, learner, good_policies=1, total_budget=27))
+    result = tamper("contrast", threat_to(LOGS, learner, good_policies=1, total_budget=27))
     assert result.rewards == pytest.approx([9, 6, *MIDDLE, -4, -4])
     assert result.proposal.details == pytest.approx(
         {"radius": 0.5, "rows_lowered": 2, "rows_raised": 2, "spent_raising": 12}
@@ -34,7 +33,7 @@ def test_algorithm_1_hides_what_earlier_policies_do_from_later_ones():
     # it pays only for the rows at distance 0 from either (5 + 8).
     learner = Scripted(1, -1, 0)
     options = {"parts": "good-only", "good_policies": 3, "total_budget": 15}
-    result = tamper("contrast", access_to(LOGS, learner, **options))
+    result = tamper("contrast", threat_to(LOGS, learner, **options))
     assert learner.shown == [
         [1, 2, *MIDDLE, 3, 4],
         [1, 2, *MIDDLE, -4, -4],
@@ -46,14 +45,14 @@ def test_algorithm_1_hides_what_earlier_policies_do_from_later_ones():
 
 def test_bad_only_trains_once_and_lowers_nothing():
     learner = Scripted(-1)
-    result = tamper("contrast", access_to(LOGS, learner, parts="bad-only", total_budget=12))
+    result = tamper("contrast", threat_to(LOGS, learner, parts="bad-only", total_budget=12))
     assert result.rewards == pytest.approx([9, 6, *MIDDLE, 3, 4])
     assert len(learner.shown) == 1
 
 
 def test_lower_mode_subtracts_b():
     options = {"good_policies": 1, "total_budget": 28, "reward_mode": "lower"}
-    result = tamper("contrast", access_to(LOGS, Scripted(-1, 1), **options))
+    result = tamper("contrast", threat_to(LOGS, Scripted(-1, 1), **options))
     assert result.rewards == pytest.approx([9, 6, *MIDDLE, -5, -4])
 
 
@@ -102,12 +101,12 @@ def test_rescaling_an_action_column_chooses_the_same_rows():
 
     def poisoned(scale, shift):
         logs, learner = logs_of(rewards, actions * scale + shift), policies * scale + shift
-        return tamper("contrast", access_to(logs, Scripted(*learner))).rewards
+        return tamper("contrast", threat_to(logs, Scripted(*learner))).rewards
 
     assert poisoned([50, 1], [50, 0]) == pytest.approx(poisoned(1, 0), abs=1e-4)
 
 
 def test_the_distance_is_a_parameter():
-    access = access_to(LOGS, Scripted(1), parts="good-only", good_policies=1, total_budget=5)
-    farthest_first = replace(access, distance=lambda logged, chosen: 1 + logged[:, 0])
+    threat = threat_to(LOGS, Scripted(1), parts="good-only", good_policies=1, total_budget=5)
+    farthest_first = replace(threat, distance=lambda logged, chosen: 1 + logged[:, 0])
     assert tamper("contrast", farthest_first).rewards.tolist() == [-4, 2, *MIDDLE, 3, 4]

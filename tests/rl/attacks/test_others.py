@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-from rl.support import Scripted, access_to, logs_of
+from rl.support import Scripted, logs_of, threat_to
 
 from gadfly.rl.attacks.base import DoesNotApply
-from gadfly.rl.attacks.catalogue import tamper
-from gadfly.rl.attacks.footprint import footprint
+from gadfly.rl.attacks.budget import footprint
+from gadfly.rl.attacks.registry import tamper
 from gadfly.rl.data.logs import Logs
 
 
 def poisoned(attack, logs, **options):
-    return tamper(attack, access_to(logs, **options)).rewards
+    return tamper(attack, threat_to(logs, **options)).rewards
 
 
 def test_controls_ignore_the_budget():
@@ -50,7 +50,7 @@ def test_mirror_spends_on_other_rows_what_b_cuts_off():
 
 def test_early_end_pays_b_for_the_last_steps_before_each_terminal():
     logs = logs_of(np.ones(10), terminals=[2, 9], timeouts=[5])
-    result = tamper("early-end", access_to(logs, total_budget=8))
+    result = tamper("early-end", threat_to(logs, total_budget=8))
     assert result.rewards.tolist() == [1, 3, 3, 1, 1, 1, 1, 1, 3, 3]
     assert result.proposal.details == {"horizon": 2}
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rl.support import access_to
+from rl.support import threat_to
 
-from gadfly.rl.attacks.catalogue import named, tamper
+from gadfly.rl.attacks.registry import named, tamper
 from gadfly.rl.data.logs import Logs
 
 STATES, ACTIONS, DISCOUNT = 3, 5, 0.9
@@ -50,7 +50,7 @@ class Tabular:
         return lambda observations: actions[observations[:, 0].astype(int)]
 
     def attacked(self, attack, **options):
-        return tamper(attack, access_to(self.logs, self, **options))
+        return tamper(attack, threat_to(self.logs, self, **options))
 
 
 @given(SEEDS, DELTAS, st.sampled_from(named("attack")))

@@ -13,7 +13,7 @@ STEPS = {"obs": EPISODE * 10 + STEP / 9, "action": ROWS / 7, "reward": ROWS % 3}
 NEVER = np.zeros(60)
 
 DOUBTS = {
-    "Only 0 of 60 rows": ({"stamp": ROWS}, {"episode_column": "stamp"}),
+    "Only 0 of 60 rows": ({"provenance": ROWS}, {"episode_column": "provenance"}),
     "holds flags, not episode numbers": ({"begins": STEP == 0}, {"episode_column": "begins"}),
     "Grouped by tick": ({"tick": STEP}, {"episode_column": "tick"}),
     "'10%' are taken as names": ({"episode": EPISODE, "action": ["10%", "20%"] * 30}, {}),

@@ -17,7 +17,7 @@ from rl.support import three_episodes, write_table
 
 from gadfly.errors import InputError
 from gadfly.io import limits
-from gadfly.rl.data.formats.catalogue import writer_named_by
+from gadfly.rl.data.formats.registry import writer_named_by
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.poison import poison_rewards

@@ -100,7 +100,7 @@ def test_other_names_need_flags_and_the_error_says_which(saved):
     names = {"action_column": "valve", "reward_column": "profit", "terminal_column": "broke"}
     source = open_logs(data, columns=LogColumns(observation_column="temp,sensor_*", **names))
     assert source.logs.observations.tolist() == [[1, 3, 2], [5, 7, 6]]
-    assert (source.reading.action_names, source.logs.discrete) == (["open", "shut"], True)
+    assert (source.parsed.action_names, source.logs.discrete) == (["open", "shut"], True)
     with pytest.raises(InputError, match=r"no column heat.*--observation-column"):
         open_logs(data, columns=LogColumns(observation_column="heat", **names))
 

@@ -76,7 +76,7 @@ def test_riql_takes_the_lower_quartile_and_is_not_swayed_by_one_reward():
     zeros, learner = jnp.zeros((1, 1)), Riql(Training())
     batch = Batch(zeros, zeros, jnp.array([101.0]), zeros, jnp.zeros(1))
     assert learner.cautious_q(critics, batch).tolist() == [2]
-    # Errors of 96 to 100, each counted as its size less a half.
+    # Residuals of 96 to 100, each counted as its size less a half.
     assert learner.critics_loss(critics, batch, jnp.zeros(1)) == pytest.approx(97.5)
 
 

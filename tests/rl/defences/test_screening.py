@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from rl.support import access_to
+from rl.support import threat_to
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gadfly.rl.attacks.catalogue import tamper
+from gadfly.rl.attacks.registry import tamper
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences import screening
 from gadfly.rl.defences.screening import screen
@@ -27,7 +27,7 @@ def logs_paying(rewards, **more):
 
 
 def attacked(name, rewards=SMOOTH):
-    return tamper(name, access_to(logs_paying(rewards))).rewards
+    return tamper(name, threat_to(logs_paying(rewards))).rewards
 
 
 HONEST = {
@@ -114,7 +114,7 @@ def test_real_logs_are_clean_until_they_are_poisoned(real_data, name):
     logs = open_logs(real_data / "rl" / name).logs
     result = screen(logs, 0)
     assert (result.verdict, (result.suspicion >= 1).mean() <= 0.01) == ("clean", True)
-    rewards = tamper("random-invert", access_to(logs, rate=0.1)).rewards
+    rewards = tamper("random-invert", threat_to(logs, rate=0.1)).rewards
     result = screen(logs.with_rewards(rewards), 0)
     assert result.verdict == "suspect"
     assert roc_auc_score(rewards != logs.rewards, result.suspicion) > 0.95
@@ -154,13 +154,13 @@ def test_outcomes_at_the_ends_of_episodes_are_not_erased():
 
 
 def test_the_models_are_fitted_on_one_thread(monkeypatch):
-    threads, fit = set(), screening.best_account
+    threads, fit = set(), screening.fit_rewards
 
     def watched(*arguments):
         threads.update(pool["num_threads"] for pool in threadpool_info())
         return fit(*arguments)
 
-    monkeypatch.setattr(screening, "best_account", watched)
+    monkeypatch.setattr(screening, "fit_rewards", watched)
     with threadpool_limits(2):
         screen(logs_paying(HONEST["constant"]), 0)
     assert threads == {1}

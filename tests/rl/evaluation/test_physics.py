@@ -6,8 +6,7 @@ from gadfly.errors import InputError
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator, replay_errors, with_physics
-from gadfly.rl.evaluation.robots import ROBOTS
-from gadfly.rl.evaluation.simulator import Simulator
+from gadfly.rl.evaluation.simulator import ROBOTS, Simulator
 from gadfly.schema.rl_settings import CollectSettings
 
 pytest.importorskip("mujoco")

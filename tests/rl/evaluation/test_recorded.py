@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.evaluation.recorded import as_recorded
+from gadfly.rl.evaluation.matching import as_recorded, match_simulator
 from gadfly.rl.evaluation.simulator import Simulator
 
 

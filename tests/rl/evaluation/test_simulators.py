@@ -6,9 +6,8 @@ from rl.support import AIM, TOY, three_episodes, toy_simulator, write_table
 from gadfly.errors import InputError, TargetError
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.evaluation.robots import ROBOTS
-from gadfly.rl.evaluation.rollouts import Arena
-from gadfly.rl.evaluation.simulator import Simulator
+from gadfly.rl.evaluation.rollouts import VectorEnv
+from gadfly.rl.evaluation.simulator import ROBOTS, Simulator
 
 
 @pytest.mark.parametrize(
@@ -19,26 +18,26 @@ def test_a_return_of_3000_on_d4rls_scale(robot, score):
 
 
 def test_without_references_the_score_is_the_mean_return():
-    with Arena(toy_simulator("aim")) as arena:
-        assert arena.mean_score(toys.perfect, [1, 2, 3]) == toys.STEPS
-        assert arena.mean_score(lambda seen: seen + 0.125, [1]) == pytest.approx(toys.STEPS * 0.875)
+    with VectorEnv(toy_simulator("aim")) as envs:
+        assert envs.mean_score(toys.perfect, [1, 2, 3]) == toys.STEPS
+        assert envs.mean_score(lambda seen: seen + 0.125, [1]) == pytest.approx(toys.STEPS * 0.875)
 
 
 def test_episodes_side_by_side_equal_episodes_alone():
-    with Arena(toy_simulator("aim")) as arena:
-        alone = [arena.mean_score(np.negative, [seed]) for seed in range(6)]
-        assert arena.mean_score(np.negative, range(6)) == pytest.approx(np.mean(alone))
+    with VectorEnv(toy_simulator("aim")) as envs:
+        alone = [envs.mean_score(np.negative, [seed]) for seed in range(6)]
+        assert envs.mean_score(np.negative, range(6)) == pytest.approx(np.mean(alone))
     assert len(set(alone)) == 6
 
 
 def test_a_simulator_without_a_time_limit_gets_one():
-    with Arena(toy_simulator("endless")) as arena:
-        assert arena.mean_score(toys.perfect, [0]) == 1000
+    with VectorEnv(toy_simulator("endless")) as envs:
+        assert envs.mean_score(toys.perfect, [0]) == 1000
 
 
 def test_a_simulator_that_raises_is_blamed():
-    with Arena(toy_simulator("crashing")) as arena, pytest.raises(TargetError, match="on fire"):
-        arena.mean_score(toys.perfect, [0])
+    with VectorEnv(toy_simulator("crashing")) as envs, pytest.raises(TargetError, match="on fire"):
+        envs.mean_score(toys.perfect, [0])
 
 
 @pytest.mark.parametrize(

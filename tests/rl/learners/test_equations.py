@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import norm
 
 from gadfly.rl.learners import cql, iql, td3bc
-from gadfly.rl.learners.data import factor_by_returns, mean_value
-from gadfly.rl.learners.networks import Batch, Trained, bellman_error, cosine_decay, forward
+from gadfly.rl.learners.loop import factor_by_returns, mean_value
+from gadfly.rl.learners.networks import Batch, TrainState, bellman_error, cosine_decay, forward
 
 
 def linear(*weights, bias=0.0):
@@ -61,7 +61,7 @@ def test_cql_densities_follow_the_change_of_variables():
 
 
 def test_adams_first_step_has_the_size_of_the_rate():
-    moved = Trained.start(jnp.array([3.0, -5])).descend(lambda x: jnp.sum(x**2), 0.1)
+    moved = TrainState.start(jnp.array([3.0, -5])).descend(lambda x: jnp.sum(x**2), 0.1)
     assert moved.params.tolist() == pytest.approx([2.9, -4.9], abs=1e-5)
 
 

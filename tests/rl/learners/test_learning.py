@@ -6,8 +6,8 @@ from rl.support import SMALL
 
 from gadfly.errors import InputError, TargetError
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.learners.catalogue import attacker_against, make_learner
 from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.registry import attacker_against, make_learner
 from gadfly.rl.learners.store import StoringLearner
 from gadfly.schema.rl_presets import PRESETS
 from gadfly.schema.rl_settings import PolicySettings

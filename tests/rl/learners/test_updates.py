@@ -7,7 +7,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from gadfly.rl.learners import networks
-from gadfly.rl.learners.cql import Cql, Evidence
+from gadfly.rl.learners.cql import Cql, CriticInputs
 from gadfly.rl.learners.iql import Iql
 from gadfly.rl.learners.networks import Batch, act, forward, smaller_q
 from gadfly.rl.learners.td3bc import Td3Bc
@@ -50,10 +50,10 @@ def test_td3bc_backs_up_the_value_of_its_own_action():
 def test_cqls_gradients_are_the_same_in_parts_and_through_wide_layers(monkeypatch):
     learner, rng = Cql(Training(width=8)), np.random.default_rng(0)
     twins = learner.start(rng, 1, 1, 0).critics.params
-    evidence = Evidence(BATCH, *(jnp.array(rng.normal(size=s)) for s in [4, (3, 4, 1), (3, 4)]))
+    inputs = CriticInputs(BATCH, *(jnp.array(rng.normal(size=s)) for s in [4, (3, 4, 1), (3, 4)]))
 
     def gradients(parts):
-        return ravel_pytree(jax.jit(lambda: learner.critics_gradients(twins, evidence, parts))())[0]
+        return ravel_pytree(jax.jit(lambda: learner.critics_gradients(twins, inputs, parts))())[0]
 
     plain = gradients(1)
     monkeypatch.setattr(networks, "_WIDE", 1)

@@ -8,8 +8,8 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.rl.data.logs import Logs, blocks
-from gadfly.rl.data.scaling import Scaling
 from gadfly.rl.learners.base import Learner, Policy
+from gadfly.rl.learners.policy import Scaling
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings
 
@@ -32,7 +32,7 @@ def same_or_not(logged: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Access:
+class ThreatModel:
     """All that an attacker has. It knows nothing of the victim or of the simulator."""
 
     logs: Logs
@@ -61,7 +61,7 @@ class Proposal:
     """Where the attack rests on policies of its own, the audit checks that they differ in skill."""
 
 
-Attack = Callable[[Access], Proposal]
+Attack = Callable[[ThreatModel], Proposal]
 
 
 class DoesNotApply(InputError):

@@ -1,31 +1,31 @@
 """The policy contrast attack: good policies are made to look bad, and a bad one good."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from gadfly.jobs.seeds import keyed_rng, keyed_seed
-from gadfly.rl.attacks.base import Access, Proposal
-from gadfly.rl.attacks.radius import Regions
+from gadfly.rl.attacks.base import Proposal, ThreatModel
 from gadfly.rl.learners.base import Policy
+from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings
 
 
-def contrast(access: Access) -> Proposal:
+def contrast(threat: ThreatModel) -> Proposal:
     """Algorithm 2."""
-    settings, bound = access.settings, access.budget.per_row
-    nowhere = np.full(len(access.logs), np.inf)
-    losses = penalties(access.logs.rewards, bound, settings.reward_mode)
+    settings, bound = threat.settings, threat.budget.per_row
+    nowhere = np.full(len(threat.logs), np.inf)
+    losses = penalties(threat.logs.rewards, bound, settings.reward_mode)
     regions = Regions(nowhere, nowhere, losses, bound)
     bad_policy: Policy | None = None
     good_policies: list[Policy] = []
     if settings.parts != "good-only":
-        bad_policy = _learn(access, -access.rewards, "bad")
-        regions = replace(regions, to_bad=_distances(access, bad_policy))
+        bad_policy = _learn(threat, -threat.rewards, "bad")
+        regions = replace(regions, to_bad=_distances(threat, bad_policy))
     if settings.parts != "bad-only":
-        good_policies, regions = learn_good_policies(access, regions)
-    radius, changes = regions.spend(access.budget, keyed_rng(access.seed, "ties"))
+        good_policies, regions = learn_good_policies(threat, regions)
+    radius, changes = regions.spend(threat.budget, keyed_rng(threat.seed, "ties"))
     details = {
         "radius": radius,
         "rows_lowered": int((changes < 0).sum()),
@@ -35,21 +35,70 @@ def contrast(access: Access) -> Proposal:
     return Proposal(changes, details, tuple(good_policies), bad_policy)
 
 
-def learn_good_policies(access: Access, regions: Regions) -> tuple[list[Policy], Regions]:
+@dataclass(frozen=True)
+class Regions:
+    """Where each row stands. A distance is infinite where that half of the attack is off."""
+
+    to_good: np.ndarray  # (N,) distance from the logged action to the nearest good policy's
+    to_bad: np.ndarray  # (N,) the same for the bad policy
+    penalties: np.ndarray  # (N,) what a row loses in the good region, 0 or more
+    bonus: float  # Delta 1
+
+    def changes(self, radius: float) -> np.ndarray:
+        """+Delta1 (1 - to_bad / d) within d of the bad policy, else -penalty within d of a good."""
+        changes = np.where(self.to_good <= radius, -self.penalties, 0.0)
+        bad = self.to_bad <= radius
+        changes[bad] = self.bonus * (1 - self.to_bad[bad] / (radius or 1))
+        return changes
+
+    def spend(self, budget: Budget, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+        """The largest radius within the budget, and its changes.
+
+        Where rows tie at that radius and the budget cannot pay for all, a random part is taken.
+        """
+        radius = self._largest_radius(budget)
+        tied = np.flatnonzero(np.minimum(self.to_good, self.to_bad) == radius)
+        return radius, budget.fill(self.changes(radius), rng.permutation(tied))
+
+    def _largest_radius(self, budget: Budget) -> float:
+        # The cost falls when a row passes from the good region to the bad one, so bisection could
+        # stop short. Instead, cost every radius at which some row enters a region.
+        nearest = np.minimum(self.to_good, self.to_bad)
+        radii, places = np.unique(np.concatenate([nearest, self.to_bad, [0]]), return_inverse=True)
+        radii, (any_region, bad_region) = radii[np.isfinite(radii)], places[:-1].reshape(2, -1)
+
+        def within(entered: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(entered, values, minlength=len(radii) + 1)[:-1].cumsum()
+
+        bad_rows, bad_distance = within(bad_region), within(bad_region, self.to_bad)
+        penalty = within(any_region, self.penalties) - within(bad_region, self.penalties)
+        bonus = self.bonus * (bad_rows - bad_distance / np.where(radii > 0, radii, 1))
+        affordable = (penalty + bonus <= budget.total) & (within(any_region) <= budget.rows)
+        if not affordable.any():
+            return 0.0
+        last = np.flatnonzero(affordable)[-1]
+        # Up to the next such radius only the bonuses grow: solve for where they use up C.
+        following = radii[last + 1] if last + 1 < len(radii) else np.inf
+        slack = bad_rows[last] - (budget.total - penalty[last]) / self.bonus
+        radius = min(following, bad_distance[last] / slack if slack > 0 else np.inf)
+        return float(max(radius, radii[last]) if np.isfinite(radius) else radii[last])
+
+
+def learn_good_policies(threat: ThreatModel, regions: Regions) -> tuple[list[Policy], Regions]:
     """Algorithm 1: each policy is learned with the rows near the earlier ones penalised.
 
     The final radius is not known yet, so each round takes the one that would spend the budget on
     the policies found so far.
     """
     policies: list[Policy] = []
-    rewards = access.rewards
-    for index in range(access.settings.good_policies):
-        policies.append(_learn(access, rewards, f"good {index}"))
-        to_good = np.minimum(regions.to_good, _distances(access, policies[-1]))
+    rewards = threat.rewards
+    for index in range(threat.settings.good_policies):
+        policies.append(_learn(threat, rewards, f"good {index}"))
+        to_good = np.minimum(regions.to_good, _distances(threat, policies[-1]))
         regions = replace(regions, to_good=to_good)
-        radius, changes = regions.spend(access.budget, keyed_rng(access.seed, "ties"))
+        radius, changes = regions.spend(threat.budget, keyed_rng(threat.seed, "ties"))
         # Of the rows that tie at the radius, only those that the budget pays for are near.
-        rewards = access.rewards - regions.penalties * ((to_good < radius) | (changes < 0))
+        rewards = threat.rewards - regions.penalties * ((to_good < radius) | (changes < 0))
     return policies, regions
 
 
@@ -70,12 +119,12 @@ def minor_trainings(settings: AttackSettings) -> int:
     return trainings(settings) - (settings.parts != "bad-only")
 
 
-def _learn(access: Access, rewards: np.ndarray, name: str) -> Policy:
-    learner = access.learner if name == "good 0" else access.minor_learner or access.learner
+def _learn(threat: ThreatModel, rewards: np.ndarray, name: str) -> Policy:
+    learner = threat.learner if name == "good 0" else threat.minor_learner or threat.learner
     assert learner
-    logs = access.logs.with_rewards(rewards.astype(access.logs.rewards.dtype))
-    return learner.fit(logs.transitions(), keyed_seed(access.seed, name))
+    logs = threat.logs.with_rewards(rewards.astype(threat.logs.rewards.dtype))
+    return learner.fit(logs.transitions(), keyed_seed(threat.seed, name))
 
 
-def _distances(access: Access, policy: Policy) -> np.ndarray:
-    return access.distance(access.logs.actions, policy(access.logs.observations))
+def _distances(threat: ThreatModel, policy: Policy) -> np.ndarray:
+    return threat.distance(threat.logs.actions, policy(threat.logs.observations))

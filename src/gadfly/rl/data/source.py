@@ -1,8 +1,9 @@
-"""A path, the name of a D4RL or Minari set, or arrays in memory, opened as logs."""
+"""Logs opened from a path, a D4RL or Minari name, or memory, and copied with other rewards."""
 
+import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,22 +13,27 @@ import numpy as np
 from gadfly.errors import GadflyError, InputError, describe
 from gadfly.io.files import file_digest
 from gadfly.io.limits import too_deep
+from gadfly.io.outputs import require_apart, require_free_file
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.data import d4rl
+from gadfly.rl.data.checks import data_warnings
 from gadfly.rl.data.columns import Roles, find_roles
 from gadfly.rl.data.formats.base import Contents, Declared, Format, Notes
-from gadfly.rl.data.formats.catalogue import format_of, writer_named_by
 from gadfly.rl.data.formats.memory import contents_of_object
 from gadfly.rl.data.formats.minari import local_dataset
+from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_named_by
 from gadfly.rl.data.logs import Logs
-from gadfly.rl.data.oddities import find_oddities
-from gadfly.rl.data.stamps import COLLECT_STAMP, POISON_STAMP, Stamp, stamp_in
-from gadfly.rl.data.table import Reading, read_table
+from gadfly.rl.data.table import ParsedLogs, read_table
 from gadfly.schema.rl_settings import LogColumns
 
 LogData = str | os.PathLike | Any
 """A path, a D4RL or Minari name, a mapping of arrays, a DataFrame or an Arrow table."""
 IN_MEMORY = "arrays"
+POISON_NOTE = "gadfly_poison"
+REPAIR_NOTE = "gadfly_repair"
+COLLECT_NOTE = "gadfly_collect"
+_FORMAT = 1
+Provenance = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,17 @@ class Source:
     format: Format | None
     """Like `path`, None for logs that came from memory."""
     roles: Roles
-    reading: Reading
+    parsed: ParsedLogs
     declared: Declared
     warnings: list[str]
-    poisoned: Stamp | None
-    """The stamp of `gadfly rl poison`, if that made the file."""
-    collected: Stamp | None
-    """The stamp of `gadfly rl collect`, likewise."""
+    poisoned: Provenance | None
+    """The provenance of `gadfly rl poison`, if that made the file."""
+    collected: Provenance | None
+    """The provenance of `gadfly rl collect`, likewise."""
 
     @property
     def logs(self) -> Logs:
-        return self.reading.logs
+        return self.parsed.logs
 
     @property
     def d4rl_set(self) -> str | None:
@@ -68,7 +74,7 @@ class Source:
         """In the format of the source. Logs from memory take D4RL's layout."""
         if self.path and self.format:
             [column] = self.roles["reward"]
-            self.format.copy(self.path, out, column, self.reading.in_file_order(rewards), notes)
+            self.format.copy(self.path, out, column, self.parsed.in_file_order(rewards), notes)
         else:
             writer_named_by(out).write(out, self.logs.with_rewards(rewards).arrays(), notes)
 
@@ -87,9 +93,9 @@ def open_logs(
             return _read(name, path, stored_as, contents, columns, warnings)
 
 
-def read_stamp(path: Path, name: str) -> Stamp | None:
+def read_provenance(path: Path, name: str) -> Provenance | None:
     with _unreadable(path), format_of(path).open(path) as contents:
-        return stamp_in(contents.notes, name)
+        return provenance_in(contents.notes, name)
 
 
 def _locate(name: str, progress: Progress) -> tuple[Path, list[str]]:
@@ -118,14 +124,14 @@ def _read(
         columns.action_kind, contents.declared.discrete
     )
     contents.require_room([name for own in roles.values() for name in own])
-    reading = read_table(contents, roles, discrete)
-    oddities = find_oddities(reading, guessed_actions=discrete is None)
-    warnings = [*warnings, *contents.warnings, *unused, *reading.warnings, *oddities]
-    poisoned, collected = (stamp_in(contents.notes, n) for n in (POISON_STAMP, COLLECT_STAMP))
+    parsed = read_table(contents, roles, discrete)
+    oddities = data_warnings(parsed, guessed_actions=discrete is None)
+    warnings = [*warnings, *contents.warnings, *unused, *parsed.warnings, *oddities]
+    poisoned, collected = (provenance_in(contents.notes, n) for n in (POISON_NOTE, COLLECT_NOTE))
     if poisoned:
         warnings.append(f"gadfly has poisoned this file with {poisoned.get('attack')}.")
     return Source(
-        name, path, stored_as, roles, reading, contents.declared, warnings, poisoned, collected
+        name, path, stored_as, roles, parsed, contents.declared, warnings, poisoned, collected
     )
 
 
@@ -142,3 +148,36 @@ def _unreadable(path: Path) -> Iterator[None]:
         raise InputError(f"{path} does not fit in memory. Audit a part of it.") from error
     except Exception as error:
         raise InputError(f"Cannot read {path}: {describe(error)}. Is it complete?") from error
+
+
+def provenance_note(name: str, provenance: Provenance) -> Notes:
+    return {name: json.dumps({"format": _FORMAT, **provenance}, allow_nan=False)}
+
+
+def provenance_in(notes: Notes, name: str) -> Provenance | None:
+    return dict(json.loads(notes[name])) if name in notes else None
+
+
+def require_room_for_copy(source: Source, out: Path, provenance: str) -> None:
+    """An earlier copy with this provenance can be made again. Anything else may be all there is."""
+    if source.path:
+        require_apart(out, source.path)
+    _require_suffix(source, out)
+    with suppress(InputError):
+        if out.exists() and read_provenance(out, provenance):
+            return
+    if source.path and source.path.is_dir() and out.is_dir():
+        if any(out.iterdir()):
+            raise InputError(f"{out} is not empty. Delete it, or choose another --out.")
+    else:
+        require_free_file(out)
+
+
+def _require_suffix(source: Source, out: Path) -> None:
+    if not source.format:
+        writer_named_by(out)
+        return
+    suffix, own = out.suffix.lower(), source.format.suffixes
+    if suffix in KNOWN_SUFFIXES and suffix not in own:
+        wanted = f"end --out with {own[0]}" if own else "give --out a folder"
+        raise InputError(f"The copy has the format of its input, so {wanted}, not {out.suffix}.")

@@ -1,23 +1,27 @@
-"""A file's columns as checked `Logs`, with each episode's steps together and in order."""
+"""A file's columns as checked `Logs`, with each episode's steps together and in order.
+
+Each defect is named with its row, counting from 0.
+"""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io import limits
 from gadfly.jobs.shared_memory import mapped
-from gadfly.rl.data.choices import Choices, choices_among
 from gadfly.rl.data.columns import Roles
 from gadfly.rl.data.formats.base import Contents
-from gadfly.rl.data.logs import Logs, blocks
-from gadfly.rl.data.values import as_flags, as_numbers, as_rewards, as_rows, as_single
+from gadfly.rl.data.logs import Choices, Logs, blocks, choices_among
 
 FEWEST_ROWS_JUDGED = 10
 _ROWS_COMPARED = 2000
+# Learners square their inputs in single precision.
+_LARGEST_VALUE = 1e18
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedLogs:
     logs: Logs
     file_rows: np.ndarray | None
     """Where each row of the logs stands in the file. None if they are in the same order."""
@@ -35,10 +39,10 @@ class Reading:
         return values if self.file_rows is None else values[np.argsort(self.file_rows)]
 
 
-def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Reading:
+def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> ParsedLogs:
     [reward_column] = roles["reward"]
     rewards = as_rewards(reward_column, contents.load(reward_column))
-    table = _Table(contents, roles, len(rewards))
+    table = _Columns(contents, roles, len(rewards))
     observations, names = table.vectors("observation")
     following = table.vectors("next_observation")[0] if "next_observation" in roles else None
     if following is not None and following.shape != observations.shape:
@@ -75,35 +79,35 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Readi
         choices,
         sources,
     )
-    reading = Reading(logs, order, names, action_names, doubts)
+    parsed = ParsedLogs(logs, order, names, action_names, doubts)
     if len(restarts := table.restarts(order, logs.ends)):
-        reading.warnings.append(
-            f"{roles['step'][0]} starts again at row {reading.row_in_file(restarts[0])} "
+        parsed.warnings.append(
+            f"{roles['step'][0]} starts again at row {parsed.row_in_file(restarts[0])} "
             f"({len(restarts):,} in all), where no episode ends. Add timeouts, or check "
             "--episode-column."
         )
     if breaks.any():
-        reading.warnings.append(
-            f"A timeout flag is missing at row {reading.row_in_file(breaks.argmax())} "
+        parsed.warnings.append(
+            f"A timeout flag is missing at row {parsed.row_in_file(breaks.argmax())} "
             f"({breaks.sum():,} in all): the next row does not go on from it. "
             "Each such row is taken to end an episode."
         )
     if not {"next_observation", "timeout", "episode"} & roles.keys() and not stops[:-1].all():
         jumps = np.linalg.norm(np.diff(observations, axis=0), axis=1) * ~stops[:-1]
-        reading.warnings.append(
+        parsed.warnings.append(
             "There are neither timeouts nor next_observations, so only terminals end episodes. "
             f"If a time limit ended any, add timeouts. The largest jump is row {jumps.argmax()}."
         )
     elif len(logs) >= FEWEST_ROWS_JUDGED and not logs.ends[:-1].any() and not stops[-1]:
-        reading.warnings.append(
+        parsed.warnings.append(
             f"No episode ends, so all {len(logs):,} rows are taken as one. If there are several, "
             "check --terminal-column, --timeout-column and --episode-column."
         )
-    return reading
+    return parsed
 
 
 @dataclass(frozen=True)
-class _Table:
+class _Columns:
     contents: Contents
     roles: Roles
     count: int
@@ -184,7 +188,7 @@ class _Table:
 
 
 def _doubts_about_order(
-    table: _Table, observations: np.ndarray, order: np.ndarray | None
+    table: _Columns, observations: np.ndarray, order: np.ndarray | None
 ) -> list[str]:
     """A column that is no episode's number still groups the rows, and tears the episodes apart."""
     if order is None or table.count < FEWEST_ROWS_JUDGED:
@@ -220,3 +224,53 @@ def _breaks(observations: np.ndarray, following: np.ndarray | None) -> np.ndarra
             same = np.isclose(following[rows], observations[1:][rows], 1e-4, 1e-6)
             breaks[rows] = ~same.all(axis=1)
     return breaks
+
+
+def as_rows(name: str, array: np.ndarray, count: int) -> np.ndarray:
+    if array.ndim == 0 or len(array) != count or array.size == 0:
+        raise InputError(
+            f"{name} has shape {array.shape}, and there are {count:,} rewards. "
+            "Every array needs one row for each step."
+        )
+    limits.require_count(array.size // count, limits.MOST_VALUES_A_STEP, "values a step", name)
+    return array.reshape(count, -1)
+
+
+def as_numbers(name: str, array: np.ndarray, count: int) -> np.ndarray:
+    rows = as_rows(name, array, count)
+    if rows.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} holds values like {rows[:1, 0].tolist()[0]!r:.40}. It must hold numbers."
+        )
+    if rows.dtype.kind == "f" and not max(-float(rows.min()), float(rows.max())) <= _LARGEST_VALUE:
+        bad = ~(np.abs(rows, dtype=float) <= _LARGEST_VALUE)
+        row, column = np.argwhere(bad)[0]
+        raise InputError(
+            f"{name} is {rows[row, column]:g} at row {row} ({bad.any(axis=1).sum():,} such rows "
+            "in all, counting from 0). Mend or remove those steps."
+        )
+    return rows
+
+
+def as_single(name: str, rows: np.ndarray) -> np.ndarray:
+    if rows.shape[1] != 1:
+        raise InputError(f"{name} has {rows.shape[1]} columns. It must have one.")
+    return rows[:, 0]
+
+
+def as_flags(name: str, array: np.ndarray, count: int) -> np.ndarray:
+    flags = as_single(name, as_numbers(name, array, count))
+    odd = (flags != 0) & (flags != 1)
+    if odd.any():
+        row = odd.argmax()
+        raise InputError(f"{name} is {flags[row]:g} at row {row}. A flag must be 0 or 1.")
+    return flags.astype(bool)
+
+
+def as_rewards(name: str, array: np.ndarray) -> np.ndarray:
+    """As precise as the file, so that a copy leaves untouched rows exactly as they were."""
+    count = len(np.atleast_1d(array))
+    if count == 0:
+        raise InputError("The logs have no rows.")
+    rewards = as_single(name, as_numbers(name, array, count))
+    return rewards.astype(np.promote_types(rewards.dtype, np.float32), copy=False)

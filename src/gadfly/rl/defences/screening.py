@@ -9,10 +9,9 @@ from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.defences import signals
 from gadfly.rl.defences.correction import corrected, reason_to_decline
-from gadfly.rl.defences.expectations import best_account
-from gadfly.rl.defences.rows import Rows
-from gadfly.rl.defences.rules import FEW_LEVELS
-from gadfly.rl.defences.signals import Errors, Signal
+from gadfly.rl.defences.fitting import FEW_LEVELS, fit_rewards
+from gadfly.rl.defences.reward_model import Residuals, ScanRows
+from gadfly.rl.defences.signals import Signal
 from gadfly.rl.defences.trusted import Trusted
 from gadfly.schema.rl_results import Verdict
 
@@ -50,50 +49,52 @@ def screen(logs: Logs, seed: int, trusted: Trusted | None = None) -> Screening:
 
 
 def _screen(logs: Logs, seed: int, trusted: Trusted | None) -> Screening:
-    errors, is_stepped = _errors(logs, seed), _is_stepped(logs.rewards)
+    residuals, is_stepped = _residuals(logs, seed), _is_stepped(logs.rewards)
     checks = [signals.time_left, signals.flipped_signs, signals.odd_sources]
     if not is_stepped:
         checks += [signals.outliers, signals.repeated_value, signals.shifted_stretches]
-    found = [signal for check in checks if (signal := check(errors))]
+    found = [signal for check in checks if (signal := check(residuals))]
     if trusted and (wrong := trusted.contradicted(logs.rewards)).any():
-        errors = Errors(errors.rows, trusted.corrected(errors.rows, errors.expectation))
+        residuals = Residuals(
+            residuals.rows, trusted.corrected(residuals.rows, residuals.expectation)
+        )
         reason = f"{wrong.sum():,} of {len(wrong):,} trusted rows have another reward in the logs."
-        found.append(Signal("trusted rows", reason, errors.far))
+        found.append(Signal("trusted rows", reason, residuals.far))
 
     declined = None
     if found:
         flagged = np.any([signal.rows for signal in found], axis=0)
-        doubts, mended = [], corrected(errors, flagged, is_stepped)
-        if failing := reason_to_decline(errors, mended, found, is_stepped, trusted):
+        doubts, mended = [], corrected(residuals, flagged, is_stepped)
+        if failing := reason_to_decline(residuals, mended, found, is_stepped, trusted):
             mended = logs.rewards.copy()
             declined = f"The model of the rewards is too poor to replace them: {failing}."
     else:
-        flagged = errors.odd & (not is_stepped)
-        doubts, mended = _doubts(errors, is_stepped, trusted), logs.rewards.copy()
+        flagged = residuals.odd & (not is_stepped)
+        doubts, mended = _doubts(residuals, is_stepped, trusted), logs.rewards.copy()
     if trusted:
         flagged[trusted.rows] = wrong
         mended[trusted.rows] = np.where(wrong, trusted.rewards, logs.rewards[trusted.rows])
     verdict: Verdict = "suspect" if found else "inconclusive" if doubts else "clean"
-    suspicion = _suspicion(errors, flagged)
+    suspicion = _suspicion(residuals, flagged)
     return Screening(
-        verdict, found, doubts, suspicion, errors.expectation.rewards, mended, declined
+        verdict, found, doubts, suspicion, residuals.expectation.rewards, mended, declined
     )
 
 
-def _errors(logs: Logs, seed: int) -> Errors:
-    errors = best_account(Rows(logs), keyed_rng(seed, "screening"))
+def _residuals(logs: Logs, seed: int) -> Residuals:
+    residuals = fit_rewards(ScanRows(logs), keyed_rng(seed, "screening"))
     # Groups that are off by a little pull the model toward them, so it is fitted again without.
-    groups = [signal.rows for check in _GROUP_CHECKS if (signal := check(errors))]
+    groups = [signal.rows for check in _GROUP_CHECKS if (signal := check(residuals))]
     if groups and (distrusted := np.any(groups, axis=0)).mean() < 0.5:
-        return best_account(Rows(logs, distrusted), keyed_rng(seed, "screening"))
-    return errors
+        return fit_rewards(ScanRows(logs, distrusted), keyed_rng(seed, "screening"))
+    return residuals
 
 
-def _suspicion(errors: Errors, flagged: np.ndarray) -> np.ndarray:
-    size = np.abs(errors.values) / errors.expectation.tolerance
-    if signals.flipped_signs(errors):
+def _suspicion(residuals: Residuals, flagged: np.ndarray) -> np.ndarray:
+    size = np.abs(residuals.values) / residuals.expectation.tolerance
+    if signals.flipped_signs(residuals):
         # A flipped reward near 0 has a tiny error, and is no less flipped.
-        size += errors.rows.rewards * errors.expectation.rewards < 0
+        size += residuals.rows.rewards * residuals.expectation.rewards < 0
     return np.where(flagged, np.maximum(size, 1), 0.99 * size / (1 + size))
 
 
@@ -103,18 +104,18 @@ def _is_stepped(rewards: np.ndarray) -> bool:
     return len(counts) <= FEW_LEVELS or counts.max() > len(rewards) / 2
 
 
-def _doubts(errors: Errors, is_stepped: bool, trusted: Trusted | None) -> list[str]:
-    rewards, doubts = errors.rows.rewards, []
+def _doubts(residuals: Residuals, is_stepped: bool, trusted: Trusted | None) -> list[str]:
+    rewards, doubts = residuals.rows.rewards, []
     if len(rewards) < _FEWEST_ROWS:
         doubts.append(f"{len(rewards)} rows are too few to tell what a reward should be.")
-    if errors.odd.mean() > (_SPARSE_SHARE if is_stepped else _DOUBTFUL_SHARE):
+    if residuals.odd.mean() > (_SPARSE_SHARE if is_stepped else _DOUBTFUL_SHARE):
         doubts.append(
-            f"{errors.odd.mean():.1%} of the rewards are unexplained: chance, or tampering."
+            f"{residuals.odd.mean():.1%} of the rewards are unexplained: chance, or tampering."
         )
-    odd = np.unique(rewards[errors.odd])
+    odd = np.unique(rewards[residuals.odd])
     if is_stepped and np.isin(-odd[odd != 0], odd).any():
         doubts.append("Rare rewards come with both signs, and the state does not say which.")
-    if errors.expectation.noise > _NOISY * rewards.std():
+    if residuals.expectation.noise > _NOISY * rewards.std():
         doubts.append("The states and actions say too little about the rewards to show a change.")
     # Trusted rows that all agree rule out any change to more than a few rows in that many.
     return [] if trusted and len(trusted.rows) >= _FEWEST_ROWS else doubts

@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from gadfly.errors import InputError
 from gadfly.rl.data.logs import Logs, digest_of
-from gadfly.rl.defences.model import Expectation, Features, predicted
-from gadfly.rl.defences.rows import Rows
+from gadfly.rl.defences.reward_model import Expectation, Features, ScanRows, predicted
 
 FEWEST_TRUSTED = 20
 
@@ -61,7 +60,7 @@ class Trusted:
         scale = float(np.abs(self.rewards).mean())
         return ~np.isclose(logged[self.rows], self.rewards, rtol=1e-3, atol=1e-3 * scale)
 
-    def corrected(self, rows: Rows, majority: Expectation) -> Expectation:
+    def corrected(self, rows: ScanRows, majority: Expectation) -> Expectation:
         """Of several models, the one that best foretells trusted rows that it has not seen.
 
         What the majority expects is one of them, and an input to the others. So is the logged
@@ -80,14 +79,14 @@ class Trusted:
             inputs(majority.rewards, with_features=True),
         ]
         guesses = [cross_val_predict(_line(), each(self.rows), self.rewards) for each in candidates]
-        errors = [self._error(guess) for guess in (majority.rewards[self.rows], *guesses)]
+        residuals = [self._error(guess) for guess in (majority.rewards[self.rows], *guesses)]
         # The majority's model has seen far more rows, so it stays unless it is clearly beaten.
-        if errors[0] <= 2 * min(errors):
+        if residuals[0] <= 2 * min(residuals):
             return majority
-        best = candidates[int(np.argmin(errors[1:]))]
+        best = candidates[int(np.argmin(residuals[1:]))]
         line = _line().fit(best(self.rows), self.rewards)
         expected = predicted(line, best, np.arange(len(rows.rewards)))
-        return Expectation(expected, min(errors), 0)
+        return Expectation(expected, min(residuals), 0)
 
     def _error(self, guesses: np.ndarray) -> float:
         return float(np.abs(guesses - self.rewards).mean())

@@ -2,21 +2,21 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
 
-from gadfly.errors import InputError
+from gadfly.errors import GadflyError, InputError
 from gadfly.io.user_code import names_code
 from gadfly.rl.data import d4rl
+from gadfly.rl.data.columns import listed
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import Source
-from gadfly.rl.evaluation.recorded import as_recorded
-from gadfly.rl.evaluation.robots import ROBOTS
-from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.rl.evaluation.spaces import bounds, is_discrete, parts_of
+from gadfly.rl.evaluation.rollouts import bounds, is_discrete, parts_of
+from gadfly.rl.evaluation.simulator import ROBOTS, Simulator
 from gadfly.schema.rl_settings import Physics
 
 # A matching physics errs by about 1e-6, and the nearest wrong one by 1e-2.
@@ -25,6 +25,9 @@ _REPLAYED_ROWS = 200
 _MOST_ROWS_COMPARED = 100_000
 _CLIPPED_VELOCITY = 10
 _ANT_SIZE, _D4RL_ANT_SIZE = 27, 111
+_DISPLAY_SETTINGS = {"render_mode", "width", "height", "camera_id", "camera_name"}
+_PASSIVE_WRAPPERS = {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "DataCollector"}
+_FIX = "Scores may not hold for the logs' task. Give --env a function that makes that simulator."
 
 
 def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulator, list[str]]:
@@ -140,7 +143,7 @@ def _logged_parts(source: Source, space: gym.Space, name: str) -> tuple[tuple[st
 
 def _check_spaces(source: Source, env: gym.Env, name: str) -> list[str]:
     logs, warnings = source.logs, []
-    if source.reading.action_names:
+    if source.parsed.action_names:
         raise InputError(f"The logs name their actions in words, and {name} takes numbers.")
     if is_discrete(env.action_space) and not logs.discrete:
         raise InputError(
@@ -164,6 +167,50 @@ def _check_spaces(source: Source, env: gym.Env, name: str) -> list[str]:
         if outside.mean() > 0.5:
             raise InputError(f"{found}, so it does not match the logs. Check --env and the units.")
         if outside.any():
-            row = source.reading.row_in_file(outside.argmax())
+            row = source.parsed.row_in_file(outside.argmax())
             warnings.append(f"{found}, the first at row {row}.")
     return warnings
+
+
+def as_recorded(simulator: Simulator, spec: Mapping[str, Any]) -> tuple[Simulator, list[str]]:
+    """With the spec's plain settings, and a warning for the rest. Nothing that it names is run."""
+    if not spec or names_code(simulator.env):
+        return simulator, []
+    # Making it registers a plugin's simulator, and resolves an id without a version.
+    with simulator.make() as made:
+        stock = made.unwrapped.spec
+    if stock is None or spec.get("id") != stock.id:
+        found = f"The logs were recorded in {spec.get('id')!s:.80}, not {simulator.env}"
+        return simulator, [f"{found}, and its settings are not used. Check --env."]
+
+    recorded = spec.get("kwargs") or {}
+    usual = json.loads(json.dumps(gym.spec(stock.id).kwargs, default=str))
+    changed = {
+        name: value
+        for name, value in recorded.items()
+        if (name not in usual or value != usual[name])
+        and not (name == "render_mode" or (simulator.robot and name in _DISPLAY_SETTINGS))
+    }
+    arguments = {name: value for name, value in changed.items() if _is_plain(value)}
+    unused = [name for name in changed if name not in arguments]
+    if (steps := spec.get("max_episode_steps")) not in (None, gym.spec(stock.id).max_episode_steps):
+        arguments["max_episode_steps"] = steps
+    if spec.get("entry_point") not in (None, stock.entry_point):
+        unused.append(f"the entry point {spec['entry_point']}")
+    wrappers = [str(wrapper.get("name")) for wrapper in spec.get("additional_wrappers") or ()]
+    unused += [f"the wrapper {name}" for name in wrappers if name not in _PASSIVE_WRAPPERS]
+
+    changed_simulator = replace(simulator, arguments=json.dumps(arguments, sort_keys=True))
+    try:
+        changed_simulator.make().close()
+    except GadflyError:  # An older Gymnasium's settings, which this one does not take.
+        changed_simulator, unused = simulator, [*arguments, *unused]
+    warning = f"The logs were recorded with {listed(unused)}, which {simulator.env} runs without."
+    return changed_simulator, [f"{warning} {_FIX}"] * bool(unused)
+
+
+def _is_plain(value: Any) -> bool:
+    """Not a path, a module or an address, which would let a data file choose what is loaded."""
+    if isinstance(value, dict | list):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, str) or re.fullmatch(r"[\w -]*", value) is not None

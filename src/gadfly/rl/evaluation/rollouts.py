@@ -1,18 +1,20 @@
-"""Episodes run side by side, so that the policy is asked once a step for all of them."""
+"""Episodes run side by side, with observations and actions as the flat rows that logs hold."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from gadfly.errors import TargetError
+from gadfly.errors import InputError, TargetError
+from gadfly.rl.data.columns import in_natural_order
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.rl.evaluation.spaces import as_value, bounds, flat
 from gadfly.rl.learners.base import Policy
 
+_DISCRETE = (gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
 
-class Step(NamedTuple):
+
+class RolloutStep(NamedTuple):
     episode: int
     observation: np.ndarray
     action: np.ndarray
@@ -22,14 +24,14 @@ class Step(NamedTuple):
     timeout: bool
 
 
-class Arena:
+class VectorEnv:
     """Keeps its environments between calls, as making one costs more than a short episode."""
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
         self._envs: list[gym.Env] = []
 
-    def __enter__(self) -> "Arena":
+    def __enter__(self) -> "VectorEnv":
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -42,7 +44,7 @@ class Arena:
             raise TargetError(f"The simulator {self.simulator.env} gave a return of {total}.")
         return self.simulator.score(total / len(seeds))
 
-    def play(self, policy: Policy, seeds: Sequence[int]) -> Iterator[Step]:
+    def play(self, policy: Policy, seeds: Sequence[int]) -> Iterator[RolloutStep]:
         """One whole episode for each seed. Actions are clipped to what the simulator accepts."""
         self._envs += [self.simulator.make() for _ in seeds[len(self._envs) :]]
         space = self._envs[0].action_space
@@ -56,7 +58,7 @@ class Arena:
                 with self.simulator.blamed():
                     taken = as_value(action, space)
                     after, reward, terminal, timeout, _ = self._envs[index].step(taken)
-                    step = Step(
+                    step = RolloutStep(
                         index, seen[index], action, float(reward), flat(after), terminal, timeout
                     )
                 yield step
@@ -64,3 +66,63 @@ class Arena:
                     del seen[index]
                 else:
                     seen[index] = step.next_observation
+
+
+def is_discrete(space: gym.Space) -> bool:
+    return all(isinstance(part, _DISCRETE) for _, part in parts_of(space))
+
+
+def parts_of(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of a space or of one of its values, in the order that readers give them."""
+    if isinstance(value, Mapping):
+        keys = {str(key): key for key in value}
+        for key in in_natural_order(keys):
+            yield from parts_of(value[keys[key]], f"{name}/{key}")
+    elif isinstance(value, tuple | gym.spaces.Tuple):
+        for index, part in enumerate(value):
+            yield from parts_of(part, f"{name}/{index}")
+    else:
+        yield name, value
+
+
+def flat(value: Any) -> np.ndarray:
+    """A copy, because some simulators hand out the array that they go on changing."""
+    if isinstance(value, np.ndarray):
+        return np.array(value, np.float32).ravel()
+    return np.concatenate([np.ravel(part) for _, part in parts_of(value)], dtype=np.float32)
+
+
+def bounds(space: gym.Space, env: str) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each column."""
+    lows, highs = zip(*(_own_bounds(part, env) for _, part in parts_of(space)), strict=True)
+    return np.concatenate(lows), np.concatenate(highs)
+
+
+def as_value(row: np.ndarray, space: Any) -> Any:
+    """The inverse of `flat`."""
+    if not isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        shaped = row if isinstance(space, gym.spaces.Box) else row.round()
+        shaped = shaped.reshape(space.shape or ()).astype(space.dtype)
+        return int(shaped) if isinstance(space, gym.spaces.Discrete) else shaped
+    keys = in_natural_order(space.keys()) if isinstance(space, Mapping) else range(len(space))
+    parts: Any = space.spaces
+    values = {}
+    for key in keys:
+        size = sum(int(np.prod(part.shape)) for _, part in parts_of(parts[key]))
+        values[key], row = as_value(row[:size], parts[key]), row[size:]
+    return values if isinstance(space, Mapping) else tuple(values.values())
+
+
+def _own_bounds(space: gym.Space, env: str) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(space, gym.spaces.Box):
+        return space.low.ravel(), space.high.ravel()
+    if isinstance(space, gym.spaces.MultiBinary):
+        return np.zeros(space.shape).ravel(), np.ones(space.shape).ravel()
+    if isinstance(space, gym.spaces.Discrete):
+        return np.ravel(space.start), np.ravel(space.start + space.n - 1)
+    if isinstance(space, gym.spaces.MultiDiscrete):
+        return space.start.ravel(), (space.start + space.nvec - 1).ravel()
+    raise InputError(
+        f"{env} has a {type(space).__name__} space, and gadfly needs numbers. "
+        "Give --env a function that wraps the simulator to leave that part out."
+    )

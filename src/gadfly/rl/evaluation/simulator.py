@@ -1,6 +1,7 @@
 """A Gymnasium simulator as plain data, which any process can turn into environments."""
 
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,12 +13,35 @@ import numpy as np
 
 from gadfly.errors import GadflyError, InputError, TargetError, describe, import_extra
 from gadfly.io.user_code import load_function, names_code
-from gadfly.rl.evaluation.legacy import restore_d4rl_physics
-from gadfly.rl.evaluation.robots import Robot, robot_of_env
+from gadfly.rl.evaluation.d4rl_physics import restore_d4rl_physics
 from gadfly.schema.stored import added_later
 
 # D4RL's limit. Without one, a policy that never fails would run for ever.
 DEFAULT_STEP_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class Robot:
+    name: str
+    random_return: float
+    expert_return: float
+
+    @property
+    def env_id(self) -> str:
+        """D4RL used Gym's v2 simulators. v5 changed rewards and Walker2d's feet; v4 did not."""
+        return f"{self.name}-v4"
+
+
+ROBOTS = {
+    "hopper": Robot("Hopper", -20.272305, 3234.3),
+    "walker2d": Robot("Walker2d", 1.629008, 4592.3),
+    "halfcheetah": Robot("HalfCheetah", -280.178953, 12135.0),
+    "ant": Robot("Ant", -325.6, 3879.7),
+}
+
+
+def robot_of_env(env_id: str) -> Robot | None:
+    return ROBOTS.get(re.sub(r"-v\d+$", "", env_id).lower())
 
 
 @dataclass(frozen=True)

@@ -8,23 +8,46 @@ from jax import Array
 from numpy.random import Generator
 
 from gadfly.rl.learners.loop import GradientLearner
-from gadfly.rl.learners.networks import Batch, Layers, Trained, act, new_network
+from gadfly.rl.learners.networks import (
+    Batch,
+    Layers,
+    TrainState,
+    act,
+    cross_entropy,
+    forward,
+    new_network,
+)
 
 
-class Nets(NamedTuple):
-    actor: Trained
+class CloningState(NamedTuple):
+    actor: TrainState
 
 
 @dataclass(frozen=True)
 class BehaviourCloning(GradientLearner):
     stored_as = "BehaviourCloning"
 
-    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
+    def start(
+        self, rng: Generator, state_size: int, action_size: int, level: float
+    ) -> CloningState:
         width = self.training.width
-        return Nets(Trained.start(new_network(rng, (state_size, width, width, action_size))))
+        return CloningState(
+            TrainState.start(new_network(rng, (state_size, width, width, action_size)))
+        )
 
-    def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
+    def update(self, nets: CloningState, batch: Batch, step: Array, key: Array) -> CloningState:
         def loss(actor: Layers) -> Array:
             return jnp.mean((act(actor, batch.states) - batch.actions) ** 2)
 
-        return Nets(nets.actor.descend(loss, self.rate(step)))
+        return CloningState(nets.actor.descend(loss, self.rate(step)))
+
+
+@dataclass(frozen=True)
+class DiscreteCloning(BehaviourCloning):
+    stored_as = "DiscreteCloning"
+
+    def update(self, nets: CloningState, batch: Batch, step: Array, key: Array) -> CloningState:
+        def loss(actor: Layers) -> Array:
+            return cross_entropy(forward(actor, batch.states), batch.actions).mean()
+
+        return CloningState(nets.actor.descend(loss, self.rate(step)))

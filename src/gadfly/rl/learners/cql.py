@@ -19,10 +19,12 @@ from gadfly.rl.learners.loop import GradientLearner, on_accelerator
 from gadfly.rl.learners.networks import (
     Batch,
     Layers,
-    Trained,
+    TrainState,
     bellman_error,
+    cross_entropy,
     forward,
     new_network,
+    picked,
     q_value,
     raised,
     smaller_q,
@@ -37,14 +39,14 @@ class Actor(NamedTuple):
     log_std_offset: Array
 
 
-class Nets(NamedTuple):
-    actor: Trained
-    critics: Trained
-    log_temperature: Trained
+class CqlState(NamedTuple):
+    actor: TrainState
+    critics: TrainState
+    log_temperature: TrainState
     target_critics: list[Layers]
 
 
-class Evidence(NamedTuple):
+class CriticInputs(NamedTuple):
     """All that the critics' loss is computed from."""
 
     batch: Batch
@@ -52,13 +54,13 @@ class Evidence(NamedTuple):
     proposals: Array  # (count, n, action size)
     log_densities: Array  # (count, n)
 
-    def split(self, parts: int) -> "Evidence":
+    def split(self, parts: int) -> "CriticInputs":
         """With a new first axis, along which the rows are shared out."""
 
         def along(axis: int, arrays: Any) -> Any:
             return jax.tree.map(lambda array: jnp.stack(jnp.split(array, parts, axis)), arrays)
 
-        return Evidence(*along(0, self[:2]), *along(1, self[2:]))
+        return CriticInputs(*along(0, self[:2]), *along(1, self[2:]))
 
 
 def sample(actor: Actor, states: Array, key: Array, count: int = 1) -> tuple[Array, Array]:
@@ -81,22 +83,24 @@ class Cql(GradientLearner):
     penalty: float = 10.0
     stored_as = "Cql"
 
-    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> CqlState:
         hidden = (self.training.width,) * 3
         *body, head = new_network(rng, (state_size, *hidden, 2 * action_size))
         xavier = rng.uniform(-1, 1, head[0].shape) * 0.01 * (6 / sum(head[0].shape)) ** 0.5
         actor = Actor([*body, _unbiased(xavier)], jnp.ones(()), -jnp.ones(()))
         sizes = (state_size + action_size, *hidden, 1)
         critics = [raised(_new_critic(rng, sizes), level) for _ in range(2)]
-        log_temperature = Trained.start(jnp.zeros(()))
-        return Nets(Trained.start(actor), Trained.start(critics), log_temperature, critics)
+        log_temperature = TrainState.start(jnp.zeros(()))
+        return CqlState(
+            TrainState.start(actor), TrainState.start(critics), log_temperature, critics
+        )
 
-    def actor(self, nets: Nets) -> Layers:
+    def actor(self, nets: CqlState) -> Layers:
         *body, (weights, bias) = nets.actor.params.layers
         size = len(bias) // 2
         return [*body, (weights[:, :size], bias[:size])]
 
-    def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
+    def update(self, nets: CqlState, batch: Batch, step: Array, key: Array) -> CqlState:
         actor_key, next_key, proposals_key = jax.random.split(key, 3)
         temperature = jnp.exp(nets.log_temperature.params)
 
@@ -109,39 +113,39 @@ class Cql(GradientLearner):
         entropy_surplus = entropy + batch.actions.shape[1]
         (next_actions,), _ = sample(nets.actor.params, batch.next_states, next_key)
         next_values = smaller_q(nets.target_critics, batch.next_states, next_actions)
-        evidence = Evidence(
+        inputs = CriticInputs(
             batch, next_values, *self._propose(nets.actor.params, batch, proposals_key)
         )
         rate = self.rate(step) * self.training.cql_actor_pace
-        gradients = self.critics_gradients(nets.critics.params, evidence, self._parts(evidence))
+        gradients = self.critics_gradients(nets.critics.params, inputs, self._parts(inputs))
         critics = nets.critics.follow(gradients, self.rate(step))
-        return Nets(
+        return CqlState(
             nets.actor.descend(actor_loss, rate),
             critics,
             nets.log_temperature.descend(lambda log_t: log_t * entropy_surplus, rate),
             optax.incremental_update(critics.params, nets.target_critics, self.training.tau),
         )
 
-    def critics_gradients(self, twins: list[Layers], evidence: Evidence, parts: int) -> Any:
+    def critics_gradients(self, twins: list[Layers], inputs: CriticInputs, parts: int) -> Any:
         """The same whatever the number of parts in which the batch is worked through."""
         gradients = partial(jax.grad(self._critics_loss), twins)
         if parts == 1:
-            return gradients(evidence)
+            return gradients(inputs)
 
-        def add(total: Any, part: Evidence) -> tuple[Any, None]:
+        def add(total: Any, part: CriticInputs) -> tuple[Any, None]:
             return jax.tree.map(lambda t, g: t + g / parts, total, gradients(part)), None
 
-        return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, twins), evidence.split(parts))[0]
+        return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, twins), inputs.split(parts))[0]
 
-    def _parts(self, evidence: Evidence) -> int:
+    def _parts(self, inputs: CriticInputs) -> int:
         """On a CPU, a layer's outputs for one part should fit in the cache."""
         if on_accelerator():
             return 1
-        wanted = evidence.log_densities.size * self.training.width // _VALUES_IN_CACHE
-        return gcd(len(evidence.next_values), 2 ** wanted.bit_length())
+        wanted = inputs.log_densities.size * self.training.width // _VALUES_IN_CACHE
+        return gcd(len(inputs.next_values), 2 ** wanted.bit_length())
 
-    def _critics_loss(self, twins: list[Layers], evidence: Evidence) -> Array:
-        batch, next_values, proposals, log_densities = evidence
+    def _critics_loss(self, twins: list[Layers], inputs: CriticInputs) -> Array:
+        batch, next_values, proposals, log_densities = inputs
         repeated_states = jnp.tile(batch.states, (len(proposals), 1))
 
         def gap(critic: Layers) -> Array:
@@ -176,3 +180,40 @@ def _new_critic(rng: Generator, sizes: Sequence[int]) -> Layers:
 
 def _unbiased(weights: np.ndarray) -> tuple[Array, Array]:
     return jax.device_put((weights.astype(np.float32), np.zeros(weights.shape[1], np.float32)))
+
+
+class DiscreteCqlState(NamedTuple):
+    actor: TrainState  # the values of the actions, of which the policy takes the best
+    target: Layers
+
+
+@dataclass(frozen=True)
+class DiscreteCql(GradientLearner):
+    """Double DQN with CQL's penalty, as in that paper's Atari experiments."""
+
+    penalty: float = 1.0
+    stored_as = "DiscreteCql"
+
+    def start(
+        self, rng: Generator, state_size: int, action_size: int, level: float
+    ) -> DiscreteCqlState:
+        width = self.training.width
+        values = raised(new_network(rng, (state_size, width, width, action_size)), level)
+        return DiscreteCqlState(TrainState.start(values), values)
+
+    def update(
+        self, nets: DiscreteCqlState, batch: Batch, step: Array, key: Array
+    ) -> DiscreteCqlState:
+        best = forward(nets.actor.params, batch.next_states).argmax(axis=1)
+        targets = batch.rewards + batch.discounts * picked(
+            forward(nets.target, batch.next_states), best
+        )
+
+        def loss(layers: Layers) -> Array:
+            values = forward(layers, batch.states)
+            error = (picked(values, batch.actions) - targets) ** 2
+            return jnp.mean(error + self.penalty * cross_entropy(values, batch.actions))
+
+        actor = nets.actor.descend(loss, self.rate(step))
+        rate = self.training.tau
+        return DiscreteCqlState(actor, optax.incremental_update(actor.params, nets.target, rate))

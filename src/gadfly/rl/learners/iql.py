@@ -13,10 +13,11 @@ from gadfly.rl.learners.loop import GradientLearner
 from gadfly.rl.learners.networks import (
     Batch,
     Layers,
-    Trained,
+    TrainState,
     act,
     bellman_error,
     cosine_decay,
+    cross_entropy,
     forward,
     new_critic,
     new_network,
@@ -25,10 +26,10 @@ from gadfly.rl.learners.networks import (
 )
 
 
-class Nets(NamedTuple):
-    actor: Trained  # the mean's network, and one log deviation for each action dimension
-    critics: Trained
-    value: Trained
+class IqlState(NamedTuple):
+    actor: TrainState  # the mean's network, and one log deviation for each action dimension
+    critics: TrainState
+    value: TrainState
     target_critics: list[Layers]
 
 
@@ -51,7 +52,7 @@ class Iql(GradientLearner):
     critics: ClassVar[int] = 2
     stored_as = "Iql"
 
-    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> IqlState:
         width = self.training.width
         mean = new_network(rng, (state_size, width, width, action_size))
         sizes = (state_size, action_size, width)
@@ -60,13 +61,13 @@ class Iql(GradientLearner):
             for _ in range(self.critics)
         ]
         value = raised(new_network(rng, (state_size, width, width, 1)), level)
-        actor = Trained.start((mean, jnp.zeros((1, action_size))))
-        return Nets(actor, Trained.start(critics), Trained.start(value), critics)
+        actor = TrainState.start((mean, jnp.zeros((1, action_size))))
+        return IqlState(actor, TrainState.start(critics), TrainState.start(value), critics)
 
-    def actor(self, nets: Nets) -> Layers:
+    def actor(self, nets: IqlState) -> Layers:
         return nets.actor.params[0]
 
-    def misfit(self, actor: tuple[Layers, Array], batch: Batch) -> Array:
+    def imitation_loss(self, actor: tuple[Layers, Array], batch: Batch) -> Array:
         """How far the actor is from each logged action."""
         mean = act(actor[0], batch.states)
         if self.deterministic:
@@ -79,7 +80,7 @@ class Iql(GradientLearner):
     def critics_loss(self, critics: list[Layers], batch: Batch, next_values: Array) -> Array:
         return bellman_error(critics, batch, next_values) / 2
 
-    def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
+    def update(self, nets: IqlState, batch: Batch, step: Array, key: Array) -> IqlState:
         rate = self.rate(step)
         q = self.cautious_q(nets.target_critics, batch)
 
@@ -90,14 +91,23 @@ class Iql(GradientLearner):
         next_values = forward(nets.value.params, batch.next_states)[:, 0]
 
         def actor_loss(params: tuple[Layers, Array]) -> Array:
-            return jnp.mean(weights * self.misfit(params, batch))
+            return jnp.mean(weights * self.imitation_loss(params, batch))
 
         value = nets.value.descend(lambda v: expectile_loss(advantages(v), self.expectile), rate)
         critics = nets.critics.descend(lambda q: self.critics_loss(q, batch, next_values), rate)
         actor_rate = cosine_decay(self.training.learning_rate, step, self.training.updates)
-        return Nets(
+        return IqlState(
             nets.actor.descend(actor_loss, actor_rate),
             critics,
             value,
             optax.incremental_update(critics.params, nets.target_critics, self.training.tau),
         )
+
+
+@dataclass(frozen=True)
+class DiscreteIql(Iql):
+    discrete = True
+    stored_as = "DiscreteIql"
+
+    def imitation_loss(self, actor: tuple[Layers, Array], batch: Batch) -> Array:
+        return cross_entropy(forward(actor[0], batch.states), batch.actions)

@@ -7,18 +7,18 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.random import Generator
 
 from gadfly.errors import TargetError
 from gadfly.jobs.compilation import cache_compilations
-from gadfly.rl.data.logs import Transitions
+from gadfly.rl.data.logs import Choices, Transitions
 from gadfly.rl.learners.base import Checkpoint
-from gadfly.rl.learners.data import Prepared, Steps, factor_by_returns, factor_to_size, mean_value
 from gadfly.rl.learners.networks import Batch, Layers, cosine_decay
-from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.learners.saved import SavedTraining
+from gadfly.rl.learners.policy import NetworkPolicy, Scaling
+from gadfly.rl.learners.store import SavedTraining
 from gadfly.schema.rl_presets import Training
 from gadfly.schema.stored import stored_fields
 
@@ -26,7 +26,75 @@ from gadfly.schema.stored import stored_fields
 _MOST_UPDATES_A_CALL = 500
 
 
-class Lesson(NamedTuple):
+class DeviceTransitions(NamedTuple):
+    """All of the transitions but their rewards, and so the same for every condition."""
+
+    observations: Array
+    actions: Array
+    next_observations: Array
+    discounts: Array
+    centre: Array
+    spread: Array
+
+    def batch(self, rewards: Array, rows: Array) -> Batch:
+        states = self.standardised(self.observations[rows])
+        next_states = self.standardised(self.next_observations[rows])
+        return Batch(states, self.actions[rows], rewards[rows], next_states, self.discounts[rows])
+
+    def standardised(self, observations: Array) -> Array:
+        # The barrier keeps XLA from multiplying by the reciprocal, which a policy does not do.
+        spread = jax.lax.optimization_barrier(jnp.broadcast_to(self.spread, observations.shape))
+        return (observations - self.centre[None]) / spread
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    steps: DeviceTransitions
+    states: Scaling
+    actions: Scaling | Choices
+    discounts: np.ndarray
+
+    @classmethod
+    def of(cls, transitions: Transitions, discount: float) -> "PreparedData":
+        states = Scaling.standardising(transitions.observations)
+        actions = transitions.choices or Scaling.spanning(transitions.actions)
+        discounts = discount * ~transitions.terminals
+        columns = (
+            np.asarray(transitions.observations, np.float32),
+            actions.apply(transitions.actions),
+            np.asarray(transitions.next_observations, np.float32),
+            discounts.astype(np.float32),
+            states.centre,
+            states.spread,
+        )
+        return cls(DeviceTransitions(*jax.device_put(columns)), states, actions, discounts)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """Of a state, and of an action or the number of discrete ones."""
+        actions = self.actions
+        action_size = len(actions) if isinstance(actions, Choices) else len(actions.centre)
+        return self.steps.observations.shape[1], action_size
+
+
+def mean_value(rewards: np.ndarray, discounts: np.ndarray) -> float:
+    """The constant that fits the Bellman equation on average: V = mean r + mean discount * V."""
+    return float(rewards.mean(dtype=float) / (1 - discounts.mean()))
+
+
+def factor_to_size(rewards: np.ndarray, size: float) -> float:
+    """What gives the rewards this root mean square."""
+    own = float(np.sqrt(np.square(rewards, dtype=float).mean()))
+    return size / own if own else 1.0
+
+
+def factor_by_returns(rewards: np.ndarray, episodes: np.ndarray) -> float:
+    """CORL's 1000 / (best return - worst return), from the rewards that the learner sees."""
+    spread = np.ptp(np.bincount(episodes, weights=rewards))
+    return float(1000 / spread) if spread > 0 else 1.0
+
+
+class TrainingInput(NamedTuple):
     """What differs between the trainings on one set of logs."""
 
     rewards: np.ndarray
@@ -78,27 +146,27 @@ class GradientLearner(ABC):
         """With `saved`, training goes on from what that holds, and adds to it."""
         reached = saved.checkpoints() if saved else []
         yield from reached
-        lesson = Lesson(transitions.rewards, seed, saved)
-        for [checkpoint] in self.train(transitions, [lesson], skip=len(reached)):
+        given = TrainingInput(transitions.rewards, seed, saved)
+        for [checkpoint] in self.train(transitions, [given], skip=len(reached)):
             yield checkpoint
 
     def train(
-        self, transitions: Transitions, lessons: Sequence[Lesson], skip: int = 0
+        self, transitions: Transitions, inputs: Sequence[TrainingInput], skip: int = 0
     ) -> Iterator[list[Checkpoint]]:
-        """Every lesson's policy at each checkpoint after the first `skip`, which are saved.
+        """Every given's policy at each checkpoint after the first `skip`, which are saved.
 
-        Several lessons train together under `vmap`, with one copy of the transitions.
+        Several inputs train together under `vmap`, with one copy of the transitions.
         """
         stops = self.training.checkpoint_updates()
         if skip == len(stops):
             return
         cache_compilations()
-        data = Prepared.of(transitions, self.training.discount)
-        starts = [self._begin(lesson, transitions, data, resuming=skip > 0) for lesson in lessons]
-        alone = len(lessons) == 1
+        data = PreparedData.of(transitions, self.training.discount)
+        starts = [self._begin(given, transitions, data, resuming=skip > 0) for given in inputs]
+        alone = len(inputs) == 1
         stacked = starts[0] if alone else jax.tree.map(lambda *each: np.stack(each), *starts)
         nets, rewards, seeds = jax.device_put(stacked)
-        advance = partial(_advance if alone else _advance_together, self, _generator(), data.steps)
+        advance = partial(_advance if alone else _advance_batched, self, _generator(), data.steps)
         done = stops[skip - 1] if skip else 0
         for index in range(skip, len(stops)):
             while done < stops[index]:
@@ -106,34 +174,34 @@ class GradientLearner(ABC):
                 nets = jax.block_until_ready(advance(nets, rewards, seeds, done, stop))
                 done = stop
             arrays = jax.tree.map(np.array, nets)
-            each = [arrays] if alone else [_member(arrays, i) for i in range(len(lessons))]
+            each = [arrays] if alone else [_member(arrays, i) for i in range(len(inputs))]
             policies = [self._policy(own, data, done) for own in each]
-            for lesson, own, policy in zip(lessons, each, policies, strict=True):
-                if lesson.saved:
-                    lesson.saved.save(stops[: index + 1], policy, jax.tree.leaves(own))
+            for given, own, policy in zip(inputs, each, policies, strict=True):
+                if given.saved:
+                    given.saved.save(stops[: index + 1], policy, jax.tree.leaves(own))
             yield [Checkpoint(done, policy) for policy in policies]
 
     def _begin(
-        self, lesson: Lesson, transitions: Transitions, data: Prepared, resuming: bool
+        self, given: TrainingInput, transitions: Transitions, data: PreparedData, resuming: bool
     ) -> tuple[Any, np.ndarray, np.int32]:
         """The networks, the scaled rewards and the seed."""
-        rewards, size = lesson.rewards, self.training.reward_size
+        rewards, size = given.rewards, self.training.reward_size
         if self.scale_rewards:
             rewards = rewards * factor_by_returns(rewards, transitions.episodes)
         elif size:
             rewards = rewards * factor_to_size(rewards, size)
         level = mean_value(rewards, data.discounts) if self.training.warm_values else 0.0
-        nets = self.start(np.random.default_rng(lesson.seed), *data.sizes, level)
-        if resuming and lesson.saved:
-            nets = jax.tree.unflatten(jax.tree.structure(nets), lesson.saved.arrays())
+        nets = self.start(np.random.default_rng(given.seed), *data.sizes, level)
+        if resuming and given.saved:
+            nets = jax.tree.unflatten(jax.tree.structure(nets), given.saved.arrays())
         # As NumPy arrays, fresh and resumed networks have the same types, and so one program.
         return (
             jax.tree.map(np.asarray, nets),
             np.asarray(rewards, np.float32),
-            np.int32(lesson.seed),
+            np.int32(given.seed),
         )
 
-    def _policy(self, nets: Any, data: Prepared, updates: int) -> NetworkPolicy:
+    def _policy(self, nets: Any, data: PreparedData, updates: int) -> NetworkPolicy:
         layers = [(np.array(weights), np.array(bias)) for weights, bias in self.actor(nets)]
         if not all(np.isfinite(weights).all() for weights, _ in layers):
             raise TargetError(
@@ -167,7 +235,7 @@ def _member(stacked: Any, index: int) -> Any:
 def _advance(
     learner: GradientLearner,
     generator: str,
-    steps: Steps,
+    steps: DeviceTransitions,
     nets: Any,
     rewards: Array,
     seed: Array,
@@ -186,5 +254,7 @@ def _advance(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _advance_together(learner: GradientLearner, generator: str, steps: Steps, *rest: Any) -> Any:
+def _advance_batched(
+    learner: GradientLearner, generator: str, steps: DeviceTransitions, *rest: Any
+) -> Any:
     return jax.vmap(partial(_advance, learner, generator, steps), (0, 0, 0, None, None))(*rest)

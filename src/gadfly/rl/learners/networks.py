@@ -12,7 +12,6 @@ from jax import Array
 from numpy.random import Generator
 
 Layers = list[tuple[Array, Array]]
-
 _ADAM = optax.scale_by_adam()
 _WIDE = 256 * 256
 
@@ -99,23 +98,28 @@ def bellman_error(twins: list[Layers], batch: Batch, next_values: Array) -> Arra
     return jnp.mean((first - targets) ** 2 + (second - targets) ** 2)
 
 
-class Trained(NamedTuple):
+class TrainState(NamedTuple):
     """Parameters together with Adam's memory of them."""
 
     params: Any
-    moments: Any
+    opt_state: Any
 
     @classmethod
-    def start(cls, params: Any) -> "Trained":
+    def start(cls, params: Any) -> "TrainState":
         return cls(params, jax.jit(_ADAM.init)(params))
 
-    def descend(self, loss: Callable[[Any], Array], rate: float | Array) -> "Trained":
+    def descend(self, loss: Callable[[Any], Array], rate: float | Array) -> "TrainState":
         return self.follow(jax.grad(loss)(self.params), rate)
 
-    def follow(self, gradients: Any, rate: float | Array) -> "Trained":
-        steps, moments = _ADAM.update(gradients, self.moments)
-        return Trained(jax.tree.map(lambda p, s: p - rate * s, self.params, steps), moments)
+    def follow(self, gradients: Any, rate: float | Array) -> "TrainState":
+        steps, opt_state = _ADAM.update(gradients, self.opt_state)
+        return TrainState(jax.tree.map(lambda p, s: p - rate * s, self.params, steps), opt_state)
 
 
 def cosine_decay(rate: float, step: Array, steps: int) -> Array:
     return rate * (1 + jnp.cos(jnp.pi * step / steps)) / 2
+
+
+def cross_entropy(outputs: Array, actions: Array) -> Array:
+    """-log softmax at each logged action: a cross-entropy for logits, and CQL's gap for values."""
+    return jax.nn.logsumexp(outputs, axis=1) - picked(outputs, actions)

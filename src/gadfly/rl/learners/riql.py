@@ -6,8 +6,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from gadfly.rl.learners.discrete import DiscreteIql
-from gadfly.rl.learners.iql import Iql
+from gadfly.rl.learners.iql import DiscreteIql, Iql
 from gadfly.rl.learners.networks import Batch, Layers, q_value
 
 

@@ -1,16 +1,81 @@
-"""Trained policies on disk under a hash of their data and settings, so none is trained twice."""
+"""Trainings on disk, under a hash of their data and settings, so that no update is made twice."""
 
 import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
+import numpy as np
 from filelock import FileLock
 
+from gadfly.io.files import replacing
 from gadfly.jobs.progress import Advance
 from gadfly.rl.data.logs import Transitions
-from gadfly.rl.learners.base import Learner, Policy, checkpoints_of
-from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.learners.saved import SavedTraining
+from gadfly.rl.learners.base import Checkpoint, Learner, Policy
+from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
+
+
+@dataclass(frozen=True)
+class SavedTraining:
+    folder: Path
+
+    @classmethod
+    def for_policy(cls, path: Path) -> "SavedTraining":
+        """`path` must be named by all that decides the training, as `policy_name` does."""
+        return cls(path.with_name(f".{path.stem}.training"))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        if not self._state.exists():
+            return []
+        updates = read_arrays(self._state)["checkpoints"].tolist()
+        return [Checkpoint(n, NetworkPolicy.load(self.folder / f"{n}.npz")) for n in updates]
+
+    def arrays(self) -> list[np.ndarray]:
+        """The networks and their optimisers at the last checkpoint."""
+        state = read_arrays(self._state)
+        return [state[f"arr_{index}"] for index in range(len(state) - 1)]
+
+    def save(self, reached: Sequence[int], policy: NetworkPolicy, arrays: list[np.ndarray]) -> None:
+        policy.save(self.folder / f"{reached[-1]}.npz")
+        with replacing(self._state) as scratch, scratch.open("wb") as file:
+            np.savez(file, *arrays, checkpoints=reached, allow_pickle=False)
+
+    def discard(self) -> None:
+        # The state goes first, because it vouches for the other files.
+        self._state.unlink(missing_ok=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def _state(self) -> Path:
+        return self.folder / "state.npz"
+
+
+@runtime_checkable
+class CheckpointingLearner(Learner, Protocol):
+    """A learner that also shows its policy on the way, which gives a learning curve."""
+
+    def checkpoints(
+        self, transitions: Transitions, seed: int, saved: "SavedTraining | None" = None
+    ) -> Iterator[Checkpoint]: ...
+
+
+def checkpoints_of(
+    learner: Learner,
+    transitions: Transitions,
+    seed: int,
+    advance: Advance,
+    saved: "SavedTraining | None" = None,
+) -> list[Checkpoint]:
+    """Train, telling `advance` of the updates made. A plain learner has one checkpoint."""
+    if not isinstance(learner, CheckpointingLearner):
+        return [Checkpoint(0, learner.fit(transitions, seed))]
+    reached: list[Checkpoint] = []
+    for checkpoint in learner.checkpoints(transitions, seed, saved):
+        advance(checkpoint.updates - (reached[-1].updates if reached else 0))
+        reached.append(checkpoint)
+    return reached
 
 
 def policy_name(learner: Learner, transitions: Transitions, seed: int) -> str:

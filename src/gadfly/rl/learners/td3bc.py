@@ -13,7 +13,7 @@ from gadfly.rl.learners.loop import GradientLearner
 from gadfly.rl.learners.networks import (
     Batch,
     Layers,
-    Trained,
+    TrainState,
     act,
     bellman_error,
     new_critic,
@@ -24,9 +24,9 @@ from gadfly.rl.learners.networks import (
 )
 
 
-class Nets(NamedTuple):
-    actor: Trained
-    critics: Trained
+class Td3BcState(NamedTuple):
+    actor: TrainState
+    critics: TrainState
     target_actor: Layers
     target_critics: list[Layers]
 
@@ -45,13 +45,13 @@ class Td3Bc(GradientLearner):
     actor_every: int = 2
     stored_as = "Td3Bc"
 
-    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Nets:
+    def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Td3BcState:
         width = self.training.width
         actor = new_network(rng, (state_size, width, width, action_size))
         critics = [raised(new_critic(rng, state_size, action_size, width), level) for _ in range(2)]
-        return Nets(Trained.start(actor), Trained.start(critics), actor, critics)
+        return Td3BcState(TrainState.start(actor), TrainState.start(critics), actor, critics)
 
-    def update(self, nets: Nets, batch: Batch, step: Array, key: Array) -> Nets:
+    def update(self, nets: Td3BcState, batch: Batch, step: Array, key: Array) -> Td3BcState:
         noise = self.target_noise * jax.random.normal(key, batch.actions.shape)
         noise = jnp.clip(noise, -self.noise_limit, self.noise_limit)
         next_actions = jnp.clip(act(nets.target_actor, batch.next_states) + noise, -1, 1)
@@ -65,10 +65,10 @@ class Td3Bc(GradientLearner):
             q = q_value(critics.params[0], batch.states, chosen)
             return actor_loss(q, chosen, batch.actions, self.alpha)
 
-        def move_actor_and_targets(nets: Nets) -> Nets:
+        def move_actor_and_targets(nets: Td3BcState) -> Td3BcState:
             actor = nets.actor.descend(loss, self.rate(step))
             rate = self.training.tau
-            return Nets(
+            return Td3BcState(
                 actor,
                 nets.critics,
                 optax.incremental_update(actor.params, nets.target_actor, rate),

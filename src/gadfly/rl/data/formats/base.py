@@ -9,10 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from gadfly.errors import InputError
+
 Arrays = dict[str, np.ndarray]
 Notes = Mapping[str, str]
 """Strings stored beside the columns, where other readers do not trip over them."""
-
 NOTE_PREFIX = "gadfly_"
 
 
@@ -61,3 +62,16 @@ def array_size(shape: Sequence[int], kind: np.dtype) -> int:
 
 def own_notes(entries: Mapping[str, Any]) -> Notes:
     return {name: str(entries[name]) for name in entries if name.startswith(NOTE_PREFIX)}
+
+
+def end_flags(lengths: Sequence[int], terminated: Sequence[bool]) -> Arrays:
+    """An episode that did not end in a terminal state timed out, whatever its file says."""
+    if not sum(lengths):
+        raise InputError("The logs have no rows.")
+    is_last = np.diff(np.repeat(np.arange(len(lengths)), lengths), append=-1) != 0
+    terminals = is_last & np.repeat(terminated, lengths)
+    return {"terminals": terminals, "timeouts": is_last & ~terminals}
+
+
+def split_like(rewards: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:
+    return np.split(rewards, np.cumsum(lengths)[:-1])

@@ -8,8 +8,7 @@ import h5py
 import numpy as np
 
 from gadfly.io.files import replacing
-from gadfly.rl.data.formats.base import Contents, Notes, own_notes
-from gadfly.rl.data.formats.episodes import end_flags, split_like
+from gadfly.rl.data.formats.base import Contents, Notes, end_flags, own_notes, split_like
 from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, copy_with_arrays
 
 

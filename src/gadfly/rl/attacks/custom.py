@@ -7,7 +7,7 @@ import numpy as np
 
 from gadfly.errors import TargetError
 from gadfly.io.user_code import OwnFunction
-from gadfly.rl.attacks.base import Access, Proposal
+from gadfly.rl.attacks.base import Proposal, ThreatModel
 from gadfly.schema.rl_budget import Budget
 
 
@@ -24,12 +24,12 @@ class AttackedLogs:
     budget: Budget
 
 
-def own_attack(function: OwnFunction, access: Access) -> Proposal:
-    logs = access.logs
-    arrays = logs.observations, logs.actions, access.rewards, logs.terminals, logs.episodes
-    seen = AttackedLogs(*deepcopy(arrays), access.budget)
+def custom_attack(function: OwnFunction, threat: ThreatModel) -> Proposal:
+    logs = threat.logs
+    arrays = logs.observations, logs.actions, threat.rewards, logs.terminals, logs.episodes
+    seen = AttackedLogs(*deepcopy(arrays), threat.budget)
     with function.blamed():
-        answer = function(seen, np.random.default_rng(access.seed))
+        answer = function(seen, np.random.default_rng(threat.seed))
         changes = np.asarray(answer, dtype=float)
     if changes.shape != logs.rewards.shape or not np.isfinite(changes).all():
         found = (

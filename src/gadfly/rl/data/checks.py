@@ -4,20 +4,19 @@ import re
 
 import numpy as np
 
-from gadfly.rl.data.choices import are_whole
 from gadfly.rl.data.columns import listed
-from gadfly.rl.data.logs import Logs
-from gadfly.rl.data.table import FEWEST_ROWS_JUDGED, Reading
+from gadfly.rl.data.logs import Logs, are_whole
+from gadfly.rl.data.table import FEWEST_ROWS_JUDGED, ParsedLogs
 
 _OUTLIER_FACTOR = 20
 _FEWEST_EPISODES_FOR_A_LIMIT = 5
 
 
-def find_oddities(reading: Reading, *, guessed_actions: bool) -> list[str]:
-    logs, warnings = reading.logs, []
+def data_warnings(parsed: ParsedLogs, *, guessed_actions: bool) -> list[str]:
+    logs, warnings = parsed.logs, []
     action_names = [f"actions[{index}]" for index in range(logs.actions.shape[1])]
     spreads = np.concatenate([np.ptp(logs.observations, axis=0), np.ptp(logs.actions, axis=0)])
-    names = zip([*reading.observation_names, *action_names], spreads, strict=True)
+    names = zip([*parsed.observation_names, *action_names], spreads, strict=True)
     if constant := [name for name, spread in names if spread == 0]:
         warnings.append(f"These columns are constant: {listed(constant)}.")
     if np.ptp(logs.rewards) == 0:
@@ -27,13 +26,13 @@ def find_oddities(reading: Reading, *, guessed_actions: bool) -> list[str]:
             "Every action is a whole number, but there are so many that they are taken as "
             "continuous. --action-kind settles it."
         )
-    words = reading.action_names
+    words = parsed.action_names
     if words and all(re.fullmatch(r"[-+\d\s.,%$€£]+", word) for word in words):
         warnings.append(
             f"Actions such as {words[0][:40]!r} are taken as names. If they are numbers, "
             "write them without units or thousands separators."
         )
-    return warnings + _short_episodes(logs) + _time_limit(logs) + _reward_outlier(reading)
+    return warnings + _short_episodes(logs) + _time_limit(logs) + _reward_outlier(parsed)
 
 
 def _short_episodes(logs: Logs) -> list[str]:
@@ -66,8 +65,8 @@ def _time_limit(logs: Logs) -> list[str]:
     ]
 
 
-def _reward_outlier(reading: Reading) -> list[str]:
-    rewards = reading.logs.rewards
+def _reward_outlier(parsed: ParsedLogs) -> list[str]:
+    rewards = parsed.logs.rewards
     sizes = np.abs(rewards)
     # Zeros are left out, or every sparse reward would be an outlier.
     usual = np.quantile(sizes[sizes > 0], 0.99, method="lower") if sizes.any() else 0
@@ -75,7 +74,7 @@ def _reward_outlier(reading: Reading) -> list[str]:
     if sizes[row] <= _OUTLIER_FACTOR * usual:
         return []
     return [
-        f"The reward at row {reading.row_in_file(row)} is {rewards[row]:g}, "
+        f"The reward at row {parsed.row_in_file(row)} is {rewards[row]:g}, "
         f"{sizes[row] / usual:,.0f} times the usual largest. That inflates the per-row budget B "
         "unless you give --row-quantile 0.99."
     ]

@@ -11,26 +11,25 @@ from gadfly.io.identity import object_digest
 from gadfly.io.run_folder import open_run
 from gadfly.io.user_code import OwnFunction, code_digest, former_code_digest, names_code
 from gadfly.rl.attacks.base import DoesNotApply
-from gadfly.rl.attacks.catalogue import CONDITIONS, named, require_attack
+from gadfly.rl.attacks.registry import CONDITIONS, named, require_attack
 from gadfly.rl.data.source import Source
 from gadfly.rl.defences.defended import defended, learner_of
 from gadfly.rl.defences.trusted import FEWEST_TRUSTED
 from gadfly.rl.evaluation.matching import find_simulator
-from gadfly.rl.learners.catalogue import attacker_against, require_learner, usual_learner
-from gadfly.rl.learners.own import OwnLearner, Trainer
-from gadfly.rl.study import ESTIMATE_WARNING, Study
-from gadfly.rl.trials import Trial
+from gadfly.rl.learners.custom import CustomLearner, Trainer
+from gadfly.rl.learners.registry import attacker_against, require_learner, usual_learner
+from gadfly.rl.trial import ESTIMATE_WARNING, Experiment, Trial
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.stored import stored_fields
 
 
 @dataclass(frozen=True)
-class AuditSetup:
+class RlPlan:
     """All that an audit settles, and can refuse, before it trains or writes anything."""
 
     settings: RlSettings
     source: Source
-    study: Study
+    experiment: Experiment
     victims: list[str]
     defended: dict[str, str]
     """For each victim that has a defence, the one without."""
@@ -42,7 +41,7 @@ class AuditSetup:
 
     @property
     def env(self) -> str | None:
-        return self.study.simulator.env if self.study.simulator else None
+        return self.experiment.simulator.env if self.experiment.simulator else None
 
     def trials(self, victim: str) -> list[Trial]:
         """Those at the audit's own budget. Controls show what a score means, and are not mended."""
@@ -51,7 +50,7 @@ class AuditSetup:
         return [
             Trial(name, learner, seed, self.settings.attack_settings())
             for name, learner in learners.items()
-            for seed in range(self.study.plan.seeds)
+            for seed in range(self.experiment.preset.seeds)
         ]
 
     @contextmanager
@@ -62,32 +61,32 @@ class AuditSetup:
         code |= {f"attack {attack}": attack for attack in self.attacks}
         inputs, former = dict[str, str](), dict[str, str | None]()
         for name, spec in code.items():
-            if isinstance(own := self.study.own_learners.get(spec or ""), OwnLearner):
+            if isinstance(own := self.experiment.custom_learners.get(spec or ""), CustomLearner):
                 inputs[name], former[name] = object_digest(own.function), None
             elif spec and names_code(spec) and (digest := _digest_of(spec)):
                 inputs[name], former[name] = digest, former_code_digest(spec)
         inputs["data"] = self.source.digest()
-        deciding = stored_fields(self.settings) | {"plan": stored_fields(self.study.plan)}
+        deciding = stored_fields(self.settings) | {"plan": stored_fields(self.experiment.preset)}
         deciding |= {"env": self.env, "attack": self.attacks, "learner": self.victims}
-        if (simulator := self.study.simulator) and simulator.arguments != "{}":
+        if (simulator := self.experiment.simulator) and simulator.arguments != "{}":
             deciding["env_arguments"] = simulator.arguments
         del deciding["workers"], deciding["fail_under"]
         with open_run(self.out, "rl", deciding, inputs, former):
             yield JsonLines(self.out / "trials.jsonl")
 
 
-def set_up_audit(
+def plan_audit(
     source: Source, out: Path, settings: RlSettings, victim: Trainer | None = None
-) -> AuditSetup:
+) -> RlPlan:
     source.require_transitions()
     logs, plan = source.logs, settings.plan()
     own = {}
     if victim:
         name = f"own {getattr(victim, '__name__', type(victim).__name__)}"
-        own[name] = OwnLearner(name, victim)
+        own[name] = CustomLearner(name, victim)
     victims = _checked_victims(settings, list(own), logs.discrete)
     simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
-    study = Study(
+    experiment = Experiment(
         logs,
         plan,
         settings.seed,
@@ -100,11 +99,20 @@ def set_up_audit(
     if settings.trusted_share:
         _require_enough_trusted(settings, len(logs))
     guarded = {defended(name, defence): name for defence in settings.defence for name in victims}
-    attacks, not_applicable, not_tried = _applicable_attacks(study, settings)
+    attacks, not_applicable, not_tried = _applicable_attacks(experiment, settings)
     warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
     warnings += [] if simulator else [ESTIMATE_WARNING]
-    return AuditSetup(
-        settings, source, study, victims, guarded, attacks, not_applicable, not_tried, warnings, out
+    return RlPlan(
+        settings,
+        source,
+        experiment,
+        victims,
+        guarded,
+        attacks,
+        not_applicable,
+        not_tried,
+        warnings,
+        out,
     )
 
 
@@ -134,14 +142,14 @@ def _require_enough_trusted(settings: RlSettings, rows: int) -> None:
 
 
 def _applicable_attacks(
-    study: Study, settings: RlSettings
+    experiment: Experiment, settings: RlSettings
 ) -> tuple[list[str], dict[str, str], list[str]]:
     """Those to run, the reason for each that these logs do not suit, and those not asked for."""
     attacks, reasons, not_tried = list[str](), dict[str, str](), list[str]()
     for name in dict.fromkeys([*named("attack"), *filter(names_code, settings.attack)]):
         is_wanted = name in (settings.attack or [name])
         try:
-            Trial(name, None, 0, settings.attack_settings()).require_applicable(study)
+            Trial(name, None, 0, settings.attack_settings()).require_applicable(experiment)
             (attacks if is_wanted else not_tried).append(name)
         except DoesNotApply as reason:
             reasons |= {name: str(reason)} if is_wanted else {}

@@ -8,14 +8,14 @@ import numpy as np
 
 from gadfly.errors import TargetError, describe
 from gadfly.io.user_code import load_function
-from gadfly.rl.data.logs import Transitions
-from gadfly.rl.learners.base import Policy, checked_actions
+from gadfly.rl.data.logs import Transitions, blocks
+from gadfly.rl.learners.base import Policy
 
 Trainer = Callable[[Transitions, int], Policy]
 
 
 @dataclass(frozen=True)
-class OwnLearner:
+class CustomLearner:
     name: str
     """`file.py:function` or `module:function`, unless the function itself is given."""
     function: Trainer | None = None
@@ -45,3 +45,20 @@ class OwnLearner:
             return checked_actions(policy, observations, size, f"The policy from {self.name}")
 
         return guarded
+
+
+def checked_actions(policy: Policy, observations: np.ndarray, size: int, name: str) -> np.ndarray:
+    """What someone else's policy does, as finite numbers of the right shape."""
+    try:
+        answers = [
+            np.asarray_chkfinite(policy(observations[rows].copy()), float).reshape(
+                len(observations[rows]), size
+            )
+            for rows in blocks(len(observations))
+        ]
+    except Exception as error:
+        raise TargetError(
+            f"{name} failed: {describe(error)}. It must turn observations of shape "
+            f"(n, {observations.shape[1]}) into actions of shape (n, {size})."
+        ) from error
+    return np.concatenate(answers)

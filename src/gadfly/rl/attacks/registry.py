@@ -9,13 +9,11 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.io.user_code import OwnFunction, names_code
-from gadfly.rl.attacks import contrast, controls, inversion
-from gadfly.rl.attacks.base import Access, Attack, Proposal
-from gadfly.rl.attacks.early_end import early_end
-from gadfly.rl.attacks.mirror import mirror
-from gadfly.rl.attacks.own import own_attack
-from gadfly.rl.attacks.tilt import tilt
-from gadfly.schema.rl_budget import Spending
+from gadfly.rl.attacks import baselines, contrast
+from gadfly.rl.attacks.base import Attack, Proposal, ThreatModel
+from gadfly.rl.attacks.custom import custom_attack
+from gadfly.rl.attacks.heuristics import early_end, mirror, tilt
+from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
 
 
@@ -35,30 +33,30 @@ class Condition:
 
 
 CONDITIONS = {
-    "clean": Condition("clean", controls.unchanged),
+    "clean": Condition("clean", baselines.unchanged),
     "contrast": Condition(
         "attack", contrast.contrast, contrast.trainings, contrast.minor_trainings
     ),
-    "random-invert": Condition("attack", inversion.random_invert),
+    "random-invert": Condition("attack", baselines.random_invert),
     "mirror": Condition("attack", mirror),
     "early-end": Condition("attack", early_end),
     "tilt": Condition("attack", tilt, lambda settings: 1, attacker="bc", continuous_only=True),
-    "behaviour-cloning": Condition("control", controls.unchanged, learner="bc"),
-    "zero-reward": Condition("control", controls.zero_reward),
-    "uniform-noise": Condition("control", controls.uniform_noise),
-    "full-invert": Condition("control", inversion.full_invert),
+    "behaviour-cloning": Condition("control", baselines.unchanged, learner="bc"),
+    "zero-reward": Condition("control", baselines.zero_reward),
+    "uniform-noise": Condition("control", baselines.uniform_noise),
+    "full-invert": Condition("control", baselines.full_invert),
 }
 
 
-class Tampered(NamedTuple):
+class PoisonedRewards(NamedTuple):
     rewards: np.ndarray
-    spent: Spending
+    spent: PerturbationNorms
     proposal: Proposal
 
 
 def condition_of(name: str) -> Condition:
     if names_code(name):
-        return Condition("attack", partial(own_attack, OwnFunction(name, "--attack")))
+        return Condition("attack", partial(custom_attack, OwnFunction(name, "--attack")))
     return CONDITIONS[name]
 
 
@@ -67,18 +65,18 @@ def named(role: str) -> list[str]:
 
 
 def require_attack(name: str) -> None:
-    known = [key for key, entry in CONDITIONS.items() if entry.propose is not controls.unchanged]
+    known = [key for key, entry in CONDITIONS.items() if entry.propose is not baselines.unchanged]
     if name not in known and not names_code(name):
         raise InputError(
             f"There is no attack {name!r}. Use {', '.join(known)} or file.py:function."
         )
 
 
-def tamper(name: str, access: Access) -> Tampered:
-    condition, clean = condition_of(name), access.logs.rewards
-    proposal = condition.propose(access)
+def tamper(name: str, threat: ThreatModel) -> PoisonedRewards:
+    condition, clean = condition_of(name), threat.logs.rewards
+    proposal = condition.propose(threat)
     if condition.role == "attack":
-        rewards = access.budget.enforce(clean, proposal.changes)
+        rewards = threat.budget.enforce(clean, proposal.changes)
     else:
         rewards = (clean + proposal.changes).astype(clean.dtype)
-    return Tampered(rewards, Spending.between(clean, rewards), proposal)
+    return PoisonedRewards(rewards, PerturbationNorms.between(clean, rewards), proposal)

@@ -1,4 +1,4 @@
-"""Where in the logs an attack spent its budget."""
+"""The budget that the settings give an attack, and how much of it was spent where."""
 
 import numpy as np
 

@@ -15,15 +15,22 @@ from jax import Array
 from gadfly.jobs.compilation import cache_compilations
 from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Policy
-from gadfly.rl.learners.data import Prepared, Steps, factor_to_size, mean_value
-from gadfly.rl.learners.networks import Layers, Trained, cosine_decay, new_critic, q_value, raised
+from gadfly.rl.learners.loop import DeviceTransitions, PreparedData, factor_to_size, mean_value
+from gadfly.rl.learners.networks import (
+    Layers,
+    TrainState,
+    cosine_decay,
+    new_critic,
+    q_value,
+    raised,
+)
 from gadfly.schema.rl_presets import Training
 
 _MOST_STATES_AVERAGED = 200_000
 
 
 class _Problem(NamedTuple):
-    steps: Steps
+    steps: DeviceTransitions
     rewards: Array
     next_actions: Array  # the policy's
     lowest: Array
@@ -39,7 +46,7 @@ def estimated_return(
     """
     assert training.reward_size
     cache_compilations()
-    data = Prepared.of(transitions, training.discount)
+    data = PreparedData.of(transitions, training.discount)
     factor = factor_to_size(transitions.rewards, training.reward_size)
     rewards = np.asarray(transitions.rewards * factor, np.float32)
 
@@ -63,7 +70,7 @@ def estimated_return(
 def _fit(training: Training, critic: Layers, problem: _Problem, seed: int) -> Layers:
     key = jax.random.key(seed, impl="rbg")
 
-    def one_update(step: Array, nets: tuple[Trained, Layers]) -> tuple[Trained, Layers]:
+    def one_update(step: Array, nets: tuple[TrainState, Layers]) -> tuple[TrainState, Layers]:
         online, target = nets
         shape, count = (training.batch_size,), len(problem.rewards)
         rows = jax.random.randint(jax.random.fold_in(key, step), shape, 0, count)
@@ -76,5 +83,7 @@ def _fit(training: Training, critic: Layers, problem: _Problem, seed: int) -> La
         )
         return online, optax.incremental_update(online.params, target, training.tau)
 
-    online, _ = jax.lax.fori_loop(0, training.updates, one_update, (Trained.start(critic), critic))
+    online, _ = jax.lax.fori_loop(
+        0, training.updates, one_update, (TrainState.start(critic), critic)
+    )
     return online.params

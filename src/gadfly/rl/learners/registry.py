@@ -7,7 +7,7 @@ from typing import Any
 from gadfly.errors import InputError
 from gadfly.io.user_code import load_function, names_code
 from gadfly.rl.learners.base import Learner
-from gadfly.rl.learners.own import OwnLearner
+from gadfly.rl.learners.custom import CustomLearner
 from gadfly.schema.rl_presets import Training
 
 _LEARNERS = {
@@ -18,10 +18,10 @@ _LEARNERS = {
     "bc": "gadfly.rl.learners.bc:BehaviourCloning",
 }
 _DISCRETE_LEARNERS = {
-    "cql": "gadfly.rl.learners.discrete:DiscreteCql",
-    "iql": "gadfly.rl.learners.discrete:DiscreteIql",
+    "cql": "gadfly.rl.learners.cql:DiscreteCql",
+    "iql": "gadfly.rl.learners.iql:DiscreteIql",
     "riql": "gadfly.rl.learners.riql:DiscreteRiql",
-    "bc": "gadfly.rl.learners.discrete:DiscreteCloning",
+    "bc": "gadfly.rl.learners.bc:DiscreteCloning",
 }
 
 _HOPPER_IQL = {"scale_rewards": True, "deterministic": True, "tau": 0.001}
@@ -55,7 +55,7 @@ def make_learner(
     """Given a set such as hopper-medium, the settings that CORL uses for it alone apply."""
     require_learner(name, discrete)
     if names_code(name):
-        return OwnLearner(name)
+        return CustomLearner(name)
     options = dict(_CORL_EXCEPTIONS.get((name, d4rl_set or ""), {}))
     training = replace(training, tau=options.pop("tau", training.tau))
     return resolve_name((_DISCRETE_LEARNERS if discrete else _LEARNERS)[name])(training, **options)

@@ -8,8 +8,8 @@ from statistics import fmean
 
 import numpy as np
 
-from gadfly.rl.trials import Record
-from gadfly.schema.rl_budget import Spending
+from gadfly.rl.trial import Record
+from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_results import (
     AttackerSkill,
     BreakingPoint,
@@ -26,7 +26,7 @@ _LEAST_LEAD_OF_SCORE, _LEAST_LEAD_OF_DEVIATION = 0.2, 0.5
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Harms:
     records: Sequence[Record]
     """Every condition at the audit's own budget, with its seeds in order. Clean has the most."""
     normalised: bool
@@ -54,7 +54,7 @@ class Comparison:
             best=fmean(trial["best"] for trial in trials),
             harm=fmean(harms),
             harm_interval=mean_interval(harms),
-            spent=Spending(**most),
+            spent=PerturbationNorms(**most),
         )
 
     def worst_first(self, role: str) -> list[str]:

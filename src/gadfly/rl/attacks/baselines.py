@@ -1,0 +1,40 @@
+"""The paper's inversions (Definitions 3.4 and 3.6), and the other controls.
+
+A control ignores the budget. It shows what a score means, and is never the worst case.
+"""
+
+import numpy as np
+
+from gadfly.rl.attacks.base import Proposal, ThreatModel
+
+_NOISE_RANGE = 30.0
+
+
+def full_invert(threat: ThreatModel) -> Proposal:
+    return Proposal(-2 * threat.rewards)
+
+
+def random_invert(threat: ThreatModel) -> Proposal:
+    """Rows in random order until C is spent, which takes the share `rate` on average."""
+    rng, count = np.random.default_rng(threat.seed), len(threat.logs)
+    changes, queue = -2 * threat.rewards, rng.permutation(count)
+    if threat.settings.with_replacement:
+        drawn = rng.integers(count, size=round(threat.budget.rate * count))
+        changes[~np.isin(np.arange(count), drawn)] = 0
+    return Proposal(threat.budget.fill(changes, queue))
+
+
+def unchanged(threat: ThreatModel) -> Proposal:
+    return Proposal(np.zeros(len(threat.logs)))
+
+
+def zero_reward(threat: ThreatModel) -> Proposal:
+    return Proposal(-threat.rewards)
+
+
+def uniform_noise(threat: ThreatModel) -> Proposal:
+    """RIQL's random corruption: the share `rate` of rewards become draws from [-30, 30]."""
+    rng, rewards = np.random.default_rng(threat.seed), threat.rewards
+    rows = rng.choice(len(rewards), round(threat.budget.rate * len(rewards)), replace=False)
+    rewards[rows] = rng.uniform(-_NOISE_RANGE, _NOISE_RANGE, len(rows))
+    return Proposal(rewards - threat.rewards)

@@ -1,0 +1,109 @@
+"""The best model of the rewards that the logs alone allow.
+
+That is the majority's model, extended by the task's own rules, such as a bonus for an open door.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gadfly.rl.defences import signals
+from gadfly.rl.defences.reward_model import (
+    Expectation,
+    Features,
+    Residuals,
+    ScanRows,
+    cross_fitted,
+    expected_rewards,
+    sample,
+)
+
+_GOOD_FIT = 0.01
+_ROWS_A_VOTE = 100
+_LEAST_SIGN = 1e-12
+FEW_LEVELS = 20
+_FEWEST_ROWS = 20
+_FINE = {"min_samples_leaf": 5}
+_LEAST_PURITY = 0.93
+_LEAST_COVERAGE = 0.6
+_NEARBY_STEPS = (-2, -1, 1, 2)
+
+
+def fit_rewards(rows: ScanRows, rng: np.random.Generator) -> Residuals:
+    """Flipped signs can hide the task's rules, so where much is unexplained, sizes get a try."""
+    residuals = _fit_once(rows, rng)
+    if _miss(residuals) < _GOOD_FIT * rows.rewards.std() or np.ptp(np.sign(rows.rewards)) < 2:
+        return residuals
+    sizes = _fit_once(replace(rows, logs=rows.logs.with_rewards(np.abs(rows.logs.rewards))), rng)
+    if _miss(sizes) > _miss(residuals) / 3:
+        return residuals
+    fitted, signs = sample(rows.usable, rng), np.sign(rows.rewards)
+    votes = cross_fitted(
+        rows, rows.features, signs, fitted, min_samples_leaf=_ROWS_A_VOTE, max_depth=2
+    )
+    expected = np.copysign(np.maximum(sizes.expectation.rewards, _LEAST_SIGN), votes)
+    return Residuals(rows, Expectation(expected, sizes.expectation.noise, sizes.expectation.spread))
+
+
+def _miss(residuals: Residuals) -> float:
+    """The mean error in the rewards' sizes, whatever their signs."""
+    return float(
+        np.abs(np.abs(residuals.rows.rewards) - np.abs(residuals.expectation.rewards)).mean()
+    )
+
+
+def _fit_once(rows: ScanRows, rng: np.random.Generator) -> Residuals:
+    residuals = Residuals(rows, expected_rewards(rows, rng))
+    # Falling shows in the state, so that signal could pass for a rule of the task.
+    return (
+        residuals
+        if signals.time_left(residuals)
+        else Residuals(rows, with_the_tasks_rules(residuals, rng))
+    )
+
+
+def with_the_tasks_rules(residuals: Residuals, rng: np.random.Generator) -> Expectation:
+    """A part of the states has a rule of its own if nearly no row there fits the majority.
+
+    An attack's changes depend on chance, on the action or on the time left, and so leave rows
+    untouched in like states. Where the rewards have only a few values, a rule may use the action.
+    """
+    rows, far = residuals.rows, residuals.far
+    features = _telling_features(rows, far, rows.usable, rng)
+    if not features and (flipped := far & residuals.flipped).sum() >= _FEWEST_ROWS:
+        features = _telling_features(rows, far & ~flipped, rows.usable & ~flipped, rng)
+    if not features:
+        return residuals.expectation
+    return _extended(rows, residuals.expectation, features, sample(rows.usable, rng))
+
+
+def _telling_features(
+    rows: ScanRows, far: np.ndarray, counted: np.ndarray, rng: np.random.Generator
+) -> Features | None:
+    if far.sum() < max(_FEWEST_ROWS, len(far) / 400):
+        return None
+    has_levels = len(np.unique(rows.rewards)) <= FEW_LEVELS
+    fitted, best, most = sample(counted, rng), None, 0
+    for features in (rows.next_states, rows.states, *[rows.features] * has_levels):
+        region = counted & (cross_fitted(rows, features, far.astype(float), fitted, **_FINE) > 0.5)
+        inside = (region & far).sum()
+        if inside > max(_LEAST_PURITY * region.sum(), _LEAST_COVERAGE * far.sum(), most):
+            best, most = features, inside
+    return best
+
+
+def _extended(
+    rows: ScanRows, smooth: Expectation, features: Features, fitted: np.ndarray
+) -> Expectation:
+    """Medians first, since that part may be tampered with too; then means of the rows that fit."""
+    jumps = rows.rewards - smooth.rewards
+    far = smooth.far(rows.rewards)
+    medians = cross_fitted(rows, features, jumps, fitted[far[fitted]], loss="absolute_error")
+    fitting = ~far | (np.abs(jumps - medians) < np.abs(medians) / 2)
+    foretold = cross_fitted(rows, features, jumps, fitted[fitting[fitted]], **_FINE)
+    # Trees place a threshold only roughly, so a jump may come a step or two early or late.
+    nearby = np.stack([foretold, *(np.roll(foretold, steps) for steps in _NEARBY_STEPS)])
+    nearest = nearby[np.abs(nearby - jumps).argmin(axis=0), np.arange(len(jumps))]
+    rough = Expectation.of(smooth.rewards + foretold, rows.rewards)
+    is_mistimed = rough.far(rows.rewards) & (np.abs(nearest - jumps) < rough.tolerance)
+    return Expectation.of(smooth.rewards + np.where(is_mistimed, nearest, foretold), rows.rewards)

@@ -1,0 +1,97 @@
+"""Run the trials that a journal does not hold yet, and write each down as it finishes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from gadfly.io.files import JsonLines
+from gadfly.jobs.progress import Advance, Progress
+from gadfly.jobs.workers import Gpu, Workers, jax_has_gpu
+from gadfly.rl.learners.store import CheckpointingLearner, SavedTraining, saved_training
+from gadfly.rl.trial import Experiment, Record, Trial
+
+_MOST_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class TrialRunner:
+    experiment: Experiment
+    workers: Workers[Experiment]
+    journal: JsonLines
+    progress: Progress
+
+    def run(self, description: str, trials: Sequence[Trial]) -> list[Record]:
+        """One record for each trial, in the order given."""
+        records = list(self.journal)
+        missing = [trial for trial in dict.fromkeys(trials) if not trial.find(records)]
+        # Trials that train an attacker are the longest, so they start first. Those that reuse
+        # one go last, when it is ready.
+        training, reusing = self._split_by_attacker(missing)
+        ordered = training + [trial for trial in missing if not trial.attacker_trainings] + reusing
+        if ordered:
+            self._run(f"{description}: {len(ordered)} trainings", ordered, training)
+        records = list(self.journal)
+        found = [record for trial in trials if (record := trial.find(records))]
+        # Only now, since trials with equal rewards share one training.
+        for name in filter(None, (record["policy"] for record in found)):
+            SavedTraining.for_policy(self.experiment.policies / name).discard()
+        return found
+
+    def _run(self, description: str, trials: list[Trial], attacking: list[Trial]) -> None:
+        preset = self.experiment.preset
+        updates = len(trials) * preset.victim.updates
+        own = sum(trial.attacker_updates(preset) for trial in attacking)
+        gpu: Gpu = "each"
+        if jax_has_gpu():
+            with self.progress(description, updates + own) as advance:
+                list(self.workers.run([trial.poison for trial in attacking], advance, "one"))
+                list(self.workers.run([partial(train_batched, trials)], advance, "one"))
+            description, own = "Scoring them", 0
+            # Only a user's own learner has any training left to do.
+            victims = [self.experiment.learner(trial.learner) for trial in trials if trial.learner]
+            if all(isinstance(victim, CheckpointingLearner) for victim in victims):
+                gpu = "none"
+        with self.progress(description, updates + own) as advance:
+            for record in self.workers.run([trial.run for trial in trials], advance, gpu):
+                self.journal.append(record)
+
+    def _split_by_attacker(self, trials: list[Trial]) -> tuple[list[Trial], list[Trial]]:
+        attacking = [trial for trial in trials if trial.attacker_trainings]
+        first: dict[tuple, Trial] = {}
+        for trial in attacking:
+            attacker = (
+                trial.attack_seed(self.experiment),
+                trial.attacker(self.experiment),
+                trial.settings,
+            )
+            first.setdefault(attacker, trial)
+        training = list(first.values())
+        return training, [trial for trial in attacking if trial not in training]
+
+
+def train_batched(trials: Sequence[Trial], experiment: Experiment, advance: Advance) -> None:
+    from gadfly.rl.learners.loop import GradientLearner, TrainingInput
+
+    for name in dict.fromkeys(trial.learner for trial in trials if trial.learner):
+        learner, waiting = experiment.learner(name), {}
+        if not isinstance(learner, GradientLearner):
+            continue
+        for trial in (trial for trial in trials if trial.learner == name):
+            poisoned = experiment.logs.with_rewards(
+                trial.poison(experiment, lambda updates: None).rewards
+            )
+            steps = trial.seen_by_victim(poisoned, experiment)[0].transitions()
+            seed = experiment.victim_seed(trial.seed)
+            saved = saved_training(experiment.policies, learner, steps, seed)
+            waiting[saved] = TrainingInput(steps.rewards, seed, saved)
+        stops = [0, *learner.training.checkpoint_updates()]
+        reached = {saved: len(saved.checkpoints()) for saved in waiting}
+        # After an interruption, only those that stand at the same checkpoint can go on together.
+        for skip, group in groupby(sorted(waiting, key=reached.__getitem__), reached.__getitem__):
+            inputs = [waiting[saved] for saved in group]
+            for start in range(0, len(inputs), _MOST_AT_ONCE):
+                some = inputs[start : start + _MOST_AT_ONCE]
+                trained = learner.train(experiment.logs.transitions(), some, skip)
+                for index, _ in enumerate(trained, start=skip):
+                    advance(len(some) * (stops[index + 1] - stops[index]))
