@@ -9,15 +9,8 @@ from gadfly.errors import InputError
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.labels import MOST_CLASSES, are_scores
-from gadfly.text.data.table import Table
+from gadfly.text.data.table import USUAL_NAMES, Table
 
-USUAL_NAMES = {
-    "text": (
-        "text",
-        *("message", "sentence", "review", "comment", "comment_text", "tweet", "content", "body"),
-    ),
-    "label": ("label", *("labels", "class", "category", "sentiment", "target")),
-}
 NO_LABELS = "none"
 _MOST_TITLE_ROWS = 10
 _LONGEST_NAME = 40

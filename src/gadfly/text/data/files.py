@@ -13,9 +13,14 @@ from gadfly.io import limits
 from gadfly.io.content import ZIP_START, NotTextError, decode, read_bytes
 from gadfly.io.delimited import DelimitedText, Rows, evenness, lines_of
 from gadfly.schema.notices import Notice
-from gadfly.text.data.columns import USUAL_NAMES
 from gadfly.text.data.corpus import SPLITS
-from gadfly.text.data.table import Table, table_of_arrow, table_of_cells, table_of_object
+from gadfly.text.data.table import (
+    USUAL_NAMES,
+    Table,
+    table_of_arrow,
+    table_of_cells,
+    table_of_object,
+)
 
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)\s*(?:, )?")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")

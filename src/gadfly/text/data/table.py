@@ -9,10 +9,16 @@ from typing import Any
 from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.schema.notices import Notice
-from gadfly.text.data.columns import USUAL_NAMES
 
 _MOST_RARE_FIELDS = 200
 _LONGEST_PREFIX = 200
+USUAL_NAMES = {
+    "text": (
+        "text",
+        *("message", "sentence", "review", "comment", "comment_text", "tweet", "content", "body"),
+    ),
+    "label": ("label", *("labels", "class", "category", "sentiment", "target")),
+}
 
 
 @dataclass(frozen=True)

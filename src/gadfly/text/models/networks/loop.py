@@ -106,7 +106,7 @@ def _gradient(
 
 
 # Apart from the gradient, so that it compiles once and not for every length.
-@partial(jax.jit, donate_argnames=("network", "moments"))
+@partial(jax.jit, donate_argnames=("network", "opt_state"))
 def _descend(
     network: Network, opt_state: optax.OptState, gradient: Network, rate: float
 ) -> tuple[Network, optax.OptState]:
