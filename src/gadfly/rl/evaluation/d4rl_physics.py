@@ -1,7 +1,7 @@
 """The physics under which D4RL was recorded, restored in today's MuJoCo.
 
 Old MuJoCo weighed a capsule as a cylinder of the same radius, lengthened by half a radius at each
-end. Its contacts are matched by half of today's margins.
+end. A contact's margin was the larger of its geoms' margins, where newer versions add them up.
 """
 
 from typing import Any
@@ -20,8 +20,16 @@ def restore_d4rl_physics(simulation: Any) -> None:
         name = f"body_{frame_or_mass}"
         np.copyto(getattr(model, name), getattr(weighed, name))
     np.copyto(model.geom_sameframe, weighed.geom_sameframe)
-    model.geom_margin /= 2
+    model.geom_margin /= _margins_in_a_contact(mujoco)
     mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def _margins_in_a_contact(mujoco: Any) -> float:
+    """1 or 2, as the installed version combines two equal margins."""
+    ball = '<body><freejoint/><geom size="1" margin="1"/></body>'
+    model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{2 * ball}</worldbody></mujoco>")
+    mujoco.mj_forward(model, state := mujoco.MjData(model))
+    return float(state.contact[0].includemargin)
 
 
 def _with_cylinders(mujoco: Any, xml_path: str) -> Any:
