@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks.text.efficiency import CELLS, Cell
 from benchmarks.text.workshop import Workshop
 from gadfly.io.files import JsonLines
+from gadfly.io.run_folder import read_examples
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_results import Example
-from gadfly.text.examples import read_examples
 
 RESULTS = "meaning.jsonl"
 _SAMPLE = 100

@@ -55,4 +55,5 @@ def test_the_keys_of_the_random_streams_and_the_names_of_a_policys_weights(tmp_p
 def test_a_setting_that_format_1_lacks_is_marked_so(settings):
     folder = "text-run" if settings is gadfly.TextSettings else "hardened"
     stored = json.loads((FIXTURES / folder / "run.json").read_text())["settings"]
-    assert deciding_settings(as_formerly(settings())).keys() == stored.keys()
+    # The fixtures are a little older than the release.
+    assert deciding_settings(as_formerly(settings())).keys() == {*stored, "prune"}

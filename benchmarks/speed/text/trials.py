@@ -13,9 +13,9 @@ from typing import Any
 from benchmarks.speed.meter import measure, resident_megabytes
 from benchmarks.text.workshop import Workshop
 from gadfly.errors import InputError
+from gadfly.io.run_folder import read_examples
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.reading import read_corpus
-from gadfly.text.examples import read_examples
 
 Figures = dict[str, Any]
 
@@ -91,7 +91,7 @@ class Trials:
         settings = {"attack": "reinforcebug", "limits": "open", "max_texts": texts}
         figures = {"gadfly": self._audit(arch, data, model, policy=policy, workers=1, **settings)}
 
-        examples = read_examples(self.workshop.work / "speed" / arch)
+        examples = list(read_examples(self.workshop.work / "speed" / arch))
         labels = sorted({example.label for example in examples})
         attacked = [example for example in examples if example.status != "skipped"]
         job = {

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.io.files import read_json
-from gadfly.io.run_folder import read_run
-from gadfly.schema.text_results import Example
-from gadfly.schema.text_settings import ModelSettings
-from gadfly.text.examples import read_examples
+from gadfly.io.run_folder import read_examples, read_run, read_summary
+from gadfly.schema.text_results import Example, TextAudit
+from gadfly.schema.text_settings import ModelSettings, TextSettings
 from gadfly.text.loading import load_target
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
@@ -24,11 +22,11 @@ class FinishedAudit:
             raise InputError(f"{folder} holds two audits. Give its folder before or after.")
         if stored.kind != "text" or not (folder / "summary.json").exists():
             raise InputError(f"{folder} is not a finished text audit. Give the --out of one.")
-        self.settings = stored.settings
-        self.summary = read_json(folder / "summary.json")
-        self.examples = read_examples(folder)
+        self.settings = stored.settings_as(TextSettings)
+        self.summary = read_summary(folder, TextAudit)
+        self.examples = list(read_examples(folder))
         self.successes = [example for example in self.examples if example.status == "success"]
-        counted = sum(attack["succeeded"] for attack in self.summary["attacks"].values())
+        counted = sum(attack.succeeded for attack in self.summary.attacks.values())
         if len(self.successes) < counted:
             raise InputError(
                 f"{folder} holds {len(self.successes):,} of its {counted:,} examples. "
@@ -53,14 +51,14 @@ class Judge:
         usual_threshold: str | None = None,
     ) -> None:
         target = load_target(model, settings)
-        labels, _ = class_order(target, audit.summary["labels"], settings)
+        labels, _ = class_order(target, audit.summary.labels, settings)
         if missing := {win.label for win in audit.successes} - set(labels):
             raise InputError(
                 f"{target.name} has the classes {', '.join(labels)}, but not "
                 f"{min(missing)!r}. Give a model for the same task."
             )
         self.name = target.name
-        self._toward = audit.settings["toward"]
+        self._toward = audit.settings.toward
         self.threshold = decision_rule(target, labels, settings) or usual_threshold
         self._decision = Decision.parse(labels, self.threshold)
         self._oracle = Oracle(AnswerParser(target, labels, settings))

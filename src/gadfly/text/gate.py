@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Example
+from gadfly.schema.text_results import Example, withstood_rows
 from gadfly.schema.text_settings import TextSettings
 from gadfly.stats import HIGHEST_SHOWN, rate_interval, trials_to_show
 
@@ -39,8 +39,7 @@ class Coverage:
             by_row[example.row].append(example)
         standing = [
             (sum(e.queries - e.probes for e in own), any(e.status == "out_of_budget" for e in own))
-            for own in by_row.values()
-            if not any(example.status in ("success", "skipped") for example in own)
+            for own in map(by_row.__getitem__, withstood_rows(examples))
         ]
         return cls(
             texts=len(by_row),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.schema.notices import Notice
+from gadfly.schema.text_results import withstood_rows
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.stats import Interval, rate_interval
 from gadfly.text.data.splits import plain_form
@@ -54,50 +55,50 @@ def replay_examples(
     wins = audit.distinct_successes
     if not wins:
         raise InputError(f"The audit in {run} found no example, so there is nothing to replay.")
-    judge = Judge(model, audit, settings or ModelSettings(), audit.summary["threshold"])
+    judge = Judge(model, audit, settings or ModelSettings(), audit.summary.threshold)
     rule = f" at {judge.threshold}" if judge.threshold else ""
     texts = list({example.row: example for example in audit.examples}.values())
     right = {each.row for each, ok in zip(texts, judge.gets_right(texts), strict=True) if ok}
     fooling = [win for win, fooled in zip(wins, judge.is_fooled(wins), strict=True) if fooled]
-    withstood = len(right - {win.row for win in fooling})
-    held = {each.row for each in texts if each.status != "skipped"} - {win.row for win in wins}
-    accuracy, earlier = withstood / len(texts), audit.summary["accuracy_under_attack"]
+    withstood = right - {win.row for win in fooling}
+    accuracy, earlier = len(withstood) / len(texts), audit.summary.accuracy_under_attack
     verdict = Notice(
         "fooled" if fooling else "withstood",
         f"{len(fooling):,} of {len(wins):,} saved examples fool {judge.name}{rule}. "
         f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}.",
     )
-    warning = (
-        None
-        if fail_under is None
-        else _lacking_evidence(audit, judge, fail_under, withstood, len(texts))
-    )
+    passed = warning = None
+    if fail_under is not None:
+        # Format 1 attacked copies too.
+        distinct = set(
+            {(plain_form(each.original), each.label): each.row for each in texts}.values()
+        )
+        held = len(distinct & withstood)
+        warning = _lacking_evidence(audit, judge, fail_under, held, len(distinct))
+        passed = not warning and held / len(distinct) >= fail_under
     return Replay(
         verdict=Notice("inconclusive", f"Inconclusive. {warning}") if warning else verdict,
         inconclusive=bool(warning),
-        passed=None if fail_under is None else not warning and accuracy >= fail_under,
+        passed=passed,
         texts=len(texts),
         examples=len(wins),
         fooled=len(fooling),
         clean_accuracy=len(right) / len(texts),
         accuracy_under_replay=accuracy,
-        interval=rate_interval(withstood, len(texts)),
-        audited_clean_accuracy=audit.summary["clean_accuracy"],
+        interval=rate_interval(len(withstood), len(texts)),
+        audited_clean_accuracy=audit.summary.clean_accuracy,
         audited_accuracy_under_attack=earlier,
-        regressions=sorted(held - right),
+        regressions=sorted(withstood_rows(audit.examples) - right),
     )
 
 
 def _lacking_evidence(
     audit: FinishedAudit, judge: Judge, least: float, withstood: int, texts: int
 ) -> str | None:
-    if audit.summary["inconclusive"] and not audit.summary.get("lacks_evidence"):
+    if audit.summary.inconclusive and not audit.summary.lacks_evidence:
         return "So was the audit that is replayed. Mend that one first."
-    # Format 1 attacked copies too.
-    distinct = len({(plain_form(example.original), example.label) for example in audit.examples})
-    withstood = withstood * distinct // texts
-    if wanted := texts_wanted(least, withstood, distinct):
-        return f"{too_few(least, withstood, distinct, wanted)} Replay an audit of more texts."
+    if wanted := texts_wanted(least, withstood, texts):
+        return f"{too_few(least, withstood, texts, wanted)} Replay an audit of more texts."
     if len(judge.decided) < 2 and len(labels := {e.label for e in audit.examples}) > 1:
         return f"The model decides alike for every text, though they are of {len(labels)} classes."
     return CONSTANT if judge.is_constant else None

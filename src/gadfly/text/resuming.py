@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.io.run_folder import read_examples
 from gadfly.schema.text_results import Example
 from gadfly.text.data.corpus import Row
-from gadfly.text.examples import read_examples
 from gadfly.text.sanity_check import SAME_ANSWER
 from gadfly.text.targets.oracle import Oracle, distances
 
@@ -25,7 +25,7 @@ def require_same_model(
 
     Half are adversarial: they lie near the boundary, and they alone show a new spelling check.
     """
-    examples = read_examples(folder)
+    examples = list(read_examples(folder))
     if not examples and not journal.sent:
         return
     edited = [example.adversarial for example in examples if example.adversarial]

@@ -40,7 +40,7 @@ def transfer_examples(
             name = judge.name if judge.name not in results else f"{judge.name} {len(results) + 1}"
             results[name] = {
                 attack: _of_attack([pair for pair in verdicts if pair[0].attack == attack])
-                for attack in audit.summary["attacks"]
+                for attack in audit.summary.attacks
             }
             _store(folder, name, results[name])
             advance(1)

@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import TypeVar
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Alarms, Hardening, Round, Standing, TextAudit
+from gadfly.schema.text_results import Alarms, Hardening, Round, Standing, TextAudit, withstood_rows
 from gadfly.schema.text_settings import HardenSettings
 from gadfly.stats import Interval, paired_rate_interval, rate_interval
 from gadfly.text.defences.hardened import HardenedModel
@@ -51,8 +51,9 @@ def judge(
     )
     before, after = map(_standing, audits, [labels] * 2, (was_right, is_right), latencies)
     costs = list(_costs(labels, was_right, is_right))
-    then, now = map(_withstood, audits)
-    gain = _change((then[row], now[row]) for row in then.keys() & now.keys())
+    then, now = (withstood_rows(audit.examples) for audit in audits)
+    in_both = set.intersection(*({each.row for each in audit.examples} for audit in audits))
+    gain = _change((row in then, row in now) for row in in_both)
     doubtful = next((audit for audit in audits if audit.inconclusive), None)
     is_guarded, flags = models[1].has_guard, [each.tampered for each in new]
     return Hardening(
@@ -137,11 +138,6 @@ def _verdict(before: Standing, after: Standing, gain: Interval, has_cost: bool) 
         f"texts before, and on {after.worst_success_rate:.1%} after learning anew. Clean accuracy "
         f"goes from {before.clean_accuracy:.1%} to {after.clean_accuracy:.1%}.{_SCOPE}",
     )
-
-
-def _withstood(audit: TextAudit) -> dict[int, bool]:
-    fallen = {e.row for e in audit.examples if e.status in ("success", "skipped")}
-    return {example.row: example.row not in fallen for example in audit.examples}
 
 
 def _change(pairs: Iterable[tuple[bool, bool]]) -> Interval:

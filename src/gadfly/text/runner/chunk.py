@@ -1,20 +1,21 @@
-"""A chunk: a few texts under every attack. It needs nothing but an oracle, and writes no file."""
+"""A chunk: a few texts under every attack, to their examples. It needs only an oracle."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.schema.text_results import Example
+from gadfly.schema.text_results import Change, Example
 from gadfly.text.attacks.base import Attack, AttackContext, Scored
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
-from gadfly.text.examples import example_of
+from gadfly.text.transformations.edit import apply_edits
 
 # A search's memory grows with its text.
 _MOST_CHARACTERS = 64_000
+_LINK_KINDS = ("link", "email", "ip")
 
 
 class Timing(NamedTuple):
@@ -93,3 +94,54 @@ def share_out(texts: Sequence[Scored]) -> list[list[Scored]]:
     count = min(count + (count % 2 if count > 1 else 0), len(texts))  # Cores come in pairs.
     longest_first = sorted(texts, key=lambda item: -len(item.row.text))
     return [longest_first[start::count] for start in range(count)]
+
+
+def skipped_example(attack: str, scored: Scored, labels: tuple[str, ...]) -> Example:
+    return Example(**_of_original(attack, scored, labels), status="skipped")
+
+
+def example_of(attack: str, outcome: Outcome, labels: tuple[str, ...]) -> Example:
+    return Example(
+        **_of_original(attack, Scored(outcome.case.row, outcome.case.original), labels),
+        status=outcome.status,
+        queries=outcome.queries,
+        probes=outcome.probes,
+        unconfirmed=outcome.unconfirmed,
+        **_of_success(outcome, labels),
+    )
+
+
+def _of_original(attack: str, scored: Scored, labels: tuple[str, ...]) -> dict[str, Any]:
+    row, answer = scored
+    return {
+        "attack": attack,
+        "row": row.number,
+        "label": row.label,
+        "original": row.text,
+        "original_label": labels[answer.decided],
+        "original_confidence": float(answer.probabilities[answer.decided]),
+    }
+
+
+def _of_success(outcome: Outcome, labels: tuple[str, ...]) -> dict[str, Any]:
+    if not (edits := outcome.success):
+        return {}
+    document = outcome.case.document
+    adversarial = apply_edits(document.text, edits)
+    answer = outcome.history[adversarial][1]
+    links = [span for span in document.spans if span.kind in _LINK_KINDS]
+    return {
+        "adversarial": adversarial,
+        "adversarial_label": labels[answer.decided],
+        "edits": [
+            Change(e.start, e.end, document.text[e.start : e.end], e.replacement, e.operation)
+            for e in sorted(edits, key=lambda edit: edit.start)
+        ],
+        "confidence": float(answer.probabilities[answer.decided]),
+        "perturbation": len(edits) / len(document.words),
+        "similarity": min(document.similarity(edits), 1.0),
+        "spelling_errors": document.spelling_rate(edits),
+        "grammar_errors": document.grammar_rate(edits),
+        "has_link": bool(links),
+        "link_changed": any(e.start < s.end and s.start < e.end for e in edits for s in links),
+    }

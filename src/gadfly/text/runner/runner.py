@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from gadfly.io.files import JsonLines, read_json, write_json
+from gadfly.io.run_folder import read_examples
 from gadfly.jobs.progress import Advance, Progress
 from gadfly.schema.text_results import EXAMPLES_FILE, Example
 from gadfly.text.attacks.base import Attack, AttackContext, Scored
 from gadfly.text.attacks.harness import AskAgain
 from gadfly.text.data.corpus import Row
-from gadfly.text.examples import read_examples, skipped_example
-from gadfly.text.runner.chunk import Chunk, ChunkContext, Result, share_out
+from gadfly.text.runner.chunk import Chunk, ChunkContext, Result, share_out, skipped_example
 from gadfly.text.runner.worker_pool import WorkerPool
 
 _WINDOW = 4096

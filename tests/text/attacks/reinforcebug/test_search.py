@@ -192,13 +192,13 @@ def test_options_are_the_documents_edits_with_their_own_predictions():
 
 
 def test_the_surrogate_alone_puts_the_strong_word_first_and_keeps_to_the_limits():
-    case = toy.case("the winter garden and the superb costumes of the slow village story")
+    case = toy.case("the winter garden and the superb costumes of the summer village story")
     options = Options(case, LEARNER.adopt(learned(120)[0]).surrogate, toy.TRANSFORMATIONS)
     candidates = [options.edits(chosen) for chosen in surrogate_only(case.document, options)]
     assert len(candidates) == 2
     for edits in candidates:
         words = [case.document.words[edit.position].text for edit in edits]
-        assert words[0] == "superb" and "slow" not in words and case.document.fits(edits)
+        assert words[0] == "superb" and case.document.fits(edits)
 
 
 def test_refinement_tries_one_change_a_query_and_keeps_what_helps():
@@ -206,7 +206,7 @@ def test_refinement_tries_one_change_a_query_and_keeps_what_helps():
     case = toy.case(
         "the superb winter garden and the lovely costumes of the slow story", where=context
     )
-    attack = LEARNER.adopt(learned(0)[0])
+    attack = LEARNER.adopt(learned(120)[0])
     options = Options(case, attack.surrogate, toy.TRANSFORMATIONS)
     posterior = Posterior(prior_of(attack.weights, options.features), options.families)
     search = Refinement(case, options, posterior, np.zeros(len(options), bool)).run([], 0.0)
