@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gadfly.report import figures
+from gadfly.report import formatting
 from gadfly.report.charts import decades_axis, linear_axis
 
 
@@ -40,14 +40,14 @@ def test_a_logarithmic_axis_spaces_decades_evenly_and_keeps_its_end_clear():
 @pytest.mark.parametrize(
     ("style", "value", "shown"),
     [
-        (figures.percent, 0.0002, "<0.1%"),
-        (figures.percent, 0.9998, ">99.9%"),
-        (figures.percent, 1, "100.0%"),
-        (figures.round_percent, 33.33, "3,333%"),
-        (figures.number, 0.0042, "0.0042"),
-        (figures.number, -1053.04, "−1,053.0"),
-        (figures.short, 1500, "1,500"),
-        (figures.short, 250_000, "250k"),
+        (formatting.percent, 0.0002, "<0.1%"),
+        (formatting.percent, 0.9998, ">99.9%"),
+        (formatting.percent, 1, "100.0%"),
+        (formatting.round_percent, 33.33, "3,333%"),
+        (formatting.number, 0.0042, "0.0042"),
+        (formatting.number, -1053.04, "−1,053.0"),
+        (formatting.short, 1500, "1,500"),
+        (formatting.short, 250_000, "250k"),
     ],
 )
 def test_numbers_read_well_and_rounding_hides_nothing(style, value, shown):

@@ -7,6 +7,7 @@ from report.quoting import rl_run_of, text_run_of
 
 from gadfly.errors import InputError
 from gadfly.report.comparison import compare_runs
+from gadfly.schema.notices import Notice
 
 
 def test_each_later_run_is_set_against_the_first_and_the_gravest_leads(tmp_path):
@@ -17,6 +18,7 @@ def test_each_later_run_is_set_against_the_first_and_the_gravest_leads(tmp_path)
     assert worst == [("v2", 0.5), ("v3. final", -0.5)]
     assert words(page.find(".//h1")) == "Under attack, v3. final does worse than v1"
     assert comparison.verdict.endswith("Under attack, v2 does better than v1.")
+    assert comparison.verdict.code == "worse"
     assert len(by_class(page, "changes")) == 2
 
 
@@ -26,9 +28,12 @@ def test_folders_of_the_same_name_go_by_their_paths(tmp_path):
 
 
 def test_the_runs_own_warnings_are_kept(tmp_path):
-    first = text_run(tmp_path / "a", warnings=["Few texts."])
-    later = text_run(tmp_path / "b", warnings=["Few texts.", "No labels."])
-    assert comparison_of(first, later)[0].warnings == ["Few texts.", "In b: No labels."]
+    few = Notice("few-texts", "Few texts.")
+    first = text_run(tmp_path / "a", warnings=[few])
+    later = text_run(tmp_path / "b", warnings=[few, Notice("no-labels", "No labels.")])
+    warnings = comparison_of(first, later)[0].warnings
+    assert warnings == ["Few texts.", "In b: No labels."]
+    assert [warning.code for warning in warnings] == ["few-texts", "no-labels"]
 
 
 @pytest.mark.parametrize("make", [text_run_of, rl_run_of])
@@ -49,7 +54,7 @@ def test_markup_from_users_stays_text(tmp_path, make):
         (text_run, harden_run, "is a hardening.*before or .*after"),
         (text_run, lambda folder: folder, "b is not a run folder"),
         (text_run, lambda folder: folder / ".." / "a", "given twice"),
-        (text_run, lambda folder: text_run(folder, attacks=None), "b is damaged"),
+        (text_run, lambda folder: text_run(folder, attacks=None), "b.summary.json is damaged"),
     ],
 )
 def test_runs_that_cannot_be_compared_are_named(tmp_path, first, later, message):

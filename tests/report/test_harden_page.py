@@ -38,7 +38,7 @@ def test_a_defence_that_was_not_used_is_not_shown(tmp_path):
     audit_of(run / "after", {"greedy": "wwwwwwwwwx"})
     page = page_of(run)
     assert by_id(page, "rounds") is None
-    assert "alarms" not in words(page.find("body"))
+    assert "false alarms" not in words(page.find("body")).lower()
     assert "Nothing" in words(by_id(page, "still"))
 
 

@@ -4,11 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from report.folders import HOSTILE, rl_run, scan_run, text_run, write_json
+from report.folders import HOSTILE, rl_run, scan_run, text_run
 from report.pages import by_class, exact, outline, page_of
 from report.quoting import QUOTING
 
 from gadfly.errors import InputError
+from gadfly.io.files import write_json
 from gadfly.report.html import write_report
 
 
@@ -61,6 +62,10 @@ def without(field):
     return change
 
 
+def replacing(old, new):
+    return lambda path: path.write_text(path.read_text().replace(old, new))
+
+
 def holding(text):
     return lambda path: path.write_text(text)
 
@@ -83,6 +88,16 @@ def deleted(path):
         (text_run, "examples.jsonl", deleted, "examples.jsonl holds 0 of the 4 successes"),
         (text_run, "examples.jsonl", holding("{\n"), "Line 1 of .*examples.jsonl"),
         (text_run, "transfer.json", holding('{"format": 9}'), "transfer.json has format 9"),
+        (text_run, "summary.json", changing(texts="many"), r"summary.json is damaged.*\$.texts"),
+        (text_run, "summary.json", changing(worst_attack="other"), "damaged.*`worst_attack`"),
+        (text_run, "run.json", changing(settings={"budget": -1}), "run.json is damaged.*--budget"),
+        (text_run, "examples.jsonl", holding('{"row": 1}\n'), "Line 1 of .*jsonl.*`attack`"),
+        (text_run, "examples.jsonl", replacing("homoglyph", "other"), "not count .* row 1 of"),
+        (text_run, "transfer.json", holding('{"format": 1, "models": {"m": {}}}'), "lacks one"),
+        (rl_run, "run.json", changing(settings={}), "plan in .*run.json is damaged"),
+        (rl_run, "summary.json", changing(learner="other"), "damaged.*`learner`"),
+        (rl_run, "summary.json", changing(conditions={}), "damaged.*`conditions`"),
+        (rl_run, "trials.jsonl", replacing('"curve"', '"c"'), "Line 1 of .*jsonl.*`curve`"),
         (rl_run, "trials.jsonl", deleted, "trials.jsonl holds no trial of clean"),
         (rl_run, "summary.json", without("budget"), "damaged.*budget"),
     ],
@@ -93,3 +108,9 @@ def test_a_damaged_folder_is_named_and_keeps_its_old_report(tmp_path, make, name
     with pytest.raises(InputError, match=message):
         write_report(tmp_path)
     assert (tmp_path / "report.html").read_text() == "the old report"
+
+
+def test_a_fault_of_the_reports_own_is_not_put_down_to_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("gadfly.report.scan_page._TONES", {})
+    with pytest.raises(KeyError):
+        write_report(scan_run(tmp_path))

@@ -1,16 +1,20 @@
 """Each suggestion goes through the real command line's parser."""
 
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
 import pytest
-from report.folders import USUAL_SCORES, failure, harden_run, rl_run, text_run
+from report.folders import USUAL_SCORES, failure, harden_run, rl_run, scan_run, text_run
 from report.pages import by_id, comparison_of, exact, page_of
 
 from gadfly.cli.main import app
 from gadfly.report.next_steps import RL_FLAGS, TEXT_FLAGS
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import PoisonSettings, RlSettings
+from gadfly.schema.text_results import Arguments
 from gadfly.schema.text_settings import TextSettings
+
+LONGER = {"updates": 800, "attacker_updates": 400}
 
 
 def suggestion(folder, *later):
@@ -21,10 +25,28 @@ def suggestion(folder, *later):
     return command.__name__, bound.arguments
 
 
-@pytest.mark.parametrize(("flags", "usual"), [(TEXT_FLAGS, TextSettings), (RL_FLAGS, RlSettings)])
-def test_a_flag_is_left_out_only_at_its_true_default(flags, usual):
-    for name, value in flags.items():
-        assert getattr(usual(), name) == (tuple(value) if isinstance(value, list) else value), name
+@pytest.mark.parametrize(
+    ("flags", "settings", "left_out"),
+    [
+        (
+            TEXT_FLAGS,
+            TextSettings,
+            # A result's `arguments` hold the first two lines.
+            """trust_model batch_size request header concurrency rate timeout retries
+            glove counter_fitted
+            policy fail_under force workers""",
+        ),
+        (RL_FLAGS, RlSettings, "attack encoding fail_under workers"),
+    ],
+)
+def test_no_setting_is_left_out_of_a_command_by_oversight(flags, settings, left_out):
+    assert sorted([*flags, *left_out.split()]) == sorted(each.name for each in fields(settings))
+
+
+def test_settings_at_their_defaults_get_no_flag(tmp_path):
+    assert exact(by_id(page_of(text_run(tmp_path / "run")), "next-command")) == (
+        f"gadfly text harden messages.csv --model model.py:predict --out {tmp_path}/run-hardened"
+    )
 
 
 def test_starved_searches_get_more_queries_and_keep_every_other_setting(tmp_path):
@@ -62,8 +84,10 @@ def test_no_success_leads_to_a_check_of_the_attacks(tmp_path):
     assert (given["settings"].limits, given["model"]) == ("open", "your_model.py:predict")
 
 
-def test_a_doubtful_set_up_leads_to_a_look_at_the_data(tmp_path):
-    assert suggestion(text_run(tmp_path, inconclusive=True))[0] == "inspect"
+@pytest.mark.parametrize(("code", "command"), [("constant", "inspect"), ("small-budget", "audit")])
+def test_a_doubt_leads_to_a_look_at_the_data_unless_more_queries_mend_it(tmp_path, code, command):
+    run = text_run(tmp_path, inconclusive=True, warnings=[Notice(code, "In any words.")])
+    assert suggestion(run)[0] == command
 
 
 def test_successes_lead_to_hardening_under_the_same_settings(tmp_path):
@@ -99,23 +123,22 @@ def test_logs_that_are_fragile_even_so_lead_to_a_copy_poisoned_the_same_way(tmp_
 
 
 @pytest.mark.parametrize(
-    ("finding", "doubts", "learners", "changes"),
+    ("finding", "codes", "learners", "changes"),
     [
-        ("inconclusive", ["raise --seeds."], ["td3bc"], {"seeds": 6}),
-        (
-            "inconclusive",
-            ["raise --updates."],
-            ["td3bc"],
-            {"updates": 800, "attacker_updates": 400},
-        ),
+        ("inconclusive", ["few-seeds"], ["td3bc"], {"seeds": 6}),
+        ("inconclusive", ["weak-victim"], ["td3bc"], LONGER),
+        ("inconclusive", ["few-seeds", "small-lead"], ["td3bc"], {"seeds": 6, **LONGER}),
+        ("inconclusive", ["few-seeds", "weak-attacker"], ["td3bc"], {"seeds": 6, **LONGER}),
+        ("inconclusive", ["few-seeds", "no-simulator"], ["td3bc"], {"env": "YOUR_ENV"}),
         ("holds", [], ["td3bc"], {"learner": ("iql", "cql")}),
         ("holds", [], ["td3bc", "iql", "cql"], {"fail_under": 0.75}),
     ],
 )
-def test_other_findings_lead_to_another_audit(tmp_path, finding, doubts, learners, changes):
+def test_other_findings_lead_to_another_audit(tmp_path, finding, codes, learners, changes):
+    doubts = [Notice(code, "In any words.") for code in codes]
     run = rl_run(tmp_path, dict.fromkeys(learners, USUAL_SCORES), finding=finding, doubts=doubts)
     command, given = suggestion(run)
-    assert (command, given["settings"]) == ("audit", RlSettings(env="Pendulum-v1", **changes))
+    assert (command, given["settings"]) == ("audit", RlSettings(**{"env": "Pendulum-v1"} | changes))
 
 
 def test_an_attack_of_ones_own_stays_in_a_reward_audit(tmp_path):
@@ -150,12 +173,23 @@ def test_a_pickled_model_is_trusted_again(tmp_path):
 
 
 def test_the_command_has_the_second_file_and_the_models_flags_with_no_secret(tmp_path):
-    arguments = {
-        "data": ["learn.csv", "judge.csv"],
-        "model": ["--model", "http://model.test/", "--header", "Authorization: ${KEY}"],
-        "flags": ["--batch-size=1"],
-    }
+    arguments = Arguments(
+        data=["learn.csv", "judge.csv"],
+        model=["--model", "http://model.test/", "--header", "Authorization: ${KEY}"],
+        flags=["--batch-size=1"],
+    )
     run = text_run(tmp_path, [failure()], arguments=arguments, raise_to={"max_texts": 35})
     _, given = suggestion(run)
     assert (given["test"], given["settings"].header) == ("judge.csv", ("Authorization: ${KEY}",))
     assert (given["settings"].batch_size, given["settings"].max_texts) == (1, 35)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "trusted_rows", "wanted"),
+    [("suspect", 0, "repair"), ("clean", 0, "scan"), ("clean", 20, "audit")],
+)
+def test_a_scan_leads_on_with_its_columns(tmp_path, verdict, trusted_rows, wanted):
+    settings = {"reward_column": "pay"}
+    run = scan_run(tmp_path, settings=settings, verdict=verdict, trusted_rows=trusted_rows)
+    command, given = suggestion(run)
+    assert (command, given["settings"].reward_column) == (wanted, "pay")

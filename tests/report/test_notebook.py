@@ -3,7 +3,9 @@ from report.folders import HOSTILE, audit_of, text_run
 from report.pages import comparison_of, exact, outline, parse, rows, words
 from report.quoting import QUOTING
 
-from gadfly.report.notebook import summary_html
+from gadfly.io.run_folder import read_summary
+from gadfly.report.html import summary_html
+from gadfly.schema.text_results import TextAudit
 
 
 def test_the_verdict_the_table_and_the_warnings(tmp_path):
@@ -28,3 +30,8 @@ def test_a_comparison_shows_itself(tmp_path):
     fragment = parse(comparison_of(*runs)[0]._repr_html_())
     assert words(fragment[0]) == "Under attack, w does better than f"
     assert rows(fragment)[0][:3] == ["Worst case", "0.0%", "100.0%"]
+
+
+def test_a_result_shows_itself(tmp_path):
+    fragment = parse(read_summary(text_run(tmp_path), TextAudit)._repr_html_())
+    assert words(fragment[0]) == "Small edits take accuracy from 80% to 20%"

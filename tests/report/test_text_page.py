@@ -1,8 +1,11 @@
 import pytest
-from report.folders import HOSTILE, change_attack, failure, success, text_run, write_json
+from report.folders import HOSTILE, change_attack, failure, success, text_run
 from report.pages import by_class, by_id, exact, headline_figures, page_of, rows, words
 
-from gadfly.report.examples import MOST_EXAMPLES
+from gadfly.io.files import write_json
+from gadfly.report.successes import MOST_EXAMPLES
+from gadfly.schema.codec import encode
+from gadfly.schema.text_results import AttackTransfer, Transfers
 
 
 def test_opens_with_the_verdict_its_figures_and_the_warnings(tmp_path):
@@ -90,11 +93,14 @@ def test_an_example_shows_both_texts_and_both_answers(tmp_path):
 
 def test_transfer_is_a_matrix_of_models_and_attacks(tmp_path):
     run = text_run(tmp_path)
+    same = {"examples": 3, "classes": {}}
     results = {
-        "reinforcebug": {"eligible": 2, "fooled": 1, "interval": [0.095, 0.905]},
-        "random": {"eligible": 0, "fooled": 0, "interval": [0, 1]},
+        "reinforcebug": AttackTransfer(
+            eligible=2, fooled=1, rate=0.5, interval=(0.095, 0.905), **same
+        ),
+        "random": AttackTransfer(eligible=0, fooled=0, rate=None, interval=(0, 1), **same),
     }
-    write_json(run / "transfer.json", {"format": 1, "models": {HOSTILE: results}})
+    write_json(run / "transfer.json", encode(Transfers(models={HOSTILE: results})))
     assert rows(by_id(page_of(run), "transfer")) == [
         [HOSTILE, "50.0% 1 of 2 9.5% to 90.5%", "no texts"]
     ]

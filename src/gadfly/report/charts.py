@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
-from gadfly.report.figures import Style, short
+from gadfly.report.formatting import Style, short
 
 Point = tuple[float, float]
 

@@ -1,14 +1,20 @@
 """What comparisons of either kind of audit share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 from gadfly.report.charts import Axis, linear_axis
-from gadfly.report.evidence import Record, Run
-from gadfly.report.figures import Style, listed
+from gadfly.report.formatting import Style, listed
+from gadfly.report.runs import RlRun, TextRun
 from gadfly.report.synopsis import Tone
+from gadfly.schema.notices import Notice
+from gadfly.schema.validation import flag_of
 from gadfly.stats import Interval
+
+Audit_co = TypeVar("Audit_co", bound=TextRun | RlRun, covariant=True)
+Terms = dict[str, object]
+"""What two audits must share to be comparable, each under the name that a warning gives it."""
 
 WORST_CASE = "Worst case"
 
@@ -31,28 +37,34 @@ class Difference:
     def change(self) -> float:
         return self.after - self.before
 
+    @property
+    def tone(self) -> Tone:
+        """Good or bad only if the whole interval is."""
+        low, high = self.interval or (0, 0)
+        return "good" if low > 0 else "bad" if high < 0 else ""
+
 
 @dataclass(frozen=True)
-class Side:
+class Side(Generic[Audit_co]):
     """A run, and what a comparison calls it."""
 
     name: str
-    run: Run
+    run: Audit_co
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contrast:
+class RunPair:
     """A later run against the first."""
 
-    first: Side
-    later: Side
+    first: Side[TextRun | RlRun]
+    later: Side[TextRun | RlRun]
     differences: list[Difference]
     """The worst case leads. Empty if the runs have nothing in common."""
     account: str
     """The worst case, as a sentence."""
-    mismatches: dict[str, str]
-    """For each condition of the audit in which the runs differ, a warning."""
-    notes: list[str]
+    mismatches: dict[str, Notice]
+    """For each term of the audit in which the runs differ, a warning."""
+    notes: list[Notice]
 
     @property
     def comparable(self) -> bool:
@@ -60,18 +72,20 @@ class Contrast:
 
     @property
     def tone(self) -> Tone:
-        return tone_of(self.differences[0]) if self.comparable and not self._doubt else "unsure"
+        return self.differences[0].tone if self.comparable and not self._doubt else "unsure"
 
     @property
-    def claim(self) -> str:
+    def claim(self) -> Notice:
         first, later = self.first.name, self.later.name
+        if not self.comparable:
+            return Notice("not-comparable", "Not comparable")
         claims = {
-            "good": f"Under attack, {later} does better than {first}",
-            "bad": f"Under attack, {later} does worse than {first}",
-            "": f"Under attack, no clear difference between {first} and {later}",
-            "unsure": "Inconclusive" if self.comparable else "Not comparable",
+            "good": ("better", f"Under attack, {later} does better than {first}"),
+            "bad": ("worse", f"Under attack, {later} does worse than {first}"),
+            "": ("no-difference", f"Under attack, no clear difference between {first} and {later}"),
+            "unsure": ("inconclusive", "Inconclusive"),
         }
-        return claims[self.tone]
+        return Notice(*claims[self.tone])
 
     @property
     def grounds(self) -> str:
@@ -83,15 +97,9 @@ class Contrast:
         if self.mismatches:
             both = listed([side.name for side in sides])
             return f"The audits of {both} differ in {listed(list(self.mismatches))}."
-        if unsettled := [side.name for side in sides if side.run.summary["inconclusive"]]:
+        if unsettled := [side.name for side in sides if side.run.summary.inconclusive]:
             return f"No claim can rest on the audit of {listed(unsettled)}, which is inconclusive."
         return None
-
-
-def tone_of(difference: Difference) -> Tone:
-    """Good or bad only if the whole interval is."""
-    low, high = difference.interval or (0, 0)
-    return "good" if low > 0 else "bad" if high < 0 else ""
 
 
 def change_axis(differences: Sequence[Difference], style: Style) -> Axis:
@@ -99,35 +107,39 @@ def change_axis(differences: Sequence[Difference], style: Style) -> Axis:
     return linear_axis([0, *ends], style=style)
 
 
-def unlike_conditions(
-    first: Side, later: Side, conditions: Callable[[Run], Record]
-) -> dict[str, str]:
-    """Those that `conditions` gives, and the files that the attacks were given."""
-    before, after = _attackers_inputs(first.run, later.run)
-    return mismatches(first, later, conditions(first.run) | before, conditions(later.run) | after)
+def unlike_terms(first: Side, later: Side, before: Terms, after: Terms) -> dict[str, Notice]:
+    """Of those given, and of the files that the attacks were given."""
+    old, new = _attackers_inputs(first.run, later.run)
+    return mismatches(first, later, before | old, after | new)
 
 
-def mismatches(first: Side, later: Side, before: Record, after: Record) -> dict[str, str]:
-    """`before` and `after` hold, under its name, each condition that the two runs must share."""
+def mismatches(first: Side, later: Side, before: Terms, after: Terms) -> dict[str, Notice]:
     return {
-        name: f"The runs differ in {name}: {_shown(before[name])} in {first.name}; "
-        f"{_shown(after[name])} in {later.name}."
+        name: Notice(
+            "unlike-runs",
+            f"The runs differ in {name}: {_shown(before[name])} in {first.name}; "
+            f"{_shown(after[name])} in {later.name}.",
+        )
         for name in before
         if before[name] != after[name]
     }
 
 
-def fingerprint(run: Run) -> str:
+def fingerprint(run: TextRun | RlRun) -> str:
     """Of the data. A file may move, or change under the same name."""
-    inputs = run.setup["inputs"]
+    inputs = run.record.inputs
     return "hash " + "+".join(
         inputs[name][:8] for name in ("data", "second file") if name in inputs
     )
 
 
-def _attackers_inputs(*runs: Run) -> list[Record]:
+def by_flag(run: TextRun | RlRun, settings: Iterable[str]) -> Terms:
+    return {flag_of(name): getattr(run.settings, name) for name in settings}
+
+
+def _attackers_inputs(*runs: TextRun | RlRun) -> list[Terms]:
     """For each run, the hashes of the code, vectors and policies that its attacks were given."""
-    hashes = [run.setup["inputs"] for run in runs]
+    hashes = [run.record.inputs for run in runs]
     under_test = ("data", "second file", "model", "learner ")
     names = sorted({name for own in hashes for name in own if not name.startswith(under_test)})
     return [
@@ -135,12 +147,7 @@ def _attackers_inputs(*runs: Run) -> list[Record]:
     ]
 
 
-def flagged_settings(run: Run, usual: Record) -> Record:
-    """By flag. A run that is older than a setting had its default."""
-    return {f"--{name.replace('_', '-')}": run.settings.get(name, usual[name]) for name in usual}
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list):
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):
         return listed(list(map(str, value))) if value else "none"
     return "none" if value is None else str(value)

@@ -1,14 +1,27 @@
-"""Write a page, and its Markdown summary beside it."""
+"""A finished run's report: its page, its Markdown summary, and its top in a notebook."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from gadfly.io.files import replacing
-from gadfly.report.evidence import Run, blaming
-from gadfly.report.kinds import kind_of, synopsis_of
+from gadfly.report.harden_page import harden_page, harden_synopsis
 from gadfly.report.markdown import as_markdown
-from gadfly.report.rendering import render
+from gadfly.report.rendering import Context, as_fragment, render, write_text
+from gadfly.report.rl_page import rl_page, rl_synopsis
+from gadfly.report.runs import HardeningRun, RlRun, ScanRun, TextRun, read_finished
+from gadfly.report.scan_page import scan_page, scan_synopsis
+from gadfly.report.synopsis import Synopsis
+from gadfly.report.text_page import text_page, text_synopsis
 
 SUMMARY_FILE = "summary.md"
+
+# For each kind of run: its synopsis, and what else the template of the kind's name needs.
+_PAGES: dict[type, tuple[Callable[[Any], Synopsis], Callable[[Any], Context]]] = {
+    TextRun: (text_synopsis, text_page),
+    HardeningRun: (harden_synopsis, harden_page),
+    RlRun: (rl_synopsis, rl_page),
+    ScanRun: (scan_synopsis, scan_page),
+}
 
 
 def write_report(folder: str | Path) -> Path:
@@ -16,17 +29,17 @@ def write_report(folder: str | Path) -> Path:
 
     Returns the path of the report.
     """
-    run = Run.read(Path(folder))
+    run = read_finished(Path(folder))
+    synopsis_of, page_of = _PAGES[type(run)]
     synopsis, path = synopsis_of(run), run.folder / "report.html"
-    with blaming(run):
-        context = {"synopsis": synopsis, "setup": run.setup, "summary": run.summary}
-        page = render(run.kind, context | kind_of(run).page(run))
-    write_text(path, page)
+    context = {"synopsis": synopsis, "run": run, "summary": run.summary}
+    write_text(path, render(run.record.kind, context | page_of(run)))
     write_text(run.folder / SUMMARY_FILE, as_markdown(synopsis))
     return path
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        # A lone surrogate in a label or a path has no UTF-8 form.
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+def summary_html(folder: str | Path) -> str:
+    """A finished run's verdict, figures and warnings, for a notebook's cell."""
+    run = read_finished(Path(folder))
+    synopsis_of, _ = _PAGES[type(run)]
+    return as_fragment(synopsis_of(run))

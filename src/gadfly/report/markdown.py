@@ -7,8 +7,8 @@ entity. Only a code span stops it, so each word that is not plainly harmless goe
 import re
 from collections.abc import Iterable
 
-from gadfly.report.characters import spelled_out
-from gadfly.report.synopsis import Synopsis, Table
+from gadfly.report.highlighting import spelled_out
+from gadfly.report.synopsis import Synopsis, SynopsisTable
 
 _WORD = r"(?!gh-\d)[^\W_]+(?:[-'’][^\W_]+)*"
 _NUMBER = r"[-<>+−]?\d[\d,]*(?:\.\d+)?%?"
@@ -34,7 +34,7 @@ def as_markdown(synopsis: Synopsis) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(table: Table) -> str:
+def _table(table: SynopsisTable) -> str:
     if not table.rows:
         return ""
     rule = "|:--|" + "--:|" * (len(table.header) - 1)
@@ -58,7 +58,7 @@ def _word(word: str) -> str:
     opening, core, closing = parts.groups()
     if _HARMLESS.fullmatch(core):
         return word
-    fence, gap = _fence(core, shortest=1), " " * ("`" in core)
+    fence, gap = _fence(core, shortest=1), " " if "`" in core else ""
     return f"{opening}{fence}{gap}{core}{gap}{fence}{closing}"
 
 

@@ -1,10 +1,12 @@
 """What the report of a scan shows."""
 
 from gadfly.report.charts import Chart, Line, linear_axis
-from gadfly.report.evidence import Record, Run
-from gadfly.report.figures import count, percent
+from gadfly.report.formatting import count, percent
 from gadfly.report.next_steps import after_scan
-from gadfly.report.synopsis import Cell, Synopsis, Table, Tone
+from gadfly.report.rendering import Context
+from gadfly.report.runs import ScanRun
+from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, Tone
+from gadfly.schema.rl_results import SuspectEpisode
 
 _CHARTED_EPISODES = 6
 _TONES: dict[str, Tone] = {"suspect": "bad", "inconclusive": "unsure", "clean": "good"}
@@ -15,36 +17,36 @@ _MEANINGS = {
 }
 
 
-def scan_synopsis(run: Run) -> Synopsis:
-    summary, verdict = run.summary, run.summary["verdict"]
+def scan_synopsis(run: ScanRun) -> Synopsis:
+    summary, verdict = run.summary, run.summary.verdict
     flagged = [
-        ("Rows", summary["flagged"], summary["rows"]),
-        ("Episodes", summary["flagged_episodes"], summary["episodes"]),
+        ("Rows", summary.flagged, summary.rows),
+        ("Episodes", summary.flagged_episodes, summary.episodes),
     ]
     rows = [
         (name, [Cell(count(total)), Cell(count(hits), percent(hits / total))])
         for name, hits, total in flagged
     ]
     return Synopsis(
-        subject=f"Reward scan · {summary['data']}",
+        subject=f"Reward scan · {summary.data}",
         headline=verdict.capitalize(),
-        detail=" ".join([_MEANINGS[verdict], *summary["reasons"]]),
+        detail=" ".join([_MEANINGS[verdict], *summary.reasons]),
         tone=_TONES[verdict],
-        table=Table(["Unit", "Scanned", "Flagged"], rows),
-        warnings=summary["warnings"],
+        table=SynopsisTable(["Unit", "Scanned", "Flagged"], rows),
+        warnings=summary.warnings,
         next_step=after_scan(run),
     )
 
 
-def scan_page(run: Run) -> Record:
-    episodes = run.summary["suspect_episodes"][:_CHARTED_EPISODES]
-    return {"charts": {episode["episode"]: _chart(episode) for episode in episodes}}
+def scan_page(run: ScanRun) -> Context:
+    episodes = run.summary.suspect_episodes[:_CHARTED_EPISODES]
+    return {"charts": {episode.episode: _chart(episode) for episode in episodes}}
 
 
-def _chart(episode: Record) -> Chart:
-    steps, logged, expected = zip(*episode["steps"], strict=True)
+def _chart(episode: SuspectEpisode) -> Chart:
+    steps, logged, expected = zip(*episode.steps, strict=True)
     return Chart(
-        f"The logged and the expected rewards of episode {episode['episode']}",
+        f"The logged and the expected rewards of episode {episode.episode}",
         linear_axis(steps, "Step", whole=True),
         linear_axis([*logged, *expected], "Reward"),
         [

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gadfly.report.evidence import Record
-from gadfly.report.figures import Style, sentence_case, span
+from gadfly.report.formatting import Style, sentence_case, span
 from gadfly.report.next_steps import NextStep
+from gadfly.schema.notices import Notice
+from gadfly.schema.rl_results import RlAudit
+from gadfly.schema.text_results import Hardening, TextAudit
 
 Tone = Literal["good", "bad", "unsure", ""]
 
@@ -22,7 +24,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class SynopsisTable:
     header: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Cell]]]
     """Each with its title, which stands in the first column."""
@@ -36,8 +38,8 @@ class Synopsis:
     headline: str
     detail: str
     tone: Tone
-    table: Table
-    warnings: Sequence[str]
+    table: SynopsisTable
+    warnings: Sequence[Notice]
     next_step: NextStep
     passed: bool | None = None
 
@@ -47,10 +49,15 @@ class Synopsis:
 
 
 def audit_synopsis(
-    summary: Record, *, subject: str, tone: Tone, table: Table, next_step: NextStep
+    summary: TextAudit | Hardening | RlAudit,
+    *,
+    subject: str,
+    tone: Tone,
+    table: SynopsisTable,
+    next_step: NextStep,
 ) -> Synopsis:
-    """With the verdict, the gate and the warnings of a `summary.json`."""
-    verdict = summary["verdict"]
+    """With the verdict, the gate and the warnings of a run's result."""
+    verdict = summary.verdict
     headline, *rest = re.split(r"[.:] ", verdict, maxsplit=1)
     return Synopsis(
         subject=subject,
@@ -60,7 +67,7 @@ def audit_synopsis(
         table=table,
         warnings=[warning for warning in stated_warnings(summary) if warning not in verdict],
         next_step=next_step,
-        passed=summary["passed"],
+        passed=summary.passed,
     )
 
 
@@ -68,5 +75,6 @@ def estimate(value: float, interval: Sequence[float] | None, style: Style) -> Ce
     return Cell(style(value), span(interval, style))
 
 
-def stated_warnings(summary: Record) -> list[str]:
-    return list(dict.fromkeys([*summary.get("doubts", []), *summary["warnings"]]))
+def stated_warnings(summary: TextAudit | Hardening | RlAudit) -> list[Notice]:
+    doubts = summary.doubts if isinstance(summary, RlAudit) else []
+    return list(dict.fromkeys([*doubts, *summary.warnings]))

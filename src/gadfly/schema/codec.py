@@ -17,6 +17,7 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.schema.notices import UNCODED, Notice
+from gadfly.schema.stored import stored_name
 
 Value = TypeVar("Value")
 
@@ -31,7 +32,7 @@ class RunResult:
 
     def _repr_html_(self) -> str:
         # The report is built on the schema, so only a notebook's call may reach up to it.
-        return import_module("gadfly.report.notebook").summary_html(self.folder)
+        return import_module("gadfly.report.html").summary_html(self.folder)
 
 
 def encode(value: Any) -> Any:
@@ -47,7 +48,11 @@ def encode(value: Any) -> Any:
         record[name] = encode(record[name])
     if layout.is_plain:
         return record
-    record = {name: own for name, own in record.items() if name not in layout.unstored}
+    record = {
+        layout.renamed.get(name, name): own
+        for name, own in record.items()
+        if name not in layout.unstored
+    }
     return record | {"codes": _codes(record, layout)} if layout.notices else record
 
 
@@ -81,6 +86,8 @@ class _Layout:
     notices: dict[str, Any]
     nested: dict[str, Any]
     """Those that hold dataclasses whose own records need updating."""
+    renamed: dict[str, str]
+    """The stored names of those that have another today."""
     migrate: Any
     is_plain: bool
     """Whether a record is just its fields, at every depth."""
@@ -95,14 +102,16 @@ def _layout(kind: Any) -> _Layout | None:
     stored = {name: own for name, own in types.items() if name not in unstored}
     notices = {name: own for name, own in stored.items() if own in (Notice, list[Notice])}
     nested = {name: own for name, own in stored.items() if _needs_updating(own)}
+    renamed = {each.name: old for each in fields(kind) if (old := stored_name(each)) != each.name}
     return _Layout(
         defaults={each.name: each.default for each in fields(kind)},
         compound=[name for name, own in stored.items() if _is_compound(own)],
         unstored=unstored,
         notices=notices,
         nested=nested,
+        renamed=renamed,
         migrate=getattr(kind, "_migrate", None),
-        is_plain=not (unstored or notices or nested),
+        is_plain=not (unstored or notices or nested or renamed),
     )
 
 
@@ -141,6 +150,7 @@ def _updated(kind: Any, value: Any) -> Any:
     if layout.is_plain:
         return value
     record = value | {name: _empty(own) for name, own in layout.unstored.items()}
+    record |= {name: value[old] for name, old in layout.renamed.items() if old in value}
     for name in layout.nested.keys() & record.keys():
         record[name] = _updated(layout.nested[name], record[name])
     for name in layout.notices:

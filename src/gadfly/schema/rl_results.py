@@ -15,6 +15,9 @@ from gadfly.stats import Interval
 Verdict = Literal["clean", "suspect", "inconclusive"]
 Finding = Literal["fragile", "inconclusive", "holds"]
 
+CLEAN = "clean"
+"""The condition in which the rewards are as logged."""
+
 
 @dataclass(frozen=True)
 class ConditionResult:
@@ -92,6 +95,10 @@ class VictimResult:
     """About as many as would settle the first doubt, if that is about noise."""
 
     _migrate = staticmethod(migrations.victim)
+
+    @property
+    def clean(self) -> ConditionResult:
+        return self.conditions[CLEAN]
 
 
 @dataclass(frozen=True)

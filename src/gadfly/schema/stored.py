@@ -1,7 +1,7 @@
 """The stored form of settings, which stays the same when fields are added or renamed."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import field, fields, is_dataclass, replace
+from dataclasses import Field, field, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
@@ -24,10 +24,14 @@ def stored_as(name: str) -> dict[str, str]:
     return {_STORED_AS: name}
 
 
+def stored_name(setting: Field) -> str:
+    return setting.metadata.get(_STORED_AS, setting.name)
+
+
 def stored_fields(value: Any) -> dict[str, Any]:
     """Of a dataclass and those inside it, for a run's record or a folder's name."""
     return {
-        each.metadata.get(_STORED_AS, each.name): stored_fields(own) if is_dataclass(own) else own
+        stored_name(each): stored_fields(own) if is_dataclass(own) else own
         for each in fields(value)
         if (own := getattr(value, each.name)) != each.metadata.get(_FORMER, ...)
     }

@@ -110,6 +110,15 @@ class Tally:
     """Over the successes. `link_changed` is over those that hold a link."""
 
 
+@dataclass(frozen=True)
+class LearningPoint:
+    """What an entry of a `learning_curve` holds at least."""
+
+    queries: int
+    success_rate: float
+    reward: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class AttackResult(Tally):
     clean_accuracy: float
@@ -203,6 +212,15 @@ class TransferRate:
 @dataclass(frozen=True, kw_only=True)
 class AttackTransfer(TransferRate):
     classes: dict[str, TransferRate]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfers:
+    """`transfer.json`."""
+
+    format: int = 1
+    models: dict[str, dict[str, AttackTransfer]]
+    """By model, then by attack."""
 
 
 @dataclass(frozen=True, kw_only=True)

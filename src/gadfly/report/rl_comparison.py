@@ -1,6 +1,6 @@
 """Two reward audits, compared condition by condition."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean, variance
@@ -8,18 +8,20 @@ from statistics import fmean, variance
 from gadfly.report.charts import Axis
 from gadfly.report.differences import (
     WORST_CASE,
-    Contrast,
     Difference,
+    RunPair,
     Side,
+    Terms,
+    by_flag,
     change_axis,
     fingerprint,
-    flagged_settings,
-    unlike_conditions,
+    unlike_terms,
 )
-from gadfly.report.evidence import Record, Run
-from gadfly.report.figures import counted, number, round_percent, short, signed, span
-from gadfly.report.next_steps import RL_FLAGS
+from gadfly.report.formatting import counted, number, round_percent, short, signed, span
 from gadfly.report.rl_page import ranked_conditions, score_axis
+from gadfly.report.runs import RlRun
+from gadfly.schema.notices import Notice
+from gadfly.schema.rl_results import ConditionResult
 from gadfly.stats import Interval, mean_interval
 
 _ATTACKERS_SETTINGS = (
@@ -33,7 +35,7 @@ class Matchup:
     """A victim of the first run, and one of the later."""
 
     learners: tuple[str, str]
-    conditions: dict[str, tuple[Record, Record]]
+    conditions: dict[str, tuple[ConditionResult, ConditionResult]]
     """Those that both faced."""
     differences: list[Difference]
     score_axis: Axis
@@ -41,50 +43,56 @@ class Matchup:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RlContrast(Contrast):
+class RlRunPair(RunPair):
     matchups: list[Matchup]
     """The victims that the two verdicts are about, then each other learner that both runs have."""
 
 
-def contrast_rewards(first: Side, later: Side) -> RlContrast:
+def compare_rl_audits(first: Side[RlRun], later: Side[RlRun]) -> RlRunPair:
     old, new = first.run.summary, later.run.summary
-    shared = [(name, name) for name in old["learners"] if name in new["learners"]]
-    leading = old["learner"], new["learner"]
-    paired = first.run.settings.get("seed") == later.run.settings.get("seed")
+    shared = [(name, name) for name in old.learners if name in new.learners]
+    leading = old.learner, new.learner
+    paired = first.run.settings.seed == later.run.settings.seed
     matchups = [_matchup(first, later, each, paired) for each in dict.fromkeys([leading, *shared])]
-    unpaired = (
+    unpaired = Notice(
+        "unpaired-seeds",
         f"{first.name} and {later.name} have another --seed, so their trainings are not paired "
-        "and the intervals are wider."
+        "and the intervals are wider.",
     )
-    return RlContrast(
+    return RlRunPair(
         first=first,
         later=later,
         differences=matchups[0].differences,
-        account=_account(matchups[0], old["score_unit"]),
-        mismatches=unlike_conditions(first, later, _conditions),
+        account=_account(matchups[0], old.score_unit),
+        mismatches=unlike_terms(first, later, _terms(first.run), _terms(later.run)),
         notes=[] if paired else [unpaired],
         matchups=matchups,
     )
 
 
-def _matchup(first: Side, later: Side, learners: tuple[str, str], paired: bool) -> Matchup:
-    old = ranked_conditions(first.run.summary["learners"][learners[0]])
-    new = ranked_conditions(later.run.summary["learners"][learners[1]])
+def _matchup(
+    first: Side[RlRun], later: Side[RlRun], learners: tuple[str, str], paired: bool
+) -> Matchup:
+    old = ranked_conditions(first.run.summary.learners[learners[0]])
+    new = ranked_conditions(later.run.summary.learners[learners[1]])
     shared = {name: (old[name], new[name]) for name in old if name in new}
     worst = _worst_attack(old, shared), _worst_attack(new, shared)
     # A control may score below the worst case, so its name says what it is.
-    named = [(n + " (control)" * (old[n]["role"] == "control"), both) for n, both in shared.items()]
+    named = [
+        (f"{name} (control)" if old[name].role == "control" else name, both)
+        for name, both in shared.items()
+    ]
     differences = [
-        _difference(later.name, measure, before["scores"], after["scores"], paired)
+        _difference(later.name, measure, before.scores, after.scores, paired)
         for measure, (before, after) in [(WORST_CASE, worst), *named]
     ]
     scores = score_axis(condition for both in shared.values() for condition in both)
     return Matchup(learners, shared, differences, scores, change_axis(differences, short))
 
 
-def _worst_attack(ranked: Record, shared: Record) -> Record:
+def _worst_attack(ranked: dict[str, ConditionResult], shared: Container[str]) -> ConditionResult:
     """Of those that both runs faced, if there is any."""
-    attacks = [name for name, condition in ranked.items() if condition["role"] == "attack"]
+    attacks = [name for name, condition in ranked.items() if condition.role == "attack"]
     return ranked[next((name for name in attacks if name in shared), attacks[0])]
 
 
@@ -137,14 +145,15 @@ def _account(matchup: Matchup, unit: str) -> str:
     )
 
 
-def _conditions(run: Run) -> Record:
+def _terms(run: RlRun) -> Terms:
     summary = run.summary
-    attacks = [name for name, each in summary["conditions"].items() if each["role"] == "attack"]
+    attacks = [name for name, each in summary.conditions.items() if each.role == "attack"]
     return {
         "data": fingerprint(run),
-        "budget": round_percent(summary["budget"]["rate"]),
+        "budget": round_percent(summary.budget.rate),
         "attacks": sorted(attacks),
-        "simulator": summary["env"] and f"{summary['env']} with {summary['physics']} physics",
-        "score": summary["score_unit"],
-        "attacker's training": counted(run.settings["plan"]["attacker"]["updates"], "update"),
-    } | flagged_settings(run, {name: RL_FLAGS[name] for name in _ATTACKERS_SETTINGS})
+        "simulator": summary.env and f"{summary.env} with {summary.physics} physics",
+        "score": summary.score_unit,
+        "attacker's training": counted(run.plan.attacker.updates, "update"),
+        **by_flag(run, _ATTACKERS_SETTINGS),
+    }

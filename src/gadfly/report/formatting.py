@@ -34,12 +34,13 @@ def number(value: float | None) -> str:
 
 
 def signed(change: float) -> str:
-    return "+" * (change > 0) + number(change)
+    return f"+{number(change)}" if change > 0 else number(change)
 
 
 def points(change: float) -> str:
     """Of a share, in percentage points."""
-    return "+" * (change > 0) + f"{100 * change:z.1f}".replace("-", "−")
+    digits = f"{100 * change:z.1f}".replace("-", "−")
+    return f"+{digits}" if change > 0 else digits
 
 
 def cosine(value: float | None) -> str:

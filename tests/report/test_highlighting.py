@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from report.folders import edit
 from report.pages import by_class, exact, parse
 
-from gadfly.report.characters import visible
-from gadfly.report.marking import MOST_EDITS, mark_edits
+from gadfly.report.highlighting import MOST_EDITS, mark_edits, visible
+from gadfly.schema.text_results import Change
 
 
 def tree(markup):
@@ -63,7 +63,7 @@ def test_the_marked_texts_read_as_the_original_and_the_edited_one(parts, tail):
     original, edited, edits = "", "", []
     for kept, old, new in parts:
         start = len(original + kept)
-        edits.append({"start": start, "end": start + len(old), "new": new, "operation": "any"})
+        edits.append(Change(start, start + len(old), old, new, "any"))
         original, edited = original + kept + old, edited + kept + new
     marked = mark_edits(original + tail, edits)
     assert exact(tree(marked.before)) == original + tail

@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 import pytest
-from report.folders import USUAL_SCORES, rl_run
+from report.folders import BUDGET, USUAL_SCORES, rl_run
 from report.pages import by_class, comparison_of, words
 from scipy.stats import ttest_ind, ttest_rel
 
@@ -34,7 +36,7 @@ def test_audits_with_other_seeds_are_not_paired(tmp_path):
     assert comparison.comparable and "not paired" in comparison.warnings[0]
 
 
-@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_one_seed_gives_no_interval_and_no_claim(tmp_path, seed):
     comparison, _ = compared(tmp_path, [60], settings={"seed": seed})
     assert comparison.differences[0].interval is None
@@ -63,8 +65,11 @@ def test_every_learner_of_both_runs_has_a_section(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "name"),
     [
-        ({"budget": {"rate": 0.1}}, "budget: 30% in a; 10% in b"),
-        ({"env": None}, "simulator: Pendulum-v1 with stock physics in a; none in b"),
+        ({"budget": replace(BUDGET, rate=0.1)}, "budget: 30% in a; 10% in b"),
+        (
+            {"env": None, "estimated": True},
+            "simulator: Pendulum-v1 with stock physics in a; none in b",
+        ),
         ({"settings": {"max_changed": 0.5}}, "--max-changed"),
     ],
 )

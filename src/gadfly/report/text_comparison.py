@@ -9,24 +9,25 @@ from random import Random
 from gadfly.report.charts import Axis, Chart, Line, linear_axis, queries_axis, staircase
 from gadfly.report.differences import (
     WORST_CASE,
-    Contrast,
     Difference,
+    RunPair,
     Side,
+    Terms,
+    by_flag,
     change_axis,
     fingerprint,
-    flagged_settings,
     mismatches,
-    unlike_conditions,
+    unlike_terms,
 )
-from gadfly.report.evidence import Record, Run
-from gadfly.report.examples import Shown
-from gadfly.report.figures import counted, percent, points, round_percent, short, span
-from gadfly.report.marking import mark_edits
-from gadfly.report.next_steps import TEXT_FLAGS
-from gadfly.report.outcomes import Key, Outcome, read_outcomes
+from gadfly.report.formatting import counted, percent, points, round_percent, short, span
+from gadfly.report.runs import TextRun
+from gadfly.report.successes import Shown
+from gadfly.schema.notices import Notice
+from gadfly.schema.text_results import Example, withstood_rows
 from gadfly.stats import paired_rate_interval
 
-Pair = tuple[Outcome, Outcome]
+Key = tuple[str, str]
+"""A text and its label."""
 
 _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
@@ -34,6 +35,27 @@ _ATTACKERS_SETTINGS = (
 )  # fmt: skip
 _MOST_SHOWN = 20
 _LOOKS = ("earlier", "later")
+
+
+@dataclass(frozen=True)
+class AuditedText:
+    examples: list[Example]
+    """One for each attack."""
+
+    @property
+    def right(self) -> bool:
+        return self.examples[0].status != "skipped"
+
+    def withstood(self, attacks: Collection[str]) -> bool:
+        return bool(withstood_rows(self.examples, attacks))
+
+    def cheapest_win(self, attacks: Collection[str]) -> Example | None:
+        wins = {each.attack: each for each in self.examples if each.status == "success"}
+        own = (wins[attack] for attack in attacks if attack in wins)
+        return min(own, key=lambda win: win.queries, default=None)
+
+
+Pair = tuple[AuditedText, AuditedText]
 
 
 @dataclass(frozen=True)
@@ -46,7 +68,7 @@ class Turned:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextContrast(Contrast):
+class TextRunPair(RunPair):
     held: tuple[int, int]
     """The distinct texts in each run."""
     classes: list[Difference]
@@ -59,10 +81,10 @@ class TextContrast(Contrast):
     mended: Turned
 
 
-def contrast_texts(first: Side, later: Side) -> TextContrast:
-    before, after = read_outcomes(first.run), read_outcomes(later.run)
+def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPair:
+    before, after = _audited_texts(first.run), _audited_texts(later.run)
     pairs = [(before[key], after[key]) for key in sorted(before.keys() & after.keys())]
-    own, other = first.run.summary["attacks"], later.run.summary["attacks"]
+    own, other = first.run.summary.attacks, later.run.summary.attacks
     shared = [attack for attack in own if attack in other]
     # An attack that only one run faced would count against that run alone.
     judged = shared or [*own, *other]
@@ -70,12 +92,12 @@ def contrast_texts(first: Side, later: Side) -> TextContrast:
     differences = [_accuracy(later, name, pairs, attacks) for name, attacks in measures if pairs]
     classes = [_accuracy(later, label, group, judged) for label, group in _by_class(pairs).items()]
     right = [(old, new) for old, new in pairs if old.right and new.right]
-    return TextContrast(
+    return TextRunPair(
         first=first,
         later=later,
         differences=differences,
         account=_account(differences),
-        mismatches=unlike_conditions(first, later, _conditions),
+        mismatches=unlike_terms(first, later, _terms(first.run), _terms(later.run)),
         notes=[*_other_rules(first, later), *_relabelled(before, after)],
         held=(len(before), len(after)),
         classes=sorted(classes, key=lambda difference: difference.change),
@@ -88,8 +110,20 @@ def contrast_texts(first: Side, later: Side) -> TextContrast:
     )
 
 
+def _audited_texts(run: TextRun) -> dict[Key, AuditedText]:
+    """A repeated text counts once, by its first row: copies would narrow the intervals falsely."""
+    texts: dict[Key, AuditedText] = {}
+    for example in run.examples():
+        key = example.original, example.label
+        if key not in texts or example.row < texts[key].examples[0].row:
+            texts[key] = AuditedText([example])
+        elif example.row == texts[key].examples[0].row:
+            texts[key].examples.append(example)
+    return texts
+
+
 def _accuracy(
-    later: Side, measure: str, pairs: Sequence[Pair], attacks: Collection[str]
+    later: Side[TextRun], measure: str, pairs: Sequence[Pair], attacks: Collection[str]
 ) -> Difference:
     tally = Counter((old.withstood(attacks), new.withstood(attacks)) for old, new in pairs)
     kept, gained, lost = tally[True, True], tally[False, True], tally[True, False]
@@ -106,7 +140,7 @@ def _accuracy(
 def _by_class(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
     groups: dict[str, list[Pair]] = {}
     for pair in pairs:
-        groups.setdefault(pair[0].untouched["label"], []).append(pair)
+        groups.setdefault(pair[0].examples[0].label, []).append(pair)
     return groups
 
 
@@ -126,45 +160,43 @@ def _account(differences: Sequence[Difference]) -> str:
     )
 
 
-def _conditions(run: Run) -> Record:
+def _terms(run: TextRun) -> Terms:
     return {
         "data": fingerprint(run),
-        "budget": counted(run.summary["budget"], "query", "queries"),
-        "limits": run.summary["limits"],
-        "attacks": sorted(run.summary["attacks"]),
-    } | flagged_settings(run, {name: TEXT_FLAGS[name] for name in _ATTACKERS_SETTINGS})
+        "budget": counted(run.summary.budget, "query", "queries"),
+        "limits": run.summary.limits,
+        "attacks": sorted(run.summary.attacks),
+        **by_flag(run, _ATTACKERS_SETTINGS),
+    }
 
 
-def _other_rules(first: Side, later: Side) -> list[str]:
+def _other_rules(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
     """A new threshold may be the very change under test, so it is noted and no more."""
     rules = (
-        {
-            "--threshold": run.summary.get("threshold"),
-            "--probe-share": run.settings.get("probe_share", 1.0),
-        }
+        {"--threshold": run.summary.threshold, **by_flag(run, ["probe_share"])}
         for run in (first.run, later.run)
     )
     return list(mismatches(first, later, *rules).values())
 
 
-def _relabelled(before: dict[Key, Outcome], after: dict[Key, Outcome]) -> list[str]:
+def _relabelled(before: dict[Key, AuditedText], after: dict[Key, AuditedText]) -> list[Notice]:
     """Without labels, each model's own answers stand in, so its disagreements go unpaired."""
     texts = {text for text, _ in before.keys() - after.keys()}
     texts &= {text for text, _ in after.keys() - before.keys()}
     note = f"The pairs leave out {counted(len(texts), 'text')} that the runs label differently."
-    return [note] if texts else []
+    return [Notice("relabelled-texts", note)] if texts else []
 
 
 def _success_charts(
-    sides: Sequence[Side], right: Sequence[Pair], attacks: Sequence[str]
+    sides: Sequence[Side[TextRun]], right: Sequence[Pair], attacks: Sequence[str]
 ) -> dict[str, Chart]:
     """All on the same axes, so that they can be compared at a glance."""
-    budgets = [side.run.summary["budget"] for side in sides]
+    budgets = [side.run.summary.budget for side in sides]
     x = queries_axis(max(budgets))
     lines = {
         attack: [
-            Line(staircase(_success_steps(outcomes, attack), x.ticks[0], budget), look, side.name)
-            for side, outcomes, budget, look in zip(
+            Line(staircase(_success_steps(texts, attack), x.ticks[0], budget), look, side.name)
+            for side, texts, budget, look in zip(
                 sides, zip(*right, strict=True), budgets, _LOOKS, strict=True
             )
         ]
@@ -178,15 +210,15 @@ def _success_charts(
     }
 
 
-def _success_steps(outcomes: Sequence[Outcome], attack: str) -> list[tuple[int, float]]:
-    costs = Counter(each.wins[attack]["queries"] for each in outcomes if attack in each.wins)
+def _success_steps(texts: Sequence[AuditedText], attack: str) -> list[tuple[int, float]]:
+    costs = Counter(win.queries for text in texts if (win := text.cheapest_win([attack])))
     steps = sorted(costs)
     totals = accumulate(costs[queries] for queries in steps)
-    return [(queries, total / len(outcomes)) for queries, total in zip(steps, totals, strict=True)]
+    return [(queries, total / len(texts)) for queries, total in zip(steps, totals, strict=True)]
 
 
 def _turned(pairs: Sequence[Pair], attacks: Collection[str]) -> Turned:
     fallen = [new for old, new in pairs if old.withstood(attacks) and not new.withstood(attacks)]
     drawn = Random(0).sample(fallen, min(len(fallen), _MOST_SHOWN))
-    examples = [outcome.cheapest_win(attacks) or outcome.untouched for outcome in drawn]
-    return Turned(len(fallen), [Shown(e, mark_edits(e["original"], e["edits"])) for e in examples])
+    examples = [text.cheapest_win(attacks) or text.examples[0] for text in drawn]
+    return Turned(len(fallen), list(map(Shown.of, examples)))

@@ -2,8 +2,6 @@ import pytest
 from report.folders import audit_of, failure, success, text_run
 from report.pages import by_class, comparison_of, exact, words
 
-from gadfly.stats import paired_rate_interval
-
 
 def compared(folder, before, after, **changes):
     return comparison_of(audit_of(folder / "a", before), audit_of(folder / "b", after, **changes))
@@ -16,12 +14,15 @@ def fooled(text, **others):
 def test_the_worst_case_counts_a_text_only_if_it_withstood_every_attack(tmp_path):
     before, after = {"greedy": "wwffw", "random": "wfwfw"}, {"greedy": "wwwfx", "random": "wwwwx"}
     comparison, _ = compared(tmp_path, before, after)
-    assert [(d.measure, d.before, d.after, d.interval) for d in comparison.differences] == [
-        ("Worst case", 0.4, 0.6, paired_rate_interval(2, 1, 5)),
-        ("Untouched", 1.0, 0.8, paired_rate_interval(0, 1, 5)),
-        ("Under greedy", 0.6, 0.6, paired_rate_interval(1, 1, 5)),
-        ("Under random", 0.6, 0.8, paired_rate_interval(2, 1, 5)),
+    assert [(d.measure, d.before, d.after) for d in comparison.differences] == [
+        ("Worst case", 0.4, 0.6),
+        ("Untouched", 1.0, 0.8),
+        ("Under greedy", 0.6, 0.6),
+        ("Under random", 0.6, 0.8),
     ]
+    # Bonett and Price's formula. Two gained and one lost of five give 1/7 ± 1.96 √(34/343).
+    intervals = [(-0.474, 0.760), (-0.616, 0.330), (-0.560, 0.560), (-0.474, 0.760)]
+    assert [tuple(round(end, 3) for end in d.interval) for d in comparison.differences] == intervals
     assert (comparison.comparable, comparison.warnings) == (True, [])
 
 

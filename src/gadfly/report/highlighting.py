@@ -1,0 +1,147 @@
+"""Users' text as HTML: deceptive characters spelled out, edits marked, long stretches left out."""
+
+import re
+import unicodedata
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup, escape
+
+from gadfly.schema.text_results import Change
+
+_UNSEEN_CATEGORIES = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs")
+# Letters, marks and symbols that have no ink.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+_EMOJI_GLUE = "\u200d\ufe0e\ufe0f"
+_NOT_PLAIN = re.compile(r"[^ -~\t\n\r]")
+_WORD = re.compile(r"[^\W\d_]+")
+_SCRIPTS_LIKE_LATIN = ("CYRILLIC", "GREEK", "ARMENIAN", "CHEROKEE")
+
+MOST_EDITS = 20
+_WHOLE_TEXT = 600
+"""Characters. A text up to this long is never cut."""
+_CONTEXT = 50
+_LONGEST_EDIT = 200
+_GAP = Markup(' <span class="gap" title="{:,} characters left out">[…]</span> ')
+
+
+def visible(text: str) -> Markup:
+    return _reveal(text, _look_alikes(text))
+
+
+def spelled_out(text: str) -> str:
+    """As one line of plain text, with an escape such as `\\x1b` for each unseen character."""
+    return "".join(
+        ascii(char)[1:-1] if char != " " and _is_unseen(text, at) else char
+        for at, char in enumerate(text)
+    )
+
+
+def _look_alikes(text: str) -> set[int]:
+    """The positions of characters that pass for Latin letters in a word that has real ones."""
+    if text.isascii():
+        return set()
+    return {
+        word.start() + index
+        for word in _WORD.finditer(text)
+        if any(char.isascii() for char in word[0])
+        for index, char in enumerate(word[0])
+        if _passes_for_latin(char)
+    }
+
+
+def _passes_for_latin(char: str) -> bool:
+    if char.isascii() or not char.isalnum():
+        return False
+    is_variant = unicodedata.normalize("NFKC", char).isascii()
+    return is_variant or unicodedata.name(char, "").startswith(_SCRIPTS_LIKE_LATIN)
+
+
+def _reveal(text: str, suspects: Container[int]) -> Markup:
+    """Escape `text`, and add a code point to each unseen character and each of `suspects`."""
+    pieces, done = [], 0
+    for match in _NOT_PLAIN.finditer(text):
+        at, char = match.start(), match[0]
+        if _is_unseen(text, at):
+            pieces += [escape(text[done:at]), _badge(char)]
+        elif at in suspects:
+            pieces += [escape(text[done : at + 1]), _badge(char)]
+        else:
+            continue
+        done = at + 1
+    return Markup().join([*pieces, escape(text[done:])])
+
+
+def _is_unseen(text: str, at: int) -> bool:
+    char = text[at]
+    if char in _EMOJI_GLUE:
+        before = text[max(at - 2, 0) : at].rstrip("\ufe0f")[-1:]
+        return before.isascii() or unicodedata.category(before) not in ("So", "Sk")
+    return unicodedata.category(char) in _UNSEEN_CATEGORIES or bool(_BLANK.match(char))
+
+
+def _badge(char: str) -> Markup:
+    # The code is drawn by CSS, so that it does not split a word for the search.
+    return Markup('<span class="char" data-code="U+{:04X}" title="{}"></span>').format(
+        ord(char), unicodedata.name(char, "unnamed character").capitalize()
+    )
+
+
+@dataclass(frozen=True)
+class Marked:
+    before: Markup
+    after: Markup
+    edits_left_out: int
+
+
+def mark_edits(original: str, edits: Sequence[Change]) -> Marked:
+    shown = sorted(edits, key=lambda edit: edit.start)[:MOST_EDITS]
+    context = len(original) if len(original) <= _WHOLE_TEXT else _CONTEXT
+    before, after, done = [], [], 0
+    for index, edit in enumerate(shown):
+        between = _shortened(original[done : edit.start], context if index else 0, context)
+        old, new = original[edit.start : edit.end], edit.new
+        before += [between, _marked("del", old, new, edit.operation)]
+        after += [between, _marked("ins", new, old, edit.operation)]
+        done = edit.end
+    left_out = len(edits) - len(shown)
+    # The rest would read as unedited, which it is not if edits were left out.
+    rest = (
+        _GAP.format(len(original) - done) if left_out else _shortened(original[done:], context, 0)
+    )
+    return Marked(Markup().join([*before, rest]), Markup().join([*after, rest]), left_out)
+
+
+def _shortened(text: str, head: int, tail: int) -> Markup:
+    if len(text) <= head + tail + _CONTEXT:
+        return visible(text)
+    start, end = text[:head], text[len(text) - tail :]
+    start, end = start.rpartition(" ")[0] or start, end.partition(" ")[2] or end
+    return visible(start) + _GAP.format(len(text) - len(start) - len(end)) + visible(end)
+
+
+def _marked(tag: str, word: str, other: str, operation: str) -> Markup:
+    """`word`, with the part that differs from `other` singled out."""
+    if len(word) > _LONGEST_EDIT:
+        inside = _shortened(word, _CONTEXT, _CONTEXT)
+    else:
+        start = _shared_length(word, other)
+        end = len(word) - _shared_length(word[start:][::-1], other[start:][::-1])
+        suspects = _look_alikes(word)
+        if other.isascii():
+            suspects |= {at for at, char in enumerate(word) if _passes_for_latin(char)}
+        head, change, tail = (
+            _reveal(word[low:high], {at - low for at in suspects})
+            for low, high in ((0, start), (start, end), (end, len(word)))
+        )
+        inside = head + (Markup("<b>{}</b>").format(change) if change else "") + tail
+    return Markup('<{0} title="{1}">{2}</{0}>').format(tag, operation, inside)
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Of the start that they have in common."""
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)

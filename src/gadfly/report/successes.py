@@ -1,0 +1,108 @@
+"""The successes of a text audit as a page shows them: a sample, and the words that they edited."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from math import sqrt
+from random import Random
+
+from gadfly.report.highlighting import Marked, mark_edits
+from gadfly.schema.text_results import Example
+
+MOST_EXAMPLES = 1000
+_MOST_CHARACTERS = 1_500_000
+_TABLE_WORDS = 100
+_CLOUD_WORDS = 36
+_MOST_CLOUDS = 4
+_LONGEST_WORD = 40
+
+
+@dataclass(frozen=True)
+class Shown:
+    example: Example
+    text: Marked
+
+    @classmethod
+    def of(cls, example: Example) -> "Shown":
+        return cls(example, mark_edits(example.original, example.edits))
+
+    @property
+    def operations(self) -> list[str]:
+        return list(dict.fromkeys(edit.operation for edit in self.example.edits))
+
+
+def choose_examples(
+    wins: Sequence[Example], worst_attack: str, most: int = MOST_EXAMPLES
+) -> list[Shown]:
+    """As many as open at once. Attacks and classes take turns, so that rare ones are seen."""
+    groups: dict[tuple[str, str], list[Example]] = {}
+    for win in sorted(wins, key=lambda win: win.attack != worst_attack):
+        groups.setdefault((win.attack, win.label), []).append(win)
+    # A file is often sorted by date or source, so its first rows are no fair sample.
+    draws = [Random(0).sample(group, min(len(group), most)) for group in groups.values()]
+    shown: list[Shown] = []
+    size = 0
+    for win in (win for turn in zip_longest(*draws) for win in turn if win):
+        if len(shown) == most or size > _MOST_CHARACTERS:
+            break
+        shown.append(each := Shown.of(win))
+        size += len(each.text.before) + len(each.text.after)
+    return shown
+
+
+@dataclass(frozen=True)
+class WordRow:
+    word: str
+    label: str
+    """The class in which it was edited most often."""
+    successes: Counter[str]
+    """By attack."""
+
+
+@dataclass(frozen=True)
+class CloudWord:
+    word: str
+    successes: int
+    weight: float
+    """0 for a word edited once, 1 for the commonest."""
+
+
+def word_table(wins: Sequence[Example], worst_attack: str) -> list[WordRow]:
+    attacks: dict[str, Counter[str]] = defaultdict(Counter)
+    labels: dict[str, Counter[str]] = defaultdict(Counter)
+    for win in wins:
+        for word in _edited_words(win):
+            attacks[word][win.attack] += 1
+            labels[word][win.label] += 1
+    ranked = sorted(
+        attacks, key=lambda word: (-attacks[word][worst_attack], -attacks[word].total())
+    )
+    return [
+        WordRow(word, labels[word].most_common(1)[0][0], attacks[word])
+        for word in ranked[:_TABLE_WORDS]
+    ]
+
+
+def word_clouds(wins: Sequence[Example], attack: str) -> dict[str | None, list[CloudWord]]:
+    """A cloud for each class, or one under None if the classes are many."""
+    own = [win for win in wins if win.attack == attack]
+    by_class = len({win.label for win in own}) <= _MOST_CLOUDS
+    counts: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for win in sorted(own, key=lambda win: win.label):
+        counts[win.label if by_class else None].update(_edited_words(win))
+    most = max((n for words in counts.values() for n in words.values()), default=1)
+    return {label: _cloud(words, most) for label, words in counts.items()}
+
+
+def _cloud(words: Counter[str], most: int) -> list[CloudWord]:
+    ranked = [
+        CloudWord(word, n, round((sqrt(n) - 1) / (sqrt(max(most, 2)) - 1), 2))
+        for word, n in words.most_common(_CLOUD_WORDS)
+    ]
+    # The largest words go in the middle.
+    return ranked[1::2][::-1] + ranked[::2]
+
+
+def _edited_words(win: Example) -> list[str]:
+    return sorted({edit.old.lower()[:_LONGEST_WORD] for edit in win.edits} - {""})
