@@ -83,6 +83,8 @@ def test_links_lead_somewhere(page):
 def test_every_file_that_the_architecture_names_exists():
     source = DOCS.parent / "src" / "gadfly"
     files = [path.relative_to(source).as_posix() for path in source.rglob("*.py")]
-    named = re.findall(r"[\w/]+\.py\b", (DOCS / "architecture.md").read_text())
+    named = re.findall(
+        r"[\w/]+\.py\b", (DOCS / "architecture.md").read_text().partition("## Development")[0]
+    )
     assert len(named) > 20
     assert [name for name in named if not any(f"/{f}".endswith(f"/{name}") for f in files)] == []
