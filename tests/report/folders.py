@@ -14,7 +14,7 @@ from gadfly.io.files import JsonLines, write_json
 from gadfly.io.run_folder import FORMAT, read_summary, write_summary
 from gadfly.schema.codec import encode
 from gadfly.schema.notices import Notice
-from gadfly.schema.rl_budget import Budget, Spending
+from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_results import (
     AttackerSkill,
     BreakingPoint,
@@ -335,7 +335,7 @@ def _footprint(seed):
 
 def _spent(attack):
     share = {"clean": 0, "behaviour-cloning": 0, "full-invert": 4}.get(attack, 1)
-    return Spending(per_row=2.0 if share else 0.0, total=450.0 * share, rows=150 * share)
+    return PerturbationNorms(per_row=2.0 if share else 0.0, total=450.0 * share, rows=150 * share)
 
 
 def _estimate(scores):
