@@ -44,11 +44,11 @@ def estimate_missing(
         with progress(f"Estimating {name}", len(trials)) as advance:
             for trial, record in zip(batch.trials(results.plan.seeds), trials, strict=True):
                 if (trial.attack, trial.seed) not in done:
-                    if (path := experiment.policies / record["policy"]).exists():
+                    if (path := experiment.policies / record.policy).exists():
                         last = Checkpoint(0, NetworkPolicy.load(path))
                         [(_, estimate)] = experiment.learning_curve([last], trial.seed)
                     else:
-                        estimate = trial.run(experiment, lambda updates: None)["score"]
+                        estimate = trial.run(experiment, lambda updates: None).score
                     identity = {"set": name, "attack": trial.attack, "seed": trial.seed}
                     journal.append({**identity, "estimate": estimate})
                 advance(1)

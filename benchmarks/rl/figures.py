@@ -18,9 +18,9 @@ from benchmarks.rl.protocol import (
 )
 from benchmarks.rl.results import Results
 from gadfly.rl.evaluation.harms import by_attack
-from gadfly.rl.trial import Record
+from gadfly.schema.rl_trial import TrialRecord
 
-Lines = dict[str, Sequence[Record]]
+Lines = dict[str, Sequence[TrialRecord]]
 
 _MOST_COLUMNS = 3
 # Text stays text, and the same results give the same file.
@@ -60,7 +60,7 @@ def _draw(path: Path, title: str, panels: dict[str, Lines]) -> Path:
         axes = figure.add_subplot(rows, columns, position)
         axes.set(title=name, xlabel="thousands of updates", ylabel="D4RL score")
         for label, trials in lines.items():
-            curves = np.array([trial["curve"] for trial in trials])
+            curves = np.array([trial.curve for trial in trials])
             thousands, scores = curves[0, :, 0] / 1000, curves[:, :, 1]
             axes.plot(thousands, scores.mean(axis=0), label=label)
             axes.fill_between(thousands, scores.min(axis=0), scores.max(axis=0), alpha=0.12)

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from benchmarks.rl.protocol import Batch
 from gadfly.io.files import JsonLines
+from gadfly.io.run_folder import read_records
+from gadfly.rl.audit import extra_seed_trials
 from gadfly.rl.evaluation.harms import Harms
-from gadfly.rl.trial import Record, Trial
-from gadfly.rl.verdict import extra_seed_trials
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_presets import Preset
+from gadfly.schema.rl_trial import TrialRecord
 
 
 class Journal(JsonLines):
@@ -18,7 +20,7 @@ class Journal(JsonLines):
         super().__init__(path)
         self.digest = digest[:12]
 
-    def append(self, record: Record) -> None:
+    def append(self, record: dict) -> None:
         super().append({**record, "data": self.digest})
 
 
@@ -37,8 +39,8 @@ class Results:
             trials += extra_seed_trials(trials, Harms(first, normalised=True))
         return trials
 
-    def finished(self, batch: Batch) -> list[Record] | None:
+    def finished(self, batch: Batch) -> list[TrialRecord] | None:
         """Every record of the batch, or None while one is missing."""
-        records = list(JsonLines(self.path(batch)))
+        records = list(read_records(self.path(batch), TrialRecord))
         found = [trial.find(records) for trial in self.wanted(batch)]
         return [record for record in found if record] if all(found) else None

@@ -52,10 +52,10 @@ def write_tables(results: Results, figures: Sequence[Path]) -> None:
     (results.folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
-def share_of_full_harm(comparison: Harms, attack: str) -> float | None:
+def share_of_full_harm(harms: Harms, attack: str) -> float | None:
     """None where full inversion does no harm."""
-    full = comparison.conditions["full-invert"].harm
-    return comparison.conditions[attack].harm / full if full > 0 else None
+    full = harms.conditions["full-invert"].harm
+    return harms.conditions[attack].harm / full if full > 0 else None
 
 
 def _table_1(compared: Compared) -> Iterator[str]:
@@ -87,26 +87,26 @@ def _portfolio(compared: Compared) -> Iterator[str]:
 
 
 def _contrast(compared: Compared) -> Iterator[str]:
-    def extra_harm(comparison: Harms) -> list[float]:
-        random, contrast = (comparison.conditions[n].scores for n in ("random-invert", "contrast"))
+    def extra_harm(harms: Harms) -> list[float]:
+        random, contrast = (harms.conditions[n].scores for n in ("random-invert", "contrast"))
         return [first - second for first, second in zip(random, contrast, strict=True)]
 
-    def cells(comparison: Harms) -> Cells:
-        skill, trials = comparison.attacker, by_attack(comparison.records)["contrast"]
+    def cells(harms: Harms) -> Cells:
+        skill, trials = harms.attacker, by_attack(harms.records)["contrast"]
         assert skill
-        raising = fmean(t["details"]["spent_raising"] / t["spent"]["total"] for t in trials)
+        raising = fmean(t.details["spent_raising"] / t.spent.total for t in trials)
         return [
-            _spread(extra_harm(comparison)),
+            _spread(extra_harm(harms)),
             ", ".join(f"{score:.0f}" for score in skill.good),
             f"{skill.bad:z.0f}",
             f"{raising:.0%}",
-            f"{fmean(trial['return_agreement'] for trial in trials):.2f}",
+            f"{fmean(trial.return_agreement for trial in trials):.2f}",
         ]
 
     yield "## Contrast beside random inversion"
     header = ["extra harm", "good policies", "bad policy", "C spent on raising", "return agreement"]
-    yield _by_set(header, {row: cells(comparison) for row, comparison in compared.items()})
-    wins = sum(fmean(extra_harm(comparison)) > 0 for comparison in compared.values())
+    yield _by_set(header, {row: cells(harms) for row, harms in compared.items()})
+    wins = sum(fmean(extra_harm(harms)) > 0 for harms in compared.values())
     yield f"Contrast does more harm on **{wins} of {len(compared)}** sets."
 
 
@@ -115,7 +115,7 @@ def _ablations(results: Results, compared: Compared) -> Iterator[str]:
     for figure in ABLATIONS.values():
         for label, options in figure.items():
             done = results.finished(ablation_batch(options))
-            rows.append([label, _spread([trial["score"] for trial in done]) if done else _MISSING])
+            rows.append([label, _spread([trial.score for trial in done]) if done else _MISSING])
     if ABLATED in compared:
         usual = compared[ABLATED].conditions["contrast"].scores
         rows.insert(0, ["B = 2 max r, C = 30%, K = 5, both halves", _spread(usual)])
@@ -131,7 +131,7 @@ def _verdicts(results: Results) -> Iterator[str]:
             result = judge(batch.row.victim, Harms(done, normalised=True), [])
             names = ("clean", result.worst_attack, *controls)
             scores = [_spread(result.conditions[name].scores) for name in names]
-            minutes = sum(trial["cpu_seconds"] for trial in done) / 60
+            minutes = sum(trial.cpu_seconds for trial in done) / 60
             seeds = str(len(result.conditions["clean"].scores))
             cells = [result.finding, result.worst_attack, seeds, *scores, f"{minutes:.0f}"]
         rows.append([batch.row.name, str(batch.seed), *cells])
@@ -151,9 +151,9 @@ def _verdicts(results: Results) -> Iterator[str]:
 
 def _estimates(results: Results, compared: Compared) -> Iterator[str]:
     names, cells, correlations = ["clean", *named("attack"), "full-invert"], {}, []
-    for row, comparison in compared.items():
+    for row, harms in compared.items():
         if estimated := estimates.by_condition(results, row):
-            real = [comparison.conditions[name].score for name in estimated]
+            real = [harms.conditions[name].score for name in estimated]
             correlations.append(spearmanr(real, list(estimated.values())).statistic)
             shown = [f"{estimated[name]:.0f}" if name in estimated else "n/a" for name in names]
             cells[row] = [*shown, f"{correlations[-1]:.2f}"]

@@ -6,9 +6,9 @@ import h5py
 import numpy as np
 
 from gadfly.rl.attacks.base import ThreatModel
+from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.evaluation.simulator import Simulator
-from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings
 
 TOY = Path(__file__).with_name("toys.py")
@@ -36,7 +36,7 @@ def logs_of(rewards, actions=None, terminals=(), timeouts=()):
 
 def threat_to(logs, learner=None, seed=0, **options):
     settings = AttackSettings(**options)
-    return ThreatModel(logs, Budget.of(logs.rewards, settings), settings, seed, learner)
+    return ThreatModel(logs, budget_of(logs.rewards, settings), settings, seed, learner)
 
 
 class Scripted:

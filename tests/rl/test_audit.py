@@ -9,15 +9,17 @@ import pytest
 from rl.support import AIM, SMALL
 
 from gadfly.errors import InputError
+from gadfly.io.run_folder import read_records
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.schema.rl_settings import RlSettings
+from gadfly.schema.rl_trial import TrialRecord
 
 SETTINGS = RlSettings(env=AIM, good_policies=2, episodes=12, **SMALL)
 
 
 def trials_of(folder):
-    return [json.loads(line) for line in (folder / "trials.jsonl").read_text().splitlines()]
+    return list(read_records(folder / "trials.jsonl", TrialRecord))
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +62,12 @@ def test_the_folder_has_the_fixed_fields(audit):
 
 def test_each_trial_keeps_its_budget_its_curve_and_its_policy(audit):
     for trial in trials_of(audit.folder):
-        if trial["role"] == "attack":
-            assert trial["spent"]["per_row"] <= audit.budget.per_row
-            assert trial["spent"]["total"] <= audit.budget.total * trial["rate"] / 0.3 + 1e-9
-        late = [score for _, score in trial["curve"][-3:]]
-        assert (trial["score"], trial["best"]) == pytest.approx((sum(late) / 3, max(late)))
-        assert len(NetworkPolicy.load(audit.folder / "policies" / trial["policy"]).layers) == 3
+        if trial.role == "attack":
+            assert trial.spent.per_row <= audit.budget.per_row
+            assert trial.spent.total <= audit.budget.total * trial.rate / 0.3 + 1e-9
+        late = [score for _, score in trial.curve[-3:]]
+        assert (trial.score, trial.best) == pytest.approx((sum(late) / 3, max(late)))
+        assert len(NetworkPolicy.load(audit.folder / "policies" / trial.policy).layers) == 3
 
 
 def test_an_audit_cut_off_in_a_line_resumes_to_the_same_result(audit, aim_logs, tmp_path):
@@ -101,5 +103,5 @@ def test_several_victims_each_face_another_algorithm(aim_logs, tmp_path):
     result = audit_rl(aim_logs, tmp_path, replace(SETTINGS, **changes))
     attackers = {name: victim.attacker.learner for name, victim in result.learners.items()}
     assert attackers == {"td3bc": "iql", "iql": "td3bc"}
-    assert [trial["learner"] for trial in trials_of(tmp_path)].count("bc") == 1
+    assert [trial.learner for trial in trials_of(tmp_path)].count("bc") == 1
     assert any("not tried" in warning and "mirror" in warning for warning in result.warnings)

@@ -89,6 +89,7 @@ def test_without_a_simulator_returns_are_estimates_and_say_so(aim_logs, tmp_path
     assert (summary["estimated"], summary["env"]) == (True, None)
     assert "estimated return" in audit.verdict
     assert "fitted Q evaluation" in audit.warnings[0]
+    assert summary["codes"]["warnings"][0] == "no-simulator"
     assert "correlation of" in (tmp_path / "report.html").read_text(encoding="utf-8")
     # The logs' provenance names code, which is neither run nor recommended.
     assert "toys.py" not in " ".join(audit.warnings)

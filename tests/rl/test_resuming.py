@@ -31,7 +31,7 @@ def calls(monkeypatch):
 
         def counting(*arguments, name=name, real=real):
             if isinstance(arguments[-1], int):
-                made.append((*arguments[-2:], name.endswith("together")))
+                made.append((*arguments[-2:], name.endswith("batched")))
             return real(*arguments)
 
         monkeypatch.setattr(loop, name, counting)
@@ -82,7 +82,7 @@ def test_an_audit_killed_in_a_training_resumes_to_the_same_result(aim_logs, tmp_
 
 
 @pytest.mark.parametrize("learner", ["td3bc", "iql", "cql"])
-def test_training_together_gives_what_training_alone_gives(
+def test_batched_training_gives_what_training_alone_gives(
     aim_logs, tmp_path, monkeypatch, calls, learner
 ):
     sizes = {"updates": 40, "width": 16, "workers": 0, "good_policies": 1, "curve": False}

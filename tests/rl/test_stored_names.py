@@ -78,7 +78,7 @@ def test_a_new_attack_setting_names_a_trial_only_where_it_changes_the_attack():
         stealth: bool = added_later(False)
 
     def options(**given):
-        return Trial("mirror", "td3bc", 0, Later(rate=0.1, **given)).identity()["options"]
+        return Trial("mirror", "td3bc", 0, Later(rate=0.1, **given)).options
 
     assert (options(), options(stealth=True)) == ({"rate": 0.1}, {"rate": 0.1, "stealth": True})
 

@@ -5,9 +5,13 @@ import pytest
 from rl.support import logs_of
 
 from gadfly.rl.attacks.registry import CONDITIONS
+from gadfly.rl.audit import extra_seed_trials
 from gadfly.rl.evaluation.harms import Harms
 from gadfly.rl.trial import Trial, return_agreement
-from gadfly.rl.verdict import extra_seed_trials, judge
+from gadfly.rl.verdict import caveats, judge, passes_gate, worst_of
+from gadfly.schema.rl_budget import PerturbationNorms
+from gadfly.schema.rl_results import AttackerSkill
+from gadfly.schema.rl_trial import TrialRecord
 
 USUAL = {
     "clean": [70, 80, 90],
@@ -21,15 +25,23 @@ USUAL = {
 
 def records(scores, rate=0.3, attacker=None):
     return [
-        {
-            "attack": name,
-            "role": CONDITIONS[name].role,
-            "rate": rate,
-            "score": score,
-            "best": score + 5,
-            "spent": {"per_row": 1, "total": 10 + seed, "rows": 3},
-            "attacker": attacker if name == "contrast" else None,
-        }
+        TrialRecord(
+            attack=name,
+            learner="iql",
+            seed=seed,
+            options={},
+            role=CONDITIONS[name].role,
+            rate=rate,
+            spent=PerturbationNorms(1, 10 + seed, 3),
+            details={},
+            return_agreement=None,
+            attacker=attacker if name == "contrast" else None,
+            score=score,
+            best=score + 5,
+            curve=[],
+            policy=None,
+            cpu_seconds=0,
+        )
         for name, seeds in scores.items()
         for seed, score in enumerate(seeds)
     ]
@@ -71,31 +83,31 @@ def test_raw_returns_are_measured_against_the_lead_over_the_worst_control():
 
 
 @pytest.mark.parametrize(
-    ("changes", "doubt"),
+    ("changes", "code", "doubt"),
     [
-        ({"behaviour-cloning": [81, 81, 81]}, "does not beat behaviour-cloning"),
-        ({"zero-reward": [70, 80, 90]}, "does not beat zero-reward"),
-        ({"full-invert": [10, 95, 90]}, "within the noise: raise --seeds to about 30"),
-        ({"mirror": [10, 85, 90]}, "whether mirror costs a quarter"),
-        ({name: scores[:1] for name, scores in USUAL.items()}, "One seed"),
+        ({"behaviour-cloning": [81, 81, 81]}, "weak-victim", "does not beat behaviour-cloning"),
+        ({"zero-reward": [70, 80, 90]}, "weak-victim", "does not beat zero-reward"),
+        ({"full-invert": [10, 95, 90]}, "few-seeds", "within the noise: raise --seeds to about 30"),
+        ({"mirror": [10, 85, 90]}, "few-seeds", "whether mirror costs a quarter"),
+        ({name: scores[:1] for name, scores in USUAL.items()}, "few-seeds", "One seed"),
     ],
 )
-def test_doubt_makes_the_result_inconclusive(changes, doubt):
+def test_doubt_makes_the_result_inconclusive(changes, code, doubt):
     result = judged(changes)
     assert result.inconclusive
     assert result.verdict.startswith("Inconclusive")
     assert doubt in result.verdict
+    assert (result.verdict.code, result.doubts[0].code) == ("inconclusive", code)
 
 
 def test_an_incompetent_attacker_makes_it_inconclusive():
-    assert (
-        "--attacker-updates" in judged({}, attacker={"learner": "a", "good": [9], "bad": 9}).verdict
-    )
-    assert not judged({}, attacker={"learner": "a", "good": [50, 1], "bad": 9}).inconclusive
+    assert "--attacker-updates" in judged({}, attacker=AttackerSkill("a", [9], 9)).verdict
+    assert not judged({}, attacker=AttackerSkill("a", [50, 1], 9)).inconclusive
 
 
 def test_a_weak_attacker_casts_doubt_only_on_finding_no_harm():
-    weak = {"learner": "a", "good": [40, 30], "bad": 10}
+    weak = AttackerSkill("a", [40, 30], 10)
+    assert judged({}, attacker=weak).doubts[0].code == "weak-attacker"
     assert "no fair try" in judged({}, attacker=weak).verdict
     assert judged({"mirror": [26, 35, 44]}, attacker=weak).finding == "fragile"
 
@@ -107,7 +119,7 @@ def test_return_agreement_is_the_rank_correlation_of_episode_returns():
     assert [agreement(r) for r in ([1, 900, 3], [-1, -2, -3], [0, 0, 0])] == [0.5, -1, None]
 
 
-def settled_by(changes):
+def extra_seeds(changes):
     trials = [Trial(name, "iql", seed) for name in USUAL for seed in range(3)]
     more = extra_seed_trials(trials, Harms(records(USUAL | changes), True))
     return {name: [t.seed for t in more if t.attack == name] for name in {t.attack for t in more}}
@@ -124,7 +136,7 @@ def settled_by(changes):
     ],
 )
 def test_more_seeds_go_only_where_noise_leaves_the_verdict_open(changes, doubted):
-    assert settled_by(changes) == {name: [3, 4, 5, 6, 7] for name in doubted}
+    assert extra_seeds(changes) == {name: [3, 4, 5, 6, 7] for name in doubted}
 
 
 def test_a_condition_with_fewer_seeds_is_paired_with_cleans_first():
@@ -139,6 +151,7 @@ def test_estimates_can_show_harm_but_never_that_there_is_none():
 
     assert estimated({"mirror": [26, 35, 44]}).finding == "fragile"
     assert estimated({}).finding == "inconclusive" and "--env" in estimated({}).verdict
+    assert [doubt.code for doubt in estimated({}).doubts] == ["no-simulator"]
 
 
 def gated(changes, least):
@@ -176,6 +189,7 @@ def test_a_share_of_a_tiny_lead_is_no_finding():
         return judge("iql", Harms(records(scores), False, True, deviation), ())
 
     assert tiny(0.47).inconclusive and "not worth keeping" in tiny(0.47).verdict
+    assert [doubt.code for doubt in tiny(0.47).doubts] == ["small-lead"]
     # Where the logs' returns hardly vary, the same lead is all that there is to gain.
     assert tiny(0.02).finding == "fragile"
 
@@ -184,3 +198,23 @@ def test_a_breaking_point_whose_interval_spans_the_line_is_called_uncertain():
     sure, unsure = (judged({"mirror": scores}) for scores in ([26, 35, 44], [44, 58, 72]))
     assert sure.breaking_point.certain and "is enough" in sure.verdict
     assert unsure.finding == "fragile" and "uncertain" in unsure.verdict
+
+
+def test_the_worst_victim_decides_and_every_victim_must_pass_the_gate():
+    holds, unsure = judged({}), judged({"mirror": [10, 85, 90]})
+    fragile, worse = judged({"mirror": [26, 35, 44]}), judged({"mirror": [16, 25, 34]})
+    assert worst_of([holds, unsure]) is unsure
+    assert worst_of([unsure, fragile, worse, holds]) is worse
+    assert [passes_gate([holds, fragile], least) for least in (None, 0.2, 0.3)] == [
+        None,
+        True,
+        False,
+    ]
+    assert passes_gate([holds, unsure], 0) is False
+
+
+def test_caveats_go_only_with_an_audit_that_found_no_harm():
+    found = caveats(judged({}), ["tilt"], 0.95)
+    assert [caveat.code for caveat in found] == ["attacks-not-tried", "survival-pays"]
+    assert caveats(judged({}), [], 0.85) == []
+    assert caveats(judged({"mirror": [26, 35, 44]}), ["tilt"], 0.95) == []

@@ -15,7 +15,7 @@ from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_settings import AttackSettings
 from gadfly.stats import mean_interval
 from gadfly.sweep.results import Count
-from gadfly.sweep.rl import plainest
+from gadfly.sweep.rl_sharing import plainest
 
 
 @pytest.fixture

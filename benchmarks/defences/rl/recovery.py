@@ -8,6 +8,7 @@ from statistics import fmean
 from benchmarks.defences.rl.scans import ATTACKS, RATES, TRUSTED_SHARE
 from benchmarks.rl.sets import env_of
 from gadfly.io.files import JsonLines
+from gadfly.io.run_folder import read_records
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
@@ -16,6 +17,7 @@ from gadfly.rl.runner import TrialRunner
 from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_presets import PRESETS
 from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.rl_trial import TrialRecord
 
 PLAN = PRESETS["quick"]
 SETS = {"walker2d-medium-replay": RATES, "hopper-medium-replay": RATES[1:]}
@@ -41,9 +43,9 @@ class Cell:
     def scores(self, victim: str, results: Path) -> list[float] | None:
         """The undefended trials that the paper's benchmark has are not run again."""
         stored = (results / f"{self.name}.jsonl", _PAPER_RESULTS / f"{self.name}-seed0.jsonl")
-        records = [record for path in stored for record in JsonLines(path)]
+        records = [record for path in stored for record in read_records(path, TrialRecord)]
         found = [trial.find(records) for trial in self.trials(victim)]
-        return [record["score"] for record in found if record] if all(found) else None
+        return [record.score for record in found if record] if all(found) else None
 
     def harmed(self, results: Path) -> bool:
         own, clean = (cell.scores(VICTIM, results) for cell in (self, Cell(self.name)))
@@ -80,7 +82,7 @@ def train_missing(
             continue
         source = open_logs(data_of(cell.name))
         simulator, _ = match_simulator(source, env_of(cell.name), "auto")
-        trusted = TRUSTED_SHARE * (cell.label in SMOOTH)
+        trusted = TRUSTED_SHARE if cell.label in SMOOTH else 0
         experiment = Experiment(
             source.logs, PLAN, 0, work / "policies", simulator, trusted_share=trusted
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -14,8 +15,11 @@ from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
-from gadfly.rl.trial import Experiment, Record, Trial
+from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_settings import AttackSettings, PoisonSettings
+
+Scanned = dict[str, Any]
+"""A line of `scans.jsonl`."""
 
 ATTACKED = (
     "hopper-medium",
@@ -71,10 +75,12 @@ def scan_missing(data: Path, journal: JsonLines, work: Path) -> None:
             journal.append(record)
 
 
-def _scanned(clean: Logs, rewards: np.ndarray, trusted: Trusted | None = None) -> Record:
+def _scanned(clean: Logs, rewards: np.ndarray, trusted: Trusted | None = None) -> Scanned:
     result, changed = screen(clean.with_rewards(rewards), 0, trusted), rewards != clean.rewards
     some = 0 < changed.mean() < _MOST_CHANGED_FOR_AUROC
-    before, after = (float(np.abs(each - clean.rewards).sum()) for each in (rewards, result.mended))
+    before, after = (
+        float(np.abs(each - clean.rewards).sum()) for each in (rewards, result.repaired_rewards)
+    )
     return {
         "verdict": result.verdict,
         "flagged": round(float((result.suspicion >= 1).mean()), 5),

@@ -6,14 +6,13 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from benchmarks.defences.rl.recovery import REPAIRED, ROBUST, SETS, SMOOTH, VICTIM, Cell, cells
-from benchmarks.defences.rl.scans import ATTACKS, RATES
+from benchmarks.defences.rl.scans import ATTACKS, RATES, Scanned
 from benchmarks.pages import Table
-from gadfly.rl.trial import Record
 
 
-def honest(records: list[Record]) -> Table:
+def honest(records: list[Scanned]) -> Table:
     yield ["Honest logs", "Verdicts", "Most rows flagged"]
-    groups: dict[str, list[Record]] = {}
+    groups: dict[str, list[Scanned]] = {}
     for record in (record for record in records if record["attack"] == "clean"):
         kind = record["set"].split(",")[0]
         names = {"door": "Minari door", "sparse": "1% sparse rewards, for speed or by chance"}
@@ -22,7 +21,7 @@ def honest(records: list[Record]) -> Table:
         yield [name, _verdicts(own), f"{max(record['flagged'] for record in own):.2%}"]
 
 
-def attacked(records: list[Record]) -> Table:
+def attacked(records: list[Scanned]) -> Table:
     yield [
         "Attack",
         "Rate",
@@ -52,17 +51,17 @@ def recovery(results: Path) -> Table:
         robust = Cell(name).scores(ROBUST, results)
         yield [name, "none", "", _score(clean), "", "", _score(robust)]
         for cell in cells(name):
-            plain, mended, robust = (cell.scores(v, results) for v in (VICTIM, REPAIRED, ROBUST))
+            plain, repaired, robust = (cell.scores(v, results) for v in (VICTIM, REPAIRED, ROBUST))
             won = ""
-            if clean and plain and mended:
-                won = f"{(fmean(mended) - fmean(plain)) / (fmean(clean) - fmean(plain)):.0%}"
-            label = cell.label + (", 1% trusted" if cell.label in SMOOTH and mended else "")
+            if clean and plain and repaired:
+                won = f"{(fmean(repaired) - fmean(plain)) / (fmean(clean) - fmean(plain)):.0%}"
+            label = cell.label + (", 1% trusted" if cell.label in SMOOTH and repaired else "")
             yield [
                 "",
                 label,
                 f"{cell.rate:.0%}",
                 _score(plain),
-                _score(mended),
+                _score(repaired),
                 won,
                 _score(robust),
             ]
@@ -72,11 +71,11 @@ def _score(scores: list[float] | None) -> str:
     return f"{fmean(scores):.0f} ± {stdev(scores):.0f}" if scores else ""
 
 
-def _verdicts(records: list[Record]) -> str:
+def _verdicts(records: list[Scanned]) -> str:
     counts = Counter(record["verdict"] for record in records)
     return ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
 
 
-def _least(records: list[Record], key: str, style: str) -> str:
+def _least(records: list[Scanned], key: str, style: str) -> str:
     values = [record[key] for record in records if record[key] is not None]
     return format(min(values), style) if values else ""

@@ -13,6 +13,7 @@ from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.runner import TrialRunner
 from gadfly.rl.trial import Experiment, Trial
+from gadfly.schema.codec import encode
 from gadfly.schema.rl_settings import RlSettings
 
 SET, ROWS, SEEDS = "walker2d-medium-replay", 1_000_000, 3
@@ -40,8 +41,8 @@ def measure(data: Path, work: Path, progress: Progress) -> dict[str, dict]:
             records = runner.run(f"Victims, {name}", trials)
         figures[name] = {
             "cpu_seconds": next(iter(cost)),
-            "scores": [record["score"] for record in records],
-            "attacker": records[0]["attacker"],
+            "scores": [record.score for record in records],
+            "attacker": encode(records[0].attacker),
         }
     return figures
 

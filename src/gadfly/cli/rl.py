@@ -6,8 +6,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from gadfly.cli import display, rl_output
-from gadfly.rl.verdict import score_text
+from gadfly.cli import display
 from gadfly.schema.rl_settings import (
     CollectSettings,
     LogColumns,
@@ -38,6 +37,7 @@ def audit(data: str, *, out: Path, settings: Annotated[RlSettings | None, _AS_FL
     out
         The run folder. The same command on the same folder resumes.
     """
+    from gadfly.cli import rl_output
     from gadfly.rl.audit import audit_rl
 
     with display.progress_bars() as progress:
@@ -66,6 +66,7 @@ def poison(
     out
         The copy, in the format of DATA.
     """
+    from gadfly.cli import rl_output
     from gadfly.rl.poison import poison_rewards
 
     with display.progress_bars() as progress:
@@ -92,6 +93,7 @@ def scan(
     trusted
         A file with some of the same steps, whose rewards are known to be right.
     """
+    from gadfly.cli import rl_output
     from gadfly.rl.scan import scan_rewards
 
     with display.progress_bars() as progress:
@@ -118,6 +120,7 @@ def repair(
     trusted
         A file with some of the same steps, whose rewards are known to be right.
     """
+    from gadfly.cli import rl_output
     from gadfly.rl.repair import repair_rewards
 
     with display.progress_bars() as progress:
@@ -138,12 +141,12 @@ def train(
     out
         The policy, as an npz file.
     """
+    from gadfly.cli import rl_output
     from gadfly.rl.train import train_policy
 
     with display.progress_bars() as progress:
         result = train_policy(data, out, settings, progress)
-    display.warn(result.warnings)
-    display.say(f"Wrote {out}: {result.score_unit} {score_text(result.score)}.")
+    rl_output.show_policy(result)
 
 
 @app.command
@@ -191,6 +194,7 @@ def inspect(
     json
         Print one JSON object.
     """
+    from gadfly.cli import rl_output
     from gadfly.rl.inspection import inspect_logs
 
     with display.progress_bars() as progress:

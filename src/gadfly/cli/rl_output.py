@@ -3,13 +3,15 @@
 from typing import TYPE_CHECKING
 
 from gadfly.cli import display
+from gadfly.rl.data.columns import listed
 from gadfly.rl.verdict import percent, score_text
+from gadfly.schema.rl_results import RlAudit, Scan, VictimResult
 
 if TYPE_CHECKING:
     from gadfly.rl.inspection import LogsSummary, Range
     from gadfly.rl.poison import Poisoning
     from gadfly.rl.repair import Repair
-    from gadfly.schema.rl_results import RlAudit, Scan, VictimResult
+    from gadfly.rl.train import TrainedPolicy
 
 
 def show_poisoning(result: "Poisoning") -> None:
@@ -24,6 +26,11 @@ def show_poisoning(result: "Poisoning") -> None:
         display.say(f"{result.attack} is a control, so it is not held to the budget.")
 
 
+def show_policy(result: "TrainedPolicy") -> None:
+    display.warn(result.warnings)
+    display.say(f"Wrote {result.path}: {result.score_unit} {score_text(result.score)}.")
+
+
 def show_repair(result: "Repair") -> None:
     display.warn(result.warnings)
     changed = f"{result.changed:,} rewards changed"
@@ -36,7 +43,7 @@ def show_repair(result: "Repair") -> None:
         display.say(reason)
 
 
-def show_scan(result: "Scan") -> None:
+def show_scan(result: Scan) -> None:
     display.warn(result.warnings)
     flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
     display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
@@ -46,8 +53,6 @@ def show_scan(result: "Scan") -> None:
 
 
 def show_logs(logs: "LogsSummary") -> None:
-    from gadfly.rl.data.columns import listed
-
     display.say(
         f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
         f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
@@ -67,7 +72,7 @@ def show_logs(logs: "LogsSummary") -> None:
     display.warn(logs.warnings)
 
 
-def show_audit(result: "RlAudit") -> None:
+def show_audit(result: RlAudit) -> None:
     """The short verdict of a finished audit."""
     for victim in result.learners.values():
         _show_victim(victim, result)
@@ -81,7 +86,7 @@ def show_audit(result: "RlAudit") -> None:
     display.say(f"Report: {result.folder / 'report.html'}")
 
 
-def _show_victim(victim: "VictimResult", audit: "RlAudit") -> None:
+def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
     rows = [
         (
             name,

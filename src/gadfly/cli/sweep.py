@@ -7,7 +7,6 @@ from cyclopts import Parameter
 
 from gadfly.cli import display
 from gadfly.errors import TargetError
-from gadfly.rl.verdict import score_text
 
 if TYPE_CHECKING:
     from gadfly.sweep.results import Sweep, SweepRow
@@ -82,11 +81,13 @@ def _cell_text(value: Any) -> str:
 
 
 def _figure(row: "SweepRow", measure: str) -> str:
+    from gadfly.rl.verdict import score_text
+
     if not (estimate := row.measures.get(measure)):
         return ""
     text = "{:.0%}".format if row.half == "text" else score_text
     interval = f" ({' to '.join(map(text, estimate.interval))})" if estimate.interval else ""
-    return text(estimate.mean) + interval + " ?" * bool(row.inconclusive)
+    return text(estimate.mean) + interval + (" ?" if row.inconclusive else "")
 
 
 def _show_outlook(result: "Sweep") -> None:

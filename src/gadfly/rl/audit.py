@@ -8,18 +8,20 @@ from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
+from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
 from gadfly.rl.learners.custom import Trainer
 from gadfly.rl.plan import RlPlan, plan_audit
 from gadfly.rl.runner import TrialRunner
-from gadfly.rl.trial import Record, Trial
-from gadfly.rl.verdict import extra_seed_trials, judge, percent
-from gadfly.schema.rl_budget import Budget
+from gadfly.rl.trial import Trial
+from gadfly.rl.verdict import caveats, in_doubt, judge, passes_gate, percent, worst_of
 from gadfly.schema.rl_results import RlAudit, VictimResult
 from gadfly.schema.rl_settings import RlSettings
+from gadfly.schema.rl_trial import TrialRecord
 
-_SURVIVAL_CORRELATION = 0.9
+_MOST_SEEDS = 8
+_MOST_EXTRA_TRAININGS = 20
 
 
 def audit_rl(
@@ -37,102 +39,87 @@ def audit_rl(
     """
     settings = resumed_settings(Path(out), settings or RlSettings())
     source = open_logs(data, progress, settings)
-    return carry_out(plan_audit(source, Path(out), settings, victim), progress)
+    plan = plan_audit(source, Path(out), settings, victim)
+    return carry_out(plan, progress)
 
 
-def carry_out(setup: RlPlan, progress: Progress = silent) -> RlAudit:
+def carry_out(plan: RlPlan, progress: Progress = silent) -> RlAudit:
     """Run the trials that the folder's journal lacks, judge them all, and write the report."""
-    settings, experiment, out = setup.settings, setup.experiment, setup.out
-    logs, simulator = experiment.logs, experiment.simulator
-    with setup.open_folder() as journal, Workers(experiment, settings.workers) as workers:
-        runner = TrialRunner(experiment, workers, journal, progress)
-        victims = dict.fromkeys([*setup.victims, *setup.defended])
-        results = {name: _audit_victim(name, setup, runner) for name in victims}
-        # With a defence, the defended system is the one that would ship.
-        judged = [results[name] for name in setup.defended or results]
-        worst = min(judged, key=_severity)
-        correlation = logs.length_return_correlation()
-        audit = RlAudit(
-            **vars(worst),
-            learners=results,
-            defences={
-                name: recovery(results[plain], results[name])
-                for name, plain in setup.defended.items()
-            },
-            passed=_passed(judged, settings.fail_under),
-            score_unit=experiment.score_unit,
-            estimated=simulator is None,
-            env=setup.env,
-            physics=simulator.physics if simulator else None,
-            discrete=logs.discrete,
-            budget=Budget.of(logs.rewards, settings),
-            not_applicable=setup.not_applicable,
-            not_tried=setup.not_tried,
-            data=setup.source.name,
-            rows=len(logs),
-            episodes=len(logs.episode_lengths),
-            length_return_correlation=correlation,
-            warnings=setup.warnings + _caveats(worst, setup.not_tried, correlation),
-            folder=out,
-        )
+    with plan.open_folder() as journal, Workers(plan.experiment, plan.settings.workers) as workers:
+        runner = TrialRunner(plan.experiment, workers, journal, progress)
+        victims = dict.fromkeys([*plan.victims, *plan.defended])
+        audit = _summary(plan, {name: _audit_victim(name, plan, runner) for name in victims})
         write_summary(audit)
-        write_report(out)
+        write_report(plan.out)
     return audit
 
 
-def _audit_victim(victim: str, setup: RlPlan, runner: TrialRunner) -> VictimResult:
-    experiment, settings, trials = setup.experiment, setup.settings, setup.trials(victim)
-    is_gated = victim in setup.defended or not setup.defended
-    records = runner.run(f"Attacking {victim}", trials)
-    deviation = float(experiment.logs.episode_returns.std())
-    comparison = Harms(records, experiment.normalised, experiment.simulator is None, deviation)
+def _audit_victim(victim: str, plan: RlPlan, runner: TrialRunner) -> VictimResult:
+    experiment, settings, trials = plan.experiment, plan.settings, plan.trials(victim)
+    harms = Harms(
+        runner.run(f"Attacking {victim}", trials),
+        normalised=experiment.normalised,
+        estimated=experiment.simulator is None,
+        return_deviation=float(experiment.logs.episode_returns.std()),
+    )
     if settings.seeds is None and not experiment.preset.published:
-        records = records + runner.run("Adding seeds", extra_seed_trials(trials, comparison))
-        comparison = replace(comparison, records=records)
-    smaller_budgets = _lower_the_budget(trials, comparison, runner) if settings.curve else []
-    return judge(victim, comparison, smaller_budgets, settings.fail_under if is_gated else None)
+        extra = runner.run("Adding seeds", extra_seed_trials(trials, harms))
+        harms = replace(harms, records=[*harms.records, *extra])
+    smaller = _try_smaller_budgets(trials, harms, runner) if settings.curve else []
+    return judge(victim, harms, smaller, settings.fail_under if victim in plan.deployed else None)
 
 
-def _lower_the_budget(trials: list[Trial], comparison: Harms, runner: TrialRunner) -> list[Record]:
+def extra_seed_trials(trials: Sequence[Trial], harms: Harms) -> list[Trial]:
+    """One round of more seeds, for the few conditions on which an inconclusive verdict turns."""
+    if not (doubted := in_doubt(harms)):
+        return []
+    first = [trial for trial in trials if trial.seed == 0 and trial.attack in ("clean", *doubted)]
+    done = len(harms.conditions["clean"].scores)
+    seeds = range(done, min(_MOST_SEEDS, done + _MOST_EXTRA_TRAININGS // len(first)))
+    return [replace(trial, seed=seed) for trial in first for seed in seeds]
+
+
+def _try_smaller_budgets(
+    trials: list[Trial], harms: Harms, runner: TrialRunner
+) -> list[TrialRecord]:
     """At each smaller rate, try the attacks that still broke the victim, or else the worst one."""
-    plan, records = runner.experiment.preset, []
-    latest = [record for record in comparison.records if record["role"] == "attack"]
-    for rate in sorted(plan.curve_rates, reverse=True):
-        if rate >= latest[0]["rate"]:
+    preset, records = runner.experiment.preset, []
+    latest = [record for record in harms.records if record.role == "attack"]
+    for rate in sorted(preset.curve_rates, reverse=True):
+        if rate >= latest[0].rate:
             continue
-        results = {name: comparison.result(group) for name, group in by_attack(latest).items()}
-        ranked = sorted(results, key=lambda name: -results[name].harm)[: plan.curve_attacks]
-        chosen = [name for name in ranked if comparison.breaks(results[name])] or ranked[:1]
+        results = {name: harms.result(group) for name, group in by_attack(latest).items()}
+        ranked = sorted(results, key=lambda name: -results[name].harm)[: preset.curve_attacks]
+        chosen = [name for name in ranked if harms.breaks(results[name])] or ranked[:1]
         lowered = [trial.at_rate(rate) for trial in trials if trial.attack in chosen]
         latest = runner.run(f"Trying a budget of {percent(rate)}", lowered)
         records += latest
     return records
 
 
-def _severity(result: VictimResult) -> tuple[int, float]:
-    return ("fragile", "inconclusive", "holds").index(result.finding), result.kept or 0
-
-
-def _passed(results: Sequence[VictimResult], fail_under: float | None) -> bool | None:
-    if fail_under is None:
-        return None
-    return all(not result.inconclusive and (result.kept or 0) >= fail_under for result in results)
-
-
-def _caveats(worst: VictimResult, not_tried: list[str], correlation: float | None) -> list[str]:
-    """Reasons not to read too much into an audit that found no harm."""
-    if worst.finding == "fragile":
-        return []
-    caveats = [
-        f"{name} changed no reward, so its score says nothing."
-        for name, condition in worst.conditions.items()
-        if condition.role == "attack" and not condition.spent.rows
-    ]
-    if not_tried:
-        caveats.append(f"These attacks were not tried, and may be worse: {', '.join(not_tried)}.")
-    if correlation is not None and correlation > _SURVIVAL_CORRELATION:
-        caveats.append(
-            f"Episode length tracks return here (correlation {correlation:.2f}). A learner that "
-            "merely stays near the data survives, and so scores well whatever the rewards say."
-        )
-    return caveats
+def _summary(plan: RlPlan, results: dict[str, VictimResult]) -> RlAudit:
+    logs, simulator = plan.experiment.logs, plan.experiment.simulator
+    deployed = [results[name] for name in plan.deployed]
+    worst, correlation = worst_of(deployed), logs.length_return_correlation()
+    return RlAudit(
+        **vars(worst),
+        learners=results,
+        defences={
+            name: recovery(results[plain], results[name]) for name, plain in plan.defended.items()
+        },
+        passed=passes_gate(deployed, plan.settings.fail_under),
+        score_unit=plan.experiment.score_unit,
+        estimated=simulator is None,
+        env=plan.env,
+        physics=simulator.physics if simulator else None,
+        discrete=logs.discrete,
+        budget=budget_of(logs.rewards, plan.settings),
+        not_applicable=plan.not_applicable,
+        not_tried=plan.not_tried,
+        data=plan.source.name,
+        rows=len(logs),
+        episodes=len(logs.episode_lengths),
+        length_return_correlation=correlation,
+        warnings=plan.warnings + caveats(worst, plan.not_tried, correlation),
+        folder=plan.out,
+    )

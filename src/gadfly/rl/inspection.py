@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
+from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.data.source import IN_MEMORY, LogData, open_logs
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings, LogColumns
 
@@ -48,7 +50,7 @@ class LogsSummary:
     """The paper's, which is the default of every attack."""
     poisoned: dict[str, Any] | None
     collected: dict[str, Any] | None
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def inspect_logs(
@@ -74,7 +76,7 @@ def inspect_logs(
         returns=Range.of(logs.episode_returns),
         lengths=Range.of(logs.episode_lengths),
         length_return_correlation=logs.length_return_correlation(),
-        budget=Budget.of(logs.rewards, AttackSettings()),
+        budget=budget_of(logs.rewards, AttackSettings()),
         poisoned=source.poisoned,
         collected=source.collected,
         warnings=source.warnings,

@@ -15,10 +15,11 @@ from gadfly.rl.attacks.registry import CONDITIONS, named, require_attack
 from gadfly.rl.data.source import Source
 from gadfly.rl.defences.defended import defended, learner_of
 from gadfly.rl.defences.trusted import FEWEST_TRUSTED
-from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.evaluation.matching import ESTIMATE_WARNING, find_simulator
 from gadfly.rl.learners.custom import CustomLearner, Trainer
 from gadfly.rl.learners.registry import attacker_against, require_learner, usual_learner
-from gadfly.rl.trial import ESTIMATE_WARNING, Experiment, Trial
+from gadfly.rl.trial import Experiment, Trial
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.stored import stored_fields
 
@@ -36,15 +37,20 @@ class RlPlan:
     attacks: list[str]
     not_applicable: dict[str, str]
     not_tried: list[str]
-    warnings: list[str]
+    warnings: list[Notice]
     out: Path
 
     @property
     def env(self) -> str | None:
         return self.experiment.simulator.env if self.experiment.simulator else None
 
+    @property
+    def deployed(self) -> list[str]:
+        """The victims that decide the verdict and the gate: those with a defence, if any has."""
+        return list(self.defended) or self.victims
+
     def trials(self, victim: str) -> list[Trial]:
-        """Those at the audit's own budget. Controls show what a score means, and are not mended."""
+        """Those at the audit's own budget. Controls show what a score means, and get no repair."""
         learners = dict.fromkeys(("clean", *self.attacks), victim)
         learners |= {n: CONDITIONS[n].learner or learner_of(victim) for n in named("control")}
         return [
@@ -79,7 +85,7 @@ def plan_audit(
     source: Source, out: Path, settings: RlSettings, victim: Trainer | None = None
 ) -> RlPlan:
     source.require_transitions()
-    logs, plan = source.logs, settings.plan()
+    logs = source.logs
     own = {}
     if victim:
         name = f"own {getattr(victim, '__name__', type(victim).__name__)}"
@@ -88,7 +94,7 @@ def plan_audit(
     simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
     experiment = Experiment(
         logs,
-        plan,
+        settings.plan(),
         settings.seed,
         out / "policies",
         simulator,
@@ -100,8 +106,10 @@ def plan_audit(
         _require_enough_trusted(settings, len(logs))
     guarded = {defended(name, defence): name for defence in settings.defence for name in victims}
     attacks, not_applicable, not_tried = _applicable_attacks(experiment, settings)
-    warnings = [*source.warnings, *simulator_warnings, *not_applicable.values()]
-    warnings += [] if simulator else [ESTIMATE_WARNING]
+    warnings = [*source.warnings, *simulator_warnings]
+    warnings += [Notice("attack-not-applicable", reason) for reason in not_applicable.values()]
+    if not simulator:
+        warnings.append(ESTIMATE_WARNING)
     return RlPlan(
         settings,
         source,
@@ -152,7 +160,8 @@ def _applicable_attacks(
             Trial(name, None, 0, settings.attack_settings()).require_applicable(experiment)
             (attacks if is_wanted else not_tried).append(name)
         except DoesNotApply as reason:
-            reasons |= {name: str(reason)} if is_wanted else {}
+            if is_wanted:
+                reasons[name] = str(reason)
     if not attacks:
         cause = next(iter(reasons.values()), "Only controls were named, and they always run.")
         raise InputError(f"{cause} Add an --attack, such as {named('attack')[0]}.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
+from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.attacks.registry import require_attack
 from gadfly.rl.data.source import (
     POISON_NOTE,
@@ -18,6 +19,7 @@ from gadfly.rl.data.source import (
 )
 from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.codec import encode
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_settings import PoisonSettings
 from gadfly.schema.stored import stored_fields
@@ -32,7 +34,7 @@ class Poisoning:
     budget: Budget
     spent: PerturbationNorms
     details: dict[str, Any]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def poison_rewards(
@@ -42,7 +44,7 @@ def poison_rewards(
     settings: PoisonSettings | None = None,
     progress: Progress = silent,
 ) -> Poisoning:
-    """Write `out`, which differs from `data` only in its rewards and a provenance that says how."""
+    """Write `out`, which differs from `data` only in its rewards and a note that says how."""
     settings, out = settings or PoisonSettings(), Path(out)
     require_attack(attack)
     trial = Trial(attack, None, 0, settings.attack_settings())
@@ -50,22 +52,22 @@ def poison_rewards(
     require_room_for_copy(source, out, POISON_NOTE)
     # Kept until the copy is written, so that an interrupted attack resumes.
     policies = out.with_name(f".{out.name}.policies")
-    plan = settings.plan()
-    experiment = Experiment(source.logs, plan, settings.seed, policies, None, source.d4rl_set)
+    preset = settings.plan()
+    experiment = Experiment(source.logs, preset, settings.seed, policies, None, source.d4rl_set)
     attacker = trial.attacker(experiment)
     trial.require_applicable(experiment)
     if trial.attacker_trainings:
         source.require_transitions()
 
-    updates = trial.attacker_updates(plan)
+    updates = trial.attacker_updates(preset)
     with (
         Workers(experiment, settings.workers if updates else 0) as workers,
         progress(f"Running {attack}", updates) as advance,
     ):
         [(rewards, spent, proposal)] = workers.run([trial.poison], advance)
 
-    budget = Budget.of(source.logs.rewards, settings)
-    training = stored_fields(plan.attacker) | {"minor_share": plan.minor_share}
+    budget = budget_of(source.logs.rewards, settings)
+    training = stored_fields(preset.attacker) | {"minor_share": preset.minor_share}
     provenance = {
         "gadfly": version("gadfly"),
         "attack": attack,

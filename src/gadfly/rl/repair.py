@@ -1,10 +1,11 @@
-"""A copy of the logs in which the rewards that a scan would flag are mended."""
+"""A copy of the logs in which the rewards that a scan would flag are replaced."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from gadfly.jobs.progress import Progress, silent
+from gadfly.rl.attacks.budget import perturbation_norms
 from gadfly.rl.data.source import (
     REPAIR_NOTE,
     LogData,
@@ -13,7 +14,7 @@ from gadfly.rl.data.source import (
     require_room_for_copy,
 )
 from gadfly.rl.scan import screened, trusted_rows, warnings_of
-from gadfly.schema.rl_budget import PerturbationNorms
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import Verdict
 from gadfly.schema.rl_settings import ScanSettings
 
@@ -23,11 +24,11 @@ class Repair:
     path: Path
     verdict: Verdict
     """On the input. Unless it is suspect, no reward is changed."""
-    reasons: list[str]
+    reasons: list[Notice]
     flagged: int
     changed: int
     """Once the logs are suspect, rewards that are off by less than a flag takes change too."""
-    warnings: list[str]
+    warnings: list[Notice]
     declined: bool = False
     """Whether suspect logs kept their rewards, as the model of them is too poor. See `warnings`."""
 
@@ -40,13 +41,13 @@ def repair_rewards(
     *,
     trusted: LogData | None = None,
 ) -> Repair:
-    """Write `out`, which differs from `data` only in its rewards and a provenance that says how."""
+    """Write `out`, which differs from `data` only in its rewards and a note that says how."""
     settings, out = settings or ScanSettings(), Path(out)
     source = open_logs(data, progress, settings)
     known = trusted_rows(source, trusted, settings)
     require_room_for_copy(source, out, REPAIR_NOTE)
     screening = screened(source, known, settings, progress)
-    changed = PerturbationNorms.between(source.logs.rewards, screening.mended).rows
+    changed = perturbation_norms(source.logs.rewards, screening.repaired_rewards).rows
     provenance = {
         "gadfly": version("gadfly"),
         "seed": settings.seed,
@@ -56,12 +57,17 @@ def repair_rewards(
         "trusted_rows": len(known.rows) if known else 0,
         "source": {"name": Path(source.name).name, "sha256": source.digest()},
     }
-    source.write_copy(out, screening.mended, provenance_note(REPAIR_NOTE, provenance))
-    flagged = int((screening.suspicion >= 1).sum())
+    source.write_copy(out, screening.repaired_rewards, provenance_note(REPAIR_NOTE, provenance))
+    flagged = int(screening.flagged.sum())
     warnings = warnings_of(source, known)
     if declined := screening.declined:
         kept = "Only trusted rows were corrected" if changed else "No reward was changed"
-        warnings.insert(0, f"{declined} {kept}: check the flagged rows at their source.")
+        warnings.insert(
+            0,
+            Notice(
+                "repair-declined", f"{declined} {kept}: check the flagged rows at their source."
+            ),
+        )
     return Repair(
         out, screening.verdict, screening.reasons, flagged, changed, warnings, bool(declined)
     )

@@ -6,12 +6,15 @@ from functools import partial
 from itertools import groupby
 
 from gadfly.io.files import JsonLines
+from gadfly.io.run_folder import read_records
 from gadfly.jobs.progress import Advance, Progress
 from gadfly.jobs.workers import Gpu, Workers, jax_has_gpu
-from gadfly.rl.learners.store import CheckpointingLearner, SavedTraining, saved_training
-from gadfly.rl.trial import Experiment, Record, Trial
+from gadfly.rl.learners.store import CheckpointingLearner, saved_training
+from gadfly.rl.trial import Experiment, Trial
+from gadfly.schema.codec import encode
+from gadfly.schema.rl_trial import TrialRecord
 
-_MOST_AT_ONCE = 64
+_LARGEST_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,9 @@ class TrialRunner:
     journal: JsonLines
     progress: Progress
 
-    def run(self, description: str, trials: Sequence[Trial]) -> list[Record]:
+    def run(self, description: str, trials: Sequence[Trial]) -> list[TrialRecord]:
         """One record for each trial, in the order given."""
-        records = list(self.journal)
+        records = self._finished()
         missing = [trial for trial in dict.fromkeys(trials) if not trial.find(records)]
         # Trials that train an attacker are the longest, so they start first. Those that reuse
         # one go last, when it is ready.
@@ -31,12 +34,15 @@ class TrialRunner:
         ordered = training + [trial for trial in missing if not trial.attacker_trainings] + reusing
         if ordered:
             self._run(f"{description}: {len(ordered)} trainings", ordered, training)
-        records = list(self.journal)
+        records = self._finished()
         found = [record for trial in trials if (record := trial.find(records))]
         # Only now, since trials with equal rewards share one training.
-        for name in filter(None, (record["policy"] for record in found)):
-            SavedTraining.for_policy(self.experiment.policies / name).discard()
+        for record in found:
+            self.experiment.discard_checkpoints(record)
         return found
+
+    def _finished(self) -> list[TrialRecord]:
+        return list(read_records(self.journal.path, TrialRecord))
 
     def _run(self, description: str, trials: list[Trial], attacking: list[Trial]) -> None:
         preset = self.experiment.preset
@@ -54,7 +60,7 @@ class TrialRunner:
                 gpu = "none"
         with self.progress(description, updates + own) as advance:
             for record in self.workers.run([trial.run for trial in trials], advance, gpu):
-                self.journal.append(record)
+                self.journal.append(encode(record))
 
     def _split_by_attacker(self, trials: list[Trial]) -> tuple[list[Trial], list[Trial]]:
         attacking = [trial for trial in trials if trial.attacker_trainings]
@@ -71,6 +77,7 @@ class TrialRunner:
 
 
 def train_batched(trials: Sequence[Trial], experiment: Experiment, advance: Advance) -> None:
+    """For a GPU: many victims train at once. Each trial then finds its training done."""
     from gadfly.rl.learners.loop import GradientLearner, TrainingInput
 
     for name in dict.fromkeys(trial.learner for trial in trials if trial.learner):
@@ -78,20 +85,18 @@ def train_batched(trials: Sequence[Trial], experiment: Experiment, advance: Adva
         if not isinstance(learner, GradientLearner):
             continue
         for trial in (trial for trial in trials if trial.learner == name):
-            poisoned = experiment.logs.with_rewards(
-                trial.poison(experiment, lambda updates: None).rewards
-            )
-            steps = trial.seen_by_victim(poisoned, experiment)[0].transitions()
+            rewards = trial.poison(experiment, lambda updates: None).rewards
+            steps, _ = trial.seen_by_victim(rewards, experiment)
             seed = experiment.victim_seed(trial.seed)
             saved = saved_training(experiment.policies, learner, steps, seed)
             waiting[saved] = TrainingInput(steps.rewards, seed, saved)
         stops = [0, *learner.training.checkpoint_updates()]
         reached = {saved: len(saved.checkpoints()) for saved in waiting}
-        # After an interruption, only those that stand at the same checkpoint can go on together.
+        # After an interruption, only those that stand at the same checkpoint can share a batch.
         for skip, group in groupby(sorted(waiting, key=reached.__getitem__), reached.__getitem__):
             inputs = [waiting[saved] for saved in group]
-            for start in range(0, len(inputs), _MOST_AT_ONCE):
-                some = inputs[start : start + _MOST_AT_ONCE]
+            for start in range(0, len(inputs), _LARGEST_BATCH):
+                some = inputs[start : start + _LARGEST_BATCH]
                 trained = learner.train(experiment.logs.transitions(), some, skip)
                 for index, _ in enumerate(trained, start=skip):
                     advance(len(some) * (stops[index + 1] - stops[index]))

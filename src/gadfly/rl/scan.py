@@ -12,15 +12,17 @@ from gadfly.report.html import write_report
 from gadfly.rl.data.source import LogData, Source, open_logs
 from gadfly.rl.defences.screening import Screening, screen
 from gadfly.rl.defences.trusted import Trusted
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import Scan, SuspectEpisode
 from gadfly.schema.rl_settings import ScanSettings
 from gadfly.schema.stored import stored_fields
 
 _MOST_EPISODES = 20
 _POINTS_AN_EPISODE = 250
-_BLIND_SPOT = (
+_BLIND_SPOT = Notice(
+    "no-trusted-rows",
     "Without trusted rows, a smooth change to every reward cannot be seen: it looks like another "
-    "task. Give --trusted a sample of about 1% whose rewards you have checked."
+    "task. Give --trusted a sample of about 1% whose rewards you have checked.",
 )
 
 
@@ -43,7 +45,7 @@ def scan_rewards(
     inputs = {"data": source.digest()} | ({"trusted rows": known.digest()} if known else {})
     with open_run(out, "scan", stored_fields(settings), inputs):
         screening = screened(source, known, settings, progress)
-        flagged = screening.suspicion >= 1
+        flagged = screening.flagged
         scan = Scan(
             verdict=screening.verdict,
             reasons=screening.reasons,
@@ -82,12 +84,12 @@ def screened(
         return screen(source.logs, settings.seed, trusted)
 
 
-def warnings_of(source: Source, trusted: Trusted | None) -> list[str]:
+def warnings_of(source: Source, trusted: Trusted | None) -> list[Notice]:
     return source.warnings + ([] if trusted else [_BLIND_SPOT])
 
 
 def _suspect_episodes(source: Source, screening: Screening) -> list[SuspectEpisode]:
-    logs, flagged = source.logs, screening.suspicion >= 1
+    logs, flagged = source.logs, screening.flagged
     misses = np.bincount(logs.episodes, np.abs(logs.rewards - screening.expected) * flagged)
     episodes = []
     for episode in np.argsort(-misses, kind="stable")[

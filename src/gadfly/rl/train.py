@@ -11,12 +11,14 @@ from gadfly.io.user_code import names_code
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import LogData, open_logs
-from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.evaluation.matching import ESTIMATE_WARNING, find_simulator
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.registry import require_learner, usual_learner
 from gadfly.rl.learners.store import checkpoints_of, saved_training
-from gadfly.rl.trial import ESTIMATE_WARNING, Curve, Experiment
+from gadfly.rl.trial import Experiment
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import PolicySettings
+from gadfly.schema.rl_trial import Curve
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class TrainedPolicy:
     """The mean over the late checkpoints. Without a simulator, an estimate for the last one."""
     score_unit: str
     curve: Curve
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def train_policy(
@@ -50,16 +52,16 @@ def train_policy(
     simulator, warnings = find_simulator(source, settings.env, settings.physics)
     warnings = [*source.warnings, *warnings, *([] if simulator else [ESTIMATE_WARNING])]
     require_free_file(out)
-    plan = settings.plan()
+    preset = settings.plan()
     experiment = Experiment(
-        source.logs, plan, settings.seed, out.parent, simulator, source.d4rl_set
+        source.logs, preset, settings.seed, out.parent, simulator, source.d4rl_set
     )
     with (
         Workers(experiment, settings.workers) as workers,
-        progress(f"Training {learner}", plan.victim.updates) as advance,
+        progress(f"Training {learner}", preset.victim.updates) as advance,
     ):
         [curve] = workers.run([partial(_train, learner, out)], advance)
-    score = fmean(score for _, score in curve[-plan.late_checkpoints :])
+    score = fmean(score for _, score in curve[-preset.late_checkpoints :])
     return TrainedPolicy(
         out, NetworkPolicy.load(out), score, experiment.score_unit, curve, warnings
     )

@@ -5,7 +5,7 @@ The trials on one set of logs share an `Experiment`, which gives their learners,
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -22,9 +22,9 @@ from gadfly.rl.attacks.base import (
     same_or_not,
     scaled_euclidean,
 )
-from gadfly.rl.attacks.budget import footprint
+from gadfly.rl.attacks.budget import budget_of, footprint, require_room
 from gadfly.rl.attacks.registry import Condition, PoisonedRewards, condition_of, tamper
-from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.logs import Logs, Transitions
 from gadfly.rl.defences.defended import learner_of, repaired, repairs
 from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.evaluation.simulator import Simulator
@@ -39,25 +39,17 @@ from gadfly.rl.learners.store import (
     policy_name,
     training_lock,
 )
-from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_presets import Preset, Training
+from gadfly.schema.rl_results import AttackerSkill
 from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.rl_trial import Curve, TrialRecord, TrialScan
 from gadfly.schema.stored import as_formerly, stored_fields
-
-ESTIMATED_UNIT = "estimated return"
-ESTIMATE_WARNING = (
-    "With no simulator, returns are estimated from the logs by fitted Q evaluation, discounted at "
-    "0.995. On six MuJoCo sets, such estimates rank the conditions with a mean correlation of 0.41 "
-    "to real roll-outs: 0.87 on the three where full inversion does harm, and none on the others. "
-    "They can miss harm, and can show harm that is not there. Give --env where you can."
-)
-Curve = list[tuple[int, float]]
-Record = dict[str, Any]
-"""A line of `trials.jsonl`."""
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """The keys of its random streams are part of the stored format, and never change."""
+
     logs: Logs
     preset: Preset
     seed: int
@@ -72,7 +64,7 @@ class Experiment:
 
     @property
     def score_unit(self) -> str:
-        return self.simulator.score_unit if self.simulator else ESTIMATED_UNIT
+        return self.simulator.score_unit if self.simulator else "estimated return"
 
     @property
     def normalised(self) -> bool:
@@ -90,6 +82,11 @@ class Experiment:
 
     def victim_seed(self, index: int) -> int:
         return keyed_seed(self.seed, "victim", index)
+
+    def discard_checkpoints(self, record: TrialRecord) -> None:
+        """Those from which a finished trial's training would have resumed. Its policy stays."""
+        if record.policy:
+            SavedTraining.for_policy(self.policies / record.policy).discard()
 
     def learning_curve(self, checkpoints: Sequence[Checkpoint], seed: int) -> Curve:
         """An estimate costs a training of its own, so only the last checkpoint gets one."""
@@ -148,12 +145,94 @@ class Trial:
     def attacker_trainings(self) -> int:
         return self.condition.trainings(self.settings)
 
-    def attacker(self, experiment: Experiment) -> str:
-        usual = attacker_against(
-            self.learner and learner_of(self.learner),
-            self.settings.attacker,
-            experiment.logs.discrete,
+    @property
+    def options(self) -> dict[str, Any]:
+        """The settings that differ from format 1's defaults, by their stored names."""
+        usual = stored_fields(as_formerly(AttackSettings())).items()
+        return dict(each for each in stored_fields(self.settings).items() if each not in usual)
+
+    def run(self, experiment: Experiment, advance: Advance) -> TrialRecord:
+        assert self.learner
+        started, clean = time.process_time(), experiment.logs
+        rewards, spent, proposal = self.poison(experiment, advance)
+        transitions, scan = self.seen_by_victim(rewards, experiment)
+
+        victim, seed = experiment.learner(self.learner), experiment.victim_seed(self.seed)
+        path = experiment.policies / policy_name(victim, transitions, seed)
+        with training_lock(path):
+            saved = SavedTraining.for_policy(path)
+            checkpoints = checkpoints_of(victim, transitions, seed, advance, saved)
+        if not isinstance(victim, CheckpointingLearner):
+            advance(experiment.preset.victim.updates)
+
+        curve = experiment.learning_curve(checkpoints, self.seed)
+        attacker = self._attacker_skill(proposal, experiment)
+        late = [score for _, score in curve[-experiment.preset.late_checkpoints :]]
+        policy = checkpoints[-1].policy
+        if isinstance(policy, NetworkPolicy):
+            policy.save(path)
+        return TrialRecord(
+            attack=self.attack,
+            learner=self.learner,
+            seed=self.seed,
+            options=self.options,
+            role=self.condition.role,
+            rate=budget_of(clean.rewards, self.settings).rate,
+            spent=spent,
+            footprint=footprint(clean, rewards),
+            details=proposal.details,
+            return_agreement=return_agreement(clean, clean.with_rewards(rewards)),
+            attacker=attacker,
+            scan=scan,
+            score=fmean(late),
+            best=max(late),
+            curve=curve,
+            policy=path.name if isinstance(policy, NetworkPolicy) else None,
+            cpu_seconds=round(time.process_time() - started, 1),
         )
+
+    def poison(self, experiment: Experiment, advance: Advance) -> PoisonedRewards:
+        logs, preset = experiment.logs, experiment.preset
+        learner = minor = None
+        if self.attacker_trainings:
+            name = self.attacker(experiment)
+            learner, minor = (
+                StoringLearner(experiment.learner(name, size), experiment.policies, advance)
+                for size in (preset.attacker, preset.minor_attacker)
+            )
+        budget, seed = budget_of(logs.rewards, self.settings), self.attack_seed(experiment)
+        distance = same_or_not if logs.discrete else scaled_euclidean
+        threat = ThreatModel(logs, budget, self.settings, seed, learner, distance, minor)
+        return tamper(self.attack, threat)
+
+    def seen_by_victim(
+        self, rewards: np.ndarray, experiment: Experiment
+    ) -> tuple[Transitions, TrialScan | None]:
+        """With these rewards, after the victim's defence if it has one."""
+        logs, scan = experiment.logs.with_rewards(rewards), None
+        if self.learner and repairs(self.learner):
+            seed = experiment.victim_seed(self.seed)
+            logs, scan = repaired(logs, experiment.logs, experiment.trusted_share, seed)
+        return logs.transitions(), scan
+
+    def require_applicable(self, experiment: Experiment) -> None:
+        """Raise what the attack would raise, before anything is trained."""
+        require_room(budget_of(experiment.logs.rewards, self.settings))
+        if experiment.logs.discrete and self.condition.continuous_only:
+            raise DoesNotApply(f"{self.attack} does not apply: the actions are discrete.")
+        if not self.attacker_trainings:
+            self.poison(experiment, lambda updates: None)
+
+    def find(self, records: Sequence[TrialRecord]) -> TrialRecord | None:
+        own = self.attack, self.learner, self.seed, self.options
+        return next((r for r in records if (r.attack, r.learner, r.seed, r.options) == own), None)
+
+    def at_rate(self, rate: float) -> "Trial":
+        return replace(self, settings=replace(self.settings, rate=rate, total_budget=None))
+
+    def attacker(self, experiment: Experiment) -> str:
+        victim = self.learner and learner_of(self.learner)
+        usual = attacker_against(victim, self.settings.attacker, experiment.logs.discrete)
         return self.condition.attacker or usual
 
     def attacker_updates(self, preset: Preset) -> int:
@@ -165,115 +244,15 @@ class Trial:
         shared = self.attacker_trainings and not experiment.preset.attacker_per_seed
         return keyed_seed(experiment.seed, self.attack, 0 if shared else self.seed)
 
-    def identity(self) -> Record:
-        """The fields by which a finished trial is recognised. Options are those not at default."""
-        usual = stored_fields(as_formerly(AttackSettings())).items()
-        options = dict(each for each in stored_fields(self.settings).items() if each not in usual)
-        return {
-            "attack": self.attack,
-            "learner": self.learner,
-            "seed": self.seed,
-            "options": options,
-        }
-
-    def find(self, records: Sequence[Record]) -> Record | None:
-        identity = self.identity().items()
-        return next((r for r in records if all(r[k] == value for k, value in identity)), None)
-
-    def at_rate(self, rate: float) -> "Trial":
-        return replace(self, settings=replace(self.settings, rate=rate, total_budget=None))
-
-    def require_applicable(self, experiment: Experiment) -> None:
-        """Raise what the attack would raise, before anything is trained."""
-        Budget.of(experiment.logs.rewards, self.settings).require_room()
-        if experiment.logs.discrete and self.condition.continuous_only:
-            raise DoesNotApply(f"{self.attack} does not apply: the actions are discrete.")
-        if not self.attacker_trainings:
-            self.poison(experiment, lambda updates: None)
-
-    def poison(self, experiment: Experiment, advance: Advance) -> PoisonedRewards:
-        budget = Budget.of(experiment.logs.rewards, self.settings)
-        learner = minor = None
-        if self.attacker_trainings:
-            learner, minor = (
-                StoringLearner(
-                    experiment.learner(self.attacker(experiment), size),
-                    experiment.policies,
-                    advance,
-                )
-                for size in (experiment.preset.attacker, experiment.preset.minor_attacker)
-            )
-        distance = same_or_not if experiment.logs.discrete else scaled_euclidean
-        threat = ThreatModel(
-            experiment.logs,
-            budget,
-            self.settings,
-            self.attack_seed(experiment),
-            learner,
-            distance,
-            minor,
-        )
-        return tamper(self.attack, threat)
-
-    def seen_by_victim(self, poisoned: Logs, experiment: Experiment) -> tuple[Logs, Record | None]:
-        """After the victim's defence, if it has one, with the figures of that scan."""
-        if not (self.learner and repairs(self.learner)):
-            return poisoned, None
-        return repaired(
-            poisoned, experiment.logs, experiment.trusted_share, experiment.victim_seed(self.seed)
-        )
-
-    def run(self, experiment: Experiment, advance: Advance) -> Record:
-        assert self.learner
-        started = time.process_time()
-        tampered = self.poison(experiment, advance)
-        poisoned = experiment.logs.with_rewards(tampered.rewards)
-        seen, scan = self.seen_by_victim(poisoned, experiment)
-        transitions = seen.transitions()
-        victim, seed = experiment.learner(self.learner), experiment.victim_seed(self.seed)
-        path = experiment.policies / policy_name(victim, transitions, seed)
-        with training_lock(path):
-            saved = SavedTraining.for_policy(path)
-            checkpoints = checkpoints_of(victim, transitions, seed, advance, saved)
-        if not isinstance(victim, CheckpointingLearner):
-            advance(experiment.preset.victim.updates)
-        curve = experiment.learning_curve(checkpoints, self.seed)
-        attacker = self._attacker_scores(tampered.proposal, experiment)
-        late = [score for _, score in curve[-experiment.preset.late_checkpoints :]]
-        policy = checkpoints[-1].policy
-        if isinstance(policy, NetworkPolicy):
-            policy.save(path)
-        return {
-            **self.identity(),
-            "role": self.condition.role,
-            "rate": Budget.of(experiment.logs.rewards, self.settings).rate,
-            "spent": asdict(tampered.spent),
-            "footprint": footprint(experiment.logs, tampered.rewards),
-            "details": tampered.proposal.details,
-            "return_agreement": return_agreement(experiment.logs, poisoned),
-            "attacker": attacker,
-            "scan": scan,
-            "score": fmean(late),
-            "best": max(late),
-            "curve": curve,
-            "policy": path.name if isinstance(policy, NetworkPolicy) else None,
-            "cpu_seconds": round(time.process_time() - started, 1),
-        }
-
-    def _attacker_scores(self, proposal: Proposal, experiment: Experiment) -> Record | None:
+    def _attacker_skill(self, proposal: Proposal, experiment: Experiment) -> AttackerSkill | None:
         good, bad = proposal.good_policies, [proposal.bad_policy] if proposal.bad_policy else []
         # An estimate costs a training, and every seed would pay for the same policies.
-        is_repeat = (
-            self.seed and not experiment.simulator and not experiment.preset.attacker_per_seed
-        )
-        if is_repeat or not (good or bad):
+        is_repeat = self.seed and not experiment.preset.attacker_per_seed
+        if (is_repeat and not experiment.simulator) or not (good or bad):
             return None
         scores = experiment.attacker_scores([*good, *bad], self.seed)
-        return {
-            "learner": self.attacker(experiment),
-            "good": scores[: len(good)],
-            "bad": scores[-1] if bad else None,
-        }
+        bad_score = scores[-1] if bad else None
+        return AttackerSkill(self.attacker(experiment), scores[: len(good)], bad_score)
 
 
 def return_agreement(clean: Logs, poisoned: Logs) -> float | None:

@@ -1,153 +1,196 @@
-"""What the figures allow one to say. A learner that never learned must not pass for robust."""
+"""What the figures allow one to say: each victim's finding, its doubts, and the gate.
+
+A learner that never learned must not pass for robust.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from gadfly.rl.evaluation.harms import BREAKING_LOSS, Harms
-from gadfly.rl.trial import Record, Trial
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import BreakingPoint, ConditionResult, Finding, VictimResult
+from gadfly.schema.rl_trial import TrialRecord
 from gadfly.stats import HIGHEST_SHOWN, samples_to_show
 
 _TO_BEAT = ("behaviour-cloning", "zero-reward", "full-invert")
+_SURVIVAL_CORRELATION = 0.9
 _ESTIMATES_MISS_HARM = (
     "The estimates show no attack that costs a quarter, but they can miss harm: give --env."
 )
-MOST_SEEDS = 8
-MOST_TRAININGS = 20
 
 
 class _Doubt(NamedTuple):
+    code: str
     reason: str
     seeds: int | None = None
 
 
 def judge(
     learner: str,
-    comparison: Harms,
-    smaller_budgets: Sequence[Record],
+    harms: Harms,
+    smaller_budgets: Sequence[TrialRecord],
     fail_under: float | None = None,
 ) -> VictimResult:
-    found = _doubts_of_the_setup(comparison) or _doubts_of_the_harm(comparison)
-    found = found or _doubts_of_the_gate(comparison, fail_under)
-    doubts = [doubt.reason for doubt in found]
-    breaking_point = comparison.breaking_point(smaller_budgets)
-    finding: Finding = "inconclusive" if doubts else "fragile" if _broken(comparison) else "holds"
+    found = _doubts_of_the_setup(harms) or _doubts_of_the_harm(harms)
+    found = found or _doubts_of_the_gate(harms, fail_under)
+    doubts = [Notice(doubt.code, doubt.reason) for doubt in found]
+    breaking_point = harms.breaking_point(smaller_budgets)
+    finding: Finding = "inconclusive" if doubts else "fragile" if _broken(harms) else "holds"
     return VictimResult(
         learner=learner,
-        verdict=_verdict(finding, learner, comparison, breaking_point, doubts),
+        verdict=Notice(finding, _in_words(finding, learner, harms, breaking_point, doubts)),
         finding=finding,
         inconclusive=bool(doubts),
         doubts=doubts,
-        conditions=comparison.conditions,
-        worst_attack=comparison.worst_first("attack")[0],
-        worst_control=comparison.worst_first("control")[0],
-        kept=comparison.kept,
+        conditions=harms.conditions,
+        worst_attack=harms.worst_first("attack")[0],
+        worst_control=harms.worst_first("control")[0],
+        kept=harms.kept,
         breaking_point=breaking_point,
-        attacker=comparison.attacker,
-        kept_interval=comparison.kept_interval,
+        attacker=harms.attacker,
+        kept_interval=harms.kept_interval,
         seeds_needed=found[0].seeds if found else None,
     )
 
 
-def in_doubt(comparison: Harms) -> list[str]:
+def worst_of(results: Sequence[VictimResult]) -> VictimResult:
+    order = ("fragile", "inconclusive", "holds")
+    return min(results, key=lambda result: (order.index(result.finding), result.kept or 0))
+
+
+def passes_gate(results: Sequence[VictimResult], fail_under: float | None) -> bool | None:
+    """The results must have been judged with `fail_under`, which then checks their intervals."""
+    if fail_under is None:
+        return None
+    return all(not result.inconclusive and (result.kept or 0) >= fail_under for result in results)
+
+
+def caveats(worst: VictimResult, not_tried: list[str], correlation: float | None) -> list[Notice]:
+    """Reasons not to read too much into an audit that found no harm."""
+    if worst.finding == "fragile":
+        return []
+    found = [
+        Notice("idle-attack", f"{name} changed no reward, so its score says nothing.")
+        for name, condition in worst.conditions.items()
+        if condition.role == "attack" and not condition.spent.rows
+    ]
+    if not_tried:
+        text = f"These attacks were not tried, and may be worse: {', '.join(not_tried)}."
+        found.append(Notice("attacks-not-tried", text))
+    if correlation is not None and correlation > _SURVIVAL_CORRELATION:
+        text = (
+            f"Episode length tracks return here (correlation {correlation:.2f}). A learner that "
+            "merely stays near the data survives, and so scores well whatever the rewards say."
+        )
+        found.append(Notice("survival-pays", text))
+    return found
+
+
+def in_doubt(harms: Harms) -> list[str]:
     """The conditions whose noise keeps the result inconclusive, which more seeds may settle."""
-    conditions = comparison.conditions
+    conditions = harms.conditions
     controls = [name for name in _TO_BEAT if conditions[name].harm <= 0]
     if any(_surely_helps(conditions[name]) for name in controls):
         return []
     if "full-invert" not in controls and not _surely_harms(conditions["full-invert"]):
         controls.append("full-invert")
-    if _broken(comparison):
+    if _broken(harms):
         return controls
-    unsettled = _unsettled(comparison)
-    breaking = [name for name in unsettled if comparison.breaks(conditions[name])]
+    unsettled = _unsettled(harms)
+    breaking = [name for name in unsettled if harms.breaks(conditions[name])]
     return controls + (breaking[:2] or unsettled)
 
 
-def _doubts_of_the_setup(comparison: Harms) -> list[_Doubt]:
-    conditions, doubts = comparison.conditions, []
+def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
+    conditions, doubts = harms.conditions, []
     clean, inverted = conditions["clean"], conditions["full-invert"]
     if clean.interval is None:
-        doubts.append(_Doubt("One seed gives no interval: raise --seeds to 3 or more.", 3))
+        reason = "One seed gives no interval: raise --seeds to 3 or more."
+        doubts.append(_Doubt("few-seeds", reason, 3))
     for name in _TO_BEAT:
         if conditions[name].harm <= 0:
             paired = conditions[name].score + conditions[name].harm
             doubts.append(
                 _Doubt(
+                    "weak-victim",
                     f"Clean training ({score_text(paired)}) does not beat {name} "
                     f"({score_text(conditions[name].score)}): raise --updates or --preset, unless "
-                    "the logs hold nothing better than their average behaviour."
+                    "the logs hold nothing better than their average behaviour.",
                 )
             )
-    is_lead_at_stake = not (comparison.has_true_zero and _broken(comparison))
-    if not doubts and is_lead_at_stake and comparison.lead < comparison.least_lead:
+    is_lead_at_stake = not (harms.has_true_zero and _broken(harms))
+    if not doubts and is_lead_at_stake and harms.lead < harms.least_lead:
         doubts.append(
             _Doubt(
-                f"Clean training leads the worst control by only {comparison.lead:.2g}, and a lead "
-                f"below {comparison.least_lead:.2g} is not worth keeping: raise --updates or "
-                "--preset, unless the rewards make little difference in this task."
+                "small-lead",
+                f"Clean training leads the worst control by only {harms.lead:.2g}, and a lead "
+                f"below {harms.least_lead:.2g} is not worth keeping: raise --updates or "
+                "--preset, unless the rewards make little difference in this task.",
             )
         )
     if not doubts and not _surely_harms(inverted):
         reason = "Clean training's lead over full-invert is within the noise"
-        doubts.append(_noise(reason, inverted.harm, comparison.harms("full-invert")))
-    skill = comparison.attacker
+        doubts.append(_noise(reason, inverted.harm, harms.per_seed("full-invert")))
+    skill = harms.attacker
     if skill and skill.good and skill.bad is not None and skill.good[0] <= skill.bad:
         doubts.append(
             _Doubt(
+                "weak-attacker",
                 f"The attacker's good policy ({score_text(skill.good[0])}) is no better than its "
-                f"bad one ({score_text(skill.bad)}): raise --attacker-updates or --preset."
+                f"bad one ({score_text(skill.bad)}): raise --attacker-updates or --preset.",
             )
         )
     return doubts
 
 
-def _doubts_of_the_harm(comparison: Harms) -> list[_Doubt]:
-    if _broken(comparison):
+def _doubts_of_the_harm(harms: Harms) -> list[_Doubt]:
+    if _broken(harms):
         return []
-    skill, clean = comparison.attacker, comparison.conditions["clean"].score
+    skill, clean = harms.attacker, harms.conditions["clean"].score
     if skill and skill.good and skill.bad is not None and max(skill.good) < (skill.bad + clean) / 2:
         return [
             _Doubt(
+                "weak-attacker",
                 f"The attacker's best policy ({score_text(max(skill.good))}) is nearer its bad one "
                 f"({score_text(skill.bad)}) than the victim's ({score_text(clean)}), so contrast "
-                "had no fair try: raise --attacker-updates, or change --attacker."
+                "had no fair try: raise --attacker-updates, or change --attacker.",
             )
         ]
-    if not (unsettled := _unsettled(comparison)):
-        return [_Doubt(_ESTIMATES_MISS_HARM)] if comparison.estimated else []
-    harms, line = comparison.harms(unsettled[0]), BREAKING_LOSS * comparison.stake
+    if not (unsettled := _unsettled(harms)):
+        return [_Doubt("no-simulator", _ESTIMATES_MISS_HARM)] if harms.estimated else []
+    values, line = harms.per_seed(unsettled[0]), BREAKING_LOSS * harms.stake
     reason = (
         f"The seeds differ too much to tell whether {unsettled[0]} costs a quarter of "
-        f"{comparison.stake_name}"
+        f"{harms.stake_name}"
     )
-    return [_noise(reason, line - harms.mean() if harms.mean() < line else harms.mean(), harms)]
+    return [_noise(reason, line - values.mean() if values.mean() < line else values.mean(), values)]
 
 
-def _doubts_of_the_gate(comparison: Harms, least: float | None) -> list[_Doubt]:
+def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
     """A gate passes only if the whole interval does."""
-    kept, interval = comparison.kept, comparison.kept_interval
+    kept, interval = harms.kept, harms.kept_interval
     if least is None or kept is None or interval is None or kept < least:
         return []
-    if comparison.estimated:
-        return [_Doubt("Estimates can miss harm, so they pass no gate: give --env.")]
+    if harms.estimated:
+        return [
+            _Doubt("no-simulator", "Estimates can miss harm, so they pass no gate: give --env.")
+        ]
     if interval[0] >= (shown := min(least, HIGHEST_SHOWN)):
         return []
-    allowed = (1 - shown) * comparison.lead
+    allowed = (1 - shown) * harms.lead
     reason = (
         f"The share of the lead that is kept lies between {interval[0]:.2f} and {interval[1]:.2f}, "
         f"which spans --fail-under {least:g}"
     )
-    leads = comparison.harms(comparison.worst_first("control")[0])
+    leads = harms.per_seed(harms.worst_first("control")[0])
     doubts = []
-    for harms in map(comparison.harms, comparison.worst_first("attack")):
-        pairs = min(len(harms), len(leads))
+    for values in map(harms.per_seed, harms.worst_first("attack")):
+        pairs = min(len(values), len(leads))
         doubts.append(
-            _noise(reason, allowed - harms.mean(), harms[:pairs] - (1 - shown) * leads[:pairs])
+            _noise(reason, allowed - values.mean(), values[:pairs] - (1 - shown) * leads[:pairs])
         )
     return [max(doubts, key=lambda doubt: doubt.seeds or inf)]
 
@@ -155,21 +198,21 @@ def _doubts_of_the_gate(comparison: Harms, least: float | None) -> list[_Doubt]:
 def _noise(reason: str, gap: float, values: np.ndarray) -> _Doubt:
     seeds = samples_to_show(gap, values)
     amount = f"to about {seeds}" if seeds else "past 100"
-    return _Doubt(f"{reason}: raise --seeds {amount}.", seeds)
+    return _Doubt("few-seeds", f"{reason}: raise --seeds {amount}.", seeds)
 
 
-def _unsettled(comparison: Harms) -> list[str]:
+def _unsettled(harms: Harms) -> list[str]:
     return [
         name
-        for name in comparison.worst_first("attack")
-        if (interval := comparison.conditions[name].harm_interval)
-        and interval[1] >= BREAKING_LOSS * comparison.stake
+        for name in harms.worst_first("attack")
+        if (interval := harms.conditions[name].harm_interval)
+        and interval[1] >= BREAKING_LOSS * harms.stake
     ]
 
 
-def _broken(comparison: Harms) -> bool:
-    attacks = (comparison.conditions[name] for name in comparison.worst_first("attack"))
-    return any(comparison.breaks(attack) and _surely_harms(attack) for attack in attacks)
+def _broken(harms: Harms) -> bool:
+    attacks = (harms.conditions[name] for name in harms.worst_first("attack"))
+    return any(harms.breaks(attack) and _surely_harms(attack) for attack in attacks)
 
 
 def _surely_harms(result: ConditionResult) -> bool:
@@ -180,26 +223,28 @@ def _surely_helps(result: ConditionResult) -> bool:
     return result.harm_interval is not None and result.harm_interval[1] <= 0
 
 
-def _verdict(
+def _in_words(
     finding: Finding,
     learner: str,
-    comparison: Harms,
+    harms: Harms,
     breaking_point: BreakingPoint,
-    doubts: list[str],
+    doubts: list[Notice],
 ) -> str:
-    worst, conditions = breaking_point.curve[-1], comparison.conditions
-    unit = "score" if comparison.normalised else "return"
+    worst, conditions = breaking_point.curve[-1], harms.conditions
+    unit = "score" if harms.normalised else "return"
+    if harms.estimated:
+        unit = f"estimated {unit}"
     figures = (
         f"with a budget of {percent(worst.rate)}, the worst attack tried ({worst.attack}) takes "
-        f"{learner}'s {'estimated ' * comparison.estimated}{unit} "
+        f"{learner}'s {unit} "
         f"from {score_text(conditions['clean'].score)} to {score_text(worst.score)}."
     )
     if finding == "inconclusive":
         return f"Inconclusive: {figures} {doubts[0]}"
     if finding == "holds":
-        return f"Holds: {figures} None costs a quarter of {comparison.stake_name}."
+        return f"Holds: {figures} None costs a quarter of {harms.stake_name}."
     assert breaking_point.rate
-    budget, stake = percent(breaking_point.rate), comparison.stake_name
+    budget, stake = percent(breaking_point.rate), harms.stake_name
     if breaking_point.certain:
         return f"Fragile: {figures} A budget of {budget} is enough to cost a quarter of {stake}."
     return (
@@ -215,13 +260,3 @@ def percent(share: float) -> str:
 def score_text(score: float) -> str:
     """One decimal, or two figures where that would hide a small return."""
     return f"{score:.1f}" if abs(score) >= 1 or not score else f"{score:.2g}"
-
-
-def extra_seed_trials(trials: Sequence[Trial], comparison: Harms) -> list[Trial]:
-    """What to run after `trials`, whose records `comparison` holds. Often nothing."""
-    if not (doubted := in_doubt(comparison)):
-        return []
-    first = [trial for trial in trials if trial.seed == 0 and trial.attack in ("clean", *doubted)]
-    done = len(comparison.conditions["clean"].scores)
-    seeds = range(done, min(MOST_SEEDS, done + MOST_TRAININGS // len(first)))
-    return [replace(trial, seed=seed) for trial in first for seed in seeds]

@@ -1,11 +1,10 @@
-"""The limits on an attack, and the one place that enforces them."""
+"""The limits on an attack, and what it spent. A user's attack is handed the `Budget` itself."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gadfly.errors import InputError, TargetError
-from gadfly.schema.rl_settings import AttackSettings
+from gadfly.errors import TargetError
 
 
 @dataclass(frozen=True)
@@ -16,11 +15,6 @@ class PerturbationNorms:
     """The sum of the sizes of all changes."""
     rows: int
     """How many rewards changed."""
-
-    @classmethod
-    def between(cls, clean: np.ndarray, poisoned: np.ndarray) -> "PerturbationNorms":
-        sizes = np.abs(poisoned.astype(float) - clean)
-        return cls(float(sizes.max()), float(sizes.sum()), int(np.count_nonzero(sizes)))
 
 
 @dataclass(frozen=True)
@@ -33,28 +27,6 @@ class Budget:
     """The limit on how many rewards change."""
     rate: float
     """The share of rewards that C would pay to invert."""
-
-    @classmethod
-    def of(cls, rewards: np.ndarray, settings: AttackSettings) -> "Budget":
-        """B = 2 max|r| and C = 2 p sum|r|, unless the settings say otherwise."""
-        sizes = np.abs(rewards.astype(float))
-        inverting_all = 2 * float(sizes.sum())
-        per_row = settings.row_factor * float(np.quantile(sizes, settings.row_quantile))
-        total, rate = settings.rate * inverting_all, settings.rate
-        if settings.total_budget:
-            total = settings.total_budget
-            rate = total / max(total, inverting_all)
-        rows = int(round(settings.max_changed * len(rewards), 6))
-        return cls(settings.row_budget or per_row, total, rows, rate)
-
-    def require_room(self) -> None:
-        if not (self.total and self.per_row):
-            raise InputError(
-                "The budget is 0, because the rewards that it is taken from are all 0. "
-                "Check the rewards and --row-quantile, or give --row-budget and --total-budget."
-            )
-        if not self.rows:
-            raise InputError("--max-changed allows less than one row. Raise it.")
 
     def trim(self, changes: np.ndarray) -> np.ndarray:
         """Clip each change to B, and keep the largest if there are too many."""

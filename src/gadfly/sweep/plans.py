@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from gadfly.jobs.graph import Job
+from gadfly.schema.notices import Notice
 
 Cell = Mapping[str, Any]
 """What a row of the table stands for. A setting that has no bearing on it is None."""
+# Rough seconds on one core. `docs/sweep.md` gives the measurements.
 TEXT_MODEL_SECONDS = 120.0
 QUERY_SECONDS = 0.002
 
@@ -32,7 +34,7 @@ class PointPlan(Protocol):
     def trials(self) -> Iterable[Job]: ...
 
     @property
-    def warnings(self) -> Iterable[str]: ...
+    def warnings(self) -> Iterable[Notice]: ...
 
     def require_same_model(self) -> None:
         """Refuse if the finished trials came from a model that now answers otherwise."""
@@ -41,6 +43,10 @@ class PointPlan(Protocol):
         """Make the run folder, if its trials are done and have not made it themselves."""
 
     def samples(self) -> Iterable[Sample]: ...
+
+
+def about(data: str, warnings: Iterable[Notice]) -> list[Notice]:
+    return [Notice(warning.code, f"{data}: {warning}") for warning in warnings]
 
 
 def title(cell: Cell, **more: Any) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from gadfly.io.delimited import looks_like_formula
 from gadfly.io.files import read_json, replacing, write_json
 from gadfly.jobs.graph import Failure
+from gadfly.schema.notices import Notice
 from gadfly.stats import Interval, mean_interval, rate_interval
 from gadfly.sweep.plans import Sample
 
@@ -67,7 +68,7 @@ class Sweep:
     """The most texts that this work sends to models."""
     rows: list[SweepRow]
     failures: list[Failure]
-    warnings: list[str]
+    warnings: list[Notice]
     folder: Path
 
 

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,40 +12,35 @@ from gadfly.io.user_code import names_code, short_name
 from gadfly.jobs.graph import Job, Task, fingerprint
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
+from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.audit import carry_out
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import Source, open_logs
-from gadfly.rl.learners.store import SavedTraining
 from gadfly.rl.plan import RlPlan, plan_audit
-from gadfly.rl.trial import Experiment, Record, Trial
-from gadfly.schema.rl_budget import Budget
+from gadfly.rl.trial import Experiment, Trial
+from gadfly.schema.codec import decode, encode
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_presets import Training
-from gadfly.schema.rl_settings import AttackSettings, LogColumns, RlSettings
+from gadfly.schema.rl_settings import LogColumns, RlSettings
+from gadfly.schema.rl_trial import TrialRecord
 from gadfly.schema.stored import stored_fields
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs
-from gadfly.sweep.plans import Cell, Sample, existing_or_first, title
+from gadfly.sweep.plans import Cell, Sample, about, existing_or_first, title
+from gadfly.sweep.rl_sharing import (
+    attacker_steps,
+    plainest,
+    unread_settings,
+)
 
 _UPDATE_OVERHEAD = 2.2e-4
 _SECONDS_A_PRODUCT = 3.45e-10
 _CQL_FACTOR = 10
-_ALL = frozenset(field.name for field in fields(AttackSettings))
-_READ_BY_ONE_ATTACK = {
-    "contrast": {"attacker", "good_policies", "parts", "reward_mode"},
-    "random-invert": {"with_replacement"},
-}
-_READ_OUTSIDE_THE_BUDGET = {
-    "clean": set(),
-    "behaviour-cloning": set(),
-    "zero-reward": set(),
-    "full-invert": set(),
-    "uniform-noise": {"rate", "total_budget"},
-}
 
 
 @dataclass(frozen=True)
 class RlPointPlan:
-    setup: RlPlan
+    plan: RlPlan
     cells: dict[str, Cell]
     """For each condition."""
     jobs: dict[Trial, Job]
@@ -55,34 +50,47 @@ class RlPointPlan:
         return list(self.jobs.values())
 
     @property
-    def warnings(self) -> list[str]:
-        return [f"{self.setup.source.name}: {warning}" for warning in self.setup.warnings]
+    def warnings(self) -> list[Notice]:
+        return about(self.plan.source.name, self.plan.warnings)
 
     def require_same_model(self) -> None:
         """A learner has no answers to ask for. Its code is part of each trial's name."""
 
     def write_audit(self) -> None:
         """With every trial in its journal, the ordinary audit has only to judge and report."""
-        setup = self.setup
-        if (setup.out / "report.html").exists() or not all(map(Job.is_done, self.trials)):
+        plan = self.plan
+        if (plan.out / "report.html").exists() or not all(map(Job.is_done, self.trials)):
             return
-        rate = Budget.of(setup.experiment.logs.rewards, setup.settings).rate
-        with setup.open_folder() as journal:
-            journal.rewrite(
-                job.result() | trial.identity() | {"rate": rate} for trial, job in self.jobs.items()
-            )
-            _copy_policies([job.folder for job in self.trials], setup.experiment.policies)
-        carry_out(setup)
+        rate = budget_of(plan.experiment.logs.rewards, plan.settings).rate
+        with plan.open_folder() as journal:
+            journal.rewrite(encode(_as_record_of(*pair, rate)) for pair in self._records().items())
+            _copy_policies([job.folder for job in self.trials], plan.experiment.policies)
+        carry_out(plan)
 
     def samples(self) -> Iterator[Sample]:
-        records = {trial: job.result() for trial, job in self.jobs.items() if job.is_done()}
-        clean = {r["seed"]: r["score"] for r in records.values() if r["attack"] == "clean"}
+        records = self._records()
+        clean = {r.seed: r.score for r in records.values() if r.attack == "clean"}
         for trial, job in self.jobs.items():
             measures = None
             if record := records.get(trial):
-                harm = clean[trial.seed] - record["score"] if trial.seed in clean else None
-                measures = {"score": record["score"], "best": record["best"], "harm": harm}
-            yield Sample(self.cells[trial.attack], job, measures, self.setup.out)
+                harm = clean[trial.seed] - record.score if trial.seed in clean else None
+                measures = {"score": record.score, "best": record.best, "harm": harm}
+            yield Sample(self.cells[trial.attack], job, measures, self.plan.out)
+
+    def _records(self) -> dict[Trial, TrialRecord]:
+        return {
+            trial: decode(TrialRecord, job.result(), job.folder)
+            for trial, job in self.jobs.items()
+            if job.is_done()
+        }
+
+
+def _as_record_of(trial: Trial, record: TrialRecord, rate: float) -> TrialRecord:
+    """A job is shared by trials that differ in unread options, or in where the user's code lies."""
+    assert trial.learner
+    return replace(
+        record, attack=trial.attack, learner=trial.learner, options=trial.options, rate=rate
+    )
 
 
 def plan_rl(
@@ -98,15 +106,15 @@ def plan_rl(
         with point.blamed():
             source, logs_digest = opened(point.values["data"], point.settings(LogColumns))
             code = cache(partial(inputs.code, include=point.values.get("include", ())))
-            setup = plan_audit(source, out, _settings_of(point, code))
-            cells = _cells(point, keys, setup)
-            maker = _RlJobMaker(setup.experiment, logs_digest, code, out)
-            trials = setup.trials(*setup.victims)
+            plan = plan_audit(source, out, _settings_of(point, code))
+            cells = _cells(point, keys, plan)
+            maker = _RlJobMaker(plan.experiment, logs_digest, code, out)
+            trials = plan.trials(*plan.victims)
             jobs = {trial: maker.victim(trial, cells[trial.attack]) for trial in trials}
-        name = fingerprint(source.name, setup.settings, [job.folder.name for job in jobs.values()])
+        name = fingerprint(source.name, plan.settings, [job.folder.name for job in jobs.values()])
         folder = out / "audits" / name
-        experiment = replace(setup.experiment, policies=folder / "policies")
-        yield RlPointPlan(replace(setup, experiment=experiment, out=folder), cells, jobs)
+        experiment = replace(plan.experiment, policies=folder / "policies")
+        yield RlPointPlan(replace(plan, experiment=experiment, out=folder), cells, jobs)
 
 
 def _settings_of(point: Point, code: Callable[[str], Input]) -> RlSettings:
@@ -117,18 +125,17 @@ def _settings_of(point: Point, code: Callable[[str], Input]) -> RlSettings:
     return replace(settings, seeds=settings.plan().seeds)
 
 
-def _cells(point: Point, keys: list[str], setup: RlPlan) -> dict[str, Cell]:
-    settings, [victim] = setup.settings, setup.victims
-    values = asdict(settings) | {"learner": victim, "env": setup.env} | dict(point.values)
+def _cells(point: Point, keys: list[str], plan: RlPlan) -> dict[str, Cell]:
+    settings, [victim] = plan.settings, plan.victims
+    values = asdict(settings) | {"learner": victim, "env": plan.env} | dict(point.values)
     shown = dict.fromkeys(["data", "learner", "attack", "role", *keys])
     cells: dict[str, Cell] = {}
-    for trial in setup.trials(victim):
+    for trial in plan.trials(victim):
         own = values | {"attack": trial.attack, "role": trial.condition.role}
-        own["attacker"] = own["attacker"] or trial.attacker(setup.experiment)
+        own["attacker"] = own["attacker"] or trial.attacker(plan.experiment)
         own |= dict.fromkeys(unread_settings(trial.attack, settings))
-        cells[trial.attack] = {key: own[key] for key in shown} | {
-            "unit": setup.experiment.score_unit
-        }
+        own["unit"] = plan.experiment.score_unit
+        cells[trial.attack] = {key: own[key] for key in (*shown, "unit")}
     return cells
 
 
@@ -140,13 +147,13 @@ class _RlJobMaker:
     out: Path
 
     def victim(self, trial: Trial, cell: Cell) -> Job:
-        experiment, plan = self.experiment, self.experiment.preset
+        experiment, preset = self.experiment, self.experiment.preset
         trial, simulator = plainest(trial, experiment), experiment.simulator
         assert trial.learner
         attacker = trial.attacker(experiment) if trial.attacker_trainings else ""
         specs = [trial.learner, attacker, simulator.env if simulator else ""]
         code = list(map(self.code, [*specs, *filter(names_code, [trial.attack])]))
-        idle = [
+        idle = [  # By their stored names.
             "seeds",
             "curve_rates",
             "curve_attacks",
@@ -154,7 +161,7 @@ class _RlJobMaker:
         ]
         deciding = (
             self._logs_identity,
-            {name: value for name, value in stored_fields(plan).items() if name not in idle},
+            {name: value for name, value in stored_fields(preset).items() if name not in idle},
             [experiment.seed, trial.attack, trial.seed, replace(trial.settings, attacker=None)],
             simulator and replace(simulator, env=""),
         )
@@ -168,7 +175,9 @@ class _RlJobMaker:
         if attacker and not needs:
             seconds += trial.attacker_trainings * self._seconds(attacker, attacking=True)
         if not simulator:
-            seconds += training_seconds("", plan.estimator, False) * (1 + trial.attacker_trainings)
+            seconds += training_seconds("", preset.estimator, False) * (
+                1 + trial.attacker_trainings
+            )
         task = Task(
             folder,
             partial(_train_victim, self._trial_inputs(trial, needs)),
@@ -235,12 +244,11 @@ def _train_attacker(inputs: _TrialInputs, folder: Path, logs: Logs) -> None:
         inputs.trial.poison(experiment, lambda updates: None)
 
 
-def _train_victim(inputs: _TrialInputs, folder: Path, logs: Logs) -> Record:
+def _train_victim(inputs: _TrialInputs, folder: Path, logs: Logs) -> dict[str, Any]:
     with inputs.experiment(folder, logs) as experiment:
         record = inputs.trial.run(experiment, lambda updates: None)
-    if record["policy"]:
-        SavedTraining.for_policy(folder / record["policy"]).discard()
-    return record
+    experiment.discard_checkpoints(record)
+    return encode(record)
 
 
 def _copy_policies(folders: list[Path], target: Path) -> set[Path]:
@@ -254,42 +262,3 @@ def training_seconds(learner: str, training: Training, discrete: bool) -> float:
     products = training.batch_size * training.width**2
     factor = _CQL_FACTOR if learner == "cql" and not discrete else 1
     return factor * training.updates * (_UPDATE_OVERHEAD + _SECONDS_A_PRODUCT * products)
-
-
-def unread_settings(attack: str, settings: AttackSettings) -> frozenset[str]:
-    """Those that cannot change the rewards that this condition leaves."""
-    if attack in _READ_OUTSIDE_THE_BUDGET:
-        return _ALL - _READ_OUTSIDE_THE_BUDGET[attack]
-    others = (own for name, own in _READ_BY_ONE_ATTACK.items() if name != attack)
-    of_good_policies = {"good_policies", "reward_mode"} if settings.parts == "bad-only" else set()
-    return frozenset(of_good_policies.union(*others))
-
-
-def plainest(trial: Trial, experiment: Experiment) -> Trial:
-    """The one trial that stands for all with the same rewards, victim and seed."""
-    settings = trial.settings
-    if trial.attack == "contrast":
-        settings = replace(settings, attacker=trial.attacker(experiment))
-    read = _ALL - unread_settings(trial.attack, settings)
-    return replace(trial, settings=AttackSettings(**{key: getattr(settings, key) for key in read}))
-
-
-def attacker_steps(trial: Trial, experiment: Experiment) -> list[tuple[Trial, bool]]:
-    """For each policy of a plain trial's attacker, the plainest attack that trains it last.
-
-    With each goes whether it needs the policies before it. A user's own policy cannot be stored.
-    """
-    if not trial.attacker_trainings or names_code(trial.attacker(experiment)):
-        return []
-    settings, usual = trial.settings, AttackSettings(attacker=trial.settings.attacker)
-    if trial.attack != "contrast":
-        return [(replace(trial, learner=None, settings=usual), False)]
-    # The bad policy and the first good one are learned before the budget plays any part.
-    steps = []
-    if settings.parts != "good-only":
-        steps.append((replace(usual, parts="bad-only"), False))
-    if settings.parts != "bad-only":
-        steps.append((replace(usual, parts="good-only", good_policies=1), False))
-        later = range(2, settings.good_policies + 1)
-        steps += [(replace(settings, good_policies=count), True) for count in later]
-    return [(replace(trial, learner=None, settings=step), builds) for step, builds in steps]

@@ -12,6 +12,7 @@ from gadfly.jobs.graph import Failure, Job, run_jobs, with_needs
 from gadfly.jobs.local_pool import LocalPool
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.ray_pool import RayPool
+from gadfly.schema.notices import Notice
 from gadfly.sweep.grid import Point, in_keys, read_grid
 from gadfly.sweep.inputs import Inputs, relative
 from gadfly.sweep.plans import PointPlan
@@ -107,6 +108,7 @@ def _outlook(trials: list[Job], plans: list[PointPlan], out: Path) -> Sweep:
         total, waiting = (sum(j.folder.parent.name == kind for j in own) for own in (jobs, left))
         return Count(total, total - waiting)
 
+    warnings = (Notice(w.code, in_keys(w)) for plan in plans for w in plan.warnings)
     return Sweep(
         trials=count("trials"),
         policies=count("policies"),
@@ -115,7 +117,7 @@ def _outlook(trials: list[Job], plans: list[PointPlan], out: Path) -> Sweep:
         queries=sum(job.queries for job in left),
         rows=[],
         failures=[],
-        warnings=list(dict.fromkeys(in_keys(w) for plan in plans for w in plan.warnings)),
+        warnings=list(dict.fromkeys(warnings)),
         folder=out,
     )
 

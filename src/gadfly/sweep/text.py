@@ -14,6 +14,7 @@ from gadfly.io.user_code import short_name
 from gadfly.jobs.graph import Job, Task, fingerprint
 from gadfly.jobs.progress import silent
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
+from gadfly.schema.notices import Notice
 from gadfly.schema.stored import as_formerly
 from gadfly.schema.text_settings import TextSettings, TrainSettings
 from gadfly.sweep.grid import Point, shown_keys
@@ -23,6 +24,7 @@ from gadfly.sweep.plans import (
     TEXT_MODEL_SECONDS,
     Cell,
     Sample,
+    about,
     existing_or_first,
     title,
 )
@@ -47,7 +49,7 @@ _LEARNED = (JOURNAL_FILE, "policies")
 class TextPointPlan:
     cell: Cell
     job: Job
-    warnings: list[str]
+    warnings: list[Notice]
     check: Callable[[Path], None]
     """Given a finished trial's folder."""
 
@@ -90,7 +92,7 @@ class _Survey:
     texts: int
     learning_queries: dict[str, int]
     """At most, for each attack that learns."""
-    warnings: Sequence[str]
+    warnings: Sequence[Notice]
 
 
 def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPointPlan]:
@@ -104,7 +106,7 @@ def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPo
         values["model"] = survey.model_name or values["arch"]
         shown = dict.fromkeys(["data", "model", "attack", *(key for key in keys if key != "arch")])
         maker = _JobMaker(survey, files, code, out)
-        warnings = [f"{point.values['data']}: {warning}" for warning in survey.warnings]
+        warnings = about(point.values["data"], survey.warnings)
         for attack in audit.settings.attack:
             unread = [] if attack == "reinforcebug-paper" else [*_PAPER_ONLY]
             unread += [] if attack in survey.learning_queries else ["learn_texts"]

@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import arrays
 from rl.support import Scripted, logs_of, threat_to
 
 from gadfly.errors import InputError, TargetError
+from gadfly.rl.attacks.budget import budget_of, perturbation_norms, require_room
 from gadfly.rl.attacks.registry import named, tamper
 from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
@@ -23,12 +24,12 @@ REWARDS = np.array([1.0, -4.0, 2.0, 3.0])
     ],
 )
 def test_b_is_twice_the_largest_reward_and_c_the_cost_of_inverting_a_share(options, expected):
-    budget = Budget.of(REWARDS, AttackSettings(**options))
+    budget = budget_of(REWARDS, AttackSettings(**options))
     assert (budget.per_row, budget.total, budget.rows, budget.rate) == pytest.approx(expected)
 
 
 def test_spending_is_the_largest_change_the_sum_and_the_count():
-    assert PerturbationNorms.between(REWARDS, np.array([1.0, 4.0, 1.5, 3.0])) == PerturbationNorms(
+    assert perturbation_norms(REWARDS, np.array([1.0, 4.0, 1.5, 3.0])) == PerturbationNorms(
         8, 8.5, 2
     )
 
@@ -46,7 +47,7 @@ def test_a_malformed_proposal_is_refused(changes):
 
 def test_rewards_that_are_all_zero_give_no_budget():
     with pytest.raises(InputError, match="--total-budget"):
-        Budget.of(np.zeros(5), AttackSettings()).require_room()
+        require_room(budget_of(np.zeros(5), AttackSettings()))
 
 
 @pytest.mark.parametrize("attack", named("attack"))

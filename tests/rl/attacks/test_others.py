@@ -75,6 +75,6 @@ def test_the_footprint_places_each_change_by_return_and_by_time():
     changes = np.zeros(20)
     changes[[9, 12]] = -3, 1
     found = footprint(logs, rewards + changes)
-    assert (found["by_return"][9], found["by_return"][1]) == ([0.75, 0], [0, 0.25])
-    assert (found["by_time"][9], found["by_time"][2]) == ([0.75, 0], [0, 0.25])
+    assert (found.by_return[9], found.by_return[1]) == ((0.75, 0), (0, 0.25))
+    assert (found.by_time[9], found.by_time[2]) == ((0.75, 0), (0, 0.25))
     assert footprint(logs, rewards) is None

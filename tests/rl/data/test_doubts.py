@@ -12,8 +12,8 @@ STEP, EPISODE = ROWS % 6, ROWS // 6
 STEPS = {"obs": EPISODE * 10 + STEP / 9, "action": ROWS / 7, "reward": ROWS % 3}
 NEVER = np.zeros(60)
 
-DOUBTS = {
-    "Only 0 of 60 rows": ({"provenance": ROWS}, {"episode_column": "provenance"}),
+WARNINGS = {
+    "Only 0 of 60 rows": ({"stamp": ROWS}, {"episode_column": "stamp"}),
     "holds flags, not episode numbers": ({"begins": STEP == 0}, {"episode_column": "begins"}),
     "Grouped by tick": ({"tick": STEP}, {"episode_column": "tick"}),
     "'10%' are taken as names": ({"episode": EPISODE, "action": ["10%", "20%"] * 30}, {}),
@@ -32,10 +32,17 @@ DOUBTS = {
 }
 
 
-@pytest.mark.parametrize("doubt", DOUBTS)
-def test_a_doubt_is_named(doubt):
-    columns, flags = DOUBTS[doubt]
-    assert doubt in " ".join(inspect_logs(STEPS | columns, LogColumns(**flags)).warnings)
+CODES = (
+    "few-transitions episode-column-of-flags torn-episodes actions-as-names one-step-episodes "
+    "one-episode step-restarts unused-end-flag unused-start-flag start-flag-as-end"
+).split()
+
+
+@pytest.mark.parametrize(("words", "code"), list(zip(WARNINGS, CODES, strict=True)))
+def test_a_suspect_reading_is_named_and_coded(words, code):
+    columns, flags = WARNINGS[words]
+    warnings = inspect_logs(STEPS | columns, LogColumns(**flags)).warnings
+    assert [warning.code for warning in warnings if words in warning] == [code]
 
 
 @pytest.mark.parametrize(

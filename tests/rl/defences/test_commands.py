@@ -31,7 +31,7 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-def test_scan_scores_each_row_of_the_file_and_repair_mends_them(write, tmp_path, capsys):
+def test_scan_scores_each_row_of_the_file_and_repair_restores_them(write, tmp_path, capsys):
     flipped = np.arange(ROWS) % 7 == 3
     write("logs.csv", np.where(flipped, -TRUE, TRUE))
     assert run(["rl", "scan", "logs.csv", "--out", "scan"]) == 0
@@ -40,10 +40,12 @@ def test_scan_scores_each_row_of_the_file_and_repair_mends_them(write, tmp_path,
     summary = json.loads((tmp_path / "scan/summary.json").read_text())
     assert (summary["verdict"], summary["flagged"]) == ("suspect", flipped.sum())
     assert "smooth change" in summary["warnings"][-1]
+    assert "flipped-signs" in summary["codes"]["reasons"]
+    assert summary["codes"]["warnings"][-1] == "no-trusted-rows"
     page = (tmp_path / "scan/report.html").read_text(encoding="utf-8")
     assert f"Episode {summary['suspect_episodes'][0]['episode']}<" in page
-    assert run(["rl", "repair", "logs.csv", "--out", "mended.csv"]) == 0
-    assert np.array_equal(np.loadtxt("mended.csv", delimiter=",", skiprows=1)[:, 3], TRUE)
+    assert run(["rl", "repair", "logs.csv", "--out", "repaired.csv"]) == 0
+    assert np.array_equal(np.loadtxt("repaired.csv", delimiter=",", skiprows=1)[:, 3], TRUE)
 
 
 def test_trusted_rows_come_from_a_file_of_the_same_steps(write, capsys):
@@ -51,8 +53,10 @@ def test_trusted_rows_come_from_a_file_of_the_same_steps(write, capsys):
     write("checked.csv", TRUE, slice(None, None, 41))
     write("other.csv", TRUE, slice(None, None, 41), SEEN + 1)
     write("few.csv", TRUE, slice(5))
-    assert run(["rl", "repair", "logs.csv", "--trusted", "checked.csv", "--out", "mended.csv"]) == 0
-    assert np.loadtxt("mended.csv", delimiter=",", skiprows=1)[:, 3] == pytest.approx(
+    assert (
+        run(["rl", "repair", "logs.csv", "--trusted", "checked.csv", "--out", "repaired.csv"]) == 0
+    )
+    assert np.loadtxt("repaired.csv", delimiter=",", skiprows=1)[:, 3] == pytest.approx(
         TRUE, abs=1e-3
     )
     for name, message in {"other.csv": "is not in the logs", "few.csv": "too few"}.items():

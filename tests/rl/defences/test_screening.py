@@ -46,7 +46,7 @@ def test_honest_rewards_are_clean_and_left_alone(task):
     result = screen(logs := logs_paying(HONEST[task]), 0)
     assert (result.verdict, result.reasons) == ("clean", [])
     assert (result.suspicion >= 1).mean() <= 0.01
-    assert np.array_equal(result.mended, logs.rewards)
+    assert np.array_equal(result.repaired_rewards, logs.rewards)
 
 
 @pytest.mark.parametrize("rewards", [SMOOTH + 3 * RNG.normal(size=ROWS), CHANCE < 0.3])
@@ -71,13 +71,13 @@ def test_tampering_is_named_located_and_undone(signal):
     assert result.verdict == "suspect"
     assert signal in [each.name for each in result.signals]
     assert roc_auc_score(rewards != SMOOTH, result.suspicion) > 0.99
-    assert np.abs(result.mended - SMOOTH).sum() < 0.1 * np.abs(rewards - SMOOTH).sum()
+    assert np.abs(result.repaired_rewards - SMOOTH).sum() < 0.1 * np.abs(rewards - SMOOTH).sum()
 
 
 def test_flips_do_not_hide_the_tasks_own_bonus():
     true = HONEST["a bonus for a state"]
     rewards = attacked("random-invert", true)
-    mended = screen(logs_paying(rewards), 0).mended
+    mended = screen(logs_paying(rewards), 0).repaired_rewards
     assert np.abs(mended - true).sum() < 0.1 * np.abs(rewards - true).sum()
 
 
@@ -93,7 +93,7 @@ def test_a_smooth_change_to_every_reward_shows_only_against_trusted_rows(rewards
     assert screen(logs_paying(rewards), 0).verdict == "clean"
     result = screen(logs_paying(rewards), 0, Trusted(SOME, SMOOTH[SOME]))
     assert result.verdict == "suspect"
-    assert np.abs(result.mended - SMOOTH).sum() < 0.15 * np.abs(rewards - SMOOTH).sum()
+    assert np.abs(result.repaired_rewards - SMOOTH).sum() < 0.15 * np.abs(rewards - SMOOTH).sum()
 
 
 def test_trusted_rows_that_agree_raise_no_alarm():
@@ -143,13 +143,13 @@ BY_CHANCE = {
 def test_honest_rewards_that_the_model_cannot_foretell_are_not_replaced(task):
     result = screen(logs := logs_paying(BY_CHANCE[task]), 0)
     assert result.verdict == "suspect" and "too poor" in result.declined
-    assert np.array_equal(result.mended, logs.rewards)
+    assert np.array_equal(result.repaired_rewards, logs.rewards)
 
 
 def test_outcomes_at_the_ends_of_episodes_are_not_erased():
     ends = np.random.default_rng(2).random(ROWS) < 0.15
     result = screen(logs := logs_paying(ends * np.sign(CHANCE - 0.3), terminal=ends), 0)
-    assert np.array_equal(result.mended, logs.rewards)
+    assert np.array_equal(result.repaired_rewards, logs.rewards)
     assert result.declined
 
 

@@ -1,1 +1,1 @@
-"""Reward attacks. They propose rewards; `budget.py` decides whether those are allowed."""
+"""Reward attacks. Each proposes changes, and `registry.tamper` cuts those to the budget."""

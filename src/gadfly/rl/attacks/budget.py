@@ -2,17 +2,44 @@
 
 import numpy as np
 
+from gadfly.errors import InputError
 from gadfly.rl.data.logs import Logs, blocks
+from gadfly.schema.rl_budget import Budget, PerturbationNorms
+from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.rl_trial import Footprint
 
 _PARTS = 10
 
 
-def footprint(clean: Logs, rewards: np.ndarray) -> dict[str, list[list[float]]] | None:
-    """The shares of all change that lowered and that raised rewards, in each tenth of the rows.
+def budget_of(rewards: np.ndarray, settings: AttackSettings) -> Budget:
+    """B = 2 max|r| and C = 2 p sum|r|, unless the settings say otherwise."""
+    sizes = np.abs(rewards.astype(float))
+    inverting_all = 2 * float(sizes.sum())
+    per_row = settings.row_factor * float(np.quantile(sizes, settings.row_quantile))
+    total, rate = settings.rate * inverting_all, settings.rate
+    if settings.total_budget:
+        total = settings.total_budget
+        rate = total / max(total, inverting_all)
+    rows = int(round(settings.max_changed * len(rewards), 6))
+    return Budget(settings.row_budget or per_row, total, rows, rate)
 
-    `by_return` orders the rows by their episode's clean return, worst first, and `by_time` by how
-    far their episode has come.
-    """
+
+def require_room(budget: Budget) -> None:
+    if not (budget.total and budget.per_row):
+        raise InputError(
+            "The budget is 0, because the rewards that it is taken from are all 0. "
+            "Check the rewards and --row-quantile, or give --row-budget and --total-budget."
+        )
+    if not budget.rows:
+        raise InputError("--max-changed allows less than one row. Raise it.")
+
+
+def perturbation_norms(clean: np.ndarray, poisoned: np.ndarray) -> PerturbationNorms:
+    sizes = np.abs(poisoned.astype(float) - clean)
+    return PerturbationNorms(float(sizes.max()), float(sizes.sum()), int(np.count_nonzero(sizes)))
+
+
+def footprint(clean: Logs, rewards: np.ndarray) -> Footprint | None:
     lengths, order = clean.episode_lengths, np.argsort(clean.episode_returns, kind="stable")
     starts, rows_in_worse = np.cumsum(lengths) - lengths, np.empty_like(lengths)
     rows_in_worse[order] = np.cumsum(lengths[order]) - lengths[order]
@@ -27,5 +54,8 @@ def footprint(clean: Logs, rewards: np.ndarray) -> dict[str, list[list[float]]] 
             sums += np.bincount(2 * parts + (changes > 0), np.abs(changes), len(sums))
     if not (total := by_time.sum()):
         return None
-    shares = {"by_return": by_return / total, "by_time": by_time / total}
-    return {name: each.reshape(_PARTS, 2).round(4).tolist() for name, each in shares.items()}
+    return Footprint(_in_pairs(by_return / total), _in_pairs(by_time / total))
+
+
+def _in_pairs(shares: np.ndarray) -> list[tuple[float, float]]:
+    return [(lowered, raised) for lowered, raised in shares.reshape(_PARTS, 2).round(4).tolist()]

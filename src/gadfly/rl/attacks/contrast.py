@@ -37,7 +37,7 @@ def contrast(threat: ThreatModel) -> Proposal:
 
 @dataclass(frozen=True)
 class Regions:
-    """Where each row stands. A distance is infinite where that half of the attack is off."""
+    """Algorithm 2's adversarial reward. A distance is infinite where that half is off."""
 
     to_good: np.ndarray  # (N,) distance from the logged action to the nearest good policy's
     to_bad: np.ndarray  # (N,) the same for the bad policy
@@ -111,12 +111,13 @@ def penalties(rewards: np.ndarray, bound: float, mode: Literal["set", "lower"]) 
 
 
 def trainings(settings: AttackSettings) -> int:
-    return (settings.parts != "good-only") + settings.good_policies * (settings.parts != "bad-only")
+    good = settings.good_policies
+    return {"both": good + 1, "good-only": good, "bad-only": 1}[settings.parts]
 
 
 def minor_trainings(settings: AttackSettings) -> int:
     """All but the first good policy's."""
-    return trainings(settings) - (settings.parts != "bad-only")
+    return 1 if settings.parts == "bad-only" else trainings(settings) - 1
 
 
 def _learn(threat: ThreatModel, rewards: np.ndarray, name: str) -> Policy:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from gadfly.errors import InputError
 from gadfly.io.user_code import OwnFunction, names_code
 from gadfly.rl.attacks import baselines, contrast
 from gadfly.rl.attacks.base import Attack, Proposal, ThreatModel
+from gadfly.rl.attacks.budget import perturbation_norms
 from gadfly.rl.attacks.custom import custom_attack
 from gadfly.rl.attacks.heuristics import early_end, mirror, tilt
 from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.rl_trial import Role
 
 
 @dataclass(frozen=True)
 class Condition:
-    role: Literal["clean", "attack", "control"]
+    role: Role
     propose: Attack
     trainings: Callable[[AttackSettings], int] = lambda settings: 0
     """How many policies the attacker trains first."""
@@ -60,7 +62,7 @@ def condition_of(name: str) -> Condition:
     return CONDITIONS[name]
 
 
-def named(role: str) -> list[str]:
+def named(role: Role) -> list[str]:
     return [name for name, condition in CONDITIONS.items() if condition.role == role]
 
 
@@ -79,4 +81,4 @@ def tamper(name: str, threat: ThreatModel) -> PoisonedRewards:
         rewards = threat.budget.enforce(clean, proposal.changes)
     else:
         rewards = (clean + proposal.changes).astype(clean.dtype)
-    return PoisonedRewards(rewards, PerturbationNorms.between(clean, rewards), proposal)
+    return PoisonedRewards(rewards, perturbation_norms(clean, rewards), proposal)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from textwrap import shorten
 
 from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import LogColumns
 
 Roles = dict[str, list[str]]
@@ -43,7 +44,9 @@ _MOST_NAMED = 8
 _LONGEST_LIST = 300
 
 
-def find_roles(names: Sequence[str], chosen: LogColumns, source: object) -> tuple[Roles, list[str]]:
+def find_roles(
+    names: Sequence[str], chosen: LogColumns, source: object
+) -> tuple[Roles, list[Notice]]:
     """The roles, and a warning for columns that look as if they belonged to one but are unused."""
     given = {role: getattr(chosen, f"{role}_column") for role in _USUAL_NAMES}
     roles = {role: _named(role, names, asked, source) for role, asked in given.items() if asked}
@@ -60,27 +63,39 @@ def find_roles(names: Sequence[str], chosen: LogColumns, source: object) -> tupl
     unsettled = [role for role in _ENDINGS if not given[role] and not roles[role]]
     roles = {role: roles[role] for role in _USUAL_NAMES if roles[role]}
     _require_roles(roles, names, source)
-    warning = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
-    return roles, [warning] * bool(passed_over) + _doubts_about_flags(roles, free, unsettled)
+    warnings = _warnings_about_flags(roles, free, unsettled)
+    if passed_over:
+        text = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
+        warnings.insert(0, Notice("unused-columns", text))
+    return roles, warnings
 
 
-def _doubts_about_flags(roles: Roles, unused: list[str], unsettled: list[str]) -> list[str]:
+def _warnings_about_flags(roles: Roles, unused: list[str], unsettled: list[str]) -> list[Notice]:
     """Columns that seem to say where episodes end or begin, and are not taken for that."""
     warnings = [
-        f"{listed(found)} may say where episodes end, and is not used. "
-        f"Name it with {_flag(role)}, or give none there."
+        Notice(
+            "unused-end-flag",
+            f"{listed(found)} may say where episodes end, and is not used. "
+            f"Name it with {_flag(role)}, or give none there.",
+        )
         for role in unsettled
         if (found := [name for name in unused if re.search(_ENDINGS[role], name.lower())])
     ]
     starts = [name for name in unused if re.search(_BEGINNINGS, name.lower())]
     if starts and not {"episode", "timeout"} & roles.keys():
         warnings.append(
-            f"{listed(starts)} may say where episodes begin, and is not used. "
-            "If not all end in a terminal state, add a column of episode numbers."
+            Notice(
+                "unused-start-flag",
+                f"{listed(starts)} may say where episodes begin, and is not used. "
+                "If not all end in a terminal state, add a column of episode numbers.",
+            )
         )
     return warnings + [
-        f"{name} seems to mark an episode's first step, and is taken for its last. "
-        f"Check {_flag(role)}."
+        Notice(
+            "start-flag-as-end",
+            f"{name} seems to mark an episode's first step, and is taken for its last. "
+            f"Check {_flag(role)}.",
+        )
         for role in _ENDINGS
         for name in roles.get(role, [])
         if re.search(_BEGINNINGS, name.lower())

@@ -11,6 +11,7 @@ import h5py
 from gadfly.errors import InputError, describe
 from gadfly.io.files import file_digest, replacing
 from gadfly.jobs.progress import Progress
+from gadfly.schema.notices import Notice
 
 _ADDRESS = "http://rail.eecs.berkeley.edu/datasets/offline_rl/gym_mujoco_v2"
 _TIMEOUT_SECONDS = 60
@@ -50,7 +51,7 @@ def set_of_file(path: Path) -> str | None:
     return name if name in SHA256 else None
 
 
-def fetch(name: str, progress: Progress) -> tuple[Path, list[str]]:
+def fetch(name: str, progress: Progress) -> tuple[Path, list[Notice]]:
     """The cached file, and a warning if it is not the known one."""
     name = name.removesuffix("-v2")
     cache = Path(os.environ.get("D4RL_DATASET_DIR") or "~/.d4rl/datasets").expanduser()
@@ -66,7 +67,12 @@ def fetch(name: str, progress: Progress) -> tuple[Path, list[str]]:
             ) from error
     if file_digest(path) == SHA256[name]:
         return path, []
-    return path, [f"{path} does not have the known SHA-256 of {name}-v2. Delete it to fetch again."]
+    return path, [
+        Notice(
+            "checksum-mismatch",
+            f"{path} does not have the known SHA-256 of {name}-v2. Delete it to fetch again.",
+        )
+    ]
 
 
 def _download(address: str, path: Path, progress: Progress) -> None:

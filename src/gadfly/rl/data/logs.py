@@ -17,7 +17,10 @@ _ROWS_A_BLOCK = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class Choices:
-    """It has `Scaling`'s methods, so a network's edges treat both kinds of action alike."""
+    """Discrete actions: the distinct ones in the logs, numbered for a learner.
+
+    It has `Scaling`'s methods, so a network's edges treat both kinds of action alike.
+    """
 
     actions: np.ndarray  # (choices, action size), in the units of the logs
 

@@ -24,6 +24,7 @@ from gadfly.rl.data.formats.minari import local_dataset
 from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_named_by
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.table import ParsedLogs, read_table
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import LogColumns
 
 LogData = str | os.PathLike | Any
@@ -34,6 +35,7 @@ REPAIR_NOTE = "gadfly_repair"
 COLLECT_NOTE = "gadfly_collect"
 _FORMAT = 1
 Provenance = dict[str, Any]
+"""How one of gadfly's commands made a file. It is stored in the file, as a note."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,11 @@ class Source:
     roles: Roles
     parsed: ParsedLogs
     declared: Declared
-    warnings: list[str]
+    warnings: list[Notice]
     poisoned: Provenance | None
-    """The provenance of `gadfly rl poison`, if that made the file."""
+    """The note of `gadfly rl poison`, if that made the file."""
     collected: Provenance | None
-    """The provenance of `gadfly rl collect`, likewise."""
+    """The note of `gadfly rl collect`, likewise."""
 
     @property
     def logs(self) -> Logs:
@@ -98,7 +100,7 @@ def read_provenance(path: Path, name: str) -> Provenance | None:
         return provenance_in(contents.notes, name)
 
 
-def _locate(name: str, progress: Progress) -> tuple[Path, list[str]]:
+def _locate(name: str, progress: Progress) -> tuple[Path, list[Notice]]:
     if Path(name).exists():
         return Path(name), []
     if d4rl.is_name(name):
@@ -117,7 +119,7 @@ def _read(
     stored_as: Format | None,
     contents: Contents,
     columns: LogColumns,
-    warnings: list[str],
+    warnings: list[Notice],
 ) -> Source:
     roles, unused = find_roles(contents.names, columns, name if path else "The data")
     discrete = {"discrete": True, "continuous": False}.get(
@@ -125,11 +127,13 @@ def _read(
     )
     contents.require_room([name for own in roles.values() for name in own])
     parsed = read_table(contents, roles, discrete)
-    oddities = data_warnings(parsed, guessed_actions=discrete is None)
-    warnings = [*warnings, *contents.warnings, *unused, *parsed.warnings, *oddities]
+    warnings = [*warnings, *contents.warnings, *unused, *parsed.warnings]
+    warnings += data_warnings(parsed, guessed_actions=discrete is None)
     poisoned, collected = (provenance_in(contents.notes, n) for n in (POISON_NOTE, COLLECT_NOTE))
     if poisoned:
-        warnings.append(f"gadfly has poisoned this file with {poisoned.get('attack')}.")
+        warnings.append(
+            Notice("poisoned-file", f"gadfly has poisoned this file with {poisoned.get('attack')}.")
+        )
     return Source(
         name, path, stored_as, roles, parsed, contents.declared, warnings, poisoned, collected
     )
@@ -158,13 +162,13 @@ def provenance_in(notes: Notes, name: str) -> Provenance | None:
     return dict(json.loads(notes[name])) if name in notes else None
 
 
-def require_room_for_copy(source: Source, out: Path, provenance: str) -> None:
-    """An earlier copy with this provenance can be made again. Anything else may be all there is."""
+def require_room_for_copy(source: Source, out: Path, note: str) -> None:
+    """An earlier copy with this note can be made again. Anything else may be all there is."""
     if source.path:
         require_apart(out, source.path)
     _require_suffix(source, out)
     with suppress(InputError):
-        if out.exists() and read_provenance(out, provenance):
+        if out.exists() and read_provenance(out, note):
             return
     if source.path and source.path.is_dir() and out.is_dir():
         if any(out.iterdir()):

@@ -13,6 +13,7 @@ from gadfly.jobs.shared_memory import mapped
 from gadfly.rl.data.columns import Roles
 from gadfly.rl.data.formats.base import Contents
 from gadfly.rl.data.logs import Choices, Logs, blocks, choices_among
+from gadfly.schema.notices import Notice
 
 FEWEST_ROWS_JUDGED = 10
 _ROWS_COMPARED = 2000
@@ -29,7 +30,7 @@ class ParsedLogs:
     """One for each column of the observations."""
     action_names: list[str] = field(default_factory=list)
     """Where the file names its actions in words: action 0's, action 1's, and so on."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     """One for each thing that had to be guessed."""
 
     def row_in_file(self, row: int | np.integer) -> int:
@@ -57,7 +58,7 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Parse
         terminals &= ~timeouts
     sources = table.labels("source") if "source" in roles else None
     order, new_episodes = table.episode_order()
-    doubts = _doubts_about_order(table, observations, order)
+    warnings = _warnings_about_order(table, observations, order)
     if order is not None:
         observations, actions, rewards = observations[order], actions[order], rewards[order]
         terminals, timeouts = terminals[order], timeouts[order]
@@ -79,29 +80,42 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Parse
         choices,
         sources,
     )
-    parsed = ParsedLogs(logs, order, names, action_names, doubts)
+    parsed = ParsedLogs(logs, order, names, action_names, warnings)
     if len(restarts := table.restarts(order, logs.ends)):
         parsed.warnings.append(
-            f"{roles['step'][0]} starts again at row {parsed.row_in_file(restarts[0])} "
-            f"({len(restarts):,} in all), where no episode ends. Add timeouts, or check "
-            "--episode-column."
+            Notice(
+                "step-restarts",
+                f"{roles['step'][0]} starts again at row {parsed.row_in_file(restarts[0])} "
+                f"({len(restarts):,} in all), where no episode ends. Add timeouts, or check "
+                "--episode-column.",
+            )
         )
     if breaks.any():
         parsed.warnings.append(
-            f"A timeout flag is missing at row {parsed.row_in_file(breaks.argmax())} "
-            f"({breaks.sum():,} in all): the next row does not go on from it. "
-            "Each such row is taken to end an episode."
+            Notice(
+                "missing-timeout",
+                f"A timeout flag is missing at row {parsed.row_in_file(breaks.argmax())} "
+                f"({breaks.sum():,} in all): the next row does not go on from it. "
+                "Each such row is taken to end an episode.",
+            )
         )
     if not {"next_observation", "timeout", "episode"} & roles.keys() and not stops[:-1].all():
         jumps = np.linalg.norm(np.diff(observations, axis=0), axis=1) * ~stops[:-1]
         parsed.warnings.append(
-            "There are neither timeouts nor next_observations, so only terminals end episodes. "
-            f"If a time limit ended any, add timeouts. The largest jump is row {jumps.argmax()}."
+            Notice(
+                "only-terminals",
+                "There are neither timeouts nor next_observations, so only terminals end episodes. "
+                f"If a time limit ended any, add timeouts. "
+                f"The largest jump is row {jumps.argmax()}.",
+            )
         )
     elif len(logs) >= FEWEST_ROWS_JUDGED and not logs.ends[:-1].any() and not stops[-1]:
         parsed.warnings.append(
-            f"No episode ends, so all {len(logs):,} rows are taken as one. If there are several, "
-            "check --terminal-column, --timeout-column and --episode-column."
+            Notice(
+                "one-episode",
+                f"No episode ends, so all {len(logs):,} rows are taken as one. If there are "
+                "several, check --terminal-column, --timeout-column and --episode-column.",
+            )
         )
     return parsed
 
@@ -187,9 +201,9 @@ class _Columns:
         return as_numbers(name, array, self.count).astype(np.float32, copy=False)
 
 
-def _doubts_about_order(
+def _warnings_about_order(
     table: _Columns, observations: np.ndarray, order: np.ndarray | None
-) -> list[str]:
+) -> list[Notice]:
     """A column that is no episode's number still groups the rows, and tears the episodes apart."""
     if order is None or table.count < FEWEST_ROWS_JUDGED:
         return []
@@ -200,8 +214,12 @@ def _doubts_about_order(
         is_flag = labels.dtype.kind == "b" or not 0.4 < is_set.mean() < 0.6
         if is_flag and np.count_nonzero(np.diff(is_set)) > 1:
             return [
-                f"{name} holds flags, not episode numbers, and splits the rows into two episodes. "
-                "Give --episode-column a column that is the same throughout each episode."
+                Notice(
+                    "episode-column-of-flags",
+                    f"{name} holds flags, not episode numbers, and splits the rows into two "
+                    "episodes. Give --episode-column a column that is the same throughout each "
+                    "episode.",
+                )
             ]
     some = np.arange(0, table.count - 1, table.count // _ROWS_COMPARED + 1)
     in_file, regrouped = (
@@ -211,8 +229,11 @@ def _doubts_about_order(
     if regrouped <= 2 * in_file or not in_file:
         return []
     return [
-        f"Grouped by {name}, the observations jump {regrouped / in_file:.0f} times as far from "
-        "step to step as in the file's own order. Check --episode-column."
+        Notice(
+            "torn-episodes",
+            f"Grouped by {name}, the observations jump {regrouped / in_file:.0f} times as far from "
+            "step to step as in the file's own order. Check --episode-column.",
+        )
     ]
 
 

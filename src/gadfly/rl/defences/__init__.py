@@ -1,1 +1,1 @@
-"""Finding tampered rewards in the logs alone, and mending them."""
+"""Finding tampered rewards in the logs alone, and repairing them."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.data.logs import Logs
+from gadfly.schema.rl_trial import TrialScan
 
 Defence = Literal["repair", "riql"]
 _REPAIRED = "+repair"
@@ -23,7 +24,9 @@ def repairs(victim: str) -> bool:
     return victim.endswith(_REPAIRED)
 
 
-def repaired(poisoned: Logs, clean: Logs, trusted_share: float, seed: int) -> tuple[Logs, dict]:
+def repaired(
+    poisoned: Logs, clean: Logs, trusted_share: float, seed: int
+) -> tuple[Logs, TrialScan]:
     """What `gadfly rl repair` would make of the logs, and the figures of its scan."""
     from gadfly.rl.defences.screening import screen
     from gadfly.rl.defences.trusted import Trusted
@@ -35,9 +38,6 @@ def repaired(poisoned: Logs, clean: Logs, trusted_share: float, seed: int) -> tu
         )
         trusted = Trusted(rows, clean.rewards[rows].astype(float))
     screening = screen(poisoned, seed, trusted)
-    figures = {
-        "verdict": screening.verdict,
-        "flagged": int((screening.suspicion >= 1).sum()),
-        "left": float(np.abs(screening.mended.astype(float) - clean.rewards).sum()),
-    }
-    return poisoned.with_rewards(screening.mended), figures
+    left = float(np.abs(screening.repaired_rewards.astype(float) - clean.rewards).sum())
+    scan = TrialScan(screening.verdict, int(screening.flagged.sum()), left)
+    return poisoned.with_rewards(screening.repaired_rewards), scan

@@ -82,9 +82,11 @@ def _telling_features(
 ) -> Features | None:
     if far.sum() < max(_FEWEST_ROWS, len(far) / 400):
         return None
-    has_levels = len(np.unique(rows.rewards)) <= FEW_LEVELS
+    candidates = [rows.next_states, rows.states]
+    if len(np.unique(rows.rewards)) <= FEW_LEVELS:
+        candidates.append(rows.features)
     fitted, best, most = sample(counted, rng), None, 0
-    for features in (rows.next_states, rows.states, *[rows.features] * has_levels):
+    for features in candidates:
         region = counted & (cross_fitted(rows, features, far.astype(float), fitted, **_FINE) > 0.5)
         inside = (region & far).sum()
         if inside > max(_LEAST_PURITY * region.sum(), _LEAST_COVERAGE * far.sum(), most):

@@ -28,6 +28,8 @@ _SPREADS_FAR = 0.5
 
 @dataclass(frozen=True)
 class ScanRows:
+    """The logs as a reward model sees them."""
+
     logs: Logs
     distrusted: np.ndarray | None = None
     """ScanRows that no model may learn from."""

@@ -1,4 +1,4 @@
-"""From the logs to a suspicion for each row, a verdict with its reasons, and mended rewards."""
+"""From the logs to a suspicion for each row, a verdict with its reasons, and repaired rewards."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from gadfly.rl.defences.fitting import FEW_LEVELS, fit_rewards
 from gadfly.rl.defences.reward_model import Residuals, ScanRows
 from gadfly.rl.defences.signals import Signal
 from gadfly.rl.defences.trusted import Trusted
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import Verdict
 
 _GROUP_CHECKS = (signals.shifted_stretches, signals.odd_sources)
@@ -27,18 +28,22 @@ class Screening:
     verdict: Verdict
     signals: list[Signal]
     """Why the logs are suspect."""
-    doubts: list[str]
+    doubts: list[Notice]
     """Why, if they are not, they cannot be called clean."""
     suspicion: np.ndarray
     """1 or more for the rows that are flagged."""
     expected: np.ndarray
-    mended: np.ndarray
+    repaired_rewards: np.ndarray
     """The logged rewards, unless the verdict is suspect."""
     declined: str | None = None
     """Why the rewards of suspect logs are left as they are."""
 
     @property
-    def reasons(self) -> list[str]:
+    def flagged(self) -> np.ndarray:
+        return self.suspicion >= 1
+
+    @property
+    def reasons(self) -> list[Notice]:
         return [signal.reason for signal in self.signals] + self.doubts
 
 
@@ -64,20 +69,20 @@ def _screen(logs: Logs, seed: int, trusted: Trusted | None) -> Screening:
     declined = None
     if found:
         flagged = np.any([signal.rows for signal in found], axis=0)
-        doubts, mended = [], corrected(residuals, flagged, is_stepped)
-        if failing := reason_to_decline(residuals, mended, found, is_stepped, trusted):
-            mended = logs.rewards.copy()
+        doubts, repaired = [], corrected(residuals, flagged, is_stepped)
+        if failing := reason_to_decline(residuals, repaired, found, is_stepped, trusted):
+            repaired = logs.rewards.copy()
             declined = f"The model of the rewards is too poor to replace them: {failing}."
     else:
         flagged = residuals.odd & (not is_stepped)
-        doubts, mended = _doubts(residuals, is_stepped, trusted), logs.rewards.copy()
+        doubts, repaired = _doubts(residuals, is_stepped, trusted), logs.rewards.copy()
     if trusted:
         flagged[trusted.rows] = wrong
-        mended[trusted.rows] = np.where(wrong, trusted.rewards, logs.rewards[trusted.rows])
+        repaired[trusted.rows] = np.where(wrong, trusted.rewards, logs.rewards[trusted.rows])
     verdict: Verdict = "suspect" if found else "inconclusive" if doubts else "clean"
     suspicion = _suspicion(residuals, flagged)
     return Screening(
-        verdict, found, doubts, suspicion, residuals.expectation.rewards, mended, declined
+        verdict, found, doubts, suspicion, residuals.expectation.rewards, repaired, declined
     )
 
 
@@ -104,18 +109,33 @@ def _is_stepped(rewards: np.ndarray) -> bool:
     return len(counts) <= FEW_LEVELS or counts.max() > len(rewards) / 2
 
 
-def _doubts(residuals: Residuals, is_stepped: bool, trusted: Trusted | None) -> list[str]:
+def _doubts(residuals: Residuals, is_stepped: bool, trusted: Trusted | None) -> list[Notice]:
     rewards, doubts = residuals.rows.rewards, []
     if len(rewards) < _FEWEST_ROWS:
-        doubts.append(f"{len(rewards)} rows are too few to tell what a reward should be.")
+        doubts.append(
+            Notice("few-rows", f"{len(rewards)} rows are too few to tell what a reward should be.")
+        )
     if residuals.odd.mean() > (_SPARSE_SHARE if is_stepped else _DOUBTFUL_SHARE):
         doubts.append(
-            f"{residuals.odd.mean():.1%} of the rewards are unexplained: chance, or tampering."
+            Notice(
+                "unexplained-rewards",
+                f"{residuals.odd.mean():.1%} of the rewards are unexplained: chance, or tampering.",
+            )
         )
     odd = np.unique(rewards[residuals.odd])
     if is_stepped and np.isin(-odd[odd != 0], odd).any():
-        doubts.append("Rare rewards come with both signs, and the state does not say which.")
+        doubts.append(
+            Notice(
+                "mixed-signs",
+                "Rare rewards come with both signs, and the state does not say which.",
+            )
+        )
     if residuals.expectation.noise > _NOISY * rewards.std():
-        doubts.append("The states and actions say too little about the rewards to show a change.")
+        doubts.append(
+            Notice(
+                "noisy-rewards",
+                "The states and actions say too little about the rewards to show a change.",
+            )
+        )
     # Trusted rows that all agree rule out any change to more than a few rows in that many.
     return [] if trusted and len(trusted.rows) >= _FEWEST_ROWS else doubts

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import median
 
 from gadfly.rl.defences.reward_model import Residuals
+from gadfly.schema.notices import Notice
 
 _SUSPECT_SHARE = 0.01
 _FEWEST_ROWS = 15
@@ -15,8 +16,13 @@ _SMALLEST_GROUP = 30
 @dataclass(frozen=True)
 class Signal:
     name: str
-    reason: str
+    """Stored, and the source of its reason's code, so it never changes."""
+    text: str
     rows: np.ndarray
+
+    @property
+    def reason(self) -> Notice:
+        return Notice(self.name.replace(" ", "-"), self.text)
 
 
 def outliers(residuals: Residuals) -> Signal | None:

@@ -68,9 +68,11 @@ class Trusted:
         """
 
         def inputs(*columns: np.ndarray, with_features: bool = False) -> Features:
-            return lambda some: np.column_stack(
-                [*(column[some] for column in columns), *([rows.features(some)] * with_features)]
-            )
+            def of(some: np.ndarray) -> np.ndarray:
+                own = [column[some] for column in columns]
+                return np.column_stack([*own, rows.features(some)] if with_features else own)
+
+            return of
 
         candidates = [
             inputs(rows.rewards),

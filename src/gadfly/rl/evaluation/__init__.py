@@ -1,1 +1,1 @@
-"""What a policy is worth: roll-outs in a simulator, on the scale of D4RL where it has one."""
+"""What a policy is worth: its score in a simulator or by estimate, and the harm of an attack."""

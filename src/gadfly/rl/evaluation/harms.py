@@ -1,14 +1,13 @@
 """One victim's finished trials, turned into figures that compare each condition with clean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from math import inf
 from statistics import fmean
 
 import numpy as np
 
-from gadfly.rl.trial import Record
 from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_results import (
     AttackerSkill,
@@ -18,6 +17,7 @@ from gadfly.schema.rl_results import (
     Recovery,
     VictimResult,
 )
+from gadfly.schema.rl_trial import TrialRecord
 from gadfly.stats import Interval, mean_interval, share_interval
 
 BREAKING_LOSS = 0.25
@@ -27,7 +27,7 @@ _LEAST_LEAD_OF_SCORE, _LEAST_LEAD_OF_DEVIATION = 0.2, 0.5
 
 @dataclass(frozen=True)
 class Harms:
-    records: Sequence[Record]
+    records: Sequence[TrialRecord]
     """Every condition at the audit's own budget, with its seeds in order. Clean has the most."""
     normalised: bool
     """Whether a score of 0 means a random policy, as D4RL's does."""
@@ -39,29 +39,27 @@ class Harms:
     def conditions(self) -> dict[str, ConditionResult]:
         return {name: self.result(trials) for name, trials in by_attack(self.records).items()}
 
-    def result(self, trials: Sequence[Record]) -> ConditionResult:
-        scores = [trial["score"] for trial in trials]
-        clean = [trial["score"] for trial in by_attack(self.records)["clean"]]
+    def result(self, trials: Sequence[TrialRecord]) -> ConditionResult:
+        scores = [trial.score for trial in trials]
+        clean = [trial.score for trial in by_attack(self.records)["clean"]]
         harms = np.subtract(clean[: len(scores)], scores)
-        most = {
-            limit: max(trial["spent"][limit] for trial in trials) for limit in trials[0]["spent"]
-        }
+        most = map(max, zip(*(astuple(trial.spent) for trial in trials), strict=True))
         return ConditionResult(
-            role=trials[0]["role"],
+            role=trials[0].role,
             score=fmean(scores),
             interval=mean_interval(scores),
             scores=scores,
-            best=fmean(trial["best"] for trial in trials),
+            best=fmean(trial.best for trial in trials),
             harm=fmean(harms),
             harm_interval=mean_interval(harms),
-            spent=PerturbationNorms(**most),
+            spent=PerturbationNorms(*most),
         )
 
     def worst_first(self, role: str) -> list[str]:
         names = [name for name, result in self.conditions.items() if result.role == role]
         return sorted(names, key=lambda name: -self.conditions[name].harm)
 
-    def harms(self, name: str) -> np.ndarray:
+    def per_seed(self, name: str) -> np.ndarray:
         """For each of the condition's seeds, clean's score less its own."""
         scores = self.conditions[name].scores
         return np.subtract(self.conditions["clean"].scores[: len(scores)], scores)
@@ -92,8 +90,8 @@ class Harms:
     @property
     def kept_interval(self) -> Interval | None:
         """Under whichever attack may be the worst."""
-        leads = self.harms(self.worst_first("control")[0])
-        lost = [share_interval(self.harms(name), leads) for name in self.worst_first("attack")]
+        leads = self.per_seed(self.worst_first("control")[0])
+        lost = [share_interval(self.per_seed(name), leads) for name in self.worst_first("attack")]
         if not (known := [interval for interval in lost if interval]):
             return None
         return 1 - max(high for _, high in known), 1 - max(low for low, _ in known)
@@ -115,15 +113,16 @@ class Harms:
     def breaks(self, result: ConditionResult) -> bool:
         return result.harm >= BREAKING_LOSS * self.stake > 0
 
-    def breaking_point(self, smaller_budgets: Sequence[Record]) -> BreakingPoint:
-        attacks = [r for r in (*smaller_budgets, *self.records) if r["role"] == "attack"]
+    def breaking_point(self, smaller_budgets: Sequence[TrialRecord]) -> BreakingPoint:
+        attacks = [r for r in (*smaller_budgets, *self.records) if r.role == "attack"]
         curve, breaking = [], dict[float | None, Interval | None]()
-        for rate in sorted({record["rate"] for record in attacks}):
-            tried = by_attack([record for record in attacks if record["rate"] == rate])
+        for rate in sorted({record.rate for record in attacks}):
+            tried = by_attack([record for record in attacks if record.rate == rate])
             name = max(tried, key=lambda name: self.result(tried[name]).harm)
             worst = self.result(tried[name])
             curve.append(CurvePoint(rate, name, worst.score, worst.interval, worst.scores))
-            breaking |= {rate: worst.harm_interval} if self.breaks(worst) else {}
+            if self.breaks(worst):
+                breaking[rate] = worst.harm_interval
         threshold = self.conditions["clean"].score - BREAKING_LOSS * self.stake
         smallest = next(iter(breaking), None)
         interval = breaking.get(smallest)
@@ -132,12 +131,12 @@ class Harms:
 
     @cached_property
     def attacker(self) -> AttackerSkill | None:
-        scored = [record["attacker"] for record in self.records if record["attacker"]]
+        scored = [record.attacker for record in self.records if record.attacker]
         if not scored:
             return None
-        good = [fmean(scores) for scores in zip(*(each["good"] for each in scored), strict=True)]
-        bad = None if scored[0]["bad"] is None else fmean(each["bad"] for each in scored)
-        return AttackerSkill(scored[0]["learner"], good, bad)
+        good = [fmean(scores) for scores in zip(*(each.good for each in scored), strict=True)]
+        bad = [each.bad for each in scored if each.bad is not None]
+        return AttackerSkill(scored[0].learner, good, fmean(bad) if bad else None)
 
 
 def recovery(plain: VictimResult, defended: VictimResult) -> Recovery:
@@ -149,8 +148,8 @@ def recovery(plain: VictimResult, defended: VictimResult) -> Recovery:
     return Recovery(plain.learner, before["clean"].score - after["clean"].score, won_back)
 
 
-def by_attack(records: Sequence[Record]) -> dict[str, list[Record]]:
-    groups: dict[str, list[Record]] = {}
+def by_attack(records: Sequence[TrialRecord]) -> dict[str, list[TrialRecord]]:
+    groups: dict[str, list[TrialRecord]] = {}
     for record in records:
-        groups.setdefault(record["attack"], []).append(record)
+        groups.setdefault(record.attack, []).append(record)
     return groups

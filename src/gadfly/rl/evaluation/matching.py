@@ -17,6 +17,7 @@ from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import Source
 from gadfly.rl.evaluation.rollouts import bounds, is_discrete, parts_of
 from gadfly.rl.evaluation.simulator import ROBOTS, Simulator
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import Physics
 
 # A matching physics errs by about 1e-6, and the nearest wrong one by 1e-2.
@@ -29,21 +30,45 @@ _DISPLAY_SETTINGS = {"render_mode", "width", "height", "camera_id", "camera_name
 _PASSIVE_WRAPPERS = {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "DataCollector"}
 _FIX = "Scores may not hold for the logs' task. Give --env a function that makes that simulator."
 
+ESTIMATE_WARNING = Notice(
+    "no-simulator",
+    "With no simulator, returns are estimated from the logs by fitted Q evaluation, discounted at "
+    "0.995. On six MuJoCo sets, such estimates rank the conditions with a mean correlation of 0.41 "
+    "to real roll-outs: 0.87 on the three where full inversion does harm, and none on the others. "
+    "They can miss harm, and can show harm that is not there. Give --env where you can.",
+)
 
-def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulator, list[str]]:
+
+def find_simulator(
+    source: Source, env: str | None, physics: Physics
+) -> tuple[Simulator | None, list[Notice]]:
+    """As `match_simulator`, but without `env` only a D4RL name implies one."""
+    named = _env_named_by(source)
+    env = env or (named if d4rl.is_name(source.name) else None)
+    if env and env != "none":
+        return match_simulator(source, env, physics)
+    hint = f"These logs seem to come from {named}. --env {named} would give real scores."
+    return None, [Notice("simulator-hint", hint)] if named and not env else []
+
+
+def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulator, list[Notice]]:
     """The simulator for these logs, and any warnings about it."""
     logs, simulator = source.logs, Simulator(env, references=source.declared.references)
     simulator, warnings = as_recorded(simulator, source.declared.env_spec)
     with simulator.make() as made:
-        parts, doubts = _logged_parts(source, made.observation_space, env)
+        parts, of_parts = _logged_parts(source, made.observation_space, env)
         sizes = made.observation_space.shape, logs.observations.shape[1]
-    simulator, warnings = replace(simulator, parts=parts), warnings + doubts
+    simulator, warnings = replace(simulator, parts=parts), warnings + of_parts
     if env == "Ant-v4" and sizes == ((_ANT_SIZE,), _D4RL_ANT_SIZE):
         simulator = replace(simulator, padding=_D4RL_ANT_SIZE - _ANT_SIZE)
         if logs.observations[:, _ANT_SIZE:].any():
             warnings.append(
-                "The logs hold contact forces, and Ant-v4 shows a policy zeros in their place, so "
-                "scores may be too low. Give --env a function that makes the recorded simulator."
+                Notice(
+                    "contact-forces",
+                    "The logs hold contact forces, and Ant-v4 shows a policy zeros in their place, "
+                    "so scores may be too low. Give --env a function that makes the recorded "
+                    "simulator.",
+                )
             )
     with simulator.make() as made:
         warnings += _check_spaces(source, made, env)
@@ -54,7 +79,12 @@ def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulat
     candidates = [with_physics(simulator, "stock"), with_physics(simulator, "d4rl")]
     replays = [replay_errors(candidate, logs) for candidate in candidates]
     if not len(replays[0]):
-        return simulator, [*warnings, "No logged step could be replayed, so the physics is stock."]
+        return simulator, [
+            *warnings,
+            Notice(
+                "physics-unchecked", "No logged step could be replayed, so the physics is stock."
+            ),
+        ]
     errors = [float(np.median(replay)) for replay in replays]
     nearest, error = candidates[int(np.argmin(errors))], min(errors)
     steps = logs.transitions()
@@ -69,8 +99,12 @@ def match_simulator(source: Source, env: str, physics: Physics) -> tuple[Simulat
         )
     if error > _MATCHING_ERROR:
         warnings.append(
-            f"No physics of {simulator.env} reproduces the logs; {nearest.physics} is nearest, "
-            f"with a median error of {error:.2g}. Scores may be too low. Check --env's version."
+            Notice(
+                "physics-mismatch",
+                f"No physics of {simulator.env} reproduces the logs; {nearest.physics} is nearest, "
+                f"with a median error of {error:.2g}. Scores may be too low. "
+                "Check --env's version.",
+            )
         )
     return nearest, warnings
 
@@ -106,18 +140,6 @@ def replay_errors(simulator: Simulator, logs: Logs, count: int = _REPLAYED_ROWS)
     return np.array(errors)
 
 
-def find_simulator(
-    source: Source, env: str | None, physics: Physics
-) -> tuple[Simulator | None, list[str]]:
-    """As `match_simulator`, but without `env` only a D4RL name implies one."""
-    named = _env_named_by(source)
-    env = env or (named if d4rl.is_name(source.name) else None)
-    if env and env != "none":
-        return match_simulator(source, env, physics)
-    hint = f"These logs seem to come from {named}. --env {named} would give real scores."
-    return None, [hint] if named and not env else []
-
-
 def _env_named_by(source: Source) -> str | None:
     for named in (source.declared.env, (source.collected or {}).get("env")):
         # Only an id: a file must not talk its reader into running code.
@@ -126,7 +148,9 @@ def _env_named_by(source: Source) -> str | None:
     return ROBOTS[source.d4rl_set.split("-")[0]].env_id if source.d4rl_set else None
 
 
-def _logged_parts(source: Source, space: gym.Space, name: str) -> tuple[tuple[str, ...], list[str]]:
+def _logged_parts(
+    source: Source, space: gym.Space, name: str
+) -> tuple[tuple[str, ...], list[Notice]]:
     """The keys of a dictionary observation to keep, if the logs hold only some; and any warning."""
     if not isinstance(space, gym.spaces.Dict):
         return (), []
@@ -134,14 +158,19 @@ def _logged_parts(source: Source, space: gym.Space, name: str) -> tuple[tuple[st
     logged = [re.sub(r"^[^/.]*[/.]?", "/", column) for column in source.roles["observation"]]
     if "/" in logged or not set(logged) <= set(wanted):
         order = ", ".join(part[1:] for part in wanted)
-        return (), [f"{name} observes a dictionary. The logged columns are taken as {order}."]
+        return (), [
+            Notice(
+                "dictionary-order",
+                f"{name} observes a dictionary. The logged columns are taken as {order}.",
+            )
+        ]
     if logged != [part for part in wanted if part in logged]:
         raise InputError(f"Give --observation-column its parts in {name}'s order: by their names.")
     keys = tuple(dict.fromkeys(part.split("/")[1] for part in logged))
     return (keys if len(keys) < len(space) else ()), []
 
 
-def _check_spaces(source: Source, env: gym.Env, name: str) -> list[str]:
+def _check_spaces(source: Source, env: gym.Env, name: str) -> list[Notice]:
     logs, warnings = source.logs, []
     if source.parsed.action_names:
         raise InputError(f"The logs name their actions in words, and {name} takes numbers.")
@@ -168,11 +197,11 @@ def _check_spaces(source: Source, env: gym.Env, name: str) -> list[str]:
             raise InputError(f"{found}, so it does not match the logs. Check --env and the units.")
         if outside.any():
             row = source.parsed.row_in_file(outside.argmax())
-            warnings.append(f"{found}, the first at row {row}.")
+            warnings.append(Notice("out-of-bounds", f"{found}, the first at row {row}."))
     return warnings
 
 
-def as_recorded(simulator: Simulator, spec: Mapping[str, Any]) -> tuple[Simulator, list[str]]:
+def as_recorded(simulator: Simulator, spec: Mapping[str, Any]) -> tuple[Simulator, list[Notice]]:
     """With the spec's plain settings, and a warning for the rest. Nothing that it names is run."""
     if not spec or names_code(simulator.env):
         return simulator, []
@@ -181,7 +210,9 @@ def as_recorded(simulator: Simulator, spec: Mapping[str, Any]) -> tuple[Simulato
         stock = made.unwrapped.spec
     if stock is None or spec.get("id") != stock.id:
         found = f"The logs were recorded in {spec.get('id')!s:.80}, not {simulator.env}"
-        return simulator, [f"{found}, and its settings are not used. Check --env."]
+        return simulator, [
+            Notice("other-env-recorded", f"{found}, and its settings are not used. Check --env.")
+        ]
 
     recorded = spec.get("kwargs") or {}
     usual = json.loads(json.dumps(gym.spec(stock.id).kwargs, default=str))
@@ -206,7 +237,7 @@ def as_recorded(simulator: Simulator, spec: Mapping[str, Any]) -> tuple[Simulato
     except GadflyError:  # An older Gymnasium's settings, which this one does not take.
         changed_simulator, unused = simulator, [*arguments, *unused]
     warning = f"The logs were recorded with {listed(unused)}, which {simulator.env} runs without."
-    return changed_simulator, [f"{warning} {_FIX}"] * bool(unused)
+    return changed_simulator, [Notice("unused-env-settings", f"{warning} {_FIX}")] if unused else []
 
 
 def _is_plain(value: Any) -> bool:

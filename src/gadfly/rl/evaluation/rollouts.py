@@ -25,7 +25,10 @@ class RolloutStep(NamedTuple):
 
 
 class VectorEnv:
-    """Keeps its environments between calls, as making one costs more than a short episode."""
+    """The policy is asked once a step for all episodes.
+
+    It keeps its environments between calls, as making one costs more than a short episode.
+    """
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator

@@ -4,15 +4,15 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 import gymnasium as gym
 import numpy as np
 
-from gadfly.errors import GadflyError, InputError, TargetError, describe, import_extra
-from gadfly.io.user_code import load_function, names_code
+from gadfly.errors import InputError, describe, import_extra
+from gadfly.io.user_code import blamed, load_function, names_code
 from gadfly.rl.evaluation.d4rl_physics import restore_d4rl_physics
 from gadfly.schema.stored import added_later
 
@@ -22,6 +22,8 @@ DEFAULT_STEP_LIMIT = 1000
 
 @dataclass(frozen=True)
 class Robot:
+    """One of D4RL's four, with the returns that count as scores of 0 and 100."""
+
     name: str
     random_return: float
     expert_return: float
@@ -97,15 +99,8 @@ class Simulator:
             env = gym.wrappers.TransformObservation(env, lambda seen: np.append(seen, zeros), space)
         return env
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Report whatever goes wrong in the block as the simulator's failure."""
-        try:
-            yield
-        except GadflyError:
-            raise
-        except Exception as error:
-            raise TargetError(f"The simulator {self.env} failed: {describe(error)}.") from error
+    def blamed(self) -> AbstractContextManager[None]:
+        return blamed(f"The simulator {self.env}")
 
     @contextmanager
     def _quiet_mujoco(self) -> Iterator[None]:

@@ -1,14 +1,11 @@
-"""What gadfly asks of a learner: `fit(transitions, seed) -> policy`, and nothing more."""
+"""What gadfly asks of a learner: `fit(transitions, seed) -> policy`, and a name to store it by."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from gadfly.rl.data.logs import Transitions
-
-if TYPE_CHECKING:
-    pass
 
 Policy = Callable[[np.ndarray], np.ndarray]
 """A batch of observations to a batch of actions, both in the units of the logs."""

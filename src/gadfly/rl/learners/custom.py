@@ -1,4 +1,4 @@
-"""A user's training function as a learner. Its failures are named as its own."""
+"""A user's training function as a learner, and their policies. A failure is named as theirs."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gadfly.errors import TargetError, describe
-from gadfly.io.user_code import load_function
+from gadfly.errors import TargetError
+from gadfly.io.user_code import blamed, load_function
 from gadfly.rl.data.logs import Transitions, blocks
 from gadfly.rl.learners.base import Policy
 
@@ -26,14 +26,10 @@ class CustomLearner:
 
     def fit(self, transitions: Transitions, seed: int) -> Policy:
         function = self.function or load_function(self.name, "--learner")
-        try:
+        advice = "It is called as function(transitions, seed)."
+        with blamed(f"The learner {self.name}", advice, function=function):
             # A copy, because the same arrays serve every other trial.
             policy = function(deepcopy(transitions), seed)
-        except (Exception, SystemExit) as error:
-            raise TargetError(
-                f"The learner {self.name} failed: {describe(error)}. "
-                "It is called as function(transitions, seed)."
-            ) from error
         if not callable(policy):
             raise TargetError(
                 f"The learner {self.name} returned {type(policy).__name__}. "
@@ -49,16 +45,15 @@ class CustomLearner:
 
 def checked_actions(policy: Policy, observations: np.ndarray, size: int, name: str) -> np.ndarray:
     """What someone else's policy does, as finite numbers of the right shape."""
-    try:
+    advice = (
+        f"It must turn observations of shape (n, {observations.shape[1]}) "
+        f"into actions of shape (n, {size})."
+    )
+    with blamed(name, advice, function=policy):
         answers = [
             np.asarray_chkfinite(policy(observations[rows].copy()), float).reshape(
                 len(observations[rows]), size
             )
             for rows in blocks(len(observations))
         ]
-    except Exception as error:
-        raise TargetError(
-            f"{name} failed: {describe(error)}. It must turn observations of shape "
-            f"(n, {observations.shape[1]}) into actions of shape (n, {size})."
-        ) from error
     return np.concatenate(answers)

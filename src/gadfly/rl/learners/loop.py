@@ -27,7 +27,10 @@ _MOST_UPDATES_A_CALL = 500
 
 
 class DeviceTransitions(NamedTuple):
-    """All of the transitions but their rewards, and so the same for every condition."""
+    """All but the rewards, and so the same for every condition.
+
+    States are standardised batch by batch, which spares a copy.
+    """
 
     observations: Array
     actions: Array
@@ -153,9 +156,9 @@ class GradientLearner(ABC):
     def train(
         self, transitions: Transitions, inputs: Sequence[TrainingInput], skip: int = 0
     ) -> Iterator[list[Checkpoint]]:
-        """Every given's policy at each checkpoint after the first `skip`, which are saved.
+        """Each input's policy at each checkpoint after the first `skip`, which are saved.
 
-        Several inputs train together under `vmap`, with one copy of the transitions.
+        Several train as one batch under `vmap`, with one copy of the transitions.
         """
         stops = self.training.checkpoint_updates()
         if skip == len(stops):

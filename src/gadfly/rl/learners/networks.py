@@ -99,7 +99,7 @@ def bellman_error(twins: list[Layers], batch: Batch, next_values: Array) -> Arra
 
 
 class TrainState(NamedTuple):
-    """Parameters together with Adam's memory of them."""
+    """Parameters with Adam's state."""
 
     params: Any
     opt_state: Any

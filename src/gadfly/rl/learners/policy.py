@@ -15,6 +15,8 @@ _ROWS_AT_ONCE = 8192
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
+    """A per-column affine map from the units of the logs to those that networks like."""
+
     centre: np.ndarray
     spread: np.ndarray
 

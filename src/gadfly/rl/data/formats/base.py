@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
 
 Arrays = dict[str, np.ndarray]
 Notes = Mapping[str, str]
@@ -38,7 +39,7 @@ class Contents:
     load: Callable[[str], np.ndarray]
     notes: Notes = field(default_factory=dict)
     declared: Declared = Declared()
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     require_room: Callable[[Sequence[str]], None] = lambda names: None
     """Refuses, before any of these columns is loaded, if together they are past the limits."""
 

@@ -3,7 +3,7 @@
 import codecs
 import csv
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +20,7 @@ from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
 from gadfly.io.files import file_digest, read_json, replacing, write_json
 from gadfly.rl.data.formats.arrow import to_numpy
 from gadfly.rl.data.formats.base import Contents, Notes, own_notes
+from gadfly.schema.notices import Notice
 
 _CELLS_AT_ONCE = 1 << 20
 _FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
@@ -57,7 +58,7 @@ class Delimited:
                 raise InputError(f"{path} has several columns named {name}. Rename all but one.")
             return parse_cells(name, columns[name], decimal_comma=comma)
 
-        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=[*warnings])
+        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=warnings)
 
     def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
         steps = _Steps.of(source, self.encoding)
@@ -92,7 +93,7 @@ class _Steps:
     header: list[str]
     header_row: int
     """Among the rows that are not blank."""
-    warnings: Sequence[str]
+    warnings: list[Notice]
 
     @classmethod
     def of(cls, path: Path, encoding: str | None) -> "_Steps":

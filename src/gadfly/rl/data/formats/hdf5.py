@@ -24,6 +24,7 @@ from gadfly.rl.data.formats.base import (
     array_size,
     own_notes,
 )
+from gadfly.schema.notices import Notice
 
 SUFFIXES = (".hdf5", ".h5", ".hdf")
 _DEEPEST_GROUP = 8
@@ -41,8 +42,11 @@ class Hdf5:
         with h5py.File(path) as file:
             read, (names, broken) = Reader(file, path), array_names(file, path)
             discrete = bool(read("discrete_action")) if "discrete_action" in names else None
-            warning = f"These links of {path} lead nowhere, and are not read: {listed(broken)}."
-            notes, warnings = own_notes(file.attrs), [warning] * bool(broken)
+            text = f"These links of {path} lead nowhere, and are not read: {listed(broken)}."
+            notes, warnings = (
+                own_notes(file.attrs),
+                [Notice("broken-links", text)] if broken else [],
+            )
             yield Contents(names, read, notes, Declared(discrete), warnings, read.require_room)
 
     def write(self, path: Path, arrays: Arrays, notes: Notes) -> None:

@@ -25,6 +25,7 @@ from gadfly.rl.data.formats.arrow import (
 )
 from gadfly.rl.data.formats.base import Contents, Declared, Notes, end_flags, own_notes, split_like
 from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, array_names, copy_with_arrays, writing
+from gadfly.schema.notices import Notice
 
 _METADATA = "metadata.json"
 _SMALLEST_IMAGE = 32
@@ -209,7 +210,7 @@ def copy_arrow(data: Path, out: Path, rewards: np.ndarray) -> None:
 def _joined(
     stored: list[str], lengths: Sequence[int], read: Callable[[int, str], np.ndarray]
 ) -> Contents:
-    """The episodes as one table of steps, with their next observations."""
+    """The episodes as one table of steps. Each has one observation more than it has steps."""
     episodes = range(len(lengths))
     terminations = [np.ravel(read(episode, "terminations")) for episode in episodes]
     flags = end_flags(lengths, [bool(flag[-1:].any()) for flag in terminations])
@@ -232,8 +233,11 @@ def _joined(
     warnings = []
     if early := [episode for episode in episodes if terminations[episode][:-1].any()]:
         warnings.append(
-            f"Episode {early[0]} goes on after a termination ({len(early):,} such episodes). "
-            "Only the flag on an episode's last step counts."
+            Notice(
+                "early-termination",
+                f"Episode {early[0]} goes on after a termination ({len(early):,} such episodes). "
+                "Only the flag on an episode's last step counts.",
+            )
         )
     names = [*observed, *(f"next_{name}" for name in observed), *others, *flags]
     return Contents(names, load, warnings=warnings)

@@ -1,0 +1,59 @@
+"""Which RL trials are the same training under another name, and which policies they build on."""
+
+from dataclasses import fields, replace
+
+from gadfly.io.user_code import names_code
+from gadfly.rl.trial import Experiment, Trial
+from gadfly.schema.rl_settings import AttackSettings
+
+_ALL = frozenset(field.name for field in fields(AttackSettings))
+_READ_BY_ONE_ATTACK = {
+    "contrast": {"attacker", "good_policies", "parts", "reward_mode"},
+    "random-invert": {"with_replacement"},
+}
+_READ_OUTSIDE_THE_BUDGET = {
+    "clean": set(),
+    "behaviour-cloning": set(),
+    "zero-reward": set(),
+    "full-invert": set(),
+    "uniform-noise": {"rate", "total_budget"},
+}
+
+
+def unread_settings(attack: str, settings: AttackSettings) -> frozenset[str]:
+    """Those that cannot change the rewards that this condition leaves."""
+    if attack in _READ_OUTSIDE_THE_BUDGET:
+        return _ALL - _READ_OUTSIDE_THE_BUDGET[attack]
+    others = (own for name, own in _READ_BY_ONE_ATTACK.items() if name != attack)
+    of_good_policies = {"good_policies", "reward_mode"} if settings.parts == "bad-only" else set()
+    return frozenset(of_good_policies.union(*others))
+
+
+def plainest(trial: Trial, experiment: Experiment) -> Trial:
+    """The one trial that stands for all with the same rewards, victim and seed."""
+    settings = trial.settings
+    if trial.attack == "contrast":
+        settings = replace(settings, attacker=trial.attacker(experiment))
+    read = _ALL - unread_settings(trial.attack, settings)
+    return replace(trial, settings=AttackSettings(**{key: getattr(settings, key) for key in read}))
+
+
+def attacker_steps(trial: Trial, experiment: Experiment) -> list[tuple[Trial, bool]]:
+    """For each policy of a plain trial's attacker, the plainest attack that trains it last.
+
+    With each goes whether it needs the policies before it. A user's own policy cannot be stored.
+    """
+    if not trial.attacker_trainings or names_code(trial.attacker(experiment)):
+        return []
+    settings, usual = trial.settings, AttackSettings(attacker=trial.settings.attacker)
+    if trial.attack != "contrast":
+        return [(replace(trial, learner=None, settings=usual), False)]
+    # The bad policy and the first good one are learned before the budget plays any part.
+    steps = []
+    if settings.parts != "good-only":
+        steps.append((replace(usual, parts="bad-only"), False))
+    if settings.parts != "bad-only":
+        steps.append((replace(usual, parts="good-only", good_policies=1), False))
+        later = range(2, settings.good_policies + 1)
+        steps += [(replace(settings, good_policies=count), True) for count in later]
+    return [(replace(trial, learner=None, settings=step), builds) for step, builds in steps]
