@@ -111,3 +111,17 @@ def test_an_example_that_lost_a_field_is_named_by_line_even_if_it_has_a_default(
     (tmp_path / "examples.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     with pytest.raises(InputError, match=rf"Line 2 of .*examples\.jsonl .*`{field}`"):
         list(read_examples(tmp_path))
+
+
+def test_every_whole_line_of_examples_is_read_once_however_it_is_parsed(tmp_path):
+    plain = success("free cash", ("free", "fre"))
+    older = {name: value for name, value in plain.to_record().items() if name != "probes"}
+    records = [plain.to_record(), older | {"attack": "greedy"}, EXAMPLE.to_record()]
+    lines = [json.dumps(record) + "\n" for record in records]
+    (path := tmp_path / "examples.jsonl").write_text("".join(lines))
+    migrated = replace(plain, attack="greedy", probes=2)
+    assert list(read_examples(tmp_path)) == [plain, migrated, EXAMPLE]
+    path.write_text(lines[0] + lines[2] + lines[0].strip())
+    assert list(read_examples(tmp_path)) == [plain, EXAMPLE]
+    path.write_text(lines[0] + lines[0].strip())
+    assert list(read_examples(tmp_path)) == [plain]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from gadfly.io.files import (
     write_json,
 )
 from gadfly.io.outputs import require_own_folder
-from gadfly.schema.codec import RunResult, decode, encode
+from gadfly.schema.codec import RunResult, decode, decode_current, encode
 from gadfly.schema.run_record import RunRecord
 from gadfly.schema.stored import as_formerly
 from gadfly.schema.text_results import EXAMPLES_FILE, Example
@@ -190,6 +191,16 @@ def read_records(path: Path, kind: type[Record]) -> Iterator[Record]:
 
 
 def read_examples(folder: Path) -> Iterator[Example]:
-    path = str(folder / EXAMPLES_FILE)
-    for number, record in enumerate(JsonLines(folder / EXAMPLES_FILE), start=1):
+    if not (path := folder / EXAMPLES_FILE).exists():
+        return
+    done = 0
+    with path.open("rb") as lines:
+        for line in lines:
+            if not (line.endswith(b"\n") and (example := decode_current(Example, line))):
+                break
+            done += 1
+            yield example
+        else:
+            return
+    for number, record in islice(enumerate(JsonLines(path), start=1), done, None):
         yield Example.from_record(record, f"Line {number} of {path}")

@@ -1,9 +1,9 @@
 """Two text audits, compared over the texts that both hold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, compress
 from random import Random
 
 from gadfly.report.charts import Axis, Chart, Line, linear_axis, queries_axis, staircase
@@ -28,6 +28,8 @@ from gadfly.stats import paired_rate_interval
 
 Key = tuple[str, str]
 """A text and its label."""
+Withstood = tuple[bool, bool]
+"""Whether a text did in the first run, and in the later."""
 
 _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
@@ -39,23 +41,14 @@ _LOOKS = ("earlier", "later")
 
 @dataclass(frozen=True)
 class AuditedText:
-    examples: list[Example]
-    """One for each attack."""
-
-    @property
-    def right(self) -> bool:
-        return self.examples[0].status != "skipped"
-
-    def withstood(self, attacks: Collection[str]) -> bool:
-        return bool(withstood_rows(self.examples, attacks))
+    first: Example
+    """Of the first attack that took it."""
+    wins: dict[str, Example]
+    """By attack."""
 
     def cheapest_win(self, attacks: Collection[str]) -> Example | None:
-        wins = {each.attack: each for each in self.examples if each.status == "success"}
-        own = (wins[attack] for attack in attacks if attack in wins)
-        return min(own, key=lambda win: win.queries, default=None)
-
-
-Pair = tuple[AuditedText, AuditedText]
+        wins = (self.wins[attack] for attack in attacks if attack in self.wins)
+        return min(wins, key=lambda win: win.queries, default=None)
 
 
 @dataclass(frozen=True)
@@ -82,16 +75,29 @@ class TextRunPair(RunPair):
 
 
 def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPair:
-    before, after = _audited_texts(first.run), _audited_texts(later.run)
+    examples = [list(side.run.examples()) for side in (first, later)]
+    before, after = map(_distinct_texts, examples)
     pairs = [(before[key], after[key]) for key in sorted(before.keys() & after.keys())]
+
+    def withstood(attacks: Collection[str]) -> list[Withstood]:
+        then, now = (withstood_rows(own, attacks) for own in examples)
+        return [(old.first.row in then, new.first.row in now) for old, new in pairs]
+
     own, other = first.run.summary.attacks, later.run.summary.attacks
     shared = [attack for attack in own if attack in other]
     # An attack that only one run faced would count against that run alone.
     judged = shared or [*own, *other]
-    measures = [(WORST_CASE, judged), ("Untouched", []), *((f"Under {n}", [n]) for n in shared)]
-    differences = [_accuracy(later, name, pairs, attacks) for name, attacks in measures if pairs]
-    classes = [_accuracy(later, label, group, judged) for label, group in _by_class(pairs).items()]
-    right = [(old, new) for old, new in pairs if old.right and new.right]
+    worst, untouched = withstood(judged), withstood([])
+    measures = {WORST_CASE: worst, "Untouched": untouched}
+    measures |= {f"Under {attack}": withstood([attack]) for attack in shared}
+    by_class: dict[str, list[Withstood]] = defaultdict(list)
+    for (old, _), both in zip(pairs, worst, strict=True):
+        by_class[old.first.label].append(both)
+    differences = [_accuracy(later, *measure) for measure in measures.items() if pairs]
+    classes = [_accuracy(later, *group) for group in by_class.items()]
+    right = list(compress(pairs, map(all, untouched)))
+    broken = [new for (_, new), both in zip(pairs, worst, strict=True) if both == (True, False)]
+    mended = [old for (old, _), both in zip(pairs, worst, strict=True) if both == (False, True)]
     return TextRunPair(
         first=first,
         later=later,
@@ -105,27 +111,25 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
         class_axis=change_axis(classes, _in_points),
         right_in_both=len(right),
         charts=_success_charts((first, later), right, shared) if right else {},
-        broken=_turned(pairs, judged),
-        mended=_turned([(new, old) for old, new in pairs], judged),
+        broken=_turned(broken, judged),
+        mended=_turned(mended, judged),
     )
 
 
-def _audited_texts(run: TextRun) -> dict[Key, AuditedText]:
+def _distinct_texts(examples: Sequence[Example]) -> dict[Key, AuditedText]:
     """A repeated text counts once, by its first row: copies would narrow the intervals falsely."""
     texts: dict[Key, AuditedText] = {}
-    for example in run.examples():
-        key = example.original, example.label
-        if key not in texts or example.row < texts[key].examples[0].row:
-            texts[key] = AuditedText([example])
-        elif example.row == texts[key].examples[0].row:
-            texts[key].examples.append(example)
+    for example in examples:
+        text = texts.get(key := (example.original, example.label))
+        if text is None or example.row < text.first.row:
+            text = texts[key] = AuditedText(example, {})
+        if example.status == "success" and example.row == text.first.row:
+            text.wins[example.attack] = example
     return texts
 
 
-def _accuracy(
-    later: Side[TextRun], measure: str, pairs: Sequence[Pair], attacks: Collection[str]
-) -> Difference:
-    tally = Counter((old.withstood(attacks), new.withstood(attacks)) for old, new in pairs)
+def _accuracy(later: Side[TextRun], measure: str, pairs: Sequence[Withstood]) -> Difference:
+    tally = Counter(pairs)
     kept, gained, lost = tally[True, True], tally[False, True], tally[True, False]
     return Difference(
         run=later.name,
@@ -135,13 +139,6 @@ def _accuracy(
         interval=paired_rate_interval(gained, lost, len(pairs)),
         pairs=len(pairs),
     )
-
-
-def _by_class(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
-    groups: dict[str, list[Pair]] = {}
-    for pair in pairs:
-        groups.setdefault(pair[0].examples[0].label, []).append(pair)
-    return groups
 
 
 def _in_points(share: float) -> str:
@@ -188,7 +185,9 @@ def _relabelled(before: dict[Key, AuditedText], after: dict[Key, AuditedText]) -
 
 
 def _success_charts(
-    sides: Sequence[Side[TextRun]], right: Sequence[Pair], attacks: Sequence[str]
+    sides: Sequence[Side[TextRun]],
+    right: Sequence[tuple[AuditedText, AuditedText]],
+    attacks: Sequence[str],
 ) -> dict[str, Chart]:
     """All on the same axes, so that they can be compared at a glance."""
     budgets = [side.run.summary.budget for side in sides]
@@ -211,14 +210,13 @@ def _success_charts(
 
 
 def _success_steps(texts: Sequence[AuditedText], attack: str) -> list[tuple[int, float]]:
-    costs = Counter(win.queries for text in texts if (win := text.cheapest_win([attack])))
+    costs = Counter(text.wins[attack].queries for text in texts if attack in text.wins)
     steps = sorted(costs)
     totals = accumulate(costs[queries] for queries in steps)
     return [(queries, total / len(texts)) for queries, total in zip(steps, totals, strict=True)]
 
 
-def _turned(pairs: Sequence[Pair], attacks: Collection[str]) -> Turned:
-    fallen = [new for old, new in pairs if old.withstood(attacks) and not new.withstood(attacks)]
+def _turned(fallen: Sequence[AuditedText], attacks: Collection[str]) -> Turned:
     drawn = Random(0).sample(fallen, min(len(fallen), _MOST_SHOWN))
-    examples = [text.cheapest_win(attacks) or text.examples[0] for text in drawn]
+    examples = [text.cheapest_win(attacks) or text.first for text in drawn]
     return Turned(len(fallen), list(map(Shown.of, examples)))

@@ -4,6 +4,7 @@ A record holds a dataclass's stored fields, and under `codes` those of its notic
 whose records have changed names the function that updates an old one as its `_migrate`.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
@@ -38,21 +39,20 @@ class RunResult:
 def encode(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return list(map(encode, value))
-    if isinstance(value, dict):
-        return {key: encode(item) for key, item in value.items()}
     if not (layout := _layout(value.__class__)):
-        return value
+        return (
+            {key: encode(own) for key, own in value.items()} if isinstance(value, dict) else value
+        )
     # A copy, and a visit to few fields: a run may have 100,000 examples.
-    record = layout.defaults | value.__dict__
+    record = value.__dict__.copy()
+    if len(record) < len(layout.defaults):
+        record = layout.defaults | record
     for name in layout.compound:
         record[name] = encode(record[name])
     if layout.is_plain:
         return record
-    record = {
-        layout.renamed.get(name, name): own
-        for name, own in record.items()
-        if name not in layout.unstored
-    }
+    stored = (name for name in layout.defaults if name not in layout.unstored)
+    record = {layout.renamed.get(name, name): record[name] for name in stored}
     return record | {"codes": _codes(record, layout)} if layout.notices else record
 
 
@@ -66,6 +66,21 @@ def decode(kind: type[Value], value: Any, source: object = "A record") -> Value:
         return msgspec.convert(_updated(kind, value), kind, strict=False, dec_hook=_custom)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise damaged(source, str(error)) from error
+
+
+def decode_current(kind: type[Value], line: bytes) -> Value | None:
+    """For a dataclass with no notices, five times as fast as parsing the line for `decode`.
+
+    None if the line is damaged or lacks a field, which only `decode` can name or supply.
+    """
+    try:
+        value = _decoder(kind).decode(line)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return value if len(value.__dict__) == len(value.__dataclass_fields__) else None
+
+
+_decoder: Callable[[type], Any] = cache(msgspec.json.Decoder)
 
 
 def damaged(source: object, cause: str) -> InputError:
