@@ -146,7 +146,7 @@ def _codes(record: dict[str, Any], layout: _Layout) -> dict[str, Any]:
     codes: dict[str, Any] = {}
     for name in layout.notices:
         said = record[name]
-        with suppress(AttributeError):  # Plain strings have none, as in format 1.
+        with suppress(AttributeError):  # Plain strings have none, and read as in format 1.
             codes[name] = [each.code for each in said] if isinstance(said, list) else said.code
     return codes
 

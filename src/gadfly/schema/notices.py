@@ -1,6 +1,6 @@
 """What gadfly tells a user in words, with a code for programs."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 UNCODED = "uncoded"
 """The code of a notice in a record that is older than codes."""
@@ -19,9 +19,3 @@ class Notice(str):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
-
-
-if TYPE_CHECKING:  # Until every writer gives notices.
-    Said = Any
-else:
-    Said = Notice

@@ -8,7 +8,7 @@ import numpy as np
 
 from gadfly.schema import migrations
 from gadfly.schema.codec import NOT_STORED, RunResult
-from gadfly.schema.notices import Said
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.stats import Interval
 
@@ -77,10 +77,10 @@ class VictimResult:
     """All that was found about one learner."""
 
     learner: str
-    verdict: Said
+    verdict: Notice
     finding: Finding
     inconclusive: bool
-    doubts: list[Said]
+    doubts: list[Notice]
     """Why the result is inconclusive, and what to raise."""
     conditions: dict[str, ConditionResult]
     worst_attack: str
@@ -134,7 +134,7 @@ class RlAudit(VictimResult, RunResult):
     rows: int
     episodes: int
     length_return_correlation: float | None
-    warnings: list[Said]
+    warnings: list[Notice]
     folder: Path = field(metadata=NOT_STORED)
 
 
@@ -154,7 +154,7 @@ class SuspectEpisode:
 @dataclass(frozen=True)
 class Scan(RunResult):
     verdict: Verdict
-    reasons: list[Said]
+    reasons: list[Notice]
     signals: dict[str, int]
     """For each that fired, the rows that it flags."""
     flagged: int
@@ -165,7 +165,7 @@ class Scan(RunResult):
     suspect_episodes: list[SuspectEpisode]
     """Those in which the flagged rewards are off by the most, in all."""
     data: str
-    warnings: list[Said]
+    warnings: list[Notice]
     suspicion: np.ndarray = field(metadata=NOT_STORED)
     """One for each row of the file. A row is flagged from 1 up."""
     folder: Path = field(metadata=NOT_STORED)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gadfly.schema import migrations
 from gadfly.schema.codec import NOT_STORED, RunResult, damaged, decode, encode
-from gadfly.schema.notices import Said
+from gadfly.schema.notices import Notice
 from gadfly.stats import Interval
 
 EXAMPLES_FILE = "examples.jsonl"
@@ -152,7 +152,7 @@ class Arguments:
 class TextAudit(RunResult):
     """`summary.json` holds its stored fields."""
 
-    verdict: Said
+    verdict: Notice
     inconclusive: bool
     passed: bool | None
     """Whether `fail_under` was met. None if it was not given."""
@@ -179,7 +179,7 @@ class TextAudit(RunResult):
     worst_attack: str
     queries_total: int
     attacks: dict[str, AttackResult]
-    warnings: list[Said]
+    warnings: list[Notice]
     folder: Path = field(metadata=NOT_STORED)
     examples: list[Example] = field(repr=False, metadata=NOT_STORED)
     seconds: dict[str, float] = field(metadata=NOT_STORED)
@@ -266,7 +266,7 @@ class Round:
 class Hardening(RunResult):
     """`summary.json` holds all but `folder`."""
 
-    verdict: Said
+    verdict: Notice
     inconclusive: bool
     passed: bool | None
     """Whether the hardened model met `fail_under`. None if that was not given."""
@@ -282,7 +282,7 @@ class Hardening(RunResult):
     after: Standing
     alarms: Alarms | None
     """None without a guard."""
-    warnings: list[Said]
+    warnings: list[Notice]
     folder: Path = field(metadata=NOT_STORED)
 
     _migrate = staticmethod(migrations.hardening)
