@@ -18,23 +18,21 @@ install --constraint "$lowest/versions.txt" --editable . hypothesis openpyxl pyt
 tests="
     tests/cli/test_rl.py::test_a_trained_policy_is_scored_and_can_collect_logs
     tests/cli/test_text_commands.py::test_train_audit_transfer_and_report
-    tests/rl/datasets/test_formats.py
+    tests/rl/data/test_formats.py
     tests/rl/evaluation/test_physics.py
-    tests/runs/test_workers.py::test_a_large_array_is_shared_through_one_file_that_goes_with_it
+    tests/jobs/test_workers.py::test_a_large_array_is_shared_through_one_file_that_goes_with_it
     tests/test_format_1.py::test_models_give_the_same_answers
+    tests/schema
     tests/text/attacks/test_ppo.py
-    tests/text/corpus
+    tests/text/data
     tests/text/defences/test_guard.py
-    tests/text/edits
-    tests/text/limits/test_protected.py
+    tests/text/transformations
+    tests/text/constraints/test_protected.py
     tests/text/targets/test_http.py
     tests/text/targets/test_saved_models.py
 "
 if [ $# -gt 0 ]; then
     tests="$tests tests/sweep/test_ray.py tests/text/targets"
-else
-    # Without the extra, `import datasets` can find tests/rl/datasets, and so does not skip.
-    tests="$tests --deselect tests/text/corpus/test_reading.py::test_hugging_face_data_sets"
 fi
 # Without stored bytecode, each worker would compile its imports again.
 unset PYTHONDONTWRITEBYTECODE
