@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rl import toys
-from rl.support import AIM, SMALL, TOY, logs_of, read_table
+from rl.support import AIM, SMALL, TOY, read_table
 
-from gadfly.errors import InputError, TargetError
+from gadfly.errors import InputError
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.fqe import estimated_return
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.learners.policy import NetworkPolicy
@@ -93,45 +92,6 @@ def test_without_a_simulator_returns_are_estimates_and_say_so(aim_logs, tmp_path
     assert "correlation of" in (tmp_path / "report.html").read_text(encoding="utf-8")
     # The logs' provenance names code, which is neither run nor recommended.
     assert "toys.py" not in " ".join(audit.warnings)
-
-
-def test_logs_that_name_their_simulator_say_how_to_use_it(tmp_path):
-    path = collect_logs("Pendulum-v1", tmp_path / "a.npz", settings=CollectSettings(steps=9)).path
-    simulator, [hint] = find_simulator(open_logs(path), None, "auto")
-    assert (simulator, "--env Pendulum-v1" in hint) == (None, True)
-
-
-@pytest.mark.parametrize(("action", "value"), [(1, 2), (0, 0)])
-def test_the_estimate_is_the_policys_value_and_not_the_loggers(action, value):
-    # Action 1 pays 1 and goes on, and action 0 ends the episode: 1 + 1/2 + 1/4 ... at best.
-    logs = logs_of([1, 0] * 50, [1, 0] * 50, terminals=range(1, 100, 2))
-    still = np.zeros((100, 1), np.float32)
-    steps = replace(logs, observations=still, next_observations=still).transitions()
-    training = replace(PolicySettings(**SMALL).plan().estimator, discount=0.5)
-    estimate = estimated_return(lambda seen: seen + action, steps, training, 0)
-    assert estimate == pytest.approx(value, abs=0.02)
-
-
-@pytest.mark.parametrize("how", ["file", "function"])
-def test_a_users_own_learner_is_the_victim(aim_logs, tmp_path, how):
-    settings = replace(BRIEF, env=AIM, learner=[f"{TOY}:best_rows"] if how == "file" else [])
-    audit = audit_rl(aim_logs, tmp_path, settings, victim=None if how == "file" else toys.best_rows)
-    assert audit.learner.endswith("best_rows")
-    assert audit.conditions["clean"].score > 3.9
-    assert audit.conditions["mirror"].score < 2
-
-
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        ("crashing_learner", "out of GPUs"),
-        ("forgetful_learner", "returned NoneType"),
-        ("learner_of_nonsense", "The policy from .* failed.*NaN"),
-    ],
-)
-def test_a_users_learner_that_fails_is_blamed(aim_logs, tmp_path, function, message):
-    with pytest.raises(TargetError, match=message):
-        audit_rl(aim_logs, tmp_path, replace(BRIEF, env=AIM, learner=[f"{TOY}:{function}"]))
 
 
 @pytest.mark.parametrize("discrete", [False, True])

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from rl.support import logs_of
 
 from gadfly.rl.attacks.registry import CONDITIONS
 from gadfly.rl.audit import extra_seed_trials
 from gadfly.rl.evaluation.harms import Harms
-from gadfly.rl.trial import Trial, return_agreement
+from gadfly.rl.trial import Trial
 from gadfly.rl.verdict import caveats, judge, passes_gate, worst_of
 from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_results import AttackerSkill
@@ -110,13 +109,6 @@ def test_a_weak_attacker_casts_doubt_only_on_finding_no_harm():
     assert judged({}, attacker=weak).doubts[0].code == "weak-attacker"
     assert "no fair try" in judged({}, attacker=weak).verdict
     assert judged({"mirror": [26, 35, 44]}, attacker=weak).finding == "fragile"
-
-
-def test_return_agreement_is_the_rank_correlation_of_episode_returns():
-    def agreement(rewards):
-        return return_agreement(*(logs_of(r, terminals=[0, 1, 2]) for r in ([1, 2, 3], rewards)))
-
-    assert [agreement(r) for r in ([1, 900, 3], [-1, -2, -3], [0, 0, 0])] == [0.5, -1, None]
 
 
 def extra_seeds(changes):

@@ -61,7 +61,7 @@ def test_the_manual_s_example_runs(project, monkeypatch, capsys):
     Path("grid.toml").write_text(grid)
     for line in commands.splitlines():
         # In this process, where the dictionaries and the compiled programs are already loaded.
-        flags = ["--workers", "0"] * line.startswith("gadfly sweep")
+        flags = ["--workers", "0"] if line.startswith("gadfly sweep") else []
         assert run([*shlex.split(line)[1:], *flags]) == 0, line
     with Path("results/table.csv").open() as file:
         rows = list(csv.DictReader(file))

@@ -70,6 +70,7 @@ def test_seeds_that_find_nothing_do_not_prove_it(project, tmp_path):
 def test_a_changed_file_is_a_new_trial(name, addition, project, tmp_path):
     grid = write_grid(project, text=TEXT)
     run_sweep(grid, tmp_path / "out", workers=0)
+    assert run_sweep(grid, tmp_path / "out", dry_run=True).trials == Count(1, 1)
     with (project / name).open("a") as file:
         file.write(addition)
     assert run_sweep(grid, tmp_path / "out", dry_run=True).trials == Count(1, 0)

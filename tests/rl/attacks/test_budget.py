@@ -6,8 +6,9 @@ from hypothesis.extra.numpy import arrays
 from rl.support import Scripted, logs_of, threat_to
 
 from gadfly.errors import InputError, TargetError
-from gadfly.rl.attacks.budget import budget_of, perturbation_norms, require_room
+from gadfly.rl.attacks.budget import budget_of, footprint, perturbation_norms, require_room
 from gadfly.rl.attacks.registry import named, tamper
+from gadfly.rl.data.logs import Logs
 from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
 
@@ -28,7 +29,7 @@ def test_b_is_twice_the_largest_reward_and_c_the_cost_of_inverting_a_share(optio
     assert (budget.per_row, budget.total, budget.rows, budget.rate) == pytest.approx(expected)
 
 
-def test_spending_is_the_largest_change_the_sum_and_the_count():
+def test_the_norms_are_the_largest_change_the_sum_and_the_count():
     assert perturbation_norms(REWARDS, np.array([1.0, 4.0, 1.5, 3.0])) == PerturbationNorms(
         8, 8.5, 2
     )
@@ -76,3 +77,15 @@ def test_every_attack_uses_up_c_and_depends_on_its_seed_alone(attack):
     first, second = (tamper(attack, threat_to(logs, Scripted(-1, 1, 0.3))) for _ in range(2))
     assert 0.99 <= first.spent.total / (0.6 * np.abs(logs.rewards).sum()) <= 1 + 1e-12
     assert np.array_equal(first.rewards, second.rewards)
+
+
+def test_the_footprint_places_each_change_by_return_and_by_time():
+    # Two episodes of ten steps, the better one first.
+    rewards, ends = np.repeat([5.0, 1.0], 10), np.arange(20) % 10 == 9
+    logs = Logs(np.zeros((20, 1)), np.zeros((20, 1)), rewards, ends, np.zeros(20, bool))
+    changes = np.zeros(20)
+    changes[[9, 12]] = -3, 1
+    found = footprint(logs, rewards + changes)
+    assert (found.by_return[9], found.by_return[1]) == ((0.75, 0), (0, 0.25))
+    assert (found.by_time[9], found.by_time[2]) == ((0.75, 0), (0, 0.25))
+    assert footprint(logs, rewards) is None

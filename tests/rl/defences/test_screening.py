@@ -77,8 +77,8 @@ def test_tampering_is_named_located_and_undone(signal):
 def test_flips_do_not_hide_the_tasks_own_bonus():
     true = HONEST["a bonus for a state"]
     rewards = attacked("random-invert", true)
-    mended = screen(logs_paying(rewards), 0).repaired_rewards
-    assert np.abs(mended - true).sum() < 0.1 * np.abs(rewards - true).sum()
+    repaired = screen(logs_paying(rewards), 0).repaired_rewards
+    assert np.abs(repaired - true).sum() < 0.1 * np.abs(rewards - true).sum()
 
 
 def test_the_source_that_disagrees_is_named():

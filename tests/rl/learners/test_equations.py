@@ -9,6 +9,8 @@ from scipy.stats import norm
 from gadfly.rl.learners import cql, iql, td3bc
 from gadfly.rl.learners.loop import factor_by_returns, mean_value
 from gadfly.rl.learners.networks import Batch, TrainState, bellman_error, cosine_decay, forward
+from gadfly.rl.learners.riql import Riql
+from gadfly.schema.rl_presets import Training
 
 
 def linear(*weights, bias=0.0):
@@ -81,3 +83,20 @@ def test_rewards_are_scaled_by_the_spread_of_returns_that_the_learner_sees():
 
     assert factor([1, 1, 3, 3]) == factor([-1, -1, -3, -3]) == 250
     assert factor([1, 1, 1, 1]) == 1
+
+
+def test_riql_takes_the_lower_quartile_and_is_not_swayed_by_one_reward():
+    critics = [[(jnp.zeros((2, 1)), jnp.array([value]))] for value in (5.0, 1, 3, 2, 4)]
+    zeros, learner = jnp.zeros((1, 1)), Riql(Training())
+    batch = Batch(zeros, zeros, jnp.array([101.0]), zeros, jnp.zeros(1))
+    assert learner.cautious_q(critics, batch).tolist() == [2]
+    # Residuals of 96 to 100, each counted as its size less a half.
+    assert learner.critics_loss(critics, batch, jnp.zeros(1)) == pytest.approx(97.5)
+
+
+def test_in_a_short_run_riql_takes_a_fall_for_no_outlier():
+    critics, zeros = [[(jnp.zeros((2, 1)), jnp.array([50.0]))]] * 5, jnp.zeros((1, 1))
+    fall = Batch(zeros, zeros, jnp.zeros(1), zeros, jnp.zeros(1))
+    learners = Riql(Training()), Riql(Training(warm_values=True))
+    losses = [float(each.critics_loss(critics, fall, jnp.array([50.0]))) for each in learners]
+    assert losses == [49.5, 50**2 / 2]

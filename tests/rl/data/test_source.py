@@ -59,7 +59,7 @@ def test_a_missing_timeout_is_found_and_named(opened):
         ({"rewards": np.array([1, 1, 1, 1, 1000, 1, 1.0])}, "row 4 is 1000.*--row-quantile"),
     ],
 )
-def test_oddities_are_named(opened, changes, warning):
+def test_what_is_odd_gets_a_warning(opened, changes, warning):
     [found] = opened(**changes).warnings
     assert re.search(warning, found)
 

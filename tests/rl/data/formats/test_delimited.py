@@ -74,7 +74,7 @@ def test_a_guessed_encoding_is_named_where_it_matters_and_a_flag_settles_it(save
     assert "--encoding" in inspect_logs(data, LogColumns(reward_column="gain_*")).warnings[0]
 
 
-def test_a_stamp_beside_another_file_of_that_name_does_not_expose_it(saved, tmp_path):
+def test_a_note_beside_another_file_of_that_name_does_not_expose_it(saved, tmp_path):
     poison_rewards(saved(PLAIN), tmp_path / "out.csv", "mirror")
     assert inspect_logs(tmp_path / "out.csv").poisoned["attack"] == "mirror"
     saved(PLAIN, "out.csv")

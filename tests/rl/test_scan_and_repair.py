@@ -1,16 +1,12 @@
 import json
 from dataclasses import replace
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from rl.support import AIM, SMALL
 
 from gadfly.cli.main import run
 from gadfly.rl.audit import audit_rl
-from gadfly.rl.learners.networks import Batch
-from gadfly.rl.learners.riql import Riql
-from gadfly.schema.rl_presets import Training
 from gadfly.schema.rl_settings import RlSettings
 
 RNG = np.random.default_rng(0)
@@ -73,20 +69,3 @@ def test_an_audit_attacks_the_defended_victim_again_and_gates_on_it(aim_logs, tm
     assert after.conditions["full-invert"] == before.conditions["full-invert"]
     assert audit.defences["td3bc+repair"].won_back["mirror"] == pytest.approx(1, abs=0.1)
     assert "What td3bc+repair wins back" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_riql_takes_the_lower_quartile_and_is_not_swayed_by_one_reward():
-    critics = [[(jnp.zeros((2, 1)), jnp.array([value]))] for value in (5.0, 1, 3, 2, 4)]
-    zeros, learner = jnp.zeros((1, 1)), Riql(Training())
-    batch = Batch(zeros, zeros, jnp.array([101.0]), zeros, jnp.zeros(1))
-    assert learner.cautious_q(critics, batch).tolist() == [2]
-    # Residuals of 96 to 100, each counted as its size less a half.
-    assert learner.critics_loss(critics, batch, jnp.zeros(1)) == pytest.approx(97.5)
-
-
-def test_in_a_short_run_riql_takes_a_fall_for_no_outlier():
-    critics, zeros = [[(jnp.zeros((2, 1)), jnp.array([50.0]))]] * 5, jnp.zeros((1, 1))
-    fall = Batch(zeros, zeros, jnp.zeros(1), zeros, jnp.zeros(1))
-    learners = Riql(Training()), Riql(Training(warm_values=True))
-    losses = [float(each.critics_loss(critics, fall, jnp.array([50.0]))) for each in learners]
-    assert losses == [49.5, 50**2 / 2]

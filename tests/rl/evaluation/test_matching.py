@@ -7,9 +7,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from gadfly.rl.collect import collect_logs
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.matching import as_recorded, match_simulator
+from gadfly.rl.evaluation.matching import as_recorded, find_simulator, match_simulator
 from gadfly.rl.evaluation.simulator import Simulator
+from gadfly.schema.rl_settings import CollectSettings
 
 
 def spec_of(env, **arguments):
@@ -61,3 +63,9 @@ def test_an_ant_with_real_contact_forces_gets_a_warning(force):
     simulator, warnings = match_simulator(open_logs(steps), "Ant-v4", "stock")
     assert simulator == replace(Simulator("Ant-v4"), padding=84)
     assert ["contact forces" in warning for warning in warnings] == [True] * bool(force)
+
+
+def test_logs_that_name_their_simulator_say_how_to_use_it(tmp_path):
+    path = collect_logs("Pendulum-v1", tmp_path / "a.npz", settings=CollectSettings(steps=9)).path
+    simulator, [hint] = find_simulator(open_logs(path), None, "auto")
+    assert (simulator, "--env Pendulum-v1" in hint) == (None, True)
