@@ -74,7 +74,7 @@ def test_a_dead_worker_is_a_plain_error():
 PARENT = """
 import sys, time
 from filelock import FileLock
-from gadfly.runs.workers import Workers
+from gadfly.jobs.workers import Workers
 
 def hold(path, advance):
     with FileLock(path):
@@ -115,7 +115,7 @@ def test_a_large_array_is_shared_through_one_file_that_goes_with_it(tmp_path, mo
 HOLDER = """
 import sys
 import numpy as np
-from gadfly.runs.sharing import mapped
+from gadfly.jobs.shared_memory import mapped
 
 array = mapped(np.arange(2**21))
 print(array.base.filename, flush=True)
@@ -158,7 +158,7 @@ def test_the_next_run_deletes_what_a_killed_group_left_and_nothing_else(tmp_path
 MAPPED_FILES_STAY = """
 import os
 import numpy as np
-from gadfly.runs.sharing import mapped
+from gadfly.jobs.shared_memory import mapped
 
 def unlink(path, unlink=os.unlink, **where):
     if str(path).endswith(".npy") and is_mapped:

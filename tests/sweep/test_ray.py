@@ -50,7 +50,9 @@ def cluster(tmp_path):
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as name:
         home = Path(name)
         (home / "sitecustomize.py").write_text(GUARD.format(driver=str(tmp_path)))
-        own = {"PYTHONPATH": name, "CALLS": f"{home}/calls", "DIE_AT": "3", "PJRT_NPROC": "2"}
+        # The nodes must import the same gadfly as the driver.
+        path = os.pathsep.join(filter(None, [name, os.environ.get("PYTHONPATH")]))
+        own = {"PYTHONPATH": path, "CALLS": f"{home}/calls", "DIE_AT": "3", "PJRT_NPROC": "2"}
         with subprocess.Popen(
             [sys.executable, Path(__file__).with_name("cluster.py")],
             env=os.environ | ON_LOOPBACK | own | {"RAY_TMPDIR": name, "TMPDIR": name},
