@@ -18,8 +18,8 @@ install --constraint "$lowest/versions.txt" --editable . hypothesis openpyxl pyt
 tests="
     tests/cli/test_rl.py::test_a_trained_policy_is_scored_and_can_collect_logs
     tests/cli/test_text_commands.py::test_train_audit_transfer_and_report
-    tests/rl/data/test_formats.py
-    tests/rl/evaluation/test_physics.py
+    tests/rl/data/formats
+    tests/rl/evaluation/test_d4rl_physics.py
     tests/jobs/test_workers.py::test_a_large_array_is_shared_through_one_file_that_goes_with_it
     tests/test_format_1.py::test_models_give_the_same_answers
     tests/schema

@@ -45,7 +45,7 @@ def test_keys_give_different_seeds():
 
 def test_a_killed_writers_scratch_is_cleared_and_a_living_ones_is_not(tmp_path):
     dying = (
-        "import os, pathlib, sys; from gadfly.runs.files import replacing\n"
+        "import os, pathlib, sys; from gadfly.io.files import replacing\n"
         "with replacing(pathlib.Path(sys.argv[1])) as s: s.write_text('half'); os._exit(9)"
     )
     subprocess.run([sys.executable, "-c", dying, tmp_path / "killed"])

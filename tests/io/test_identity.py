@@ -87,7 +87,7 @@ def test_what_a_function_changes_is_not_part_of_it():
 
 
 def test_a_function_with_no_source_has_one_hash_in_every_process():
-    code = "from gadfly.runs.identity import *; print(object_digest(lambda x: x in {'a', 'b', %r}))"
+    code = "from gadfly.io.identity import *; print(object_digest(lambda x: x in {'a', 'b', %r}))"
     runs = [subprocess.check_output([sys.executable, "-c", code % last]) for last in "ccd"]
     assert runs[0] == runs[1] != runs[2]
 

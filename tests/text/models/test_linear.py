@@ -37,7 +37,7 @@ def test_it_trains_saves_and_loads_without_jax(tmp_path):
     script = """
 import sys
 from pathlib import Path
-from gadfly.text.models.settings import TrainSettings
+from gadfly.schema.text_settings import TrainSettings
 assert "numpy" not in sys.modules
 from gadfly.text.models.store import load_classifier, save_classifier
 from gadfly.text.models.training import fit_classifier
