@@ -36,7 +36,7 @@ def files_digest(files: Iterable[Path], digest: Callable[[Path], str] = file_dig
 def source_files(location: str) -> list[Path]:
     """Those of `file.py` or `module`, and of the user's code that they import. Nothing is run."""
     if location.endswith(".py"):
-        folder, found = Path(location).parent, [Path(location)] * Path(location).is_file()
+        folder, found = Path(location).parent, [Path(location)] if Path(location).is_file() else []
     else:
         name, folder = location.partition(".")[0], Path()
         found = module_files(name, folder) or _files_on_path(name)
