@@ -36,7 +36,7 @@ def suggestion(folder, *later):
             glove counter_fitted
             policy fail_under force workers""",
         ),
-        (RL_FLAGS, RlSettings, "attack encoding fail_under workers"),
+        (RL_FLAGS, RlSettings, "attack fail_under workers"),
     ],
 )
 def test_no_setting_is_left_out_of_a_command_by_oversight(flags, settings, left_out):

@@ -100,7 +100,9 @@ def test_textfooler_uses_only_synonyms():
 
 def test_textfooler_judges_a_swap_by_the_fifteen_words_around_it():
     def swaps(text):
-        history = run("textfooler", text, "open", weights={"movie": 1, "tale": 5}).history.values()
+        history = run(
+            "textfooler", text, "open", model=toy.Model({"movie": 1, "tale": 5})
+        ).history.values()
         return {edit.replacement for edits, _ in history for edit in edits if edit.replacement}
 
     words = ["a"] * 7 + ["movie"] + ["a"] * 7

@@ -41,8 +41,9 @@ def test_the_stop_words_are_scikit_learns():
 def test_attacking_loads_no_heavy_package():
     script = (
         "import sys, gadfly.text.audit\n"
-        "from gadfly.text.language import loading, wordlists\n"
-        "loading.load_dictionaries(), wordlists.stop_words()\n"
+        "from gadfly.text.language.shortcuts import stop_words\n"
+        "from gadfly.text.runner.worker_pool import load_dictionaries\n"
+        "load_dictionaries(), stop_words()\n"
         "print(*{'jax', 'sklearn', 'spacy', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
