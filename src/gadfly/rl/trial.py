@@ -11,7 +11,6 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from gadfly.jobs.progress import Advance
 from gadfly.jobs.seeds import keyed_seed
@@ -257,5 +256,7 @@ class Trial:
 
 def return_agreement(clean: Logs, poisoned: Logs) -> float | None:
     """The rank correlation of episode returns. Above 0, better episodes still tend to pay more."""
+    from scipy.stats import spearmanr  # Slow to import, and `rl train` has no use for it.
+
     returns = clean.episode_returns, poisoned.episode_returns
     return round(float(spearmanr(*returns).statistic), 3) if all(map(np.ptp, returns)) else None

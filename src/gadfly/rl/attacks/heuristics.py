@@ -1,7 +1,6 @@
 """gadfly's own attacks: mirror, tilt and early-end. Each spends the budget in one direction."""
 
 import numpy as np
-from scipy.optimize import brentq
 
 from gadfly.rl.attacks.base import DoesNotApply, Proposal, ThreatModel
 from gadfly.rl.learners.policy import Scaling
@@ -46,6 +45,8 @@ def early_end(threat: ThreatModel) -> Proposal:
 
 def _strength_that_spends(budget: Budget, direction: np.ndarray) -> float:
     """The k at which k * direction, once trimmed, costs C; or else at which it can cost no more."""
+    from scipy.optimize import brentq  # Slow to import.
+
     sizes = np.sort(np.abs(direction[direction != 0]))[::-1][: budget.rows]
     if not len(sizes):
         return 0.0
