@@ -11,7 +11,7 @@ from gadfly.text.attacks.base import Attack, AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
 from gadfly.text.plan import make_plan
-from gadfly.text.runner.runner import Evidence, Runner
+from gadfly.text.runner.runner import Findings, Runner
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.parser import AnswerParser
 
@@ -56,7 +56,7 @@ class Rerun:
 
     def attack(
         self, attacks: dict[str, Attack], rows: list[Row], budget: int, name: str
-    ) -> Evidence:
+    ) -> Findings:
         out = self._run.with_name(f"{self._run.name}-{name}")
         out.mkdir(exist_ok=True)
         context = replace(self.context, settings=replace(self.plan.settings, budget=budget))
