@@ -12,9 +12,9 @@ import site
 import sys
 import sysconfig
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -53,17 +53,25 @@ def module_files(name: str, folder: Path) -> list[Path]:
     return [single] if single.is_file() else sorted((folder / name).rglob("*.py"))
 
 
-def imported_names(source: Path) -> Iterator[str]:
+def imported_names(source: Path) -> tuple[str, ...]:
     """Top-level names, those that a function imports included."""
+    return _imported_by(source.read_bytes())
+
+
+# A simulator's file is looked at again for each environment that is made.
+@lru_cache(maxsize=1024)
+def _imported_by(code: bytes) -> tuple[str, ...]:
     try:
-        tree = ast.parse(source.read_bytes())
+        tree = ast.parse(code)
     except (SyntaxError, ValueError):
-        return  # Importing it will say what is wrong.
+        return ()  # Importing it will say what is wrong.
+    names = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
+            names += [alias.name.split(".")[0] for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.split(".")[0]
+            names.append(node.module.split(".")[0])
+    return tuple(names)
 
 
 def object_digest(value: Any, *, with_state: bool = True) -> str:
