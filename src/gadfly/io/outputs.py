@@ -1,7 +1,6 @@
 """The checks on an `--out`, made before the work that fills it. No user's file is replaced."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from gadfly.errors import InputError
@@ -22,11 +21,11 @@ def require_own_folder(out: Path, marker: str, kind: str) -> None:
         )
 
 
-def require_free_file(out: Path, is_own: Callable[[Path], bool] = lambda path: False) -> None:
+def require_free_file(out: Path) -> None:
     """An empty file, such as a temporary one, holds nothing to lose."""
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    if out.exists() and out.stat().st_size and not is_own(out):
+    if out.exists() and out.stat().st_size:
         raise InputError(f"{out} already exists. Delete it, or choose another --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(out.parent, os.W_OK):

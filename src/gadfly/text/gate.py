@@ -8,6 +8,7 @@ from math import ceil
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_results import Example, withstood_rows
 from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.validation import flag_of
 from gadfly.stats import HIGHEST_SHOWN, rate_interval, trials_to_show
 
 FEWEST_TEXTS = 30
@@ -114,5 +115,5 @@ def _to_reach(
 
 
 def _advice(raised: dict[str, int]) -> str:
-    steps = (f"--{name.replace('_', '-')} to {value}" for name, value in raised.items())
+    steps = (f"{flag_of(name)} to {value}" for name, value in raised.items())
     return f"Raise {' and '.join(steps)}."

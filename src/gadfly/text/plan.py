@@ -14,6 +14,7 @@ from gadfly.schema.notices import Notice
 from gadfly.schema.stored import stored_fields
 from gadfly.schema.text_results import Arguments
 from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.validation import flag_of
 from gadfly.text.attacks.base import Attack, LearningAttack
 from gadfly.text.attacks.registry import chosen_attacks
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
@@ -70,7 +71,7 @@ class TextPlan:
     @property
     def arguments(self) -> Arguments:
         flags = [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            flag_of(name) + ("" if value is True else f"={value}")
             for name in (*_FILES, *_FOR_THE_MODEL)
             if (value := getattr(self.settings, name)) != getattr(TextSettings, name)
         ]
