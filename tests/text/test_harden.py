@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import gadfly
 from gadfly.cli.main import run
 from gadfly.errors import InputError
-from gadfly.text.defences.speller import count_words
+from gadfly.text.defences.format_1.speller import count_words
 from gadfly.text.defences.store import reference_to
 
 SMALL = {"attack": ("random",), "budget": 30, "max_texts": 12, "workers": 1}

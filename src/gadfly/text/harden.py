@@ -16,7 +16,8 @@ from gadfly.text.audit import audit_text
 from gadfly.text.data.corpus import Row
 from gadfly.text.data.reading import Data
 from gadfly.text.defences.evaluation import judge
-from gadfly.text.defences.guard import Guard
+from gadfly.text.defences.format_1.guard import Format1Guard
+from gadfly.text.defences.format_1.speller import count_words
 from gadfly.text.defences.hardened import Wrapping, alarm_level
 from gadfly.text.defences.retraining import (
     CannotRetrain,
@@ -25,7 +26,6 @@ from gadfly.text.defences.retraining import (
     load_trained,
     trainer_of,
 )
-from gadfly.text.defences.speller import count_words
 from gadfly.text.defences.store import reference_to, save_hardened, saved_guard
 from gadfly.text.loading import load_hardened
 from gadfly.text.plan import TextPlan, make_plan
@@ -114,8 +114,8 @@ def _first_model(rows: list[Row], folder: Path, progress: Progress) -> Target:
     return load_trained(path)
 
 
-def _guard(rows: list[Row], settings: HardenSettings) -> Guard:
-    return Guard(count_words(row.text for row in rows), settings.protect)
+def _guard(rows: list[Row], settings: HardenSettings) -> Format1Guard:
+    return Format1Guard(count_words(row.text for row in rows), settings.protect)
 
 
 def _alarm(

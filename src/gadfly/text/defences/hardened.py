@@ -8,7 +8,8 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import TextSettings
-from gadfly.text.defences.guard import Correction, Guard, corrected
+from gadfly.text.defences.format_1.guard import Format1Guard
+from gadfly.text.defences.guard import Correction, corrected
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Oracle
@@ -34,7 +35,11 @@ class HardenedModel:
     """Call it with a list of texts for their probabilities, in the order of `labels`."""
 
     def __init__(
-        self, parser: AnswerParser, decision: Decision, guard: Guard | None, alarm: float = inf
+        self,
+        parser: AnswerParser,
+        decision: Decision,
+        guard: Format1Guard | None,
+        alarm: float = inf,
     ) -> None:
         self.labels = decision.labels
         self.has_guard = guard is not None
@@ -98,7 +103,7 @@ class Wrapping:
 
     settings: TextSettings
     """With every class in `labels`."""
-    guard: Guard | None
+    guard: Format1Guard | None
 
     @property
     def of_audit(self) -> TextSettings:

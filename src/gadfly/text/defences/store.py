@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, require_format, write_json
 from gadfly.schema.text_settings import ModelSettings
-from gadfly.text.defences.guard import Guard
+from gadfly.text.defences.format_1.guard import Format1Guard
 from gadfly.text.targets.target import Model
 
 HARDENED_FILE = "hardened.json"
@@ -23,7 +23,7 @@ _KEPT_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
 @dataclass(frozen=True)
 class HardenedFolder:
     settings: ModelSettings
-    guard: Guard | None
+    guard: Format1Guard | None
     alarm: float
     model: Model
     """The one that was given, or else the path or address that the folder names."""
@@ -48,7 +48,11 @@ def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> Ha
 
 
 def save_hardened(
-    folder: Path, model: Model, settings: ModelSettings, guard: Guard | None, alarm: float | None
+    folder: Path,
+    model: Model,
+    settings: ModelSettings,
+    guard: Format1Guard | None,
+    alarm: float | None,
 ) -> None:
     """`settings` has every class in `labels`, in the order of the model's answers."""
     words = guard.speller.words if guard else {}
@@ -93,16 +97,16 @@ def _spec_of(function: Any) -> str | None:
     return None
 
 
-def saved_guard(folder: Path) -> Guard | None:
+def saved_guard(folder: Path) -> Format1Guard | None:
     """So that a resumed hardening keeps the guard that its audits were made with."""
     path = folder / HARDENED_FILE
     stored = read_json(path).get("guard") if path.exists() else None
     return _guard_of(stored)[0] if stored else None
 
 
-def _guard_of(stored: dict[str, Any]) -> tuple[Guard, float]:
+def _guard_of(stored: dict[str, Any]) -> tuple[Format1Guard, float]:
     words = {word: int(count) for word, count in stored["words"].items()}
-    return Guard(words, stored["protect"]), float(stored["alarm"])
+    return Format1Guard(words, stored["protect"]), float(stored["alarm"])
 
 
 def _find(reference: dict[str, str] | None, folder: Path) -> str:

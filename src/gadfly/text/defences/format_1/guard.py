@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 from unicodedata import normalize
 
 import regex
 
 from gadfly.text.constraints.protected import Span, compile_patterns, find_protected, is_name
-from gadfly.text.defences.speller import INVISIBLE, Speller, in_latin, is_disguised
+from gadfly.text.defences.format_1.speller import INVISIBLE, Speller, in_latin, is_disguised
+from gadfly.text.defences.guard import Correction, corrected
 from gadfly.text.language.wordlists import is_negation
 from gadfly.text.language.words import Word, find_words, match_case
 
@@ -20,17 +20,7 @@ _SHORTEST_WORD = 3
 _TEXTS_TO_OUTWEIGH_A_NAME = 3
 
 
-class Correction(NamedTuple):
-    """`text[start:end]` is read as `meant`."""
-
-    start: int
-    end: int
-    meant: str
-    disguised: bool
-    """Whether it was written with foreign look-alikes or invisible characters."""
-
-
-class Guard:
+class Format1Guard:
     def __init__(self, words: Mapping[str, int], protect: Sequence[str] = ()) -> None:
         self.speller = Speller(words)
         self.protect = tuple(protect)
@@ -41,14 +31,6 @@ class Guard:
 
     def restore(self, text: str) -> str:
         return corrected(text, self.corrections(text))
-
-
-def corrected(text: str, corrections: Sequence[Correction]) -> str:
-    pieces, done = [], 0
-    for correction in corrections:
-        pieces += [text[done : correction.start], correction.meant]
-        done = correction.end
-    return "".join([*pieces, text[done:]])
 
 
 class _Reader:

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gadfly.text.constraints.protected import find_protected
-from gadfly.text.defences.guard import Guard
+from gadfly.text.defences.format_1.guard import Format1Guard
+from gadfly.text.defences.format_1.speller import count_words
 from gadfly.text.defences.hardened import alarm_level
-from gadfly.text.defences.speller import count_words
 
 TEXTS = ["a great film, and a lovely little story", "you stupid idiot, win a free prize lol"] * 3
-GUARD = Guard(count_words([*TEXTS, "the kubelet restarts"] * 3), protect=[r"sku-\w+"])
+GUARD = Format1Guard(count_words([*TEXTS, "the kubelet restarts"] * 3), protect=[r"sku-\w+"])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,5 @@
+"""Restore the words of a text that are surely disguised or mistyped, and leave the rest alone."""
+
+from gadfly.text.defences.guard.guard import ODDITIES, Correction, Guard, corrected
+
+__all__ = ["ODDITIES", "Correction", "Guard", "corrected"]
