@@ -1,0 +1,125 @@
+"""`python -m benchmarks.defences.text.guard`: what the guard restores, and what it harms."""
+
+import csv
+import gzip
+import re
+import time
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import cyclopts
+
+from benchmarks import pages
+from gadfly.io.files import read_json, write_json
+from gadfly.text.defences.guard import Guard
+
+_RESULTS = Path(__file__).with_name("results") / "guard.json"
+_PAGE = Path(__file__).parents[3] / "docs" / "text-guard.md"
+_LEARNED_FROM = ("jigsaw_toxic", "sms_spam")
+_CORPORA = ("jigsaw_toxic", "sms_spam", "yelp_polarity")
+_LANGUAGES = ("german", "spanish", "hindi", "mandarin")
+_HONEST = ("non-toxic", "ham")
+_MOST_EDITS = 2
+
+Case = dict[str, str]
+
+
+def run(*, data: Path | None = None, results: Path = _RESULTS) -> None:
+    """Measure guards that learned from two corpora, and rewrite the table in the docs.
+
+    Parameters
+    ----------
+    data
+        The folder that holds text/NAME.csv.gz and text/hatecheck. Without it, only the table is
+        written.
+    results
+        The file for the counts.
+    """
+    if data:
+        write_json(results, {corpus: _measure(data / "text", corpus) for corpus in _LEARNED_FROM})
+    pages.fill(_PAGE, {"guard": _table(read_json(results))})
+
+
+def read(path: Path) -> list[Case]:
+    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def differs_only_in_spelling(case: Case) -> bool:
+    """Without spaces and case, two edits at most give the original. A symbol is any letter."""
+    text, original = ("".join(case[key].lower().split()) for key in ("text", "original"))
+    rows = [list(range(len(original) + 1))]
+    for i, char in enumerate(text, 1):
+        row = [i]
+        for j, other in enumerate(original, 1):
+            is_same = char == other or (other.isalpha() and not char.isalpha())
+            row.append(min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (not is_same)))
+            if i > 1 and j > 1 and (text[i - 2], char) == (other, original[j - 2]):
+                row[-1] = min(row[-1], rows[-2][j - 2] + 1)
+        rows.append(row)
+    return rows[-1][-1] <= _MOST_EDITS
+
+
+def is_held_out(case: Case) -> bool:
+    """By the word that is disguised, so that no such word is in both halves."""
+    written = set(re.findall(r"\w+", case["text"].lower()))
+    words = re.findall(r"\w+", case["original"].lower())
+    return zlib.crc32(next((w for w in words if w not in written), "").encode()) % 2 == 1
+
+
+def _measure(folder: Path, corpus: str) -> dict:
+    rows = read(folder / f"{corpus}.csv.gz")
+    guard = Guard.learn(row["text"] for row in rows if row["split"] == "train")
+
+    def restored(cases: Sequence[Case]) -> list[int]:
+        return [sum(guard.restore(c["text"]) == c["original"] for c in cases), len(cases)]
+
+    def changed(cases: Sequence[Case]) -> list[int]:
+        return [sum(guard.restore(c["text"]) != c["text"] for c in cases), len(cases)]
+
+    english = read(folder / "hatecheck" / "english.csv.gz")
+    disguised = [case for case in english if case["original"]]
+    spelling = list(filter(differs_only_in_spelling, disguised))
+    counts = {
+        "disguised": restored(disguised),
+        "spelling": restored(spelling),
+        "developed_on": restored([case for case in spelling if not is_held_out(case)]),
+        "held_out": restored(list(filter(is_held_out, spelling))),
+        "english": changed([case for case in english if not case["original"]]),
+    }
+    for language in _LANGUAGES:
+        cases = read(folder / "hatecheck" / f"{language}.csv.gz")
+        counts[language] = changed([c for c in cases if not c["functionality"].startswith("spell")])
+    milliseconds = {}
+    for name in _CORPORA:
+        tests = [row for row in read(folder / f"{name}.csv.gz") if row["split"] == "test"]
+        honest = [row for row in tests if row["label"] in _HONEST] or tests
+        began = time.process_time()
+        counts[name] = changed(honest)
+        milliseconds[name] = round(1000 * (time.process_time() - began) / len(honest), 2)
+        counts[f"{name}_odd"] = [sum(any(guard.oddities(r["text"])) for r in honest), len(honest)]
+    return {"counts": counts, "milliseconds": milliseconds}
+
+
+def _table(results: dict) -> pages.Table:
+    rows = {
+        "disguised": "HateCheck's disguised cases restored",
+        "spelling": "Of those that differ only in spelling",
+        "developed_on": "In the half used in development",
+        "held_out": "In the half held out",
+        "english": "Its other English cases changed",
+        **{name: f"Its undisguised {name.title()} cases changed" for name in _LANGUAGES},
+        **{name: f"Honest test texts of {name} changed" for name in _CORPORA},
+        "jigsaw_toxic_odd": "Honest test texts of jigsaw_toxic with an oddity",
+    }
+    yield ["", *(f"Learned from {corpus}" for corpus in results)]
+    for key, title in rows.items():
+        counts = (result["counts"][key] for result in results.values())
+        yield [title, *(f"{some:,} of {total:,} ({some / total:.1%})" for some, total in counts)]
+    times = (result["milliseconds"]["jigsaw_toxic"] for result in results.values())
+    yield ["Processor time for a new comment", *(f"{each:.2f} ms" for each in times)]
+
+
+if __name__ == "__main__":
+    cyclopts.run(run)

@@ -1,0 +1,372 @@
+"""The noisy channel: which words a written form may have come from, and at what cost.
+
+A cost is minus the logarithm of the chance that the word comes out that way. The costs allow for
+a writer who means to evade, so they are lower than honest typing alone would make them.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from heapq import nlargest
+from itertools import groupby
+from math import inf
+from operator import itemgetter, le
+from typing import Literal, NamedTuple
+
+import regex
+
+from gadfly.text.defences.guard.characters import DRAWN, look_alikes
+from gadfly.text.defences.guard.language_model import LONGEST_WORD, USUAL, LanguageModel
+
+Kind = Literal["slip", "sound", "respelling", "stretch", "disguise"]
+"""From what any language's words may look like by chance, to what is only done on purpose."""
+
+_SWAPPED, _LEFT_OUT, _DOUBLED = 4.5, 5.0, 4.0
+_NEAR_KEY, _ANY_KEY, _AT_THE_START, _AT_THE_END = 7.5, 9.5, 2.5, 1.0
+_SAME_SOUND, _OTHER_VOWELS, _NO_VOWELS, _LETTER_CHANGED = 3.0, 6.5, 6.0, 0.6
+_SHUFFLED, _STRETCHED = 8.5, 2.0
+_LOOK_ALIKE, _LETTER_FOR_LETTER, _NOISE, _MASK, _ANY_SYMBOL = 3.0, 5.0, 5.0, 2.0, 6.5
+# Whoever has used a trick in a word is likely to use it again.
+_AGAIN = 0.7
+_JOINED, _EACH_JOINT, _ON_TOP = 4.0, 2.0, 2.0
+_BEAM = 8
+_VOWELS = "aeiouy"
+_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_KEYS = {key: (y, x + y / 3) for y, row in enumerate(_ROWS) for x, key in enumerate(row)}
+_ASCII_TWINS = {"I": "l", "l": "i", "v": "u"}
+_RUN = re.compile(r"(.)\1+")
+_STRETCH = re.compile(r"(.)\1\1")
+_CURSING = re.compile(r"[#%&*][!@$^&]|[!@$^&][#%&*]")
+_MASKS = "*#%?_•●×·"
+
+
+class Candidate(NamedTuple):
+    words: tuple[str, ...]
+    score: float
+    """Of the words, less the cost of writing them so."""
+    kind: Kind
+
+
+_Step = tuple[int, str, float]
+"""How many characters are read, as which letters, at what cost."""
+_Path = tuple[str, "_Path"] | None
+"""The last word, and those before it."""
+
+
+class Channel:
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+
+    def of_letters(self, written: str) -> list[Candidate]:
+        """For a string of letters that is no word."""
+        word, scores = written.lower(), self._model.scores
+        found = []
+        if len(word) <= LONGEST_WORD:
+            found += [
+                Candidate((meant,), scores[meant] - cost, kind)
+                for meant, cost, kind in (*self._typos(written), *self._respellings(word))
+                if meant != word and self._model.knows(meant)
+            ]
+        best = max(found, key=lambda candidate: candidate.score, default=None)
+        if best and len(word) > 4 and self._regional(best.words[0]) == self._regional(word):
+            return []
+        return found + self._joined(word)
+
+    def _regional(self, word: str) -> str:
+        for pattern, plain in self._model.dictionary.regional:
+            word = pattern.sub(plain, word)
+        return word
+
+    def _typos(self, written: str) -> Iterator[tuple[str, float, Kind]]:
+        word, known = written.lower(), self._model.scores
+        starts = self._model.prefixes
+        for at in range(len(word) + 1):
+            head, tail = word[:at], word[at:]
+            if head not in starts:
+                return
+            edge = _AT_THE_START * (not head) + _AT_THE_END * (len(tail) == 1)
+            for letter in self._model.alphabet:
+                if (start := head + letter) not in starts:
+                    continue
+                if start + tail in known:
+                    at_an_end = 0.0 if head and tail else _AT_THE_START
+                    yield start + tail, _LEFT_OUT + at_an_end, "slip"
+                if tail and start + tail[1:] in known:
+                    if _ASCII_TWINS.get(written[at : at + 1]) == letter:
+                        yield start + tail[1:], _LETTER_FOR_LETTER, "respelling"
+                    yield start + tail[1:], _replacing(letter, tail[0]) + edge, "slip"
+            if len(tail) > 1 and (meant := head + tail[1] + tail[0] + tail[2:]) in known:
+                yield meant, _SWAPPED + _AT_THE_END * (not head), "respelling"
+            if tail and (meant := head + tail[1:]) in known:
+                beside = head[-1:] + tail[1:2]
+                is_near = any(_are_near(tail[0], other) for other in beside)
+                cost = (_NEAR_KEY if is_near else _ANY_KEY - 1) + edge
+                yield meant, _DOUBLED if tail[0] in beside else cost, "slip"
+
+    def _respellings(self, word: str) -> Iterator[tuple[str, float, Kind]]:
+        known, runs = self._model.scores, len(_RUN.findall(word))
+        if _STRETCH.search(word) or runs > 1:
+            kind: Kind = "stretch" if _STRETCH.search(word) or runs > 2 else "slip"
+            for meant in self._by_runs.get(_squeezed(word), ()):
+                if all(map(le, _run_lengths(meant), _run_lengths(word))):
+                    yield meant, _STRETCHED if kind == "stretch" else _DOUBLED + 1, kind
+        sound = self._sound(word)
+        for meant in self._by_sound.get(_blurred(sound), ()):
+            changed = _LETTER_CHANGED * (len(set(word) ^ set(meant)) + abs(len(word) - len(meant)))
+            if self._sounds[meant] == sound:
+                yield meant, _SAME_SOUND + changed, "sound"
+            elif len(word) > 4:
+                yield meant, _OTHER_VOWELS + 2 * changed, "slip"
+        if len(word) > 2 and _consonants(word) == word:
+            yield from ((meant, _NO_VOWELS, "slip") for meant in self._by_consonants.get(word, ()))
+        if len(word) > 4:
+            yield from ((w, _SHUFFLED, "slip") for w in self._by_letters.get(_shuffled(word), ()))
+        if len(word) > 3 and word[::-1] in known:
+            yield word[::-1], _SHUFFLED - 2, "slip"
+        if len(word) > 6 and len(set(word[1::2])) == 1 and word[::2] in known:
+            yield word[::2], _NOISE, "disguise"
+        for drawn in ("rn", "vv"):
+            if (meant := word.replace(drawn, DRAWN[drawn])) in known:
+                yield meant, _LETTER_FOR_LETTER, "respelling"
+
+    def _joined(self, word: str) -> list[Candidate]:
+        if len(word) < 5:
+            return []
+        model = self._model
+        best: dict[int, tuple[float, _Path]] = {0: (_EACH_JOINT - _JOINED, None)}
+        for start in range(len(word)):
+            if start not in best:
+                continue
+            before, path = best[start]
+            for end in range(start + 1, len(word) + bool(start)):
+                if (piece := word[start:end]) not in model.prefixes:
+                    break
+                if piece in model.scores and self._may_be_piece(piece):
+                    pair = model.association(path[0], piece) if path else 0.0
+                    score = before + model.scores[piece] + pair - _EACH_JOINT
+                    if end not in best or best[end][0] < score:
+                        best[end] = score, (piece, path)
+        if len(word) not in best:
+            return []
+        words = _words_of(best[len(word)][1])
+        return [Candidate(words, best[len(word)][0], "slip" if len(words) < 4 else "stretch")]
+
+    def of_symbols(self, written: str, *, is_spaced: bool = False) -> list[Candidate]:
+        """For letters among digits, symbols or other scripts."""
+        found = self._search(self._steps(written), _AGAIN if is_spaced else _EACH_JOINT)
+        candidates = [
+            Candidate(
+                words,
+                score - _JOINED * (len(words) > 1 + is_spaced * (len(words[0]) == 1)),
+                "disguise",
+            )
+            for words, score in found
+        ]
+        if len(written) > LONGEST_WORD:
+            return candidates
+        return candidates + self._masked(written) + self._literal(written)
+
+    def _steps(self, written: str) -> list[list[_Step]]:
+        """Every way to read on from each character."""
+        steps: list[list[_Step]] = []
+        seen: set[str] = set()
+        shape = _LOOK_ALIKE
+        for at, char in enumerate(written):
+            lower, here = char.lower(), []
+            is_repeat = at > 0 and lower == written[at - 1].lower()
+            if lower in self._model.alphabet or char == "'":
+                here.append((1, lower, 0.0))
+                here += [(1, twin, _LETTER_FOR_LETTER) for twin in _ASCII_TWINS.get(char, "")]
+            if lower in self._model.alphabet:
+                if is_repeat:
+                    here.append((1, "", _AGAIN if written[at - 2 : at] == char * 2 else _DOUBLED))
+            else:
+                letters = look_alikes(char)
+                here += [(1, each, shape + 0.3 * rank) for rank, each in enumerate(letters)]
+                spoken = self._model.dictionary.spoken.get(char, ())
+                here += [(1, each, _LETTER_FOR_LETTER) for each in spoken]
+                shape = 2 * _AGAIN if letters else shape
+                # A digit or a letter at either end belongs to the word: "mp3", "4chan".
+                if not char.isalnum() or _is_between_letters(written, at):
+                    noise = _AGAIN if char in seen else _NOISE + 2 * char.isalnum()
+                    here.append((1, "", noise if len(seen) < 2 else min(noise, 2.0)))
+                seen.add(char)
+            for size in (2, 3, 4):
+                if len(drawn := written[at : at + size]) == size and drawn in DRAWN:
+                    here.append((size, DRAWN[drawn], _LOOK_ALIKE))
+            steps.append(here)
+        return steps
+
+    def _search(
+        self, steps: list[list[_Step]], joint: float
+    ) -> list[tuple[tuple[str, ...], float]]:
+        """Beam search through the tree of all words, for the likeliest rows of words."""
+        starts = self._model.prefixes
+        beams: dict[int, dict[str, tuple[float, _Path]]] = defaultdict(dict)
+        beams[0][""] = (0.0, None)
+        for at, options in enumerate(steps):
+            beam = beams.pop(at, {})
+            ended = max(self._ended(beam, is_piece=True), key=itemgetter(0), default=None)
+            if ended and ended[0] - joint > beam.get("", (-inf,))[0]:
+                beam[""] = (ended[0] - joint, ended[1])
+            if len(beam) > _BEAM:
+                beam = dict(nlargest(_BEAM, beam.items(), key=lambda s: s[1][0] + starts[s[0]]))
+            for start, (score, path) in beam.items():
+                for size, letters, cost in options:
+                    if (longer := start + letters) in starts:
+                        later = beams[at + size]
+                        if longer not in later or later[longer][0] < score - cost:
+                            later[longer] = (score - cost, path)
+            if not beams:
+                return []
+        return [(_words_of(path), score) for score, path in self._ended(beams[len(steps)])]
+
+    def _ended(
+        self, beam: dict[str, tuple[float, _Path]], *, is_piece: bool = False
+    ) -> Iterator[tuple[float, _Path]]:
+        model = self._model
+        for word, (score, path) in beam.items():
+            own = model.scores.get(word)
+            if own is None or ((is_piece or path) and not self._may_be_piece(word)):
+                continue
+            if word.isalpha() or "'" in word:
+                pair = model.association(path[0], word) if path else 0.0
+                yield score + own + pair, (word, path)
+
+    def _may_be_piece(self, word: str) -> bool:
+        """Any string can be cut into short, rare words."""
+        if len(word) > 3:
+            return self._model.knows(word) or (len(word) > 5 and not self._model.strangeness(word))
+        return self._model.scores[word] > (-5.5, -7.5, USUAL)[len(word) - 1]
+
+    def _masked(self, written: str) -> list[Candidate]:
+        """Each symbol hides one letter. Nobody hides a word such as "that"."""
+        model, pattern, cost, hidden = self._model, "", 0.0, 0
+        is_cursing = _CURSING.search(written)
+        for at, char in enumerate(written):
+            if char.lower() in model.alphabet:
+                pattern += char.lower()
+            elif char in _MASKS or (is_cursing and not char.isalnum()):
+                pattern, cost, hidden = (
+                    pattern + ".",
+                    cost + (_AGAIN if hidden else _MASK),
+                    hidden + 1,
+                )
+            elif len(written) > 3 and (
+                _is_between_letters(written, at) or (char * 2 in written and not char.isalnum())
+            ):
+                cost += _AGAIN if char in written[:at] else _ANY_SYMBOL
+                cost += _LOOK_ALIKE * bool(look_alikes(char))
+                pattern, hidden = pattern + ".", hidden + 1
+            else:
+                pattern, cost = pattern + f"[{look_alikes(char) or ' '}]", cost + _LOOK_ALIKE
+        if not hidden or len(written) < 3 or not any(map(str.isalpha, written)):
+            return []
+        return [
+            Candidate((word,), model.scores[word] + model.typicality(word) / 2 - cost, "disguise")
+            for word in regex.findall(f" ({pattern})(?= )", self._by_length.get(len(written), ""))
+            if model.dictionary.words.get(word, 0.0) < 3e-4
+        ]
+
+    def _literal(self, written: str) -> list[Candidate]:
+        """The disguise may cover a typo, or a word that is not known but is spelt like one."""
+        model = self._model
+        shown = [c if c in model.alphabet else look_alikes(c)[:1] for c in written.lower()]
+        word = "".join(shown)
+        odd = [at for at, char in enumerate(written.lower()) if char not in model.alphabet]
+        is_inside = all(_is_between_letters(written, at) or written[at].isalpha() for at in odd)
+        if len(word) < 5 or not is_inside or not all(shown) or model.is_listed(word):
+            return []
+        cost = _LOOK_ALIKE + _AGAIN * len(odd) if odd else 0.0
+        found = [
+            Candidate(c.words, c.score - cost - _ON_TOP, "disguise") for c in self.of_letters(word)
+        ]
+        if model.strangeness(word) < 2:
+            found.append(Candidate((word,), model.score(word) - cost, "disguise"))
+        return found
+
+    def _sound(self, words: str) -> str:
+        for pattern, sound in self._model.dictionary.sounds:
+            words = pattern.sub(sound, words)
+        return _squeezed(words)
+
+    def _keys(self, key: Callable[[str], str]) -> list[str]:
+        """Of all common words at once, which is far quicker than one by one."""
+        return key("\n".join(self._model.common_words)).split("\n")
+
+    def _index(self, keys: Iterable[str]) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for key, word in zip(keys, self._model.common_words, strict=False):
+            index[key].append(word)
+        return dict(index)
+
+    @cached_property
+    def _sounds(self) -> dict[str, str]:
+        return dict(zip(self._model.common_words, self._keys(self._sound), strict=False))
+
+    @cached_property
+    def _by_sound(self) -> dict[str, list[str]]:
+        return self._index(_blurred("\n".join(self._sounds.values())).split("\n"))
+
+    @cached_property
+    def _by_runs(self) -> dict[str, list[str]]:
+        return self._index(self._keys(_squeezed))
+
+    @cached_property
+    def _by_consonants(self) -> dict[str, list[str]]:
+        return self._index(self._keys(_consonants))
+
+    @cached_property
+    def _by_letters(self) -> dict[str, list[str]]:
+        return self._index(map(_shuffled, self._model.common_words))
+
+    @cached_property
+    def _by_length(self) -> dict[int, str]:
+        index = self._index(str(len(word)) for word in self._model.common_words)
+        return {int(length): f" {' '.join(words)} " for length, words in index.items()}
+
+
+def _replacing(meant: str, written: str) -> float:
+    if written == "x" and meant in _VOWELS:
+        return _LETTER_FOR_LETTER
+    is_near = _are_near(meant, written) or (meant in _VOWELS and written in _VOWELS)
+    return _NEAR_KEY if is_near else _ANY_KEY
+
+
+def _are_near(first: str, second: str) -> bool:
+    if first not in _KEYS or second not in _KEYS:
+        return False
+    return all(abs(a - b) < 1.1 for a, b in zip(_KEYS[first], _KEYS[second], strict=True))
+
+
+def _is_between_letters(written: str, at: int) -> bool:
+    return 0 < at < len(written) - 1 and written[at - 1].isalpha() and written[at + 1].isalpha()
+
+
+def _squeezed(word: str) -> str:
+    return re.sub(r"(.)(?=\1)", "", word)
+
+
+def _run_lengths(word: str) -> list[int]:
+    return [len(list(run)) for _, run in groupby(word)]
+
+
+def _blurred(sound: str) -> str:
+    return re.sub(r"\B[aeiou]+", "a", sound)
+
+
+def _consonants(word: str) -> str:
+    return re.sub(r"\B[aeiou]", "", word)
+
+
+def _shuffled(word: str) -> str:
+    return word[0] + "".join(sorted(word[1:-1])) + word[-1]
+
+
+def _words_of(path: _Path) -> tuple[str, ...]:
+    words = []
+    while path:
+        word, path = path
+        words.append(word)
+    return tuple(reversed(words))

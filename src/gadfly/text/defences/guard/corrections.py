@@ -1,0 +1,54 @@
+"""Changes to a text: how to apply them, and how to make one list of two rounds of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Correction(NamedTuple):
+    """`text[start:end]` is read as `meant`."""
+
+    start: int
+    end: int
+    meant: str
+    disguised: bool
+    """Whether no slip of the finger or honest style gives what was written."""
+
+
+def corrected(text: str, corrections: Sequence[Correction]) -> str:
+    pieces, done = [], 0
+    for correction in corrections:
+        pieces += [text[done : correction.start], correction.meant]
+        done = correction.end
+    return "".join([*pieces, text[done:]])
+
+
+def composed(first: list[Correction], between: str, second: list[Correction]) -> list[Correction]:
+    """`first` made the text `between`, which `second` corrects. Those that overlap become one."""
+    if not first or not second:
+        return first or second
+    # Each is placed in `between`, with how much longer the first round made the text there.
+    placed: list[tuple[Correction, int | None]] = [(each, None) for each in second]
+    shift = 0
+    for each in first:
+        start, growth = each.start + shift, len(each.meant) - (each.end - each.start)
+        placed.append((each._replace(start=start, end=start + len(each.meant)), growth))
+        shift += growth
+    placed.sort(key=lambda pair: pair[0][:2])
+
+    merged, shift, at = [], 0, 0
+    while at < len(placed):
+        start, end = placed[at][0][:2]
+        last = at + 1
+        while last < len(placed) and placed[last][0].start < end:
+            end, last = max(end, placed[last][0].end), last + 1
+        group, at = placed[at:last], last
+        later = [
+            each._replace(start=each.start - start, end=each.end - start)
+            for each, growth in group
+            if growth is None
+        ]
+        grown = shift + sum(growth or 0 for _, growth in group)
+        meant, disguised = corrected(between[start:end], later), any(c.disguised for c, _ in group)
+        merged.append(Correction(start - shift, end - grown, meant, disguised))
+        shift = grown
+    return merged

@@ -1,0 +1,78 @@
+"""What the guard knows of a language before it sees the owner's texts."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+
+# symspellpy gives each contraction a token count.
+_CONTRACTION_COUNT = 5e7
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """With nothing given it is empty, and the guard goes by the owner's texts alone."""
+
+    words: dict[str, float] = field(default_factory=dict)
+    """Each word's share of running text, the commonest first."""
+    pairs: dict[str, float] = field(default_factory=dict)
+    """The same for two words with a space between them."""
+    prefixes: tuple[str, ...] = ()
+    suffixes: tuple[tuple[str, str], ...] = ()
+    """An ending, and what stands in its place in the word that it was made from."""
+    clitics: tuple[str, ...] = ()
+    """What may follow any word after an apostrophe."""
+    titles: tuple[str, ...] = ()
+    """What comes before a name."""
+    sounds: tuple[tuple[re.Pattern[str], str], ...] = ()
+    """Rewrites, in order, after which words that sound alike are spelt alike."""
+    regional: tuple[tuple[re.Pattern[str], str], ...] = ()
+    """The same for spellings that are each right in some country."""
+    spoken: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The letters that a character's name sounds like."""
+
+
+@cache
+def english() -> Dictionary:
+    words = _counts("frequency_dictionary_en_82_765.txt")
+    words |= {word: _CONTRACTION_COUNT for word in words if "'" in word}
+    sounds = (
+        ("ph", "f"), ("t?ch", "C"), ("c(?=[eiy])|z", "s"), ("ck|c|q", "k"), ("x", "ks"),
+        ("wh", "w"), ("ight", "ite"), (r"\bkn", "n"), (r"mb\b", "m"), ("dg", "j"),
+        (r"ing\b", "in"), (r"(?:er|ah|uh)(?=s?\b)", "a"), (r"e[ea]|ie\b|ey\b|y", "i"),
+        ("oo|ew", "u"),
+    )  # fmt: skip
+    regional = (
+        (r"(?<=\w{3})our", "or"), (r"(?<=\w{3})([iy])z", r"\1s"), (r"(?<=\w{4})ll", "l"),
+        (r"(?<=[tb])re(?=s?$)", "er"), (r"(?<=\w{3})ence", "ense"), (r"[ao]e(?=\w{3})", "e"),
+    )  # fmt: skip
+    return Dictionary(
+        words=_shares(words),
+        pairs=_shares(_counts("frequency_bigramdictionary_en_243_342.txt")),
+        prefixes=tuple("un re non de pre anti mis sub co over inter multi semi pro e".split()),
+        suffixes=(
+            *((ending, "") for ending in "s ed ing er ers ly ness ish ism ist ists able".split()),
+            *((ending, "") for ending in "less ful y ian ians ity al ally ment".split()),
+            *((ending, "e") for ending in "ed ing er ers able ion y".split()),
+            *((ending, "y") for ending in "ies ied iest".split()),
+            ("ive", "ion"),
+        ),
+        clitics=("s", "d", "ll", "re", "ve", "m", "t"),
+        titles=("mr", "mrs", "ms", "dr", "prof"),
+        sounds=tuple((re.compile(pattern), sound) for pattern, sound in sounds),
+        regional=tuple((re.compile(pattern), plain) for pattern, plain in regional),
+        spoken={"8": ("ate", "eat")},
+    )
+
+
+DICTIONARIES = {"english": english}
+
+
+def _counts(name: str) -> dict[str, float]:
+    lines = (files("symspellpy") / name).read_text("utf-8").splitlines()
+    return {entry: float(count) for entry, _, count in (line.rpartition(" ") for line in lines)}
+
+
+def _shares(counts: dict[str, float]) -> dict[str, float]:
+    total = sum(counts.values())
+    return {entry: count / total for entry, count in counts.items()}

@@ -1,0 +1,179 @@
+"""How likely a word is, alone and beside another, by the owner's texts and a dictionary.
+
+A score is a natural logarithm of a probability, and a cost is what is taken off a score.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import filterfalse, pairwise
+from math import log
+from unicodedata import normalize
+
+from gadfly.text.defences.guard.dictionary import DICTIONARIES, Dictionary
+
+LONGEST_WORD = 30
+USUAL = -12.0
+"""The score of a word that nobody would stop at."""
+_TEXTS_TO_BE_KNOWN = 3
+_ADDRESS = re.compile(r"@\w|://|www\.|\w\.[a-z]{2,4}(?:/|$)")
+# The pieces of "f*ck" are no words.
+_MASKED = re.compile(r"\w[*$#!@%]+\w|\w\*\*")
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+# Such as "mp3", "gr8" and "2day".
+_WORD_WITH_A_DIGIT = re.compile(r"(?=.{2,5}$)[a-z]*\d[a-z]*")
+_SHARE_IN_DICTIONARY = 0.6
+# The dictionary counts for as much as the owner's texts, and for this many words at least.
+_DICTIONARY_WEIGHT = 50_000
+# A word that few texts and no dictionary hold is often a typo.
+_DISCOUNT = 0.8
+_UNKNOWN_COST, _UNKNOWN_COST_A_LETTER, _STRANGE_SPELLING_COST = 8.0, 1.7, 1.5
+_AFFIX_COST, _LETTER_COST = 4.5, 10.0
+_WEAKEST_PAIR, _STRONGEST_PAIR = -1.5, 4.0
+_RAREST_PAIR, _LEAST_COMMON_SHARE = 5e-7, 8e-7
+
+
+@dataclass(frozen=True)
+class Usage:
+    """In how many of the owner's texts each word and each pair of words stands."""
+
+    words: dict[str, int]
+    pairs: dict[str, int]
+    dictionary: str | None
+
+
+def count_usage(texts: Iterable[str]) -> Usage:
+    """Numbers, codes and addresses are private, and so is a pair that few texts hold."""
+    words: Counter[str] = Counter()
+    pairs: Counter[tuple[str, str]] = Counter()
+    for text in texts:
+        chunks = normalize("NFC", text).lower().replace("’", "'").split()
+        prose = [c for c in chunks if c.isalpha() or not (_ADDRESS.search(c) or _MASKED.search(c))]
+        found = _WORD.findall(" ".join(prose))
+        words.update(set(found))
+        pairs.update(set(pairwise(found)))
+    kept = {word: count for word, count in sorted(words.items()) if _is_public(word, count)}
+    common = {
+        f"{first} {second}": count
+        for (first, second), count in pairs.items()
+        if count >= _TEXTS_TO_BE_KNOWN and first in kept and second in kept
+    }
+    return Usage(kept, dict(sorted(common.items())), _dictionary_for(kept))
+
+
+def _is_public(word: str, count: int) -> bool:
+    if word.replace("'", "").isalpha():
+        return len(word) <= LONGEST_WORD
+    return count >= _TEXTS_TO_BE_KNOWN and bool(_WORD_WITH_A_DIGIT.fullmatch(word))
+
+
+def _dictionary_for(words: dict[str, int]) -> str | None:
+    needed = _SHARE_IN_DICTIONARY * sum(words.values())
+    for name, load in DICTIONARIES.items():
+        if sum(count for word, count in words.items() if word in load().words) >= needed:
+            return name
+    return None
+
+
+class LanguageModel:
+    def __init__(self, usage: Usage) -> None:
+        self.usage = usage
+        self.dictionary = DICTIONARIES[usage.dictionary]() if usage.dictionary else Dictionary()
+        listed = self.dictionary.words
+        self._seen = sum(usage.words.values())
+        weight = max(self._seen, _DICTIONARY_WEIGHT)
+        counts = {word: share * weight for word, share in listed.items()}
+        for word, count in usage.words.items():
+            counts[word] = counts[word] + count if word in listed else count - _DISCOUNT
+        total = log(self._seen + weight)
+        ranked = sorted(counts, key=counts.__getitem__, reverse=True)
+        self.scores = {word: log(counts[word]) - total for word in ranked}
+        """Of every word, the likeliest first."""
+        self._contractions = {word.replace("'", ""): word for word in listed if "'" in word}
+
+    def is_listed(self, word: str) -> bool:
+        return word in self.dictionary.words or word in self._contractions
+
+    def is_used(self, word: str) -> bool:
+        return self.usage.words.get(word, 0) >= _TEXTS_TO_BE_KNOWN
+
+    def knows(self, word: str) -> bool:
+        return self.is_listed(word) or self.is_used(word)
+
+    def is_common(self, word: str) -> bool:
+        """Whether a reader would still make it out when much of it is changed."""
+        return self.is_used(word) or self.dictionary.words.get(word, 0.0) > _LEAST_COMMON_SHARE
+
+    def score(self, word: str) -> float:
+        """That any string of letters was meant as it stands."""
+        if word in self.dictionary.words:
+            return self.scores[word]
+        floor = -_LETTER_COST if len(word) == 1 else self._unknown(word)
+        seen = self.scores.get(self._contractions.get(word, word), floor)
+        return max(seen, floor, *(self.scores[stem] - _AFFIX_COST for stem in self._stems(word)))
+
+    def _unknown(self, word: str) -> float:
+        # Short commands and abbreviations are spelt in any way.
+        strange = min(self.strangeness(word), 2) if len(word) > 4 else 0
+        letters = len(word) + max(len(word) - 7, 0) / 2
+        return -_UNKNOWN_COST - _UNKNOWN_COST_A_LETTER * letters - _STRANGE_SPELLING_COST * strange
+
+    def _stems(self, word: str) -> list[str]:
+        rules = self.dictionary
+        if len(word) < 5:
+            return []
+        stems = [word[: -len(end)] + was for end, was in rules.suffixes if word.endswith(end)]
+        stems += [word[len(start) :] for start in rules.prefixes if word.startswith(start)]
+        return [
+            stem for stem in stems if len(stem) > 3 and self.knows(stem) and stem in self.scores
+        ]
+
+    def strangeness(self, word: str) -> int:
+        """How many of its runs of three letters no known word has."""
+        return sum(1 for _ in filterfalse(self._trigrams.__contains__, _trigrams(f" {word} ")))
+
+    def association(self, first: str, second: str) -> float:
+        """Pointwise mutual information: how much likelier the two are together than apart."""
+        if first not in self.scores or second not in self.scores:
+            return 0.0
+        pair, apart = f"{first} {second}", self.scores[first] + self.scores[second]
+        own = self.usage.pairs.get(pair, 0) / max(self._seen, _DICTIONARY_WEIGHT)
+        if share := max(own / 2, self.dictionary.pairs.get(pair, 0.0)):
+            return min(max(log(share) - apart, 0.0), _STRONGEST_PAIR)
+        # Two common words would have been listed, if they went together.
+        return max(min(log(_RAREST_PAIR) - apart, 0.0), _WEAKEST_PAIR)
+
+    def typicality(self, word: str) -> float:
+        """How much more the owner's texts use a word than its language does."""
+        share = self.dictionary.words.get(word)
+        return self.scores[word] - log(share) if share else float(self.is_used(word))
+
+    @cached_property
+    def prefixes(self) -> dict[str, float]:
+        """The score of the likeliest word that starts with each."""
+        best = {"": 0.0}
+        for word, score in self.scores.items():
+            while word not in best:
+                best[word], word = score, word[:-1]
+        return best
+
+    @cached_property
+    def common_words(self) -> list[str]:
+        return [word for word in self.scores if self.is_common(word) and word.isalpha()]
+
+    @cached_property
+    def alphabet(self) -> str:
+        letters = Counter("".join(self.common_words))
+        return "".join(sorted(c for c, count in letters.items() if count > letters.total() / 2000))
+
+    @cached_property
+    def _trigrams(self) -> frozenset[tuple[str, ...]]:
+        counts = Counter(_trigrams(f" {' '.join(self.common_words)} "))
+        least = 3 if self.dictionary.words else 1
+        return frozenset(trigram for trigram, count in counts.items() if count >= least)
+
+
+def _trigrams(text: str) -> Iterable[tuple[str, ...]]:
+    return zip(text, text[1:], text[2:], strict=False)
