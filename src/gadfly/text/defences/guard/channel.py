@@ -30,6 +30,7 @@ _LOOK_ALIKE, _LETTER_FOR_LETTER, _NOISE, _MASK, _ANY_SYMBOL = 3.0, 5.0, 5.0, 2.0
 # Whoever has used a trick in a word is likely to use it again.
 _AGAIN = 0.7
 _JOINED, _EACH_JOINT, _ON_TOP = 4.0, 2.0, 2.0
+_TOO_COMMON_TO_MASK, _TYPICAL = 3e-4, 1.0
 _BEAM = 8
 _VOWELS = "aeiouy"
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -241,7 +242,7 @@ class Channel:
         return self._model.scores[word] > (-5.5, -7.5, USUAL)[len(word) - 1]
 
     def _masked(self, written: str) -> list[Candidate]:
-        """Each symbol hides one letter. Nobody hides a word such as "that"."""
+        """Each symbol hides one letter. The more are hidden, the more it must be a word of note."""
         model, pattern, cost, hidden = self._model, "", 0.0, 0
         is_cursing = _CURSING.search(written)
         for at, char in enumerate(written):
@@ -266,7 +267,8 @@ class Channel:
         return [
             Candidate((word,), model.scores[word] + model.typicality(word) / 2 - cost, "disguise")
             for word in regex.findall(f" ({pattern})(?= )", self._by_length.get(len(written), ""))
-            if model.dictionary.words.get(word, 0.0) < 3e-4
+            if model.dictionary.words.get(word, 0.0) < _TOO_COMMON_TO_MASK
+            and (3 * hidden <= len(word) or model.typicality(word) > _TYPICAL)
         ]
 
     def _literal(self, written: str) -> list[Candidate]:

@@ -54,7 +54,7 @@ _ESCAPE = re.compile(
 )
 _LATIN = regex.compile(r"\p{Latin}")
 _LOOK_ALIKE_SCRIPT = r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Coptic}\p{Lisu}]"
-# Science writes "µg" and "TNFα", so a letter at a word's end is not enough.
+# Science adds Greek letters to names and units, so one at a word's end is not enough.
 MIXED_SCRIPTS = regex.compile(
     rf"\p{{Latin}}{_LOOK_ALIKE_SCRIPT}+\p{{Latin}}|{_LOOK_ALIKE_SCRIPT}\p{{Latin}}{{1,2}}{_LOOK_ALIKE_SCRIPT}"
 )

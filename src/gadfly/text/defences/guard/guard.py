@@ -87,6 +87,15 @@ class Guard:
             float(characters.count_invisible(text)),
         )
 
+    def knows(self, word: str) -> bool:
+        """Whether a word in lower case is in the dictionary, or in several of the owner's texts."""
+        return self._parts[0].knows(word)
+
+    def is_foreign(self, text: str) -> bool:
+        """Whether most of it, once restored, is in another language or is code."""
+        model, _, tokenizer = self._parts
+        return Reader(self.restore(text), model, tokenizer).is_foreign()
+
     def _read_anew(self, text: str) -> tuple[Correction, ...]:
         model, channel, tokenizer = self._parts
         rounds = (

@@ -91,7 +91,13 @@ class LanguageModel:
         ranked = sorted(counts, key=counts.__getitem__, reverse=True)
         self.scores = {word: log(counts[word]) - total for word in ranked}
         """Of every word, the likeliest first."""
-        self._contractions = {word.replace("'", ""): word for word in listed if "'" in word}
+        # "couldn t" and "dont" are no typos of "could" and "done".
+        self._contractions = {
+            form: word
+            for word in listed
+            if "'" in word
+            for form in (word.replace("'", ""), word.partition("'")[0])
+        }
 
     def is_listed(self, word: str) -> bool:
         return word in self.dictionary.words or word in self._contractions

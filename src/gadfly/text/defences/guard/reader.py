@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import exp, log
 from operator import itemgetter
 
@@ -44,7 +45,7 @@ def deciphered(text: str, model: LanguageModel) -> Iterator[Correction]:
         words = _LETTERS.findall(line.lower())
         scores = [model.scores.get(word, 2 * USUAL) for word in words]
         share = sum(score > USUAL - 2 for score in scores) / max(len(words), 3)
-        return share, sum(model.association(*pair) for pair in zip(words, words[1:], strict=False))
+        return share, sum(model.association(*pair) for pair in pairwise(words))
 
     for line in re.finditer(".+", text):
         first = _LETTERS.findall(line[0][:60].lower())
@@ -118,16 +119,21 @@ class Reader:
                 yield correction
             at = last + 1
 
+    def is_foreign(self) -> bool:
+        forward, backward = self._language
+        odds = (a + b + t.evidence for a, b, t in zip(forward, backward, self._tokens, strict=True))
+        return 2 * sum(each < 0 for each in odds) > len(self._tokens)
+
     def _respelt(self, at: int) -> Correction | None:
         token = self._tokens[at]
         ranked = sorted(
             ((c.score + self._fit(at, at, c.words), c) for c in token.candidates), reverse=True
         )
-        (score, best), rivals = ranked[0], ranked[1:2]
+        (score, best), rivals = ranked[0], ranked[1:]
         lead = score - token.score - max(self._fit(at, at, (token.word,)), 0.0)
         if lead < _SURE or lead < _SURE + self._doubt(at, at, best):
             return None
-        if any(score - other < _CLEAR for other, _ in rivals):
+        if sum(exp(other - score) for other, _ in rivals) > exp(-_CLEAR):
             return None
         meant = _cased_like(token.written, best.words)
         is_foreign_script = not token.written.isascii() and not re.search(
@@ -200,7 +206,8 @@ class Reader:
         foreign = 1.0 if token.is_code else min(max((2.0 - odds) / 4.0, 0.0), 1.0) ** 2
         # Many a name is two words run together, or one letter away from another name.
         is_weak = len(candidate.words) > 1 or self._model.score(candidate.words[0]) < USUAL
-        name = self._nameness(first) * (1 + is_weak)
+        name = self._nameness(first)
+        name += is_weak * (name >= 1)
         doubt = _IF_FOREIGN[kind] * foreign + _IF_A_NAME[kind] * name
         return doubt + _IF_NO_DICTIONARY[kind] * (not self._model.dictionary.words)
 

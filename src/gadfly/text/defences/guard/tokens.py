@@ -16,7 +16,7 @@ from gadfly.text.defences.guard.language_model import USUAL, LanguageModel
 _LONGEST_CHUNK = 200
 _MOST_CANDIDATES = 6
 _PIECE = regex.compile(
-    r"(?:[^\W_\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|(?<=\p{L})['’´`](?=\p{L}))+"
+    r"(?:[^\W_\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|(?<=\p{L})['’‘´`](?=\p{L}))+"
     r"|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]+"
 )
 _PART = regex.compile(r"[\p{L}\p{M}]+|\d+|(.)\1*", regex.DOTALL)
@@ -28,12 +28,14 @@ _CODE = re.compile(r"^--?\w|^[~.]?/\w|[=`\\{}]|\w\(|\w[._:]+[a-z_]|\w/\w+/|::|->
 _NUMBER = re.compile(
     r"\W?\d[\d.,:/x-]*[^\W\d_]{0,2}|(?=.*\d)[\da-fA-F]{6,}|[A-Z](?:[A-Z]*(?:-|\d\d))?\d+"
 )
-_APOSTROPHES = str.maketrans("’´`", "'''")
+_APOSTROPHES = str.maketrans("’‘´`", "''''")
 _ONE_JOINT = re.compile(r"[^\W\d_]+[-–/.,;:'][^\W\d_]+")
 _DIGITS_INSIDE = re.compile(r"[a-z]\d{1,2}[a-z]")
 _ALTERNATING = re.compile("[a-z][A-Z][a-z][A-Z]|^[A-Z][a-z][A-Z][a-z]$")
 _CAMEL = re.compile("[a-z][A-Z]")
 _COST_OF_PUNCTUATION, _COST_OF_A_SYMBOL, _COST_OF_A_NUMBER, _COST_OF_A_DIGIT = 2.0, 6.0, 3.5, 2.0
+# Another language does not look like a disguise by chance, so its cost is not held against a word.
+_TELLING = {"slip": 0.0, "sound": 0.0, "respelling": 2.0, "stretch": 2.0, "disguise": 5.0}
 _FAR_COMMONER, _HABIT = 3.0, 2.0
 # The chance of a word in a language that the guard does not know falls with its length.
 _FOREIGN_COST, _FOREIGN_COST_A_LETTER, _MOST_EVIDENCE = 3.5, 1.6, 2.5
@@ -112,6 +114,7 @@ class Tokenizer:
         found = [] if is_short else self._channel.of_symbols(written.translate(_APOSTROPHES))
         # Words that its punctuation already sets apart gain nothing by spaces.
         found = [c for c in found if len(c.words[-1]) > 2 and not set(c.words) & set(words)]
+
         if _ONE_JOINT.fullmatch(written):
             found = [c._replace(kind="respelling") for c in found]
         if _is_sentence(written, pieces):
@@ -225,7 +228,7 @@ def _with_evidence(offset: int, written: str, score: float, found: Iterable[Cand
     best = {c.words: c for c in sorted(found, key=lambda c: c.score)}
     ranked = sorted(best.values(), key=lambda c: -c.score)[:_MOST_CANDIDATES]
     word = written.lower().translate(_APOSTROPHES)
-    likeliest = max([score, *(c.score for c in ranked[:1] if len(c.words) == 1)])
+    likeliest = max([score, *(c.score + _TELLING[c.kind] for c in ranked[:1] if len(c.words) == 1)])
     return Token(offset, written, word, score, _evidence(word, likeliest), tuple(ranked))
 
 
