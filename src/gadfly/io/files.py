@@ -74,11 +74,11 @@ def read_json(path: Path) -> Any:
 
 
 def require_format(stored: Any, supported: int, path: Path) -> None:
-    """Refuse a file whose `format` field this version does not know."""
+    """Refuse a file whose `format` field this version does not know. Earlier ones pass."""
     found = stored.get("format") if isinstance(stored, dict) else None
-    if found != supported:
+    if found not in range(1, supported + 1):
         raise InputError(
-            f"{path} has format {found}, and this gadfly reads format {supported}. "
+            f"{path} has format {found}, and this gadfly reads up to format {supported}. "
             "Check the path, or upgrade gadfly."
         )
 

@@ -17,6 +17,8 @@ TEXT_FLAGS = (
     "budget", "max_texts", "max_queries", "limits", "protect", "names", "replacements",
     "learn_share", "learn_texts", "paper_episodes", "paper_words", "paper_phi", "seed", "encoding",
     "answers", "edit", "head", "shape", "reply", "prune", "probe_share", "label_threshold",
+    "harmful", "max_false_positives", "family", "operation", "family_texts", "rewrite",
+    "protect_capitals", "ppo",
 )  # fmt: skip
 _COLUMN_FLAGS = (
     "observation_column", "next_observation_column", "action_column", "reward_column",
@@ -60,6 +62,10 @@ def after_text(run: TextRun) -> NextStep:
     if audit.raise_to:
         reason = "The gate needs more evidence. Add your --fail-under to this larger audit."
         return NextStep(reason, _text_command("audit", run, model, "larger", **audit.raise_to))
+    if audit.suggested_harmful and not audit.inconclusive:
+        reason = "If the model exists to catch this class, audit its recall, with padding too."
+        changes = {"harmful": audit.suggested_harmful}
+        return NextStep(reason, _text_command("audit", run, model, "harmful", **changes))
     files = [word for word in _data_of(run) if not word.startswith("--text=")]
     lacks_queries = any(reason.code == "small-budget" for reason in audit.warnings[:1])
     if audit.inconclusive and files and not lacks_queries:

@@ -105,4 +105,4 @@ def _cloud(words: Counter[str], most: int) -> list[CloudWord]:
 
 
 def _edited_words(win: Example) -> list[str]:
-    return sorted({edit.old.lower()[:_LONGEST_WORD] for edit in win.edits} - {""})
+    return sorted({word[:_LONGEST_WORD] for word in win.edited_words})

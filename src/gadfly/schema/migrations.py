@@ -18,15 +18,25 @@ _DOUBT_CODES = {
     "is not worth keeping": "small-lead",
     "--updates": "weak-victim",
 }
+_WORDING = (
+    "get_synonyms", "get_semantic", "neighbour", "currency_word", "word_to_num", "num_to_word",
+    "word_weekday", "word_month",
+)  # fmt: skip
 
 
 def example(record: Record) -> Record:
     """Probes were not counted. These attacks spent up to one a word."""
-    if "probes" in record:
+    if "families" in record:
         return record
     ranks_words = record["attack"] in ("greedy", "textfooler", "textbugger")
     words = len(re.findall(r"[^\W_]+", record["original"])) if ranks_words else 0
-    return record | {"probes": min(record["queries"], words)}
+    operations = {edit["operation"] for edit in record["edits"]}
+    families = {"edit" if ":" in o else "wording" if o in _WORDING else "typo" for o in operations}
+    return {
+        "probes": min(record["queries"], words),
+        "untested": record["status"] == "failed" and not record["queries"],
+        "families": sorted(families),
+    } | record
 
 
 def text_audit(record: Record) -> Record:
@@ -37,7 +47,8 @@ def text_audit(record: Record) -> Record:
         verdict = "inconclusive"
         if warnings and "--budget" in record["warnings"][0]:
             warnings[0] = "small-budget"
-    return _with_codes(record, verdict=verdict, warnings=warnings)
+    untried = {"untested_families": ["obfuscation", "unicode", "padding"]}
+    return untried | _with_codes(record, verdict=verdict, warnings=warnings)
 
 
 def hardening(record: Record) -> Record:

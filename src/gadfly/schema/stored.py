@@ -13,7 +13,7 @@ def added_later(
 ) -> Value:
     """A field that format 1 lacks. `formerly` is the value that gives format 1's behaviour.
 
-    At that value it is not stored, so the names of older runs and sweeps still hold.
+    Settings that all behave as in format 1 are stored as then, so older runs keep their names.
     """
     former = default if formerly is ... else formerly
     return field(default=default, metadata={**(metadata or {}), _FORMER: former})
@@ -30,10 +30,16 @@ def stored_name(setting: Field) -> str:
 
 def stored_fields(value: Any) -> dict[str, Any]:
     """Of a dataclass and those inside it, for a run's record or a folder's name."""
+    former = [e for e in fields(value) if getattr(value, e.name) == e.metadata.get(_FORMER, ...)]
+    changed = [e for e in fields(value) if e.metadata.get(_FORMER, e.default) != e.default]
+    if any(each not in former for each in changed):  # A new run, whose user chose such a value.
+        former = [each for each in former if each not in changed]
     return {
-        stored_name(each): stored_fields(own) if is_dataclass(own) else own
+        stored_name(each): stored_fields(own)
+        if is_dataclass(own := getattr(value, each.name))
+        else own
         for each in fields(value)
-        if (own := getattr(value, each.name)) != each.metadata.get(_FORMER, ...)
+        if each not in former
     }
 
 

@@ -1,6 +1,6 @@
 """What a text audit, a transfer and a hardening return and store. Every interval is a 95% one."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,8 @@ from gadfly.schema.notices import Notice
 from gadfly.stats import Interval
 
 EXAMPLES_FILE = "examples.jsonl"
+FAMILIES_FOLDER = "families"
+"""It holds the examples of each family alone, whose `attack` is the family's name."""
 MEASURES = ("perturbation", "confidence", "similarity", "spelling_errors", "grammar_errors")
 
 
@@ -38,15 +40,21 @@ class Example:
     """Of the queries, those that only asked what words are worth."""
     unconfirmed: int = 0
     """Flips that did not hold when the model was asked again."""
+    untested: bool = False
+    """Whether it failed because the attack found no edit to try."""
     original_label: str
     """The model's decision on the original."""
     original_confidence: float
     adversarial_label: str | None = None
     edits: list[Change] = field(default_factory=list)
+    families: list[str] = field(default_factory=list)
+    """Those of the edits."""
+    past_threshold: float | None = None
+    """How far the model's probability went beyond the point at which its decision changes."""
     confidence: float | None = None
     """The probability of `adversarial_label`: the paper's PCS."""
     perturbation: float | None = None
-    """The share of the words that were edited."""
+    """The share of the words that were edited or added."""
     similarity: float | None = None
     spelling_errors: float | None = None
     """In the adversarial text, for each word."""
@@ -61,6 +69,13 @@ class Example:
         """Its queries, and the second answers that checked its flips."""
         return self.queries + self.unconfirmed + (self.status == "success")
 
+    @property
+    def edited_words(self) -> list[str]:
+        """In lower case. Padding and rewrites of the whole text have none."""
+        is_rewritten = "rewrite" in self.families
+        own = (e.old for e in self.edits if e.old and not (is_rewritten and e.old == self.original))
+        return sorted({word for old in own for word in old.lower().split(" ")})
+
     def to_record(self) -> dict[str, Any]:
         return encode(self)
 
@@ -74,18 +89,32 @@ class Example:
         return example
 
 
-_EXAMPLE_FIELDS = {each.name for each in fields(Example)} - {"probes"}
+_EXAMPLE_FIELDS = {each.name for each in fields(Example)} - {
+    "probes",
+    "untested",
+    "families",
+    "past_threshold",
+}
 
 
 def withstood_rows(examples: Iterable[Example], attacks: Container[str] | None = None) -> set[int]:
-    """The texts that the model gets right, unedited and under every attack, or these only."""
+    """The texts that the model gets right, unedited and under every attack, or these only.
+
+    A text in which none of them found an edit to try has withstood nothing.
+    """
     rows, fallen = set(), set()
     for example in examples:
-        rows.add(example.row)
         is_counted = attacks is None or example.attack in attacks
+        if not example.untested and (is_counted or not attacks):
+            rows.add(example.row)
         if example.status == "skipped" or (example.status == "success" and is_counted):
             fallen.add(example.row)
     return rows - fallen
+
+
+def untested_rows(examples: Sequence[Example]) -> set[int]:
+    """The texts in which no attack found an edit to try."""
+    return {e.row for e in examples if e.untested} - {e.row for e in examples if not e.untested}
 
 
 @dataclass(frozen=True)
@@ -108,6 +137,21 @@ class Tally:
     queries_per_success: float | None
     measures: dict[str, Mean]
     """Over the successes. `link_changed` is over those that hold a link."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FamilyResult:
+    """One family by itself, on a random sample of the texts that the model got right."""
+
+    attacked: int
+    succeeded: int
+    success_rate: float
+    interval: Interval
+    mean_queries: float
+    untested: int
+    """Further texts of the sample, in which it had no edit to try."""
+    past_threshold: float | None
+    """The mean of its successes."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +199,7 @@ class TextAudit(RunResult):
     verdict: Notice
     inconclusive: bool
     passed: bool | None
-    """Whether `fail_under` was met. None if it was not given."""
+    """Whether `fail_under` and `max_false_positives` were met. None if neither was given."""
     data: str
     text_column: str
     label_column: str | None
@@ -189,7 +233,19 @@ class TextAudit(RunResult):
     clean_accuracy_by_class: dict[str, float] = field(default_factory=dict)
     """With a sample of the classes that were not attacked."""
     untested: int = 0
-    """Texts in which no attack found an edit to try. `fail_under` leaves them out."""
+    """Texts in which no attack found an edit to try. Accuracy under attack leaves them out."""
+    families: dict[str, FamilyResult] = field(default_factory=dict)
+    untested_families: list[str] = field(default_factory=list)
+    harmful: str | None = None
+    """With it, `texts` and the accuracies are of that class alone, and the next five are set."""
+    recall: float | None = None
+    recall_under_attack: float | None = None
+    honest_texts: int = 0
+    false_positive_rate: float | None = None
+    """The share of `honest_texts` that the model takes for harmful, or flags."""
+    false_positive_interval: Interval | None = None
+    suggested_harmful: str | None = None
+    """Without `harmful`, a class whose name speaks of spam or abuse."""
     lacks_evidence: bool = False
     """Whether it is inconclusive only because `fail_under` needs more texts or queries."""
     raise_to: dict[str, int] = field(default_factory=dict)

@@ -19,6 +19,11 @@ from gadfly.schema.validation import (
 AttackName = Literal[
     "reinforcebug", "reinforcebug-paper", "textfooler", "textbugger", "greedy", "random"
 ]
+FAMILY_ATTACKS = ("reinforcebug", "greedy", "random")
+"""Those that search the run's families, the strongest first."""
+PUBLISHED_ATTACKS = ("reinforcebug-paper", "textfooler", "textbugger")
+Family = Literal["typo", "obfuscation", "unicode", "padding", "wording", "rewrite"]
+_SMALL_FAMILIES: tuple[Family, ...] = ("typo", "wording")
 LimitsName = Literal["default", "strict", "paper", "open"]
 AnswerKind = Literal["auto", "probabilities", "logits", "labels"]
 ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
@@ -89,6 +94,20 @@ class TextSettings(Columns, ModelSettings):
     attack: tuple[str, ...] = ("reinforcebug", "greedy", "random")
     """reinforcebug, reinforcebug-paper, textfooler, textbugger, greedy, random, or your own as
     file.py:function. Repeat the flag for several."""
+    family: tuple[Family, ...] = added_later((), formerly=_SMALL_FAMILIES)
+    """A family of edits to try. Repeat the flag for several. By default, all that apply."""
+    operation: tuple[str, ...] = added_later(())
+    """Of those families, try only this operation, such as spaced. Repeatable."""
+    family_texts: int = added_later(50, formerly=0, metadata=NOT_NEGATIVE)
+    """Texts that each family also attacks alone, for a rate of its own."""
+    harmful: str | None = added_later(None)
+    """The class that the model exists to catch, and that a text has if any part of it has. It is
+    the one attacked, with padding too, and the result is its recall."""
+    max_false_positives: float | None = added_later(None, metadata=FRACTION)
+    """With --harmful: the share of honest texts that may be blocked or flagged. An audit exits with
+    status 1 above it. A hardening keeps to it, by default to the plain model's rate."""
+    rewrite: tuple[str, ...] = added_later(())
+    """A trick of your own, as file.py:function from a whole text to its variants. Repeatable."""
     edit: tuple[str, ...] = ()
     """An edit of your own, as file.py:function from a word to its replacements. Repeatable."""
     budget: int = field(default=100, metadata=NOT_NEGATIVE)
@@ -111,6 +130,8 @@ class TextSettings(Columns, ModelSettings):
     """A regular expression whose matches are never edited. Repeat the flag for several."""
     names: NameFinderName = "rule"
     """How names are found. spacy needs the extra of that name."""
+    protect_capitals: bool = added_later(False, formerly=True)
+    """Take any word with a capital inside a sentence for a name, and edit no hashtag."""
     replacements: int = field(default=4, metadata=POSITIVE)
     """Replacements that each operation offers for a word."""
     glove: Path | None = None
@@ -123,6 +144,8 @@ class TextSettings(Columns, ModelSettings):
     """The share of DATA to learn on, unless a split column or a second file says otherwise."""
     learn_texts: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Learn on at most this many texts. By default 5,000; 500 for reinforcebug-paper."""
+    ppo: bool = added_later(False, formerly=True)
+    """reinforcebug: also train its choices with PPO."""
     paper_episodes: int = field(default=30, metadata=POSITIVE)
     """reinforcebug-paper: episodes of learning."""
     paper_words: int = field(default=500, metadata=POSITIVE)
@@ -130,7 +153,8 @@ class TextSettings(Columns, ModelSettings):
     paper_phi: float = field(default=0.9, metadata=FRACTION)
     """reinforcebug-paper: the success rate that ends an episode."""
     fail_under: float | None = field(default=None, metadata=FRACTION)
-    """Exit with status 1 unless accuracy under attack is at least this (0-1)."""
+    """Exit with status 1 unless accuracy under attack (with --harmful, recall) is at least this
+    (0-1)."""
     force: bool = False
     """Go on even if the model's answers are constant, or its classes seem out of order."""
     workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
@@ -140,26 +164,77 @@ class TextSettings(Columns, ModelSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("attack", "edit", "protect"):
+        for name in ("attack", "edit", "rewrite", "operation", "protect"):
             object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
+        object.__setattr__(self, "family", tuple(f for f in get_args(Family) if f in self.family))
         for name in self.attack or ("",):
             if name not in get_args(AttackName) and ":" not in name:
                 known = ", ".join(get_args(AttackName))
                 raise InputError(f"--attack is {name!r}. Choose from {known}, or file.py:function.")
-        if wrong := [name for name in self.edit if ":" not in name]:
-            raise InputError(f"--edit is {wrong[0]!r}. Give file.py:function.")
+        for spec, flag in self.own_code.items():
+            if ":" not in spec:
+                raise InputError(f"{flag} is {spec!r}. Give file.py:function.")
         if self.only_class is not None and self.only_class == self.toward:
             raise InputError("--only-class and --toward are the same class. Drop or change one.")
+        self._check_harmful()
+        self._check_families()
+
+    def _check_harmful(self) -> None:
+        if self.harmful is None:
+            if self.max_false_positives is not None:
+                raise InputError("--max-false-positives needs --harmful CLASS. Add it.")
+        elif self.only_class not in (None, self.harmful):
+            raise InputError("--harmful and --only-class name different classes. Drop one.")
+        elif self.toward == self.harmful:
+            raise InputError("--harmful and --toward are the same class. Drop or change one.")
+
+    def _check_families(self) -> None:
+        if "padding" in self.family and self.harmful is None:
+            raise InputError(
+                "--family padding needs --harmful CLASS: padding keeps a label only where a text "
+                "has the class if any part of it has."
+            )
+        if "rewrite" in self.family and not self.rewrite:
+            raise InputError("--family rewrite needs --rewrite file.py:function. Add it.")
+        if wrong := [name for name in self.family if name not in (*self.usual_families, "rewrite")]:
+            raise InputError(
+                f"--limits {self.limits} allows only the families typo and wording. "
+                f"Drop it, or --family {wrong[0]}."
+            )
+        is_chosen = self.operation or self.family not in ((), _SMALL_FAMILIES)
+        is_searched = any(name in FAMILY_ATTACKS for name in self.attack)
+        if (self.rewrite and not is_searched) or (
+            is_chosen and {*self.attack} <= {*PUBLISHED_ATTACKS}
+        ):
+            flag = "--rewrite" if self.rewrite else "--operation" if self.operation else "--family"
+            raise InputError(f"None of these attacks uses {flag}. Add --attack reinforcebug.")
+
+    @property
+    def usual_families(self) -> tuple[Family, ...]:
+        """The built-in ones that apply."""
+        if self.limits in ("strict", "paper"):
+            return _SMALL_FAMILIES
+        padding: tuple[Family, ...] = () if self.harmful is None else ("padding",)
+        return ("typo", "obfuscation", "unicode", *padding, "wording")
+
+    @property
+    def families(self) -> tuple[Family, ...]:
+        return self.family or self.usual_families
+
+    @property
+    def attacked_class(self) -> str | None:
+        return self.only_class if self.harmful is None else self.harmful
 
     @property
     def own_code(self) -> dict[str, str]:
-        """The user's attacks and edits, each with its flag."""
+        """The user's attacks, edits and rewrites, each with its flag."""
         attacks = {name: "--attack" for name in self.attack if ":" in name}
-        return attacks | dict.fromkeys(self.edit, "--edit")
+        edits = dict.fromkeys(self.edit, "--edit") | dict.fromkeys(self.rewrite, "--rewrite")
+        return attacks | edits
 
     def concerns(self, label: str) -> bool:
         """Whether texts of this class are attacked. One without a label may be."""
-        return not label or (label != self.toward and self.only_class in (None, label))
+        return not label or (label != self.toward and self.attacked_class in (None, label))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,8 @@ _TYPES: dict[str, dict[str, Any]] = {
 _NOT_FOR_GRIDS = {
     "workers": "Give the command --workers.",
     "fail_under": "A sweep measures. To gate on a result, run that audit alone.",
+    "max_false_positives": "A sweep measures. To gate on a result, run that audit alone.",
+    "family_texts": 'List the families to try, as in family = [["typo"], ["unicode"]].',
     "defence": 'Run that audit alone, or list learner = "riql".',
     "trusted_share": "It belongs to a defence. Run that audit alone.",
     "curve": "List the budgets to try, as in rate = [0.03, 0.1, 0.3].",

@@ -16,7 +16,12 @@ from gadfly.jobs.progress import silent
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
 from gadfly.schema.notices import Notice
 from gadfly.schema.stored import as_formerly
-from gadfly.schema.text_settings import TextSettings, TrainSettings
+from gadfly.schema.text_settings import (
+    FAMILY_ATTACKS,
+    PUBLISHED_ATTACKS,
+    TextSettings,
+    TrainSettings,
+)
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Inputs
 from gadfly.sweep.plans import (
@@ -110,6 +115,8 @@ def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPo
         for attack in audit.settings.attack:
             unread = [] if attack == "reinforcebug-paper" else [*_PAPER_ONLY]
             unread += [] if attack in survey.learning_queries else ["learn_texts"]
+            unread += ["family", "operation"] if attack in PUBLISHED_ATTACKS else []
+            unread += [] if attack in FAMILY_ATTACKS else ["rewrite"]
             own = values | dict.fromkeys(unread) | {"attack": attack}
             cell = {key: own.get(key) for key in shown}
             usual = {key: getattr(TextSettings, key) for key in unread}
@@ -141,7 +148,9 @@ def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], li
         found["model"] = inputs.with_files(found["model"].spec, onnx_files(path))
     specs = {key: each.spec for key, each in found.items()}
     data, test, model = specs.pop("data"), specs.pop("test", None), specs.pop("model", None)
-    audit = _Audit(data, test, model, point.settings(TextSettings, **specs, workers=1))
+    audit = _Audit(
+        data, test, model, point.settings(TextSettings, **specs, workers=1, family_texts=0)
+    )
     own = [inputs.code(spec, point.values.get("include", ())) for spec in audit.settings.own_code]
     code += [digest for each in own for digest in each.files.values()]
     files = {path: sha for each in (*found.values(), *own) for path, sha in each.files.items()}

@@ -26,6 +26,7 @@ from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
 from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.resuming import require_same_model
+from gadfly.text.runner.families import attack_by_family
 from gadfly.text.runner.runner import Runner
 from gadfly.text.sanity_check import check_set_up
 from gadfly.text.targets.oracle import JOURNAL_FILE, Meter, Oracle
@@ -59,7 +60,7 @@ def audit_text(
     ):
         journal = folder / JOURNAL_FILE
         oracle = Oracle(AnswerParser(target, plan.decision.labels, settings), journal)
-        context = AttackContext(oracle, plan.decision, plan.constraints, settings)
+        context = AttackContext(oracle, plan.decision, plan.constraints, settings, target.flags)
 
         require_same_model(folder, plan.parts.testing, oracle, plan.decision.labels)
         check = check_set_up(plan.parts.testing, context, oracle, plan.matched_by_name)
@@ -71,10 +72,15 @@ def audit_text(
         policies = learn_policies(plan, context, folder, progress)
         spent = check.queries + sum(saved.learning_queries for saved in policies.values())
         rows = [row for row in plan.parts.testing if context.concerns(row)]
-        runner = Runner(ready_attacks(plan, policies), context, oracle.ask_again, folder)
+        attacks = ready_attacks(plan, policies)
+        runner = Runner(attacks, context, oracle.ask_again, folder)
         findings = runner.run(rows, (settings.max_queries or inf) - spent, progress)
+        families = plan.transformations.families
+        alone = attack_by_family(
+            families, attacks, findings, rows, context, oracle.ask_again, folder, progress
+        )
 
-        audit = summarise(plan, findings, policies, oracle, check, folder)
+        audit = summarise(plan, findings, alone, policies, oracle, check, folder)
         write_summary(audit)
         write_report(folder)
     return audit
@@ -119,10 +125,7 @@ def _learn(
 ) -> SavedPolicy:
     meter = Meter(context.oracle, learning_allowance(plan))
     rng = keyed_rng(plan.settings.seed, name, "learning")
-    policy = learner.learn(
-        TrainingData(
-            plan.training_rows(learner), replace(context, oracle=meter), meter, rng, progress
-        )
-    )
+    metered = replace(context.for_attack(name), oracle=meter)
+    policy = learner.learn(TrainingData(plan.training_rows(learner), metered, meter, rng, progress))
     seen = frozenset(text_key(row.text) for row in plan.parts.building + plan.parts.learning)
     return SavedPolicy(name, policy, plan.decision.labels, meter.used, seen)

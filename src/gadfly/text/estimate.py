@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from math import inf
 
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_settings import FAMILY_ATTACKS, TextSettings
 from gadfly.text import sanity_check
 from gadfly.text.audit import learning_allowance
 from gadfly.text.data.reading import Data
@@ -45,7 +45,10 @@ def estimate_text_audit(
         for learner in plan.learners.values()
     )
     attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
-    checking = sanity_check.most_queries(len(plan.parts.testing) - len(texts))
+    families = len(plan.transformations.families)
+    if families > 1 and any(name in FAMILY_ATTACKS for name in plan.attacks):
+        attacking += min(attacked, settings.family_texts) * families * (settings.budget + 1)
+    checking = sanity_check.most_queries(len(plan.parts.testing) - len(texts), settings)
     total = int(min(checking + learning + attacking, settings.max_queries or inf))
 
     seconds, sample = None, []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Example, withstood_rows
+from gadfly.schema.text_results import Example, untested_rows, withstood_rows
 from gadfly.schema.text_settings import TextSettings
 from gadfly.schema.validation import flag_of
 from gadfly.stats import HIGHEST_SHOWN, rate_interval, trials_to_show
@@ -19,19 +19,24 @@ FEWEST_EDITS = 10
 class Coverage:
     """How the texts of a run fared under all its attacks together."""
 
-    texts: int
-    withstood: int
-    """Right, and fooled by no attack. The counts below are part of it."""
     untested: int
     """No edit was tried on them, and none was left to try."""
+    tested: int
+    """The others, those that the model gets wrong unedited included."""
+    withstood: int
+    """Right, and fooled by no attack. The counts below are part of it."""
     undertested: int
     """Their budget ran out before `FEWEST_EDITS` edits were tried."""
     only_probed: int
     """Those of the undertested on which it ran out before the first."""
 
     @property
-    def tested_accuracy(self) -> float:
-        return (self.withstood - self.untested) / max(self.texts - self.untested, 1)
+    def texts(self) -> int:
+        return self.tested + self.untested
+
+    @property
+    def accuracy(self) -> float:
+        return self.withstood / max(self.tested, 1)
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Coverage":
@@ -42,10 +47,11 @@ class Coverage:
             (sum(e.queries - e.probes for e in own), any(e.status == "out_of_budget" for e in own))
             for own in map(by_row.__getitem__, withstood_rows(examples))
         ]
+        untested = len(untested_rows(examples))
         return cls(
-            texts=len(by_row),
+            untested=untested,
+            tested=len(by_row) - untested,
             withstood=len(standing),
-            untested=standing.count((0, False)),
             undertested=sum(ran_out and edits < FEWEST_EDITS for edits, ran_out in standing),
             only_probed=standing.count((0, True)),
         )
@@ -75,7 +81,7 @@ def lacking_evidence(
     """The reason, and the settings that would mend it. `available` texts could be attacked."""
     if (least := settings.fail_under) is None:
         return None
-    texts, withstood = coverage.texts - coverage.untested, coverage.withstood - coverage.untested
+    texts, withstood = coverage.tested, coverage.withstood
     if wanted := texts_wanted(least, withstood, texts):
         reason = too_few(least, withstood, texts, wanted)
         raised = _to_reach(wanted + coverage.untested, coverage, settings, queries)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from math import ceil, inf
+from statistics import fmean
 
-from gadfly.schema.text_results import MEASURES, AttackResult, Example, Mean, Tally
+from gadfly.schema.text_results import MEASURES, AttackResult, Example, FamilyResult, Mean, Tally
 from gadfly.stats import mean_interval, rate_interval
 from gadfly.text.attacks.store import SavedPolicy
 
@@ -36,16 +37,34 @@ def tally(examples: Sequence[Example]) -> Tally:
     )
 
 
-def attack_result(examples: Sequence[Example], saved: SavedPolicy | None) -> AttackResult:
+def family_result(examples: Sequence[Example]) -> FamilyResult:
+    total = tally([example for example in examples if not example.untested])
+    distances = [e.past_threshold for e in examples if e.past_threshold is not None]
+    return FamilyResult(
+        attacked=total.attacked,
+        succeeded=total.succeeded,
+        success_rate=total.success_rate,
+        interval=total.interval,
+        mean_queries=total.mean_queries,
+        untested=sum(example.untested for example in examples),
+        past_threshold=fmean(distances) if distances else None,
+    )
+
+
+def attack_result(
+    examples: Sequence[Example], saved: SavedPolicy | None, untested: int = 0
+) -> AttackResult:
+    """The `untested` texts, in which no attack of the run found an edit, count in no accuracy."""
     total = tally(examples)
     wins = [example for example in examples if example.status == "success"]
     by_queries = dict(sorted(Counter(win.queries for win in wins).items()))
     rates = (count / total.attacked for count in accumulate(by_queries.values()))
-    words = Counter(word for win in wins for word in sorted({e.old.lower() for e in win.edits}))
+    words = Counter(word for win in wins for word in win.edited_words)
     return AttackResult(
         **vars(total),
         clean_accuracy=total.attacked / max(len(examples), 1),
-        accuracy_under_attack=(total.attacked - total.succeeded) / max(len(examples), 1),
+        accuracy_under_attack=(total.attacked - total.succeeded - untested)
+        / max(len(examples) - untested, 1),
         classes={
             label: tally([example for example in examples if example.label == label])
             for label in sorted({example.label for example in examples})

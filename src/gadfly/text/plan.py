@@ -16,13 +16,13 @@ from gadfly.schema.text_results import Arguments
 from gadfly.schema.text_settings import TextSettings
 from gadfly.schema.validation import flag_of
 from gadfly.text.attacks.base import Attack, LearningAttack
-from gadfly.text.attacks.registry import chosen_attacks
+from gadfly.text.attacks.registry import chosen_attacks, chosen_transformations
 from gadfly.text.attacks.store import POLICY_FILE, SavedPolicy, find_policy, load_policy
 from gadfly.text.constraints.limits import PROFILES, Constraints
 from gadfly.text.constraints.meaning import neutral_words
+from gadfly.text.constraints.names import RealNames
 from gadfly.text.constraints.protected import (
     compile_patterns,
-    names_by_rule,
     require_quick,
     spacy_names,
 )
@@ -35,6 +35,7 @@ from gadfly.text.models.classifier import checksums
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.target import Model, Target
+from gadfly.text.transformations.operations import Transformations
 
 _FOR_THE_MODEL = ("trust_model", "batch_size", "concurrency", "rate", "timeout", "retries")
 _NO_EFFECT_ON_RESULTS = ("fail_under", "force", "workers", "header", *_FOR_THE_MODEL)
@@ -54,6 +55,7 @@ class TextPlan:
     """None when a linear model is to be trained."""
     decision: Decision
     constraints: Constraints
+    transformations: Transformations
     parts: Parts
     attacks: dict[str, Attack | LearningAttack]
     reused: dict[str, SavedPolicy]
@@ -112,7 +114,8 @@ def make_plan(
     second = None if test is None else read_corpus(test, settings)
     rows = corpus.rows + (second.rows if second else ())
     constraints = _make_constraints(rows, settings)
-    attacks = chosen_attacks(settings, constraints.lexicon)
+    transformations = chosen_transformations(settings, constraints.lexicon)
+    attacks = chosen_attacks(settings, constraints.lexicon, transformations)
     learners = [name for name, attack in attacks.items() if isinstance(attack, LearningAttack)]
     folders = _policy_folders(settings.policy, learners)
     reused = {name: load_policy(folder) for name, folder in folders.items()}
@@ -155,6 +158,7 @@ def make_plan(
         target,
         decision,
         constraints,
+        transformations,
         parts,
         attacks,
         reused,
@@ -195,6 +199,7 @@ def _threshold(
 def _make_constraints(rows: tuple[Row, ...], settings: TextSettings) -> Constraints:
     labelled, patterns = [row for row in rows if row.label], compile_patterns(settings.protect)
     require_quick(patterns, [row.text for row in rows])
+    by_evidence = settings.limits == "default" and not settings.protect_capitals
     return Constraints(
         PROFILES[settings.limits],
         Lexicon(
@@ -205,7 +210,8 @@ def _make_constraints(rows: tuple[Row, ...], settings: TextSettings) -> Constrai
         ),
         neutral_words([row.text for row in labelled], [row.label for row in labelled]),
         patterns,
-        spacy_names() if settings.names == "spacy" else names_by_rule,
+        RealNames.used_in([row.text for row in rows]) if by_evidence else None,
+        spacy_names() if settings.names == "spacy" else None,
     )
 
 
@@ -260,11 +266,12 @@ def _classes(
 def _check_classes(
     decision: Decision, parts: Parts, reused: dict[str, SavedPolicy], settings: TextSettings
 ) -> None:
-    for flag, label in (("--only-class", settings.only_class), ("--toward", settings.toward)):
-        if label is not None:
-            decision.index(label, flag)
+    for name in ("harmful", "only_class", "toward"):
+        if (label := getattr(settings, name)) is not None:
+            decision.index(label, flag_of(name))
     if not any(settings.concerns(row.label) for row in parts.testing):
-        raise InputError("No text to attack is of a class that --only-class and --toward leave.")
+        flags = "--harmful leaves" if settings.harmful else "--only-class and --toward leave"
+        raise InputError(f"No text to attack is of a class that {flags}.")
     for saved in reused.values():
         if saved.labels != decision.labels:
             raise InputError(

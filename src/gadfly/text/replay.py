@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import withstood_rows
+from gadfly.schema.text_results import untested_rows, withstood_rows
 from gadfly.schema.text_settings import ModelSettings
 from gadfly.stats import Interval, rate_interval
 from gadfly.text.data.splits import plain_form
@@ -57,7 +57,8 @@ def replay_examples(
         raise InputError(f"The audit in {run} found no example, so there is nothing to replay.")
     judge = Judge(model, audit, settings or ModelSettings(), audit.summary.threshold)
     rule = f" at {judge.threshold}" if judge.threshold else ""
-    texts = list({example.row: example for example in audit.examples}.values())
+    untested = untested_rows(audit.examples)
+    texts = list({e.row: e for e in audit.examples if e.row not in untested}.values())
     right = {each.row for each, ok in zip(texts, judge.gets_right(texts), strict=True) if ok}
     fooling = [win for win, fooled in zip(wins, judge.is_fooled(wins), strict=True) if fooled]
     withstood = right - {win.row for win in fooling}

@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from math import inf
 
 import numpy as np
@@ -12,13 +13,16 @@ from scipy.optimize import linear_sum_assignment
 
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_results import Example
-from gadfly.text.attacks.base import AttackContext
+from gadfly.schema.text_settings import TextSettings
+from gadfly.text.attacks.base import AttackContext, Scored
 from gadfly.text.data.corpus import Row
 from gadfly.text.targets.oracle import Oracle, distances
 
 _TEXTS = 40
 _ASKED_TWICE = 8
 _OTHER_CLASSES = 200
+# A false-positive rate is a few percent, so it needs more.
+_HONEST_TEXTS = 1000
 _SHARE_OF_CAP = 0.1
 SAME_ANSWER = 1e-3
 _FEWEST_FOR_CONSTANT = 10
@@ -48,10 +52,16 @@ class SanityCheck:
     """A reason to stop at once."""
     decisions: dict[int, tuple[str, str]]
     """For each row that it asked about: its label, and the model's decision."""
+    flagged: frozenset[int] = frozenset()
+    """With --harmful, the honest ones among them that the model flags."""
 
 
-def most_queries(texts_not_attacked: int) -> int:
-    return 2 * (_TEXTS + _ASKED_TWICE) + min(texts_not_attacked, _OTHER_CLASSES)
+def most_queries(texts_not_attacked: int, settings: TextSettings) -> int:
+    return 2 * (_TEXTS + _ASKED_TWICE) + min(texts_not_attacked, _most_others(settings))
+
+
+def _most_others(settings: TextSettings) -> int:
+    return _OTHER_CLASSES if settings.harmful is None else _HONEST_TEXTS
 
 
 def check_set_up(
@@ -71,7 +81,7 @@ def check_set_up(
         asked_alone = 2 * len(twice) if vary else 0
     # Only the classes that are not attacked can show that the model tells the classes apart.
     others = [row for row in rows[len(sample) :] if not context.concerns(row)]
-    scored = context.score(sample + others[: int(min(_OTHER_CLASSES, most / 2))])
+    scored = context.score(sample + others[: int(min(_most_others(context.settings), most / 2))])
 
     labels = context.decision.labels
     decisions = {item.row.number: (item.row.label, labels[item.answer.decided]) for item in scored}
@@ -86,7 +96,16 @@ def check_set_up(
         for warning in [RANDOM] if vary else accuracy_warnings(pairs, labels):
             logging.getLogger("gadfly").warning("Warning: %s", warning)
     queries = len(scored) + len(twice) + asked_alone + oracle.set_aside
-    return SanityCheck(queries, vary, refusal, decisions)
+    return SanityCheck(queries, vary, refusal, decisions, _flagged(scored, context))
+
+
+def _flagged(scored: list[Scored], context: AttackContext) -> frozenset[int]:
+    honest = [item.row for item in scored if not context.concerns(item.row)]
+    if context.settings.harmful is None or not context.flags or not honest:
+        return frozenset()
+    return frozenset(
+        row.number for row in compress(honest, context.flags([r.text for r in honest]))
+    )
 
 
 def accuracy_warnings(

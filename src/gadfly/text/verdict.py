@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import AttackResult, TextAudit
+from gadfly.schema.text_results import AttackResult, Example, TextAudit
 from gadfly.schema.text_settings import TextSettings
 from gadfly.stats import rate_interval
 from gadfly.text import sanity_check
+from gadfly.text.attacks.registry import families_not_offered
 from gadfly.text.attacks.store import SavedPolicy
 from gadfly.text.gate import FEWEST_TEXTS, Coverage, lacking_evidence
+from gadfly.text.harmful import HonestTexts, likely_harmful, suggestion
 from gadfly.text.language import encoder, spelling
 from gadfly.text.language.words import lower_words
-from gadfly.text.metrics import attack_result, with_payoff
+from gadfly.text.metrics import attack_result, family_result, with_payoff
 from gadfly.text.plan import TextPlan
 from gadfly.text.runner.runner import Findings
 from gadfly.text.sanity_check import Decisions, SanityCheck
@@ -28,25 +30,29 @@ _LANGUAGE_SAMPLE = 200
 def summarise(
     plan: TextPlan,
     findings: Findings,
+    alone: dict[str, list[Example]],
     policies: dict[str, SavedPolicy],
     oracle: Oracle,
     check: SanityCheck,
     out: Path,
 ) -> TextAudit:
+    """`alone` holds the examples of each family by itself."""
     settings, labels = plan.settings, plan.decision.labels
     # Format 1 attacked copies too.
     distinct = {row.number for row in plan.parts.testing}
     examples = [example for example in findings.examples if example.row in distinct]
-    by_attack = {name: [e for e in examples if e.attack == name] for name in plan.attacks}
-    results = {name: attack_result(own, policies.get(name)) for name, own in by_attack.items()}
-    baselines = {name: result for name, result in results.items() if name not in policies}
-    results |= {name: with_payoff(results[name], baselines) for name in policies}
-    worst = max(results, key=lambda name: results[name].succeeded)
-    texts, attacked = len(by_attack[worst]), results[worst].attacked
     coverage = Coverage.of(examples)
-    withstood = coverage.withstood
+    results = _results(plan, examples, policies, coverage)
+    worst = max(results, key=lambda name: results[name].succeeded)
+    texts, attacked = coverage.texts, results[worst].attacked
+    families = {name: family_result(own) for name, own in alone.items()}
+    not_tried = families_not_offered(settings, plan.transformations)
+    not_tried += [name for name, own in families.items() if own.untested and not own.attacked]
+    # The headline gives every text the same budget. A gate counts all that is known to fall.
+    extra_wins = [e for own in alone.values() for e in own if e.status == "success"]
+    known = Coverage.of(examples + extra_wins)
 
-    seen = check.decisions | {e.row: (e.label, e.original_label) for e in by_attack[worst]}
+    seen = check.decisions | {e.row: (e.label, e.original_label) for e in examples}
     decisions = list(seen.values())
     reasons = [
         *_model_warnings(plan, oracle, check, decisions),
@@ -57,23 +63,33 @@ def summarise(
         None
         if reasons
         else lacking_evidence(
-            coverage, settings, budget=findings.budget, available=available, queries=oracle.sent
+            known, settings, budget=findings.budget, available=available, queries=oracle.sent
         )
     )
     reasons += [lacking[0]] if lacking else []
 
-    by_class = _clean_accuracy_by_class(decisions)
+    is_labelled, by_class = bool(plan.parts.testing[0].label), _clean_accuracy_by_class(decisions)
+    honest = HonestTexts.of(seen, check.flagged, settings.harmful if is_labelled else None)
+    suggested = None if settings.attacked_class else _suggested_harmful(plan)
+    is_fooled = bool(results[worst].succeeded or extra_wins)
     if reasons:
         verdict = Notice("inconclusive", f"Inconclusive. {reasons[0]}")
     else:
-        found = _finding(texts, withstood, worst, results[worst], findings.budget)
-        scope = _scope(settings, by_class if plan.parts.testing[0].label else {})
-        verdict = Notice("fooled" if results[worst].succeeded else "withstood", found + scope)
-    accuracy, least = withstood / max(texts, 1), settings.fail_under
+        sentences = (
+            _finding(coverage, worst, results[worst], findings.budget, settings.harmful),
+            _beyond_the_headline(coverage.withstood - known.withstood),
+            honest.sentence,
+            _scope(settings, by_class if is_labelled else {}),
+            f"Not tried: {', '.join(not_tried)}." if not_tried else "",
+        )
+        verdict = Notice("fooled" if is_fooled else "withstood", " ".join(filter(None, sentences)))
+    least, most = settings.fail_under, settings.max_false_positives
+    broken = list(honest.warnings(most))
+    is_met = not reasons and not broken and known.accuracy >= (least or 0)
     return TextAudit(
         verdict=verdict,
         inconclusive=bool(reasons),
-        passed=None if least is None else not reasons and coverage.tested_accuracy >= least,
+        passed=None if least is None and most is None else is_met,
         data=plan.corpus.source,
         text_column=plan.corpus.text_column,
         label_column=plan.corpus.label_column,
@@ -87,50 +103,93 @@ def summarise(
         texts=texts,
         clean_accuracy=attacked / max(texts, 1),
         clean_interval=rate_interval(attacked, texts),
-        accuracy_under_attack=accuracy,
-        under_attack_interval=rate_interval(withstood, texts),
+        accuracy_under_attack=coverage.accuracy,
+        under_attack_interval=rate_interval(coverage.withstood, coverage.tested),
         worst_attack=worst,
         queries_total=oracle.sent,
         attacks=results,
-        warnings=[*reasons, *plan.warnings, *_caveats(plan, findings, attacked, coverage)],
+        warnings=[
+            *reasons,
+            *broken,
+            *plan.warnings,
+            *_caveats(plan, findings, attacked, coverage),
+            *suggestion(suggested),
+        ],
         folder=out,
         examples=examples,
         seconds=findings.seconds,
         resumed_answers=oracle.replayed,
         clean_accuracy_by_class=by_class,
         untested=coverage.untested,
+        families=families,
+        untested_families=not_tried,
+        harmful=settings.harmful,
+        recall=None if settings.harmful is None else attacked / max(texts, 1),
+        recall_under_attack=None if settings.harmful is None else coverage.accuracy,
+        honest_texts=honest.texts,
+        false_positive_rate=honest.rate,
+        false_positive_interval=honest.interval,
+        suggested_harmful=suggested,
         arguments=plan.arguments,
         lacks_evidence=bool(lacking),
         raise_to=lacking[1] if lacking else {},
     )
 
 
-def _finding(texts: int, withstood: int, worst: str, result: AttackResult, budget: int) -> str:
+def _results(
+    plan: TextPlan, examples: list[Example], policies: dict[str, SavedPolicy], coverage: Coverage
+) -> dict[str, AttackResult]:
+    results = {
+        name: attack_result(
+            [e for e in examples if e.attack == name], policies.get(name), coverage.untested
+        )
+        for name in plan.attacks
+    }
+    baselines = {name: result for name, result in results.items() if name not in policies}
+    return results | {name: with_payoff(results[name], baselines) for name in policies}
+
+
+def _suggested_harmful(plan: TextPlan) -> str | None:
+    label = likely_harmful(plan.decision.labels, plan.corpus.label_column)
+    return label if label and plan.settings.concerns(label) else None
+
+
+def _finding(
+    coverage: Coverage, worst: str, result: AttackResult, budget: int, harmful: str | None
+) -> str:
     within = f"within {budget:,} {'query' if budget == 1 else 'queries'} a text"
     if not result.succeeded:
+        tested = result.attacked - coverage.untested
         return (
-            f"No attack fooled the model on any of {result.attacked:,} texts {within}. "
-            f"The true rate may still be as high as {result.interval[1]:.0%}."
+            f"No attack fooled the model on any of {tested:,} texts {within}. "
+            f"The true rate may still be as high as {rate_interval(0, tested)[1]:.0%}."
         )
-    style = ".1%" if result.clean_accuracy - withstood / texts < _SMALL_LOSS else ".0%"
-    together = (
-        ", with all attacks together" if result.attacked - withstood > result.succeeded else ""
-    )
+    style = ".1%" if result.clean_accuracy - coverage.accuracy < _SMALL_LOSS else ".0%"
+    fooled = result.attacked - coverage.untested - coverage.withstood
+    together = ", with all attacks together" if fooled > result.succeeded else ""
+    measure = "accuracy" if harmful is None else f"the recall of {harmful!r}"
     return (
-        f"Small edits take accuracy from {result.clean_accuracy:{style}} to "
-        f"{withstood / texts:{style}}{together}. "
+        f"Edits take {measure} from {result.clean_accuracy:{style}} to "
+        f"{coverage.accuracy:{style}}{together}. "
         f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
         f"{result.attacked:,} texts {within}."
     )
 
 
+def _beyond_the_headline(texts: int) -> str:
+    others = f"{texts:,} other {'text' if texts == 1 else 'texts'}"
+    return f"With a budget to itself, a family fooled it on {others}." if texts else ""
+
+
 def _scope(settings: TextSettings, by_class: dict[str, float]) -> str:
     """What the verdict's figures leave out."""
     only, toward = settings.only_class, settings.toward
+    if settings.harmful is not None:
+        return f"Only changes to {toward!r} count." if toward else ""
     if not only and not toward:
         return ""
     texts = f"of class {only!r}" if only else f"not of class {toward!r}"
-    scope = f" This covers only texts {texts}"
+    scope = f"This covers only texts {texts}"
     scope += f", and only changes to {toward!r}." if toward else "."
     others = sorted((share, k) for k, share in by_class.items() if not settings.concerns(k))
     shown = ", ".join(f"{share:.0%} on {label!r}" for share, label in others[:_CLASSES_SHOWN])
@@ -150,7 +209,7 @@ def _caveats(
             Notice(
                 "untested",
                 f"The attacks found no edit to try in {coverage.untested:,} of {attacked:,} texts, "
-                "so those say nothing of the model.",
+                "so accuracy under attack leaves them out.",
             )
         )
     if plan.target is None:

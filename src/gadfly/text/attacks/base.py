@@ -1,14 +1,14 @@
 """What an attack is, and what it is given: a text, the model, the goal and the constraints."""
 
-from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_settings import PUBLISHED_ATTACKS, TextSettings
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.limits import Constraints
 from gadfly.text.data.corpus import Row
@@ -75,6 +75,12 @@ class AttackContext:
     decision: Decision
     constraints: Constraints
     settings: TextSettings = field(default_factory=TextSettings)
+    flags: Callable[[list[str]], Sequence[bool]] | None = None
+    """The model's own check for tampering. A flip that it flags is no success."""
+
+    def for_attack(self, name: str) -> "AttackContext":
+        is_published = name in PUBLISHED_ATTACKS
+        return replace(self, constraints=self.constraints.as_published) if is_published else self
 
     def ask(self, texts: Sequence[str]) -> list[Answer]:
         return self.answers(self.oracle.ask(texts))
@@ -113,12 +119,19 @@ Search = Generator[Iterable[Candidate], list[Answer], None]
 """Yields candidates and is sent an answer for each. Those past the budget are never read.
 
 The harness ends the search at the first success, so a candidate that comes back with a
-negative margin broke a limit.
+negative margin broke a limit, or was flagged.
 """
 
 
 class Attack(Protocol):
     def attack(self, case: Case, rng: np.random.Generator) -> Search: ...
+
+
+@runtime_checkable
+class FamilyAttack(Attack, Protocol):
+    """An attack that takes its edits from the run's families."""
+
+    def with_only(self, family: str) -> Attack: ...
 
 
 @dataclass(frozen=True)

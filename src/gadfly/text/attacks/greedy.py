@@ -1,7 +1,8 @@
 """Greedy search with words ranked by deletion, and the two controls that are built on it."""
 
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gadfly.text.transformations.edit import Candidate, Edit, Kind
 from gadfly.text.transformations.operations import Transformations
 
 _RUNS_SPLIT_AGAIN = 3
+_DISGUISES_TRIED = 6
 
 
 def deletion(document: Document, positions: Iterable[int]) -> Candidate:
@@ -57,14 +59,15 @@ class Probes:
 class GreedySearch:
     """A growing set of edits, each kept because it lowered the margin."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, *, only_small: bool = True) -> None:
         self._case = case
+        self._only_small = only_small
         self._margin = case.margin(case.original)
         self.edits: Candidate = ()
 
     @property
     def is_full(self) -> bool:
-        return len(self.edits) >= self._case.document.most_edits
+        return self._only_small and len(self.edits) >= self._case.document.most_edits
 
     def keep_best(self, offered: Iterable[Edit]) -> Search:
         """Ask about each offer that fits beside the kept edits."""
@@ -83,34 +86,53 @@ class GreedySearch:
 
 
 @dataclass(frozen=True)
-class Greedy:
-    """Rank the words by deletion, then try every edit of each word in turn."""
-
+class _Control:
     transformations: Transformations
 
+    def with_only(self, family: str) -> Self:
+        return replace(self, transformations=self.transformations.of_family(family))
+
+    def _start(self, case: Case) -> tuple[GreedySearch, list[int]]:
+        """With the words that it may edit."""
+        search = GreedySearch(case, only_small=not self.transformations.large)
+        return search, case.document.positions_with_edits(self.transformations)
+
+
+class Greedy(_Control):
+    """Try the edits of the whole text, rank the words by deletion, and try each word's edits.
+
+    A few disguises come first, and every small edit only if none of those helps.
+    """
+
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        document, search = case.document, GreedySearch(case)
-        positions = document.positions_with_edits(self.transformations)
+        document, (search, positions) = case.document, self._start(case)
+        for offered in document.edits_by_place(self.transformations).values():
+            yield from search.keep_best(offered)
         for position in (yield from Probes(case).rank(positions)):
-            yield from search.keep_best(document.edits_of(position, self.transformations))
+            kept = search.edits
+            if large := document.large_edits_of(position, self.transformations):
+                chosen = rng.permutation(len(large))[:_DISGUISES_TRIED]
+                yield from search.keep_best(large[index] for index in chosen)
+            if search.edits == kept:
+                yield from search.keep_best(document.edits_of(position, self.transformations.small))
             if search.is_full:
                 return
 
 
-@dataclass(frozen=True)
-class Random:
+class Random(_Control):
     """Go through the words in random order, again and again, with a new random edit each time."""
 
-    transformations: Transformations
-
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        document, search = case.document, GreedySearch(case)
+        document, (search, positions) = case.document, self._start(case)
         # A word's edits are listed when its turn first comes, which in a long text may be never.
-        positions = document.positions_with_edits(self.transformations)
         untried: dict[int, list[Edit]] = {position: [] for position in positions}
+        untried |= document.edits_by_place(self.transformations)
         while untried:
             for position in rng.permutation(list(untried)).tolist():
-                offered = untried[position] or document.edits_of(position, self.transformations)
+                offered = untried[position] or [
+                    *document.edits_of(position, self.transformations.small),
+                    *document.large_edits_of(position, self.transformations),
+                ]
                 untried[position] = offered
                 yield from search.keep_best([offered.pop(rng.integers(len(offered)))])
                 if search.is_full:

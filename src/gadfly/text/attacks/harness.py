@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from gadfly.text.attacks.base import Answer, AttackContext, Case, Search
-from gadfly.text.transformations.edit import Candidate, Kind, apply_edits
+from gadfly.text.transformations.edit import Candidate, Kind, apply_edits, small_edits
 
 Status = Literal["success", "failed", "out_of_budget"]
 AskAgain = Callable[[Sequence[str]], np.ndarray]
@@ -37,7 +37,9 @@ class Outcome:
         """The queries that could never have been a success."""
         most = self.case.document.most_edits
         return sum(
-            not 0 < len(edits) <= most or any(edit.kind is Kind.PROBE for edit in edits)
+            not edits
+            or len(small_edits(edits)) > most
+            or any(edit.kind is Kind.PROBE for edit in edits)
             for edits, _ in self.history.values()
         )
 
@@ -77,12 +79,13 @@ class _Attempt:
         self._idle_turns = 0 if new else self._idle_turns + 1
         return new
 
-    def best_flip(self) -> tuple[Candidate, str] | None:
-        """Of this turn's candidates that fool the model within the limits, the most similar."""
+    def flips(self) -> Iterator[tuple[Candidate, str]]:
+        """This turn's candidates that fool the model within the limits, the most similar first."""
         case, history = self.outcome.case, self.outcome.history
         flips = [pair for pair in self.asked if case.margin(history[pair[1]][1]) < 0]
-        flips.sort(key=lambda pair: -case.document.similarity(pair[0]))
-        return next((pair for pair in flips if case.document.admits(pair[0])), None)
+        if len(flips) > 1:
+            flips.sort(key=lambda pair: -case.document.similarity(pair[0]))
+        return (pair for pair in flips if case.document.admits(pair[0]))
 
     def end_turn(self, success: Candidate | None) -> None:
         if success:
@@ -92,6 +95,24 @@ class _Attempt:
         if success or self._ran_out or self._idle_turns >= _MOST_IDLE_TURNS:
             self.finished = True
             self._search.close()
+
+
+def _best_flips(
+    attempts: list[_Attempt], context: AttackContext
+) -> dict[_Attempt, tuple[Candidate, str]]:
+    """For each attempt, its first flip that the model does not flag."""
+    waiting = {attempt: attempt.flips() for attempt in attempts}
+    found: dict[_Attempt, tuple[Candidate, str]] = {}
+    while flips := {attempt: flip for attempt, own in waiting.items() if (flip := next(own, None))}:
+        texts = [text for _, text in flips.values()]
+        flagged = context.flags(texts) if context.flags else [False] * len(texts)
+        found |= {
+            a: flip
+            for (a, flip), is_flagged in zip(flips.items(), flagged, strict=True)
+            if not is_flagged
+        }
+        waiting = {attempt: waiting[attempt] for attempt in flips if attempt not in found}
+    return found
 
 
 def run_searches(
@@ -112,7 +133,7 @@ def run_searches(
         answers = iter(context.ask([text for new in proposals for text in new]))
         for attempt, new in zip(active, proposals, strict=True):
             attempt.outcome.history |= {text: (edits, next(answers)) for text, edits in new.items()}
-        flips = {attempt: flip for attempt in active if (flip := attempt.best_flip())}
+        flips = _best_flips(active, context)
         if ask_again:
             second = context.answers(ask_again([text for _, text in flips.values()]))
             for attempt, answer in zip(list(flips), second, strict=True):

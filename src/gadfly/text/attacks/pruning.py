@@ -21,9 +21,11 @@ def prune(
         active = list(asked)
 
     shorter = [each for each in prunings if each.kept != each.win.success]
-    second = context.answers(ask_again([each.text_with(each.kept) for each in shorter]))
-    for each, answer in zip(shorter, second, strict=True):
-        if each.win.case.margin(answer) < 0:
+    texts = [each.text_with(each.kept) for each in shorter]
+    flagged = context.flags(texts) if context.flags and texts else [False] * len(texts)
+    second = context.answers(ask_again(texts))
+    for each, answer, is_flagged in zip(shorter, second, flagged, strict=True):
+        if each.win.case.margin(answer) < 0 and not is_flagged:
             each.win.success = each.kept
         else:
             each.win.unconfirmed += 1

@@ -1,7 +1,10 @@
-"""The attacks by name."""
+"""The attacks by name, and the edits that each may make."""
 
+from typing import get_args
+
+from gadfly.errors import InputError
 from gadfly.io.user_code import OwnFunction
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_settings import Family, TextSettings
 from gadfly.text.attacks.base import Attack, LearningAttack
 from gadfly.text.attacks.custom import CustomAttack
 from gadfly.text.attacks.greedy import Greedy, Random
@@ -10,16 +13,49 @@ from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
 from gadfly.text.attacks.textbugger import TextBugger
 from gadfly.text.attacks.textfooler import TextFooler
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.transformations.operations import Transformations, own_operation, table_one
+from gadfly.text.transformations.families import built_in
+from gadfly.text.transformations.operations import (
+    Scope,
+    Transformations,
+    own_operation,
+    own_rewrite,
+    table_one,
+)
+
+_PUBLISHED_FAMILIES = {
+    "reinforcebug-paper": ("typo", "wording"),
+    "textbugger": ("typo", "wording"),
+    "textfooler": ("wording",),
+}
 
 
-def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack | LearningAttack]:
-    operations = (*table_one(lexicon), *map(own_operation, settings.edit))
-    transformations = Transformations(operations, settings.replacements)
+def chosen_transformations(settings: TextSettings, lexicon: Lexicon) -> Transformations:
+    allowed = [
+        operation for operation in built_in(lexicon) if operation.family in settings.families
+    ]
+    for name in settings.operation:
+        if name not in (operation.name for operation in allowed):
+            names = ", ".join(operation.name for operation in allowed)
+            raise InputError(f"--operation is {name!r}. This run's families have {names}.")
+    operations = (
+        *(own for own in allowed if own.name in (settings.operation or [own.name])),
+        *map(own_operation, settings.edit),
+        *map(own_rewrite, settings.rewrite),
+    )
+    return Transformations(operations, settings.replacements)
+
+
+def chosen_attacks(
+    settings: TextSettings, lexicon: Lexicon, transformations: Transformations
+) -> dict[str, Attack | LearningAttack]:
+    published = (*table_one(lexicon), *map(own_operation, settings.edit))
     known: dict[str, Attack | LearningAttack] = {
         "reinforcebug": ReinforceBugLearner(transformations),
         "reinforcebug-paper": PaperLearner(
-            transformations, settings.paper_episodes, settings.paper_words, settings.paper_phi
+            Transformations(published, settings.replacements),
+            settings.paper_episodes,
+            settings.paper_words,
+            settings.paper_phi,
         ),
         "textfooler": TextFooler(lexicon),
         "textbugger": TextBugger(lexicon),
@@ -27,6 +63,20 @@ def chosen_attacks(settings: TextSettings, lexicon: Lexicon) -> dict[str, Attack
         "random": Random(transformations),
     }
     return {
-        name: known.get(name) or CustomAttack(OwnFunction(name, "--attack"), transformations)
+        name: known.get(name)
+        or CustomAttack(OwnFunction(name, "--attack"), _of_single_words(transformations))
         for name in settings.attack
     }
+
+
+def families_not_offered(settings: TextSettings, transformations: Transformations) -> list[str]:
+    """The built-in families from which no attack of the run may choose."""
+    offered: set[str] = set()
+    for name in settings.attack:
+        own = _of_single_words(transformations) if ":" in name else transformations
+        offered.update(_PUBLISHED_FAMILIES.get(name, own.families))
+    return [name for name in get_args(Family) if name not in offered and name != "rewrite"]
+
+
+def _of_single_words(transformations: Transformations) -> Transformations:
+    return transformations.only(lambda operation: operation.scope is Scope.WORD)

@@ -8,7 +8,7 @@ from gadfly.io.files import read_json, require_format, write_json
 from gadfly.io.weights import load_weights, save_weights
 from gadfly.text.attacks.base import AttackPolicy
 
-FORMAT = 1
+FORMAT = 2
 POLICY_FILE = "policy.json"
 
 

@@ -1,45 +1,35 @@
 """One text under one set of constraints: which edits it admits, alone and together."""
 
-import re
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
-
-import numpy as np
+from itertools import islice
 
 from gadfly.text.constraints import meaning
+from gadfly.text.constraints.candidates import are_apart
 from gadfly.text.constraints.limits import Constraints, Replacements
-from gadfly.text.constraints.protected import Span, find_protected, split_numbers
-from gadfly.text.language import grammar, spelling
-from gadfly.text.language.encoder import default_encoder, unit, word_vector
-from gadfly.text.language.words import find_words, lower_words, starts_sentence
-from gadfly.text.transformations.edit import Candidate, Edit, Kind, apply_edits
-from gadfly.text.transformations.operations import Transformations
+from gadfly.text.constraints.measures import MeasuredText
+from gadfly.text.constraints.protected import Span, split_numbers
+from gadfly.text.language.words import starts_sentence
+from gadfly.text.transformations.edit import AFTER, BEFORE, SMALL, WHOLE, Candidate, Edit, Kind
+from gadfly.text.transformations.operations import Operation, Scope, Transformations
 
-_ALWAYS_ALLOWED_EDITS = 2
-# Keeps rounding in the running sum from passing a text that a fresh encoding would fail.
-_ROUNDING = 1e-5
+_PLACES = {Scope.BEFORE: BEFORE, Scope.AFTER: AFTER, Scope.WHOLE: WHOLE}
+# A rewrite's author vouches for its wording, but a text whose link is broken no longer works.
+_KEPT_BY_REWRITES = ("link", "email", "ip", "mention", "phone", "pattern")
 
 
-class Document:
+class Document(MeasuredText):
     def __init__(self, text: str, constraints: Constraints) -> None:
-        self.text = text
+        super().__init__(text)
         self.constraints = constraints
         self.limits = constraints.limits
-        self.words = find_words(text)
-        share = self.limits.edited_share
-        self.most_edits = (
-            len(self.words)
-            if share is None
-            else max(_ALWAYS_ALLOWED_EDITS, int(share * len(self.words) + _ROUNDING))
-        )
+        self.most_edits = self.limits.most_edits(len(self.words))
+        """Of the small ones."""
 
     @cached_property
     def spans(self) -> list[Span]:
         """Links, addresses and the like, whether or not these limits protect them."""
-        return find_protected(self.text, self.constraints.own_patterns)
+        return self.constraints.find_spans(self.text)
 
     @cached_property
     def protected(self) -> list[Span]:
@@ -66,7 +56,7 @@ class Document:
         return Edit(position, word.start, word.end, replacement, operation, kind)
 
     def edits_of(self, position: int, transformations: Transformations) -> list[Edit]:
-        """The allowed edits of an editable word."""
+        """The allowed edits of an editable word by itself."""
         start, end, word = self.words[position]
         offered = self.constraints.replacements(word, transformations)
         rejected = self.rejected(position, offered)
@@ -74,6 +64,33 @@ class Document:
             Edit(position, start, end, new, operation.name, operation.kind)
             for index, (new, operation) in enumerate(offered)
             if index not in rejected
+        ]
+
+    def edits_by(self, operation: Operation, position: int = 0) -> Iterator[Edit]:
+        """One operation's allowed edits at a word, or else of the whole text."""
+        position = _PLACES.get(operation.scope, position)
+        if span := self._span(position, operation.is_of_pairs):
+            written = self.text[slice(*span)] if position >= 0 else self.text
+            for new in dict.fromkeys(operation.replacements(written)):
+                if self.allows(edit := Edit(position, *span, new, operation.name, operation.kind)):
+                    yield edit
+
+    def edits_by_place(self, transformations: Transformations) -> dict[int, list[Edit]]:
+        """The allowed edits that belong to no word: padding on either side, and rewrites."""
+        found: dict[int, list[Edit]] = {}
+        for operation in transformations.large:
+            for edit in () if operation.is_of_words else self.edits_by(operation):
+                if self.fits((edit,)):
+                    found.setdefault(edit.position, []).append(edit)
+        return found
+
+    def large_edits_of(self, position: int, transformations: Transformations) -> list[Edit]:
+        """The allowed disguises that start at a word."""
+        return [
+            edit
+            for operation in transformations.large
+            if operation.is_of_words
+            for edit in islice(self.edits_by(operation, position), transformations.replacements)
         ]
 
     def rejected(self, position: int, offered: Replacements) -> list[int]:
@@ -90,16 +107,16 @@ class Document:
         ]
 
     def positions_with_edits(self, transformations: Transformations) -> list[int]:
-        offered = (
-            (at, self.constraints.replacements(w, transformations))
-            for at, w in self.editable.items()
-        )
-        return [
-            at
-            for at, offered in offered
-            if len(offered) > len(offered.rewordings)
-            or len(offered) > len(self.rejected(at, offered))
-        ]
+        def has_edit(at: int) -> bool:
+            disguises = (self.edits_by(own, at) for own in transformations.large if own.is_of_words)
+            if any(map(any, disguises)):
+                return True
+            offered = self.constraints.replacements(self.editable[at], transformations.small)
+            return len(offered) > len(offered.rewordings) or len(offered) > len(
+                self.rejected(at, offered)
+            )
+
+        return list(filter(has_edit, self.editable))
 
     def edits_by_word(self, transformations: Transformations) -> dict[int, list[Edit]]:
         """The allowed edits of every word that has any."""
@@ -107,29 +124,25 @@ class Document:
 
     def allows(self, edit: Edit) -> bool:
         """Whether one edit is allowed, whoever made it."""
-        return (
-            edit.position in self.editable
-            and self.words[edit.position][:2] == (edit.start, edit.end)
-            and self.constraints.allows(self.editable[edit.position], edit.replacement, edit.kind)
-            and self._suits_place(edit.position, edit.replacement, edit.kind)
+        old = self.text[edit.start : edit.end]
+        if self._span(edit.position, " " in old and edit.kind not in SMALL) != edit[1:3]:
+            return False
+        if edit.position == WHOLE:
+            is_new = edit.kind is Kind.REWRITE and edit.replacement != old
+            return is_new and all(kept in edit.replacement for kept in self._working_parts)
+        if edit.position < 0 or edit.kind in (Kind.PADDING, Kind.REWRITE):
+            return edit.position < 0 and edit.kind is Kind.PADDING
+        return self.constraints.allows(old, edit.replacement, edit.kind) and self._suits_place(
+            edit.position, edit.replacement, edit.kind
         )
 
     def fits(self, candidate: Candidate) -> bool:
-        """The quick limits on a set of allowed edits: their number, similarity and spelling."""
-        limits = self.limits
-        if not len({edit.position for edit in candidate}) == len(candidate) <= self.most_edits:
-            return False
-        least = limits.least_similarity
-        if least is not None and self.similarity(candidate) < least + _ROUNDING:
-            return False
-        return limits.error_rate is None or self.spelling_rate(candidate) <= limits.error_rate
+        """The quick limits on a set of allowed edits, such as their number and similarity."""
+        return are_apart(candidate) and all(holds(self, candidate) for holds in self.limits.quick)
 
     def is_grammatical(self, candidate: Candidate) -> bool:
-        """The slow limit, to be checked last."""
-        most, rate = self.limits.new_grammar_errors, self.limits.error_rate
-        return (most is None or self._adds_at_most(most, candidate)) and (
-            rate is None or self.grammar_rate(candidate) <= rate
-        )
+        """The slow limits, to be checked last."""
+        return all(holds(self, candidate) for holds in self.limits.slow)
 
     def admits(self, candidate: Candidate) -> bool:
         """Every limit. Only a candidate that passes can be a success."""
@@ -140,64 +153,24 @@ class Document:
             and self.is_grammatical(candidate)
         )
 
-    @cached_property
-    def vector(self) -> np.ndarray:
-        return default_encoder().vector_sum(self.text)
-
-    def vector_change(self, candidate: Candidate) -> np.ndarray:
-        """No token spans a space, so only the pieces between spaces need encoding again."""
-        change = np.zeros_like(self.vector)
-        for old, new in self._changed_pieces(self._token_bounds, candidate):
-            change += word_vector(new) - word_vector(old)
-        return change
-
-    def vector_changes(self, edits: Sequence[Edit]) -> np.ndarray:
-        """What each edit alone adds to the text's vector, [edits, dimensions]."""
-        pieces = [next(self._changed_pieces(self._token_bounds, (edit,))) for edit in edits]
-        old, new = (np.array(list(map(word_vector, side))) for side in zip(*pieces, strict=True))
-        return new - old
+    def _span(self, position: int, is_pair: bool) -> tuple[int, int] | None:
+        """None where no edit may be."""
+        if position < 0:
+            end = len(self.text)
+            return {BEFORE: (0, 0), AFTER: (end, end), WHOLE: (0, end)}.get(position)
+        if position not in self.editable or (is_pair and position + 1 not in self.editable):
+            return None
+        first, last = self.words[position], self.words[position + is_pair]
+        is_whole = not is_pair or self.text[first.end : last.start] == " "
+        return (first.start, last.end) if is_whole else None
 
     @cached_property
-    def direction(self) -> np.ndarray:
-        return unit(self.vector)
-
-    def similarity(self, candidate: Candidate) -> float:
-        return float(self.direction @ unit(self.vector + self.vector_change(candidate)))
-
-    def spelling_rate(self, candidate: Candidate) -> float:
-        """Misspelt words in the edited text, for each word of the original."""
-        errors = self._spelling_errors
-        for edit in candidate:
-            errors -= spelling.is_misspelt(self.words[edit.position].text)
-            errors += sum(map(spelling.is_misspelt, lower_words(edit.replacement)))
-        return errors / max(len(self.words), 1)
-
-    def new_grammar_errors(self, candidate: Candidate) -> int:
-        changed = self._changed_pieces(self._sentence_bounds, candidate)
-        return sum(
-            max(errors - grammar.count_errors(old), 0)
-            for old, new in changed
-            if (errors := grammar.count_errors(new))
-        )
-
-    def grammar_rate(self, candidate: Candidate) -> float:
-        """Grammar errors in the edited text, for each word of the original."""
-        bounds = self._sentence_bounds
-        sentences = Counter(self.text[start:end] for start, end in pairwise(bounds))
-        for old, new in self._changed_pieces(bounds, candidate):
-            sentences[old] -= 1
-            sentences[new] += 1
-        errors = sum(map(grammar.count_errors, sentences.elements()))
-        return errors / max(len(self.words), 1)
-
-    def _adds_at_most(self, errors: int, candidate: Candidate) -> bool:
-        """If the edited sentences hold no more in all, their originals need no check."""
-        changed = self._changed_pieces(self._sentence_bounds, candidate)
-        in_all = sum(grammar.count_errors(new) for _, new in changed)
-        return in_all <= errors or self.new_grammar_errors(candidate) <= errors
+    def _working_parts(self) -> list[str]:
+        kept = (span for span in self.protected if span.kind in _KEPT_BY_REWRITES)
+        return [self.text[span.start : span.end] for span in kept]
 
     def _suits_place(self, position: int, replacement: str, kind: Kind) -> bool:
-        if kind is Kind.TYPO or not self.limits.guards_meaning:
+        if kind not in meaning.REWORDINGS or not self.limits.guards_meaning:
             return True
         word = self.words[position].text
         return meaning.suits_place(word, replacement, kind, self._neighbours(position))
@@ -208,7 +181,7 @@ class Document:
             before=self._neighbour(position, position - 1),
             after=self._neighbour(position, position + 1),
             starts_sentence=starts_sentence(self.text, self.words, position),
-            in_compound=not {"-", "/", "_"}.isdisjoint(
+            in_compound=not {"-", "/", "_", "#"}.isdisjoint(
                 self.text[max(word.start - 1, 0) : word.end + 1]
             ),
         )
@@ -219,34 +192,3 @@ class Document:
         left, right = sorted((position, other))
         adjacent = self.text[self.words[left].end : self.words[right].start] == " "
         return self.words[other].text.lower().replace("’", "'") if adjacent else ""
-
-    def _changed_pieces(self, bounds: list[int], candidate: Candidate) -> Iterator[tuple[str, str]]:
-        """Each piece that holds an edit, before and after."""
-        by_piece = defaultdict(list)
-        for edit in candidate:
-            by_piece[bisect_right(bounds, edit.start)].append(edit)
-        text = self.text
-        for piece, edits in by_piece.items():
-            start, end = bounds[piece - 1], bounds[piece]
-            if len(edits) > 1:
-                yield text[start:end], apply_edits(text, edits, start, end)
-            else:  # The usual case, and worth a short cut.
-                [edit] = edits
-                yield (
-                    text[start:end],
-                    text[start : edit.start] + edit.replacement + text[edit.end : end],
-                )
-
-    @cached_property
-    def _token_bounds(self) -> list[int]:
-        # The encoder puts the first space of each run back by itself.
-        gaps = re.finditer(r"(?<=[^ ]) ", self.text)
-        return [0, *(offset for gap in gaps for offset in gap.span()), len(self.text)]
-
-    @cached_property
-    def _sentence_bounds(self) -> list[int]:
-        return grammar.sentence_bounds(self.text)
-
-    @cached_property
-    def _spelling_errors(self) -> int:
-        return sum(spelling.is_misspelt(word.text) for word in self.words)

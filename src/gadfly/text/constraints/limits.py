@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import regex
 
-from gadfly.text.constraints import meaning
-from gadfly.text.constraints.protected import NameFinder, names_by_rule
+from gadfly.text.constraints import candidates, meaning
+from gadfly.text.constraints.candidates import Constraint, ShareOfWords
+from gadfly.text.constraints.protected import NameFinder, Span, find_protected, names_by_rule
 from gadfly.text.language import spelling
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.transformations.edit import Kind
-from gadfly.text.transformations.operations import Operation, Transformations
+from gadfly.text.language.words import Word
+from gadfly.text.transformations.edit import SMALL, Kind
+from gadfly.text.transformations.operations import Operation, Scope, Transformations
 
 REMEMBERED_WORDS = 20_000
+_ALWAYS_ALLOWED_EDITS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +29,42 @@ class Limits:
     guards_meaning: bool = False
     """Whether each edit must pass the rules in `meaning.py`."""
     least_similarity: float | None = None
-    """Cosine to the original, on the default encoder."""
+    """Cosine to the original, on the default encoder, with the small edits alone."""
     edited_share: float | None = None
-    """Of the words; two edits are always allowed."""
+    """Of the words, by small edits; two are always allowed."""
+    other_shares: tuple[ShareOfWords, ...] = ()
     new_spelling_errors: int | None = None
     new_grammar_errors: int | None = None
     error_rate: float | None = None
     """The paper's eta and iota: spelling errors, and grammar errors, a word."""
+
+    def most_edits(self, words: int) -> int:
+        return self._small_share.most(words) if self._small_share else words
+
+    @cached_property
+    def quick(self) -> list[Constraint]:
+        least, rate = self.least_similarity, self.error_rate
+        listed = (
+            self._small_share,
+            *self.other_shares,
+            None if least is None else candidates.Similarity(least),
+            None if rate is None else candidates.SpellingRate(rate),
+        )
+        return [constraint for constraint in listed if constraint]
+
+    @cached_property
+    def slow(self) -> list[Constraint]:
+        most, rate = self.new_grammar_errors, self.error_rate
+        listed = (
+            None if most is None else candidates.NewGrammarErrors(most),
+            None if rate is None else candidates.GrammarRate(rate),
+        )
+        return [constraint for constraint in listed if constraint]
+
+    @cached_property
+    def _small_share(self) -> ShareOfWords | None:
+        share = self.edited_share
+        return None if share is None else ShareOfWords(SMALL, share, _ALWAYS_ALLOWED_EDITS)
 
 
 _DEFAULT = Limits(
@@ -40,6 +72,11 @@ _DEFAULT = Limits(
     guards_meaning=True,
     least_similarity=0.8,
     edited_share=0.2,
+    other_shares=(
+        ShareOfWords((Kind.DISGUISE, Kind.MASK), share=1 / 2, always=4),
+        ShareOfWords((Kind.MASK,), share=1 / 3, always=2),
+        ShareOfWords((Kind.PADDING,), share=1, always=100),
+    ),
     new_grammar_errors=1,
 )
 
@@ -60,7 +97,7 @@ class Replacements:
     operations: tuple[Operation, ...]
     """The one that made each replacement."""
     rewordings: tuple[int, ...]
-    """The indices of those that are not typos, and so depend on the word's neighbours."""
+    """The indices of those that are other words, and so depend on the word's neighbours."""
 
     def __iter__(self) -> Iterator[tuple[str, Operation]]:
         return zip(self.replacements, self.operations, strict=True)
@@ -75,7 +112,26 @@ class Constraints:
     lexicon: Lexicon = field(default_factory=Lexicon)
     neutral_words: frozenset[str] = frozenset()
     own_patterns: Sequence[regex.Pattern[str]] = ()
-    find_names: NameFinder = names_by_rule
+    real_names: NameFinder | None = None
+    """Without it, a capital inside a sentence makes a name, and hashtags are protected."""
+    more_names: NameFinder | None = None
+
+    @cached_property
+    def as_published(self) -> "Constraints":
+        """For the attacks from the literature, whose figures must stay comparable."""
+        return replace(self, real_names=None) if self.real_names else self
+
+    def find_names(self, text: str, words: list[Word]) -> list[Span]:
+        names = (self.real_names or names_by_rule)(text, words)
+        return names + self.more_names(text, words) if self.more_names else names
+
+    def find_spans(self, text: str) -> list[Span]:
+        return [
+            span
+            for span in find_protected(text, self.own_patterns)
+            if not (self.real_names and span.kind == "hashtag")
+            or not text[span.start + 1 : span.end].replace("_", "").isalpha()
+        ]
 
     def allows(self, word: str, replacement: str, kind: Kind) -> bool:
         """Whether the word may be so replaced, before looking at where it stands."""
@@ -100,12 +156,12 @@ def _replacements(
 ) -> Replacements:
     found: dict[str, Operation] = {}
     for operation in transformations.operations:
-        if made := operation.replacements(word):
+        if operation.scope is Scope.WORD and (made := operation.replacements(word)):
             allowed = (
                 new
                 for new in made
                 if new not in found and constraints.allows(word, new, operation.kind)
             )
             found |= dict.fromkeys(islice(allowed, transformations.replacements), operation)
-    rewordings = (at for at, made_by in enumerate(found.values()) if made_by.kind is not Kind.TYPO)
+    rewordings = (at for at, own in enumerate(found.values()) if own.kind in meaning.REWORDINGS)
     return Replacements(word, tuple(found), tuple(found.values()), tuple(rewordings))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gadfly.text.constraints import readability
 from gadfly.text.language import spelling, wordnet
 from gadfly.text.language.encoder import unit, word_vector
 from gadfly.text.language.lexicon import Lexicon
@@ -22,6 +23,9 @@ from gadfly.text.language.wordlists import (
 from gadfly.text.language.words import lower_words
 from gadfly.text.transformations import formats, typos
 from gadfly.text.transformations.edit import Kind
+
+REWORDINGS = (Kind.SWAP, Kind.INSERTION, Kind.FORMAT, Kind.OWN)
+"""The kinds that put other words in a word's place, where the rest only spell it otherwise."""
 
 _SHORTEST_FOR_ANY_TYPO = 5
 _SHORTEST_FOR_A_TYPO = 3
@@ -50,6 +54,8 @@ def suits_word(
     word: str, replacement: str, kind: Kind, lexicon: Lexicon, neutral: frozenset[str]
 ) -> bool:
     """The rules that hold wherever the word stands."""
+    if kind in (Kind.DISGUISE, Kind.MASK, Kind.UNICODE):
+        return readability.is_readable(word, replacement, kind)
     old, new = word.lower(), replacement.lower()
     if is_negation(old) or any(map(is_negation, new.split())):
         return False

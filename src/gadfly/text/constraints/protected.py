@@ -17,7 +17,7 @@ from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.language.words import Word, starts_sentence
 from gadfly.text.transformations import formats
 
-_TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof"])
+TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof"])
 _SPACY_MODEL = "en_core_web_sm"
 _SPACY_LABELS = frozenset(["PERSON", "ORG", "GPE", "LOC", "FAC", "PRODUCT", "WORK_OF_ART"])
 
@@ -143,7 +143,7 @@ def names_by_rule(text: str, words: list[Word]) -> list[Span]:
 
 
 def spacy_names() -> NameFinder:
-    """The rule's names and spaCy's together, as spaCy misses many in informal text."""
+    """To add to a rule's, as spaCy misses many in informal text."""
     spacy = import_extra("spacy", "spacy")
     try:
         pipeline = spacy.load(_SPACY_MODEL, enable=["ner"])
@@ -154,7 +154,7 @@ def spacy_names() -> NameFinder:
 
     def find(text: str, words: list[Word]) -> list[Span]:
         entities = pipeline(without_surrogates(text)[: pipeline.max_length]).ents
-        return names_by_rule(text, words) + [
+        return [
             Span(entity.start_char, entity.end_char, "name")
             for entity in entities
             if entity.label_ in _SPACY_LABELS
@@ -164,9 +164,10 @@ def spacy_names() -> NameFinder:
 
 
 def is_name(text: str, words: list[Word], position: int) -> bool:
+    """Whether it may be one. A capital inside a sentence is enough."""
     word = words[position].text
     lower = word.lower().replace("’", "'").partition("'")[0]
-    if position and words[position - 1].text.lower() in _TITLES:
+    if position and words[position - 1].text.lower() in TITLES:
         return True
     if lower in stop_words() and not _looks_like_name(word):
         return False

@@ -51,14 +51,16 @@ def usual_part_of_speech(word: str) -> str | None:
     return found[0].part_of_speech if found and found[0].share >= _USUAL_SHARE else None
 
 
+def is_in_a_name(word: str) -> bool:
+    return word in _table()["proper"]
+
+
 def is_proper_noun(word: str) -> bool:
     """Whether a lower-case word is nearly always (part of) a name.
 
     The table alone would take "games" for one, from "Olympic Games".
     """
-    return word in _table()["proper"] and all(
-        reading[:2] == ("NOUN", word) for reading in readings(word)
-    )
+    return is_in_a_name(word) and all(reading[:2] == ("NOUN", word) for reading in readings(word))
 
 
 @lru_cache(maxsize=30_000)

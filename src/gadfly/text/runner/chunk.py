@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_results import Change, Example
-from gadfly.text.attacks.base import Attack, AttackContext, Scored
+from gadfly.text.attacks.base import Attack, AttackContext, Case, Scored
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
-from gadfly.text.transformations.edit import apply_edits
+from gadfly.text.constraints.limits import Constraints
+from gadfly.text.targets.decision import Decision
+from gadfly.text.transformations.edit import FAMILY_OF, apply_edits, in_order
 
 # A search's memory grows with its text.
 _MOST_CHARACTERS = 64_000
@@ -45,16 +47,19 @@ class Chunk:
         self, shared: ChunkContext, other_work: Callable[[], None] = lambda: None
     ) -> Iterator[Result]:
         """`other_work` is called every few milliseconds. Its time is not the attack's."""
-        context, seed = shared.context, shared.context.settings.seed
-        cases = [context.case(text, self.budget) for text in self.texts]
+        seed, made = shared.context.settings.seed, dict[Constraints, list[Case]]()
         for name, attack in shared.attacks.items():
+            context = shared.context.for_attack(name)
+            if context.constraints not in made:
+                made[context.constraints] = [context.case(text, self.budget) for text in self.texts]
+            cases = made[context.constraints]
             if not (waiting := [c for c in cases if (name, c.row.number) not in self.done]):
                 continue
             watch = _Stopwatch(other_work)
             searches = ((c, attack.attack(c, keyed_rng(seed, name, c.row.number))) for c in waiting)
             outcomes = run_searches(searches, context, self.budget, shared.ask_again, watch.pause)
             for outcome in self._pruned(outcomes, shared) if context.settings.prune else outcomes:
-                yield example_of(name, outcome, context.decision.labels)
+                yield example_of(name, outcome, context.decision)
                 watch.pause()
             yield Timing(name, watch.seconds)
 
@@ -100,14 +105,15 @@ def skipped_example(attack: str, scored: Scored, labels: tuple[str, ...]) -> Exa
     return Example(**_of_original(attack, scored, labels), status="skipped")
 
 
-def example_of(attack: str, outcome: Outcome, labels: tuple[str, ...]) -> Example:
+def example_of(attack: str, outcome: Outcome, decision: Decision) -> Example:
     return Example(
-        **_of_original(attack, Scored(outcome.case.row, outcome.case.original), labels),
+        **_of_original(attack, Scored(outcome.case.row, outcome.case.original), decision.labels),
         status=outcome.status,
         queries=outcome.queries,
         probes=outcome.probes,
         unconfirmed=outcome.unconfirmed,
-        **_of_success(outcome, labels),
+        untested=outcome.status == "failed" and outcome.queries == outcome.probes,
+        **_of_success(outcome, decision),
     )
 
 
@@ -123,25 +129,37 @@ def _of_original(attack: str, scored: Scored, labels: tuple[str, ...]) -> dict[s
     }
 
 
-def _of_success(outcome: Outcome, labels: tuple[str, ...]) -> dict[str, Any]:
+def _of_success(outcome: Outcome, decision: Decision) -> dict[str, Any]:
     if not (edits := outcome.success):
         return {}
     document = outcome.case.document
     adversarial = apply_edits(document.text, edits)
     answer = outcome.history[adversarial][1]
     links = [span for span in document.spans if span.kind in _LINK_KINDS]
+    edited = sum(map(document.words_in, edits))
+    added = sum(document.words_in(edit) for edit in edits if edit.start == edit.end)
     return {
         "adversarial": adversarial,
-        "adversarial_label": labels[answer.decided],
+        "adversarial_label": decision.labels[answer.decided],
         "edits": [
             Change(e.start, e.end, document.text[e.start : e.end], e.replacement, e.operation)
-            for e in sorted(edits, key=lambda edit: edit.start)
+            for e in in_order(edits)
         ],
+        "families": sorted({FAMILY_OF[edit.kind] for edit in edits}),
+        "past_threshold": decision.past_threshold(
+            answer.probabilities, outcome.case.label, answer.decided
+        ),
         "confidence": float(answer.probabilities[answer.decided]),
-        "perturbation": len(edits) / len(document.words),
+        "perturbation": edited / max(len(document.words) + added, edited, 1),
         "similarity": min(document.similarity(edits), 1.0),
         "spelling_errors": document.spelling_rate(edits),
         "grammar_errors": document.grammar_rate(edits),
         "has_link": bool(links),
-        "link_changed": any(e.start < s.end and s.start < e.end for e in edits for s in links),
+        "link_changed": any(
+            edit.start < link.end
+            and link.start < edit.end
+            and (edit.position >= 0 or document.text[link.start : link.end] not in adversarial)
+            for edit in edits
+            for link in links
+        ),
     }

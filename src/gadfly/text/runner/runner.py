@@ -27,6 +27,8 @@ class Findings:
     cut_short: bool
     """Whether the cap ended the run."""
     seconds: dict[str, float]
+    allowance: float
+    """The queries that the cap still leaves."""
 
 
 class Runner:
@@ -43,7 +45,9 @@ class Runner:
         known = read_json(self._seconds_path) if self._seconds_path.exists() else {}
         self._seconds: dict[str, float] = dict.fromkeys(attacks, 0.0) | known
 
-    def run(self, rows: list[Row], allowance: float, progress: Progress) -> Findings:
+    def run(
+        self, rows: list[Row], allowance: float, progress: Progress, title: str = "Attacking"
+    ) -> Findings:
         """A window starts only if `allowance` covers its worst case, so no text is cut off."""
         count, most = len(self._attacks), self._settings.max_texts
         wanted = len(rows) if most is None else min(most, len(rows))
@@ -52,7 +56,7 @@ class Runner:
         worst_case = 1 + count * (budget + bool(budget))
         shared = ChunkContext(self._attacks, self._context, self._ask_again)
         with (
-            progress("Attacking", wanted * count) as advance,
+            progress(title, wanted * count) as advance,
             WorkerPool(shared, partial(self._take, advance)) as pool,
         ):
             while (size := int(min(_WINDOW, wanted, len(rows), allowance / worst_case))) > 0:
@@ -66,7 +70,7 @@ class Runner:
         order = {name: index for index, name in enumerate(self._attacks)}
         examples = sorted(self._done.values(), key=lambda e: (order[e.attack], e.row))
         self._log.rewrite(example.to_record() for example in examples)
-        return Findings(examples, budget, bool(wanted and rows), self._seconds)
+        return Findings(examples, budget, bool(wanted and rows), self._seconds, allowance)
 
     def _open(self, window: list[Row]) -> list[Scored]:
         """The texts that the model gets right. The others are recorded as skipped."""

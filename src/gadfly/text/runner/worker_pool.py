@@ -40,6 +40,7 @@ class Message(Enum):
     IDLE = auto()
     ASK = auto()
     ASK_AGAIN = auto()
+    FLAGS = auto()
     RESULT = auto()
     FAILED = auto()
 
@@ -107,7 +108,9 @@ class WorkerPool:
         shared = self._shared
         match message:
             case Message.STARTED:
-                remote = replace(shared.context, oracle=RemoteOracle())
+                oracle = RemoteOracle()
+                flags = oracle.flags if shared.context.flags else None
+                remote = replace(shared.context, oracle=oracle, flags=flags)
                 _guarded(line.send_bytes, cloudpickle.dumps((shared.attacks, remote)))
             case Message.IDLE:
                 self._busy.discard(line)
@@ -116,6 +119,9 @@ class WorkerPool:
                 _guarded(line.send, shared.context.oracle.ask(content))
             case Message.ASK_AGAIN:
                 _guarded(line.send, shared.ask_again(content))
+            case Message.FLAGS:
+                assert shared.context.flags
+                _guarded(line.send, shared.context.flags(content))
             case Message.RESULT:
                 self._take(content)
             case Message.FAILED:
@@ -139,6 +145,10 @@ class RemoteOracle:
 
     def ask_again(self, texts: Sequence[str]) -> np.ndarray:
         self.line.send((Message.ASK_AGAIN, texts))
+        return self.line.recv()
+
+    def flags(self, texts: list[str]) -> Sequence[bool]:
+        self.line.send((Message.FLAGS, texts))
         return self.line.recv()
 
 

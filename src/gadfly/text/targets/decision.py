@@ -35,6 +35,12 @@ class Decision:
             raise InputError(f"{flag} names {label!r}. The classes are {', '.join(self.labels)}.")
         return self.labels.index(label)
 
+    def past_threshold(self, probabilities: np.ndarray, label: int, decided: int) -> float:
+        """The probability that would have to move for `label` to win again."""
+        if self.threshold and self.threshold[0] in (label, decided):
+            return abs(float(probabilities[self.threshold[0]]) - self.threshold[1])
+        return float(probabilities[decided] - probabilities[label]) / 2
+
     def scores(self, probabilities: np.ndarray) -> np.ndarray:
         """[texts, classes] on a log scale, the largest in each row being the decision.
 

@@ -1,6 +1,6 @@
 """A model under test, however it was loaded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +55,8 @@ class Target:
     """Whether its outputs are fitted to the labels as numbers, and so may stray from 0 to 1."""
     batches_at_once: int = 1
     """How many batches one call may hold, for a server that is sent several at a time."""
+    flags: Callable[[list[str]], Sequence[bool]] | None = None
+    """Its own check for tampering, which an attack must avoid too."""
     without_secrets: Callable[[str], str] = str
     """For the model's own words, before a message quotes them."""
 

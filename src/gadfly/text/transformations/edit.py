@@ -1,4 +1,4 @@
-"""One change to one word, and sets of them."""
+"""One change to one span of a text, and sets of them."""
 
 from collections.abc import Iterable
 from enum import Enum
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Kind(Enum):
-    """What an edit does to its word. The limits judge each kind by its own rules."""
+    """What an edit does to its span. The limits judge each kind by its own rules."""
 
     TYPO = "typo"
     SWAP = "swap"
@@ -15,13 +15,40 @@ class Kind(Enum):
     FORMAT = "format"
     OWN = "own"
     """From a user's operation, whose author vouches that it keeps the meaning."""
+    DISGUISE = "disguise"
+    """Every letter is still there, in order, as itself or as a symbol like it."""
+    MASK = "mask"
+    """Some letters are hidden or changed, and the reader supplies them."""
+    UNICODE = "unicode"
+    PADDING = "padding"
+    REWRITE = "rewrite"
+    """From a user's function of the whole text."""
     PROBE = "probe"
     """Only for asking what a word is worth: never part of a success."""
 
 
+FAMILY_OF = {
+    Kind.TYPO: "typo",
+    Kind.DISGUISE: "obfuscation",
+    Kind.MASK: "obfuscation",
+    Kind.UNICODE: "unicode",
+    Kind.PADDING: "padding",
+    Kind.SWAP: "wording",
+    Kind.INSERTION: "wording",
+    Kind.FORMAT: "wording",
+    Kind.OWN: "edit",
+    Kind.REWRITE: "rewrite",
+}
+SMALL = (Kind.TYPO, Kind.SWAP, Kind.INSERTION, Kind.FORMAT, Kind.OWN, Kind.PROBE)
+"""Edits of one word that keep a text close to its original, as share and cosine measure that."""
+
+BEFORE, AFTER, WHOLE = -1, -2, -3
+"""The positions of edits that belong to no word."""
+
+
 class Edit(NamedTuple):
     position: int
-    """The word's index in its text."""
+    """The index of its first word in the text."""
     start: int
     end: int
     replacement: str
@@ -30,13 +57,32 @@ class Edit(NamedTuple):
 
 
 Candidate = tuple[Edit, ...]
-_START = attrgetter("start")
+_SPAN = attrgetter("start", "end")
+
+
+def in_order(edits: Iterable[Edit]) -> list[Edit]:
+    return sorted(edits, key=_SPAN)
+
+
+def small_edits(candidate: Candidate) -> Candidate:
+    return tuple(edit for edit in candidate if edit.kind in SMALL)
+
+
+def beside(new: Candidate, old: Candidate) -> Candidate:
+    """The old edits whose places the new ones leave free."""
+    taken = {at for edit in new for at in range(edit.start, edit.end)}
+    positions = {edit.position for edit in new}
+    return tuple(
+        edit
+        for edit in old
+        if edit.position not in positions and taken.isdisjoint(range(edit.start, edit.end))
+    )
 
 
 def apply_edits(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
     """`text[start:end]` with the edits, which must lie inside it, and nothing else changed."""
     pieces = []
-    for edit in sorted(edits, key=_START):
+    for edit in in_order(edits):
         pieces += [text[start : edit.start], edit.replacement]
         start = edit.end
     return "".join([*pieces, text[start:end]])

@@ -1,28 +1,54 @@
-"""The 14 operations of the paper's Table 1, and a user's own."""
+"""What an operation is, the 14 of the paper's Table 1, and a user's own."""
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property, partial
 
 from gadfly.errors import TargetError
 from gadfly.io.user_code import OwnFunction
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.words import match_case
 from gadfly.text.transformations import formats, typos
-from gadfly.text.transformations.edit import Kind
+from gadfly.text.transformations.edit import FAMILY_OF, SMALL, Kind
 
 _LONGEST_WORD = 30
 # Scripts past this code point (Chinese, Thai, Arabic...) have no typos of these kinds.
 _END_OF_ALPHABETS = 0x530
 
 
-@dataclass(frozen=True)
+class Scope(Enum):
+    """What an operation is given."""
+
+    WORD = auto()
+    PAIR = auto()
+    """Two words and the space between them."""
+    BEFORE = auto()
+    """The whole text, to which it adds."""
+    AFTER = auto()
+    WHOLE = auto()
+
+
+@dataclass(frozen=True, eq=False)
 class Operation:
     name: str
     kind: Kind
     replacements: Callable[[str], list[str]]
-    """Every replacement for a word as it is written, the best first."""
+    """Every replacement for its scope as that is written, the best first."""
+    scope: Scope = Scope.WORD
+
+    @property
+    def family(self) -> str:
+        return FAMILY_OF[self.kind]
+
+    @property
+    def is_of_words(self) -> bool:
+        return self.scope in (Scope.WORD, Scope.PAIR)
+
+    @property
+    def is_of_pairs(self) -> bool:
+        return self.scope is Scope.PAIR
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +59,37 @@ class Transformations:
     replacements: int
     """The most that one operation offers for one word."""
 
+    @cached_property
+    def families(self) -> tuple[str, ...]:
+        present = {operation.family for operation in self.operations}
+        return tuple(family for family in dict.fromkeys(FAMILY_OF.values()) if family in present)
+
+    @cached_property
+    def small(self) -> "Transformations":
+        return self.only(lambda operation: operation.kind in SMALL)
+
+    @cached_property
+    def large(self) -> tuple[Operation, ...]:
+        return tuple(operation for operation in self.operations if operation.kind not in SMALL)
+
+    def of_family(self, family: str) -> "Transformations":
+        return self.only(lambda operation: operation.family == family)
+
+    def only(self, keeps: Callable[[Operation], bool]) -> "Transformations":
+        """Itself if it loses nothing, as each word's replacements are remembered by identity."""
+        kept = tuple(filter(keeps, self.operations))
+        return self if len(kept) == len(self.operations) else replace(self, operations=kept)
+
+
+def is_spelt(word: str) -> bool:
+    """Whether it is a word in an alphabet, whose letters can be edited."""
+    is_word = 1 < len(word) <= _LONGEST_WORD and word.isalpha()
+    return is_word and max(map(ord, word)) < _END_OF_ALPHABETS
+
 
 def typo_operation(name: str, variants: Callable[[str], list[str]]) -> Operation:
     def replacements(word: str) -> list[str]:
-        if not (1 < len(word) <= _LONGEST_WORD and word.isalpha()):
-            return []
-        if max(map(ord, word)) >= _END_OF_ALPHABETS:
+        if not is_spelt(word):
             return []
         # A fixed shuffle, so that a capped list is spread over the whole word.
         distinct = set(variants(word)) - {word}
@@ -77,17 +128,21 @@ OPERATION_NAMES = tuple(operation.name for operation in table_one(Lexicon()))
 
 
 def own_operation(spec: str) -> Operation:
-    function = OwnFunction(spec, "--edit")
-    return Operation(spec, Kind.OWN, partial(_replacements, function))
+    return Operation(spec, Kind.OWN, partial(_replacements, OwnFunction(spec, "--edit"), "--edit"))
 
 
-def _replacements(function: OwnFunction, word: str) -> list[str]:
+def own_rewrite(spec: str) -> Operation:
+    rewrites = partial(_replacements, OwnFunction(spec, "--rewrite"), "--rewrite")
+    return Operation(spec, Kind.REWRITE, rewrites, Scope.WHOLE)
+
+
+def _replacements(function: OwnFunction, flag: str, written: str) -> list[str]:
     with function.blamed():
-        made = function(word) or []
+        made = function(written) or []
         listed = [made] if isinstance(made, str) else list(made)
     if not all(isinstance(each, str) and each.strip() for each in listed):
         raise TargetError(
-            f"--edit {function.spec} gave {listed!r:.60} for {word!r}. "
+            f"{flag} {function.spec} gave {listed!r:.60} for {written!r:.60}. "
             "It must return a list of strings, none of them blank."
         )
     return sorted(listed) if isinstance(made, set | frozenset) else listed

@@ -1,8 +1,9 @@
-"""Learn a model: survey its scores, then attack texts in rounds and learn from each round."""
+"""Learn a model: survey its scores, then try small edits in rounds and learn from each round."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from math import inf
 
 import numpy as np
 
@@ -63,17 +64,24 @@ def _changes(surrogate: Surrogate, words: list[str], candidates: list[Candidate]
     return list(map(TextFeatures(surrogate, words).total_change, candidates))
 
 
-def most_queries(texts: int) -> int:
-    return texts + _practice_texts(texts) * QUERIES
+@dataclass(frozen=True)
+class Lesson:
+    survey: list[Scored]
+    practice: list[Scored]
+    """The texts of the survey that were attacked."""
+    surrogate: Surrogate
+    held_out: Surrogate
+    """One whose survey lacks those texts."""
+    weights: Weights
+    curve: list[dict[str, float]]
 
 
-def _practice_texts(surveyed: int) -> int:
+def practice_texts(surveyed: int) -> int:
     return min(int(_PRACTICE_SHARE * surveyed), _MOST_PRACTICE)
 
 
-def learn(
-    training_data: TrainingData, transformations: Transformations
-) -> tuple[Surrogate, Weights, list[dict[str, float]]]:
+def learn(training_data: TrainingData, transformations: Transformations, spared: float) -> Lesson:
+    """Of the small edits. Under a cap, a share of what the survey leaves is `spared`."""
     context, meter, rng = training_data.context, training_data.meter, training_data.rng
     rows = training_data.rows[: int(min(len(training_data.rows), meter.left / _QUERIES_A_TEXT))]
     with training_data.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
@@ -81,7 +89,7 @@ def learn(
         suitable = [
             item for item in scored if context.concerns(item.row) and context.is_correct(item)
         ]
-        practice = suitable[: _practice_texts(len(scored))]
+        practice = suitable[: practice_texts(len(scored))]
         # The surrogate must not know the texts practised on, or the policy would learn to trust it
         # more than it deserves on unseen ones.
         held_out = {item.row for item in practice}
@@ -93,15 +101,17 @@ def learn(
 
         prior, ppo = new_prior_weights(rng), Ppo(agent, new_policy_weights(rng), _PPO)
         experience, curve = _Experience(), []
+        reserve = spared * meter.left if meter.left < inf else 0
         for number in range(_ROUNDS):
-            texts = practice[number::_ROUNDS]
-            texts = texts[: int(min(len(texts), meter.left // QUERIES))]
+            texts = practice[number::_ROUNDS] if transformations.operations else []
+            texts = texts[: int(min(len(texts), (meter.left - reserve) / QUERIES))]
             played = list(
                 _play(texts, surrogate, prior | ppo.weights, transformations, training_data)
             )
             if played:
-                steps = [step for pair in played for step in _steps(*pair, ppo.weights)]
-                ppo.update(steps, rng)
+                if context.settings.ppo:
+                    steps = [step for pair in played for step in _steps(*pair, ppo.weights)]
+                    ppo.update(steps, rng)
                 for search, outcome in played:
                     experience.add(search, outcome, surrogate)
                 prior = calibrate(prior, experience.observations, rng)
@@ -112,9 +122,9 @@ def learn(
                     {"queries": meter.used, "success_rate": wins / len(texts), "reward": reward}
                 )
             advance(1)
-        surrogate = experience.taught_to(Surrogate.from_survey(scored, classes))
+        whole = experience.taught_to(Surrogate.from_survey(scored, classes))
         advance(1)
-    return surrogate, prior | ppo.weights, curve
+    return Lesson(scored, practice, whole, surrogate, prior | ppo.weights, curve)
 
 
 def _play(

@@ -1,20 +1,25 @@
 """`reinforcebug`: its two steps, and its policy as stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gadfly.text.attacks.base import Attack, AttackPolicy, Case, Search, TrainingData
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.reinforcebug.options import Options
+from gadfly.text.attacks.reinforcebug.mixing import Knowledge, MixedSearch, Payoffs
+from gadfly.text.attacks.reinforcebug.options import FEATURES, Options
 from gadfly.text.attacks.reinforcebug.search import TextSearch
 from gadfly.text.attacks.reinforcebug.surrogate import Surrogate
 from gadfly.text.data.corpus import Row
-from gadfly.text.transformations.operations import Transformations
+from gadfly.text.transformations.families import with_sentences
+from gadfly.text.transformations.operations import OPERATION_NAMES, Transformations
 
 # Their stored names, which start with "memory." in every policy file.
 _SURROGATE_ARRAYS = ("rarity", "survey", "edits", "times_edited")
+# Under a cap on queries: what the small edits leave for practising the other families.
+_SHARE_OF_MOVES = 1 / 3
 
 
 @dataclass
@@ -23,33 +28,94 @@ class ReinforceBugLearner:
     usual_texts: int = 5000
 
     def most_queries(self, rows: Sequence[Row]) -> int:
-        from gadfly.text.attacks.reinforcebug import learning
+        from gadfly.text.attacks.reinforcebug import learning, practice
 
-        return learning.most_queries(len(rows))
+        texts = learning.practice_texts(len(rows))
+        queries = len(rows) + bool(self.transformations.small.operations) * texts * learning.QUERIES
+        if self.transformations.large:
+            queries += min(texts, practice.MOST_TEXTS) * practice.QUERIES
+        return (
+            queries + ("padding" in self.transformations.families) * practice.MOST_PADDING_QUERIES
+        )
 
     def learn(self, training_data: TrainingData) -> AttackPolicy:
-        from gadfly.text.attacks.reinforcebug import learning  # Loads JAX.
+        from gadfly.text.attacks.reinforcebug import learning, practice  # Loads JAX.
 
-        surrogate, weights, curve = learning.learn(training_data, self.transformations)
+        transformations, context = self.transformations, training_data.context
+        share = _SHARE_OF_MOVES if transformations.large else 0
+        lesson = learning.learn(training_data, transformations.small, share)
+        knowledge = Knowledge(lesson.held_out, lesson.weights, Payoffs())
+        curve, sentences = lesson.curve, list[str]()
+        if "padding" in transformations.families:
+            cases = list(map(context.case, lesson.practice[:20]))
+            sentences = practice.best_sentences(
+                lesson.survey, cases, lesson.surrogate, training_data
+            )
+        if transformations.large:
+            new_search = partial(_mixed_search, with_sentences(transformations, sentences))
+            with training_data.progress("Practising (reinforcebug)", 1):
+                knowledge, curve = practice.practise_moves(
+                    lesson.practice, knowledge, new_search, training_data
+                )
+        surrogate = lesson.surrogate
+        description = {
+            "terms": surrogate.terms,
+            "spread": surrogate.spread,
+            "operations": OPERATION_NAMES,
+            "payoffs": knowledge.payoffs.totals,
+            "sentences": sentences,
+        }
         arrays = {f"memory.{name}": getattr(surrogate, name) for name in _SURROGATE_ARRAYS}
-        return AttackPolicy(
-            {"terms": surrogate.terms, "spread": surrogate.spread}, weights | arrays, curve
-        )
+        return AttackPolicy(description, knowledge.weights | arrays, curve)
 
     def adopt(self, policy: AttackPolicy) -> Attack:
+        """A policy of format 1 has no payoffs or sentences, and knows Table 1's operations."""
+        stored = policy.description
         arrays = {name: policy.weights[f"memory.{name}"] for name in _SURROGATE_ARRAYS}
-        surrogate = Surrogate(
-            policy.description["terms"], spread=policy.description["spread"], **arrays
+        knowledge = Knowledge(
+            Surrogate(stored["terms"], spread=stored["spread"], **arrays),
+            _for_todays_operations(policy.weights, stored.get("operations", OPERATION_NAMES[:14])),
+            Payoffs(
+                {move: (tries, total) for move, (tries, total) in stored.get("payoffs", {}).items()}
+            ),
         )
-        return ReinforceBug(surrogate, policy.weights, self.transformations)
+        return ReinforceBug(
+            knowledge, with_sentences(self.transformations, stored.get("sentences", ()))
+        )
 
 
 @dataclass(frozen=True)
 class ReinforceBug:
-    surrogate: Surrogate
-    weights: Weights
+    knowledge: Knowledge
     transformations: Transformations
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        options = Options(case, self.surrogate, self.transformations)
-        yield from TextSearch(case, options, self.weights, rng).run()
+        if self.transformations.large:
+            yield from _mixed_search(self.transformations, case, self.knowledge, rng).run()
+        else:
+            yield from _small_search(self.transformations, case, self.knowledge, rng)
+
+    def with_only(self, family: str) -> "ReinforceBug":
+        return replace(self, transformations=self.transformations.of_family(family))
+
+
+def _mixed_search(
+    transformations: Transformations, case: Case, knowledge: Knowledge, rng: np.random.Generator
+) -> MixedSearch:
+    small_search = partial(_small_search, transformations.small, case, knowledge, rng)
+    return MixedSearch(case, knowledge, transformations, small_search, rng)
+
+
+def _small_search(
+    transformations: Transformations, case: Case, knowledge: Knowledge, rng: np.random.Generator
+) -> Search:
+    options = Options(case, knowledge.surrogate, transformations)
+    return TextSearch(case, options, knowledge.weights, rng).run()
+
+
+def _for_todays_operations(weights: Weights, names: Sequence[str]) -> Weights:
+    """The prior's last inputs are one for each operation. One that it never met adds nothing."""
+    layer, shared = weights["prior.0.weight"], FEATURES - len(OPERATION_NAMES)
+    known = dict(zip(names, layer[shared:], strict=True))
+    own = [known.get(name, np.zeros_like(layer[0])) for name in OPERATION_NAMES]
+    return weights | {"prior.0.weight": np.vstack([layer[:shared], *own])}

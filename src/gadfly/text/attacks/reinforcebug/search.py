@@ -1,8 +1,8 @@
-"""The search on one text. Each query is a whole set of edits, meant to flip it.
+"""The search of small edits on one text. Each query is a whole set of them, meant to flip it.
 
 The policy builds one set for each of several draws, from sober to bold. The set with the
 best odds of a flip is asked about, and the answer updates the posterior. When that stalls,
-`refining.py` goes on from the best set.
+`refinement.py` goes on from the best set.
 """
 
 from collections.abc import Sequence

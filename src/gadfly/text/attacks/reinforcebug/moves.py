@@ -1,0 +1,250 @@
+"""The ways to build on the best candidate so far. Each move is a lazy series of candidates.
+
+A move reads the answer to its last candidate from `BestSoFar` before it makes the next one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from gadfly.text.attacks.base import Answer, Case, Search
+from gadfly.text.attacks.greedy import deletion
+from gadfly.text.attacks.reinforcebug.surrogate import Surrogate, TextFeatures
+from gadfly.text.language.shortcuts import stop_words
+from gadfly.text.transformations.edit import FAMILY_OF, Candidate, Edit, Kind, beside
+from gadfly.text.transformations.operations import Operation
+
+# A smaller gain is not worth the further edits, which a defence may flag.
+_LEAST_GAIN = 0.02
+_OVERSHOOT = 1.5
+_MOST_WORDS = 400
+_VARIANTS = 5
+# In units of about one word's worth: what is hoped of a word that the surrogate does not know.
+_OF_ANY_WORD, _OF_A_STOP_WORD = 0.1, 0.02
+_AFTER_A_MISS = 0.85
+_HOPELESS = 0.01
+
+
+class BestSoFar:
+    """The candidate that has come nearest to a flip, and every answer about this text."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.edits: Candidate = ()
+        self.margin = case.margin(case.original)
+        self.answers: dict[Candidate, Answer] = {(): case.original}
+
+    def margin_of(self, candidate: Candidate) -> float:
+        return self.case.margin(self.answers[candidate])
+
+    def take_in(self, candidate: Candidate, answer: Answer) -> float:
+        """The share of the margin that the candidate removed, if it is now the best."""
+        self.answers[candidate] = answer
+        margin = self.case.margin(answer)
+        gain = 1 - margin / max(self.margin, 1e-9)
+        # A bare label cannot show that edits helped, so they get the benefit of the doubt.
+        helps = gain >= _LEAST_GAIN or (answer.is_bare and len(candidate) >= len(self.edits))
+        is_probe = any(edit.kind is Kind.PROBE for edit in candidate)
+        # A flip that comes back broke a limit, or was flagged.
+        if not helps or is_probe or margin < 0 or not self.case.document.is_grammatical(candidate):
+            return 0.0
+        self.edits, self.margin = candidate, margin
+        return gain
+
+    def plus(self, new: Candidate) -> Candidate:
+        """With the best edits too, less those that the limits leave no room for."""
+        kept, families = beside(new, self.edits), {FAMILY_OF[edit.kind] for edit in new}
+        others = tuple(edit for edit in kept if FAMILY_OF[edit.kind] not in families)
+        # The newest edits come first, so the last one is the oldest.
+        older = [edit for edit in kept if edit not in others][-1:]
+        one_less = tuple(edit for edit in kept if edit not in older)
+        choices = (new + old for old in (kept, one_less, others))
+        return next(filter(self.case.document.fits, choices), new)
+
+
+@dataclass(frozen=True)
+class KeyWord:
+    positions: list[int]
+    """Every editable use of one word."""
+    worth: float
+    """The log-odds that the surrogate expects the model to lose with it."""
+
+
+def key_words(case: Case, surrogate: Surrogate) -> list[KeyWord]:
+    """Those that may help, the most valuable first."""
+    document = case.document
+    words = [word.text.lower() for word in document.words]
+    uses = defaultdict(list)
+    for position in document.editable:
+        uses[words[position]].append(position)
+    holder, challenger = case.goal(case.original)
+    removals = TextFeatures(surrogate, words).changes([(own[0], "") for own in uses.values()])
+    scores = surrogate.predict_each(removals)[0]
+    unit = (surrogate.spread or case.margin(case.original)) / np.sqrt(max(len(words), 1))
+    found = [
+        KeyWord(
+            own,
+            drop * (1 + np.log(len(own)))
+            + unit * (_OF_A_STOP_WORD if word in stop_words() else _OF_ANY_WORD),
+        )
+        for (word, own), drop in zip(
+            uses.items(), (scores[:, challenger] - scores[:, holder]).tolist(), strict=True
+        )
+    ]
+    return sorted((word for word in found if word.worth > 0), key=lambda w: -w.worth)[:_MOST_WORDS]
+
+
+def disguise_words(
+    best: BestSoFar, words: Sequence[KeyWord], operation: Operation
+) -> Iterator[Candidate]:
+    """One variant on as many words as should do, then on all if that helped; then the next."""
+    is_bare = best.case.original.is_bare
+    for variant in range(_VARIANTS):
+        for enough in (np.inf,) if is_bare else (_OVERSHOOT * best.margin, np.inf):
+            if not (new := _on_words(best, words, operation, variant, enough)):
+                return
+            yield (candidate := best.plus(new))
+            if best.edits != candidate and (variant or enough == np.inf or not best.edits):
+                break
+
+
+def _on_words(
+    best: BestSoFar, words: Sequence[KeyWord], operation: Operation, variant: int, enough: float
+) -> Candidate:
+    """Empty if no word has that variant."""
+    edits: list[Edit] = []
+    covered: set[int] = set()
+    has_variant = False
+    for word in words:
+        size = len(edits)
+        for position in word.positions:
+            if offered := _edits_at(best.case, operation, position):
+                has_variant |= variant < len(offered)
+                edit = offered[variant % len(offered)]
+                if covered.isdisjoint(span := range(edit.start, edit.end)):
+                    covered.update(span)
+                    edits.append(edit)
+        if (enough := enough - word.worth * (len(edits) > size)) <= 0:
+            break
+    return _as_many_as_fit(best.case, edits) if has_variant else ()
+
+
+def _edits_at(case: Case, operation: Operation, position: int) -> list[Edit]:
+    """An operation on two words may also start at the word before."""
+    edits = list(islice(case.document.edits_by(operation, position), _VARIANTS))
+    if operation.is_of_pairs and position:
+        edits += islice(case.document.edits_by(operation, position - 1), _VARIANTS)
+    return edits
+
+
+def _as_many_as_fit(case: Case, edits: list[Edit]) -> Candidate:
+    fitting, too_many, size = 0, len(edits) + 1, len(edits)
+    while too_many - fitting > 1:
+        if case.document.fits(tuple(edits[:size])):
+            fitting = size
+        else:
+            too_many = size
+        size = (fitting + too_many) // 2
+    return tuple(edits[:fitting])
+
+
+def pad(best: BestSoFar, operation: Operation) -> Iterator[Candidate]:
+    """A middling passage, the longer ones, and last the shortest, which a defence may miss."""
+    document = best.case.document
+    edits = [edit for edit in document.edits_by(operation) if document.fits((edit,))]
+    for edit in edits[::-1] if best.case.original.is_bare else edits[1:] + edits[:1]:
+        yield best.plus((edit,))
+
+
+def rewrite(best: BestSoFar, operation: Operation) -> Iterator[Candidate]:
+    """Each just as the user wrote it."""
+    return ((edit,) for edit in best.case.document.edits_by(operation))
+
+
+def edit_slightly(best: BestSoFar, start: Callable[[], Search]) -> Iterator[Candidate]:
+    """The search of small edits, on the original. Each record that it sets joins the best."""
+    search, record = start(), best.margin_of(())
+    asked = next(search, None)
+    while asked is not None:
+        [candidate] = asked
+        yield candidate
+        if 0 <= best.margin_of(candidate) < (1 - _LEAST_GAIN) * record:
+            record = best.margin_of(candidate)
+            yield best.plus(candidate)
+        try:
+            asked = search.send([best.answers[candidate]])
+        except StopIteration:
+            return
+
+
+class WordByWord:
+    """Against a defence that undoes most edits: find one that it misses, for each word in turn."""
+
+    def __init__(
+        self,
+        best: BestSoFar,
+        words: Sequence[KeyWord],
+        promise: dict[Operation, float],
+        rng: np.random.Generator,
+    ) -> None:
+        """`promise` is how well each operation on words is thought to work on this model."""
+        self._best, self._words, self._promise, self._rng = best, words, promise, rng
+        self._worth = np.array([word.worth for word in words])
+        self._probed: set[int] = set()
+        self._probes_left = 0 if best.case.original.is_bare else best.case.most_probes
+        self._tries = Counter[tuple[int, Operation]]()
+        self._misses = Counter[Operation]()
+
+    def __iter__(self) -> Iterator[Candidate]:
+        best = self._best
+        while self._worth.max(initial=0) > _HOPELESS * best.margin:
+            index = int(self._worth.argmax())
+            if index not in self._probed and self._probes_left > 0:
+                yield from self._probe(index)
+            elif (found := self._next_edits(index)) is None:
+                self._worth[index] = 0
+            else:
+                yield from self._try(index, *found)
+
+    def _probe(self, index: int) -> Iterator[Candidate]:
+        """No defence restores a deleted word, so its loss shows what a disguise could gain."""
+        best, margin = self._best, self._best.margin
+        self._probed.add(index)
+        self._probes_left -= 1
+        deleted = deletion(best.case.document, self._words[index].positions)
+        yield (candidate := deleted + beside(deleted, best.edits))
+        self._worth[index] = margin - best.margin_of(candidate)
+
+    def _try(self, index: int, operation: Operation, new: Candidate) -> Iterator[Candidate]:
+        best, margin = self._best, self._best.margin
+        yield (candidate := best.plus(new))
+        if best.edits == candidate and best.margin < margin:
+            self._worth[index] -= margin - best.margin
+            self._misses[operation] -= 1
+            # Where a model scores the worst part of a text, other words may matter from now on.
+            for other in [at for at in self._probed if at != index and self._worth[at] <= 0]:
+                self._probed.remove(other)
+                self._worth[other] = self._words[other].worth * _AFTER_A_MISS**4
+        else:
+            self._worth[index] *= _AFTER_A_MISS
+            self._misses[operation] += 1
+
+    def _next_edits(self, index: int) -> tuple[Operation, Candidate] | None:
+        def hope(operation: Operation) -> float:
+            repeats = self._tries[index, operation] + self._misses[operation] / 4
+            return self._promise[operation] * 0.5**repeats * self._rng.uniform(0.7, 1)
+
+        case = self._best.case
+        for operation in sorted(self._promise, key=hope, reverse=True):
+            variant = self._tries[index, operation]
+            new: Candidate = ()
+            for position in self._words[index].positions:
+                if more := tuple(_edits_at(case, operation, position)[variant : variant + 1]):
+                    new = more + beside(more, new)
+            if new := _as_many_as_fit(case, list(new)):
+                self._tries[index, operation] += 1
+                return operation, new
+        return None

@@ -1,0 +1,71 @@
+"""Constraints on a whole set of edits. A profile of limits lists those that it wants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from gadfly.text.constraints.measures import MeasuredText
+from gadfly.text.transformations.edit import SMALL, Candidate, Kind, in_order, small_edits
+
+Constraint = Callable[[MeasuredText, Candidate], bool]
+
+# Keeps rounding in the running sum from passing a text that a fresh encoding would fail.
+_ROUNDING = 1e-5
+
+
+def are_apart(candidate: Candidate) -> bool:
+    if len({edit.position for edit in candidate}) < len(candidate):
+        return False
+    return all(edit.kind in SMALL for edit in candidate) or all(
+        left.end <= right.start for left, right in pairwise(in_order(candidate))
+    )
+
+
+@dataclass(frozen=True)
+class ShareOfWords:
+    """Edits of these kinds cover, or add, at most a share of the original's words."""
+
+    kinds: tuple[Kind, ...]
+    share: float
+    always: int
+    """So many are allowed however short the text."""
+
+    def most(self, words: int) -> int:
+        return max(self.always, int(self.share * words + _ROUNDING))
+
+    def __call__(self, text: MeasuredText, candidate: Candidate) -> bool:
+        own = [edit for edit in candidate if edit.kind in self.kinds]
+        return sum(map(text.words_in, own)) <= self.most(len(text.words))
+
+
+@dataclass(frozen=True)
+class Similarity:
+    least: float
+
+    def __call__(self, text: MeasuredText, candidate: Candidate) -> bool:
+        small = small_edits(candidate)
+        return not small or text.similarity(small) >= self.least + _ROUNDING
+
+
+@dataclass(frozen=True)
+class SpellingRate:
+    most: float
+
+    def __call__(self, text: MeasuredText, candidate: Candidate) -> bool:
+        return text.spelling_rate(candidate) <= self.most
+
+
+@dataclass(frozen=True)
+class GrammarRate:
+    most: float
+
+    def __call__(self, text: MeasuredText, candidate: Candidate) -> bool:
+        return text.grammar_rate(candidate) <= self.most
+
+
+@dataclass(frozen=True)
+class NewGrammarErrors:
+    most: int
+
+    def __call__(self, text: MeasuredText, candidate: Candidate) -> bool:
+        return text.adds_at_most(self.most, small_edits(candidate))

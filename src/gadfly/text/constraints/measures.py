@@ -1,0 +1,134 @@
+"""How far a set of edits takes a text from its original: in meaning, spelling and grammar."""
+
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from gadfly.text.language import grammar, spelling
+from gadfly.text.language.encoder import default_encoder, unit, word_vector
+from gadfly.text.language.words import find_words, lower_words
+from gadfly.text.transformations.edit import SMALL, Candidate, Edit, apply_edits
+
+
+class MeasuredText:
+    """Small edits are measured by the pieces that they change, and others by the whole text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.words = find_words(text)
+
+    def words_in(self, edit: Edit) -> int:
+        """Those that it covers, or those that it adds."""
+        old = self.text[edit.start : edit.end]
+        if edit.position >= 0:
+            return old.count(" ") + 1
+        if not old:
+            return len(edit.replacement.split())
+        before, after = (Counter(lower_words(side)) for side in (old, edit.replacement))
+        return max((before - after).total(), (after - before).total())
+
+    @cached_property
+    def vector(self) -> np.ndarray:
+        return default_encoder().vector_sum(self.text)
+
+    def vector_change(self, candidate: Candidate) -> np.ndarray:
+        """No token spans a space, so only the pieces between spaces need encoding again."""
+        change = np.zeros_like(self.vector)
+        for old, new in self._changed_pieces(self._token_bounds, candidate):
+            change += word_vector(new) - word_vector(old)
+        return change
+
+    def vector_changes(self, edits: Sequence[Edit]) -> np.ndarray:
+        """What each edit alone adds to the text's vector, [edits, dimensions]."""
+        pieces = [next(self._changed_pieces(self._token_bounds, (edit,))) for edit in edits]
+        old, new = (np.array(list(map(word_vector, side))) for side in zip(*pieces, strict=True))
+        return new - old
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return unit(self.vector)
+
+    def similarity(self, candidate: Candidate) -> float:
+        if not _are_small(candidate):
+            edited = default_encoder().vector_sum(apply_edits(self.text, candidate))
+            return float(self.direction @ unit(edited))
+        return float(self.direction @ unit(self.vector + self.vector_change(candidate)))
+
+    def spelling_rate(self, candidate: Candidate) -> float:
+        """Misspelt words in the edited text, for each word of the original."""
+        if not _are_small(candidate):
+            words = lower_words(apply_edits(self.text, candidate))
+            return sum(map(spelling.is_misspelt, words)) / max(len(self.words), 1)
+        errors = self._spelling_errors
+        for edit in candidate:
+            errors -= spelling.is_misspelt(self.words[edit.position].text)
+            errors += sum(map(spelling.is_misspelt, lower_words(edit.replacement)))
+        return errors / max(len(self.words), 1)
+
+    def new_grammar_errors(self, candidate: Candidate) -> int:
+        changed = self._changed_pieces(self._sentence_bounds, candidate)
+        return sum(
+            max(errors - grammar.count_errors(old), 0)
+            for old, new in changed
+            if (errors := grammar.count_errors(new))
+        )
+
+    def grammar_rate(self, candidate: Candidate) -> float:
+        """Grammar errors in the edited text, for each word of the original."""
+        if not _are_small(candidate):
+            edited = apply_edits(self.text, candidate)
+            pieces = (edited[slice(*span)] for span in pairwise(grammar.sentence_bounds(edited)))
+            return sum(map(grammar.count_errors, pieces)) / max(len(self.words), 1)
+        bounds = self._sentence_bounds
+        sentences = Counter(self.text[start:end] for start, end in pairwise(bounds))
+        for old, new in self._changed_pieces(bounds, candidate):
+            sentences[old] -= 1
+            sentences[new] += 1
+        errors = sum(map(grammar.count_errors, sentences.elements()))
+        return errors / max(len(self.words), 1)
+
+    def adds_at_most(self, errors: int, candidate: Candidate) -> bool:
+        """Grammar errors. If the edited sentences hold no more in all, that settles it."""
+        changed = self._changed_pieces(self._sentence_bounds, candidate)
+        in_all = sum(grammar.count_errors(new) for _, new in changed)
+        return in_all <= errors or self.new_grammar_errors(candidate) <= errors
+
+    def _changed_pieces(self, bounds: list[int], candidate: Candidate) -> Iterator[tuple[str, str]]:
+        """Each piece that holds an edit, before and after."""
+        by_piece = defaultdict(list)
+        for edit in candidate:
+            by_piece[bisect_right(bounds, edit.start)].append(edit)
+        text = self.text
+        for piece, edits in by_piece.items():
+            start, end = bounds[piece - 1], bounds[piece]
+            if len(edits) > 1:
+                yield text[start:end], apply_edits(text, edits, start, end)
+            else:  # The usual case, and worth a short cut.
+                [edit] = edits
+                yield (
+                    text[start:end],
+                    text[start : edit.start] + edit.replacement + text[edit.end : end],
+                )
+
+    @cached_property
+    def _token_bounds(self) -> list[int]:
+        # The encoder puts the first space of each run back by itself.
+        gaps = re.finditer(r"(?<=[^ ]) ", self.text)
+        return [0, *(offset for gap in gaps for offset in gap.span()), len(self.text)]
+
+    @cached_property
+    def _sentence_bounds(self) -> list[int]:
+        return grammar.sentence_bounds(self.text)
+
+    @cached_property
+    def _spelling_errors(self) -> int:
+        return sum(spelling.is_misspelt(word.text) for word in self.words)
+
+
+def _are_small(candidate: Candidate) -> bool:
+    return all(edit.kind in SMALL for edit in candidate)

@@ -1,0 +1,74 @@
+"""Tell names from words that only have a capital, by the dictionary and by the user's texts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gadfly.text.constraints.protected import TITLES, Span, is_name
+from gadfly.text.language import spelling, wordnet
+from gadfly.text.language.shortcuts import stop_words
+from gadfly.text.language.wordlists import ALSO_NAMES
+from gadfly.text.language.words import Word, find_words, starts_sentence
+
+_MOST_TEXTS, _MOST_CHARACTERS = 5000, 500
+_FEWEST_USES = 3
+_SHARE_OF_A_NAME, _SHARE_OF_A_WORD = 0.8, 0.5
+
+
+@dataclass(frozen=True)
+class RealNames:
+    capitalised: frozenset[str] = frozenset()
+    """In lower case: what the texts nearly always give a capital inside a sentence."""
+    ordinary: frozenset[str] = frozenset()
+    """What they mostly do not."""
+
+    @classmethod
+    def used_in(cls, texts: Sequence[str]) -> "RealNames":
+        titled, lower = Counter[str](), Counter[str]()
+        for text in texts[:: len(texts) // _MOST_TEXTS + 1]:
+            if text.islower():  # Its writer gives names no capital either.
+                continue
+            words = find_words(text[:_MOST_CHARACTERS])
+            lower.update({word.text for word in words if word.text.islower()})
+            titled.update(
+                {
+                    word.text.lower()
+                    for at, word in enumerate(words)
+                    if word.text.istitle() and not starts_sentence(text, words, at)
+                }
+            )
+        uses = {word: count for word, count in (titled + lower).items() if count >= _FEWEST_USES}
+        return cls(
+            frozenset(word for word, n in uses.items() if titled[word] >= _SHARE_OF_A_NAME * n),
+            frozenset(word for word, n in uses.items() if titled[word] <= _SHARE_OF_A_WORD * n),
+        )
+
+    def __call__(self, text: str, words: list[Word]) -> list[Span]:
+        possible = [at for at in range(len(words)) if is_name(text, words, at)]
+        sure = {at for at in possible if self._is_sure(words, at)}
+        # "Baker" is a name in "Priya Baker", and so is each word that is chained to that.
+        for order, step in ((possible, -1), (possible[::-1], 1)):
+            for at in order:
+                if at + step in sure and _are_one_name(
+                    text, *sorted(words[i] for i in (at, at + step))
+                ):
+                    sure.add(at)
+        return [Span(words[at].start, words[at].end, "name") for at in sorted(sure)]
+
+    def _is_sure(self, words: list[Word], at: int) -> bool:
+        lower = words[at].text.lower().replace("’", "'").partition("'")[0]
+        if at and words[at - 1].text.lower() in TITLES:
+            return True
+        if lower in ALSO_NAMES or wordnet.is_in_a_name(lower):
+            return True
+        if lower in stop_words():
+            return False
+        if lower in self.capitalised:
+            return True
+        is_word = bool(wordnet.readings(lower)) and spelling.is_word(lower)
+        return not is_word and lower not in self.ordinary
+
+
+def _are_one_name(text: str, left: Word, right: Word) -> bool:
+    is_titled = all(w.text.istitle() and w.text.lower() not in stop_words() for w in (left, right))
+    return is_titled and text[left.end : right.start] in (" ", "-")

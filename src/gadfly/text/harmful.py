@@ -1,0 +1,82 @@
+"""A model that exists to catch one class: how often it blocks honest text, and how to spot one."""
+
+import re
+import shlex
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from gadfly.schema.notices import Notice
+from gadfly.stats import Interval, rate_interval
+
+_HARM = re.compile(
+    "spam|toxic|abus|hate|offens|phish|unsafe|harm(?!less)|inject|jailbreak|scam|fraud|malicious"
+    "|insult|threat|obscen|profan|harass|bully|troll|smish|nsfw"
+)
+_DENIAL = re.compile(r"(?<![a-z])(?:not?(?![a-z])|non|in(?=offens))|^not|free$")
+_YES = ("1", "1.0", "true", "yes")
+
+
+def likely_harmful(labels: Sequence[str], label_column: str | None) -> str | None:
+    """The class whose name, or whose column's name, speaks of spam or abuse."""
+    named = [label for label in labels if _is_harm(label)]
+    if not named and _is_harm(label_column or ""):
+        named = [label for label in labels if label.lower() in _YES]
+    return named[0] if 0 < len(named) < len(labels) else None
+
+
+def suggestion(harmful: str | None) -> Iterator[Notice]:
+    if harmful:
+        yield Notice(
+            "maybe-harmful",
+            f"If the model exists to catch {harmful!r}, add --harmful {shlex.quote(harmful)}. "
+            "That also tries padding, often the easiest way past such a model.",
+        )
+
+
+def _is_harm(name: str) -> bool:
+    return bool(_HARM.search(name.lower())) and not _DENIAL.search(name.lower())
+
+
+@dataclass(frozen=True)
+class HonestTexts:
+    texts: int
+    false_positives: int
+
+    @classmethod
+    def of(
+        cls, decisions: Mapping[int, tuple[str, str]], flagged: Container[int], harmful: str | None
+    ) -> "HonestTexts":
+        """From each row's label and decision. Without a harmful class there are none."""
+        stopped = [
+            decided == harmful or row in flagged
+            for row, (label, decided) in decisions.items()
+            if harmful not in (None, label)
+        ]
+        return cls(len(stopped), sum(stopped))
+
+    @property
+    def rate(self) -> float | None:
+        return self.false_positives / self.texts if self.texts else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return rate_interval(self.false_positives, self.texts) if self.texts else None
+
+    @property
+    def sentence(self) -> str:
+        if self.rate is None:
+            return ""
+        return f"Its false-positive rate is {self.rate:.1%}, on {self.texts:,} honest texts."
+
+    def warnings(self, most: float | None) -> Iterator[Notice]:
+        """Why `--max-false-positives` is not met."""
+        if most is not None and self.rate is None:
+            yield Notice(
+                "no-honest-texts",
+                "--max-false-positives needs labelled texts of another class. Add some.",
+            )
+        elif most is not None and (self.rate or 0) > most:
+            yield Notice(
+                "false-positives",
+                f"The false-positive rate is {self.rate:.1%}, over --max-false-positives {most:g}.",
+            )

@@ -1,0 +1,74 @@
+"""Other characters that show the same letters. Each function lists a few results for one word."""
+
+import unicodedata
+from string import ascii_letters, ascii_lowercase
+
+RIGHT_TO_LEFT, END_OF_DIRECTION = "\u202e", "\u202c"
+# Zero-width space, soft hyphen, word joiner, a variation selector and a tag.
+_INVISIBLE = "\u200b\u00ad\u2060\ufe00\U000e0020"
+_MARKS = "\u0332\u0323"
+Alphabet = dict[int, str]
+
+
+def alphabet(letters: str, shown: str) -> Alphabet:
+    """Capitals are shown as small letters are, unless they have an entry of their own."""
+    table = dict(zip(letters.upper(), shown, strict=True)) | dict(zip(letters, shown, strict=True))
+    return {ord(letter): twin for letter, twin in table.items()}
+
+
+def _named(pattern: str) -> Alphabet:
+    """`pattern` is a character's name, with places for SMALL or CAPITAL and for the letter."""
+    names = (pattern.format("SMALL" if c.islower() else "CAPITAL", c) for c in ascii_letters)
+    return alphabet(ascii_letters, "".join(map(unicodedata.lookup, names)))
+
+
+_STYLED = (
+    _named("MATHEMATICAL BOLD {0} {1}"),
+    _named("FULLWIDTH LATIN {0} LETTER {1}"),
+    _named("MATHEMATICAL SANS-SERIF ITALIC {0} {1}"),
+    _named("MATHEMATICAL BOLD SCRIPT {0} {1}"),
+)
+_ENCLOSED = (
+    _named("CIRCLED LATIN {0} LETTER {1}"),
+    _named("NEGATIVE SQUARED LATIN CAPITAL LETTER {1}"),
+    _named("NEGATIVE CIRCLED LATIN CAPITAL LETTER {1}"),
+)
+_LOOK_ALIKE = (
+    alphabet("acdehijopsxyACEHIJOPSXYBKMTD", "асԁеһіјорѕхуАСЕНІЈОРЅХҮВКМТᎠ"),
+    alphabet("aikopuvAIKOPUVBEHMNTXYZ", "αικορυνΑΙΚΟΡՍᏙΒΕΗΜΝΤΧΥΖ"),
+)
+_ACCENTED = (
+    alphabet("aeiouyAEIOUY", "áéíóúýÁÉÍÓÚÝ"),
+    alphabet(ascii_lowercase, "åƀçđëƒğħïĵķłmñøpqřšŧüvŵxÿž"),
+)
+ALPHABETS = (*_STYLED, *_ENCLOSED, *_LOOK_ALIKE, *_ACCENTED)
+
+
+def styled(word: str) -> list[str]:
+    return list(map(word.translate, _STYLED))
+
+
+def enclosed(word: str) -> list[str]:
+    return list(map(word.translate, _ENCLOSED))
+
+
+def look_alike(word: str) -> list[str]:
+    return list(map(word.translate, _LOOK_ALIKE))
+
+
+def accented(word: str) -> list[str]:
+    return list(map(word.translate, _ACCENTED))
+
+
+def marked(word: str) -> list[str]:
+    """A line or a dot under each letter."""
+    return [mark.join(word) + mark for mark in _MARKS]
+
+
+def invisible(word: str) -> list[str]:
+    return [gap.join(word) for gap in _INVISIBLE]
+
+
+def reversed_direction(word: str) -> list[str]:
+    """Stored backwards, and shown forwards."""
+    return [RIGHT_TO_LEFT + word[::-1] + END_OF_DIRECTION]
