@@ -28,10 +28,12 @@ from gadfly.text.transformations.operations import Transformations
 
 _ROUNDS = 8
 _PRACTICE_SHARE = 0.25
-_MOST_PRACTICE = 600
+_MOST_PRACTICE, _MOST_AMONG_OTHERS = 600, 200
 _PPO = PpoSettings(discount=0.9, clip=0.2, minibatch=256, learning_rate=1e-3, entropy_weight=0.0)
 # Under a cap on queries: what one text costs, on average, between survey and practice.
 _QUERIES_A_TEXT = 3
+# Under a cap too: what is kept for practising the other families.
+_SHARE_OF_OTHERS = 0.5
 _MOST_PICKS = 8
 
 
@@ -80,8 +82,14 @@ def practice_texts(surveyed: int) -> int:
     return min(int(_PRACTICE_SHARE * surveyed), _MOST_PRACTICE)
 
 
-def learn(training_data: TrainingData, transformations: Transformations, spared: float) -> Lesson:
-    """Of the small edits. Under a cap, a share of what the survey leaves is `spared`."""
+def texts_for_small_edits(practised: int, transformations: Transformations) -> int:
+    """Among other families, they are one move of many."""
+    if not transformations.small.operations:
+        return 0
+    return min(practised, _MOST_AMONG_OTHERS) if transformations.large else practised
+
+
+def learn(training_data: TrainingData, transformations: Transformations) -> Lesson:
     context, meter, rng = training_data.context, training_data.meter, training_data.rng
     rows = training_data.rows[: int(min(len(training_data.rows), meter.left / _QUERIES_A_TEXT))]
     with training_data.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
@@ -101,12 +109,13 @@ def learn(training_data: TrainingData, transformations: Transformations, spared:
 
         prior, ppo = new_prior_weights(rng), Ppo(agent, new_policy_weights(rng), _PPO)
         experience, curve = _Experience(), []
-        reserve = spared * meter.left if meter.left < inf else 0
+        reserve = _SHARE_OF_OTHERS * meter.left if transformations.large and meter.left < inf else 0
+        own = practice[: texts_for_small_edits(len(practice), transformations)]
         for number in range(_ROUNDS):
-            texts = practice[number::_ROUNDS] if transformations.operations else []
+            texts = own[number::_ROUNDS]
             texts = texts[: int(min(len(texts), (meter.left - reserve) / QUERIES))]
             played = list(
-                _play(texts, surrogate, prior | ppo.weights, transformations, training_data)
+                _play(texts, surrogate, prior | ppo.weights, transformations.small, training_data)
             )
             if played:
                 if context.settings.ppo:

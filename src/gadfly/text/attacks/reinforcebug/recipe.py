@@ -18,8 +18,6 @@ from gadfly.text.transformations.operations import OPERATION_NAMES, Transformati
 
 # Their stored names, which start with "memory." in every policy file.
 _SURROGATE_ARRAYS = ("rarity", "survey", "edits", "times_edited")
-# Under a cap on queries: what the small edits leave for practising the other families.
-_SHARE_OF_MOVES = 1 / 3
 
 
 @dataclass
@@ -31,7 +29,8 @@ class ReinforceBugLearner:
         from gadfly.text.attacks.reinforcebug import learning, practice
 
         texts = learning.practice_texts(len(rows))
-        queries = len(rows) + bool(self.transformations.small.operations) * texts * learning.QUERIES
+        queries = len(rows)
+        queries += learning.texts_for_small_edits(texts, self.transformations) * learning.QUERIES
         if self.transformations.large:
             queries += min(texts, practice.MOST_TEXTS) * practice.QUERIES
         return (
@@ -42,8 +41,7 @@ class ReinforceBugLearner:
         from gadfly.text.attacks.reinforcebug import learning, practice  # Loads JAX.
 
         transformations, context = self.transformations, training_data.context
-        share = _SHARE_OF_MOVES if transformations.large else 0
-        lesson = learning.learn(training_data, transformations.small, share)
+        lesson = learning.learn(training_data, transformations)
         knowledge = Knowledge(lesson.held_out, lesson.weights, Payoffs())
         curve, sentences = lesson.curve, list[str]()
         if "padding" in transformations.families:
