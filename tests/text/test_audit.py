@@ -63,9 +63,8 @@ def test_every_success_flips_and_is_its_original_with_its_edits(first):
             text = text[: edit["start"]] + edit["new"] + text[edit["end"] :]
         [answer] = toy.Model()([text])
         assert text == line["adversarial"] and answer[toy.LABELS.index(line["label"])] <= 0.5
-        assert (
-            line["confidence"] == answer.max() and line["perturbation"] == len(line["edits"]) / 16
-        )
+        assert line["confidence"] == answer.max() == pytest.approx(0.5 + line["past_threshold"])
+        assert line["perturbation"] == sum(len(edit["old"].split()) for edit in line["edits"]) / 16
 
 
 def test_calls_are_batched_across_texts(first):

@@ -46,7 +46,8 @@ def test_the_keys_of_the_random_streams_and_the_names_of_a_policys_weights(tmp_p
     result = gadfly.audit_text([r[1:3] for r in toy.rows(6)], tmp_path, settings, model=toy.Model())
     orders = {(7, part, label) for part in ("split", "learning", "testing") for label in toy.LABELS}
     row = result.examples[0].row
-    assert keys == orders | {(7, "reinforcebug", "learning"), (7, "reinforcebug", row)}
+    searches = {(7, name, row) for name in ("reinforcebug", *result.families)}
+    assert keys == orders | searches | {(7, "reinforcebug", "learning")}
     weights = "policies/reinforcebug/weights.safetensors"
     assert load_file(tmp_path / weights).keys() == load_file(FIXTURES / "text-run" / weights).keys()
 

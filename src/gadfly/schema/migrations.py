@@ -26,7 +26,7 @@ _WORDING = (
 
 def example(record: Record) -> Record:
     """Probes were not counted. These attacks spent up to one a word."""
-    if "families" in record:
+    if "probes" in record and "families" in record:
         return record
     ranks_words = record["attack"] in ("greedy", "textfooler", "textbugger")
     words = len(re.findall(r"[^\W_]+", record["original"])) if ranks_words else 0

@@ -11,7 +11,7 @@ import toy
 from gadfly.schema.text_settings import AttackName, TextSettings
 from gadfly.text.attacks.base import LearningAttack, TrainingData
 from gadfly.text.attacks.harness import run_searches
-from gadfly.text.attacks.registry import chosen_attacks
+from gadfly.text.attacks.registry import chosen_attacks, chosen_transformations
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.targets.oracle import Meter
@@ -28,7 +28,8 @@ TEXT = (
 
 @cache
 def ready(name):
-    [attack] = chosen_attacks(TextSettings(attack=name, paper_episodes=2), Lexicon()).values()
+    settings, lexicon = TextSettings(attack=name, paper_episodes=2), Lexicon()
+    [attack] = chosen_attacks(settings, lexicon, chosen_transformations(settings, lexicon)).values()
     if not isinstance(attack, LearningAttack):
         return attack
     context = toy.context(toy.Model(WEIGHTS))
@@ -88,10 +89,10 @@ def test_odd_texts_end_within_the_budget(name, limits, text):
 
 def test_greedy_ranks_by_deletion_then_edits_the_top_word():
     outcome = run("greedy", TEXT)
-    words = len(outcome.case.document.edits_by_word(toy.TRANSFORMATIONS))
     asked = [candidate for candidate, _ in outcome.history.values()]
-    assert {edit.replacement for (edit,) in asked[:words]} == {""}
-    assert {TEXT[edit.start : edit.end] for (edit,) in asked[words:]} == {"movie"}
+    words = outcome.probes
+    assert words > 10 and {edit.replacement for (edit,) in asked[:words]} == {""}
+    assert all("movie" in TEXT[edit.start : edit.end] for (edit,) in asked[words:])
 
 
 def test_textfooler_uses_only_synonyms():

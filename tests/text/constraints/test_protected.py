@@ -87,7 +87,7 @@ def test_spacy_finds_names_that_the_rule_takes_for_words():
     pytest.importorskip("en_core_web_sm", reason="needs the spacy extra and its English model")
     text = "Apple is looking at buying a startup for a billion dollars."
     assert "Apple" in editable(text)
-    assert editable(text, find_names=spacy_names()) == editable(text)[1:]
+    assert editable(text, more_names=spacy_names()) == editable(text)[1:]
 
 
 @pytest.mark.parametrize(

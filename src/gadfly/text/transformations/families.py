@@ -20,7 +20,9 @@ def _of_letters(
     variants: Callable[[str], list[str]], kind: Kind, scope: Scope = Scope.WORD
 ) -> Operation:
     def replacements(written: str) -> list[str]:
-        return variants(written) if is_spelt(written.replace(" ", "")) else []
+        # "İ" is two characters in lower case, and its letters could not be told by their places.
+        is_plain = is_spelt(written.replace(" ", "")) and len(written.lower()) == len(written)
+        return variants(written) if is_plain else []
 
     return Operation(variants.__name__, kind, replacements, scope)
 

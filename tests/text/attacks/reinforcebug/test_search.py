@@ -26,7 +26,7 @@ LEARNER = ReinforceBugLearner(toy.TRANSFORMATIONS)
 
 @cache
 def learned(texts, allowance=np.inf):
-    context = toy.context()
+    context = toy.context(ppo=True)
     meter = Meter(context.oracle, allowance)
     rng = np.random.default_rng(0)
     policy = LEARNER.learn(
@@ -173,7 +173,7 @@ def test_the_mask_agrees_with_the_limits():
 
 def test_options_are_the_documents_edits_with_their_own_predictions():
     case = toy.case("We really liked the superb film on Monday, and the big slow story.")
-    surrogate = LEARNER.adopt(learned(120)[0]).surrogate
+    surrogate = LEARNER.adopt(learned(120)[0]).knowledge.surrogate
     options = Options(case, surrogate, toy.TRANSFORMATIONS)
     edits = options.edits(np.arange(len(options)))
     allowed = case.document.edits_by_word(toy.TRANSFORMATIONS)
@@ -193,7 +193,7 @@ def test_options_are_the_documents_edits_with_their_own_predictions():
 
 def test_the_surrogate_alone_puts_the_strong_word_first_and_keeps_to_the_limits():
     case = toy.case("the winter garden and the superb costumes of the summer village story")
-    options = Options(case, LEARNER.adopt(learned(120)[0]).surrogate, toy.TRANSFORMATIONS)
+    options = Options(case, LEARNER.adopt(learned(120)[0]).knowledge.surrogate, toy.TRANSFORMATIONS)
     candidates = [options.edits(chosen) for chosen in surrogate_only(case.document, options)]
     assert len(candidates) == 2
     for edits in candidates:
@@ -207,8 +207,8 @@ def test_refinement_tries_one_change_a_query_and_keeps_what_helps():
         "the superb winter garden and the lovely costumes of the slow story", where=context
     )
     attack = LEARNER.adopt(learned(120)[0])
-    options = Options(case, attack.surrogate, toy.TRANSFORMATIONS)
-    posterior = Posterior(prior_of(attack.weights, options.features), options.families)
+    options = Options(case, attack.knowledge.surrogate, toy.TRANSFORMATIONS)
+    posterior = Posterior(prior_of(attack.knowledge.weights, options.features), options.families)
     search = Refinement(case, options, posterior, np.zeros(len(options), bool)).run([], 0.0)
     [outcome] = run_searches([(case, search)], context, 1000)
     assert {case.document.words[edit.position].text for edit in outcome.success} == {

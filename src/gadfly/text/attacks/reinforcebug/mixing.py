@@ -15,18 +15,18 @@ from gadfly.text.attacks.reinforcebug.surrogate import Surrogate
 from gadfly.text.transformations.edit import SMALL, Candidate, Kind
 from gadfly.text.transformations.operations import Operation, Transformations
 
-SMALL_EDITS, WORD_BY_WORD = "small edits", "word by word"
-"""The two moves that are not one operation's."""
+SMALL_EDITS, WORD_BY_WORD, TAKE_BACK = "small edits", "word by word", "take back"
+"""The moves that are not one operation's."""
 MOST_MOVES = 32
 
-_GROUPS = ("obfuscation", "unicode", "padding", "rewrite", SMALL_EDITS, WORD_BY_WORD)
+_GROUPS = ("obfuscation", "unicode", "padding", "rewrite", SMALL_EDITS, WORD_BY_WORD, TAKE_BACK)
 _MOVE_FEATURES, _TEXT_FEATURES, _HIDDEN = 6 + len(_GROUPS), 6, 32
 _SHARPNESS = 3.0
 # A move that was never tried on this model counts as two tries that paid this much.
 _FIRST_REWARD, _FIRST_TRIES = 0.15, 2
 _LEAST_REWARD = 0.02
 # What is left of a move's promise after each query that gained nothing.
-_AFTER_A_MISS = {SMALL_EDITS: 0.88, WORD_BY_WORD: 0.99, "rewrite": 0.9}
+_AFTER_A_MISS = {SMALL_EDITS: 0.88, WORD_BY_WORD: 0.99, TAKE_BACK: 0.7, "rewrite": 0.9}
 _AFTER_A_MISS_BY_DEFAULT, _AFTER_A_MISS_IN_ITS_GROUP = 0.4, 0.95
 # Users expect their own tricks to be tried, whatever they paid in practice.
 _PROMISE_OF_REWRITES = 10.0
@@ -116,6 +116,9 @@ class MixedSearch:
         if promise := {o: _promise(o, mean) for o in transformations.operations if o.is_of_words}:
             series = iter(moves.WordByWord(best, words, promise, rng))
             self._moves.append(Move(WORD_BY_WORD, WORD_BY_WORD, series, mean(WORD_BY_WORD)))
+        self._take_back: Move | None = Move(
+            TAKE_BACK, TAKE_BACK, moves.take_back(best), mean(TAKE_BACK)
+        )
 
     @property
     def names(self) -> list[str]:
@@ -141,6 +144,9 @@ class MixedSearch:
             [answer] = yield [candidate]
             move.last_gain = best.take_in(candidate, answer)
             self.gains.append(move.last_gain)
+            if self._take_back and len(best.edits) > 1:
+                self._moves.append(self._take_back)
+                self._take_back = None
             move.tries += 1
             move.misses = 0 if move.last_gain else move.misses + 1
             self._misses[move.group] = 0 if move.last_gain else self._misses[move.group] + 1

@@ -22,6 +22,7 @@ _LEAST_GAIN = 0.02
 _OVERSHOOT = 1.5
 _MOST_WORDS = 400
 _VARIANTS = 5
+_PARTS = (2, 4, 8, 16)
 # In units of about one word's worth: what is hoped of a word that the surrogate does not know.
 _OF_ANY_WORD, _OF_A_STOP_WORD = 0.1, 0.02
 _AFTER_A_MISS = 0.85
@@ -44,9 +45,10 @@ class BestSoFar:
         """The share of the margin that the candidate removed, if it is now the best."""
         self.answers[candidate] = answer
         margin = self.case.margin(answer)
-        gain = 1 - margin / max(self.margin, 1e-9)
+        gain = (self.margin - margin) / max(self.margin, 1e-9)
+        is_smaller = len(candidate) < len(self.edits)
         # A bare label cannot show that edits helped, so they get the benefit of the doubt.
-        helps = gain >= _LEAST_GAIN or (answer.is_bare and len(candidate) >= len(self.edits))
+        helps = not is_smaller if answer.is_bare else gain >= (0 if is_smaller else _LEAST_GAIN)
         is_probe = any(edit.kind is Kind.PROBE for edit in candidate)
         # A flip that comes back broke a limit, or was flagged.
         if not helps or is_probe or margin < 0 or not self.case.document.is_grammatical(candidate):
@@ -159,6 +161,16 @@ def pad(best: BestSoFar, operation: Operation) -> Iterator[Candidate]:
         yield best.plus((edit,))
 
 
+def take_back(best: BestSoFar) -> Iterator[Candidate]:
+    """Do without half of the edits, then a quarter, and so on: some may hurt, or be flagged."""
+    for parts in _PARTS:
+        edits = best.edits
+        for part in np.array_split(np.arange(len(edits)), parts)[::-1]:
+            dropped = {edits[index] for index in part}
+            if best.case.document.fits(fewer := tuple(e for e in best.edits if e not in dropped)):
+                yield fewer
+
+
 def rewrite(best: BestSoFar, operation: Operation) -> Iterator[Candidate]:
     """Each just as the user wrote it."""
     return ((edit,) for edit in best.case.document.edits_by(operation))
@@ -202,7 +214,8 @@ class WordByWord:
         best = self._best
         while self._worth.max(initial=0) > _HOPELESS * best.margin:
             index = int(self._worth.argmax())
-            if index not in self._probed and self._probes_left > 0:
+            leaves_words = len(self._words[index].positions) < len(best.case.document.words)
+            if index not in self._probed and self._probes_left > 0 and leaves_words:
                 yield from self._probe(index)
             elif (found := self._next_edits(index)) is None:
                 self._worth[index] = 0
