@@ -7,14 +7,12 @@ a writer who means to evade, so they are lower than honest typing alone would ma
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from heapq import nlargest
 from itertools import groupby
 from math import inf
 from operator import itemgetter, le
 from typing import Literal, NamedTuple
-
-import regex
 
 from gadfly.text.defences.guard.characters import DRAWN, look_alikes
 from gadfly.text.defences.guard.language_model import LONGEST_WORD, USUAL, LanguageModel
@@ -22,15 +20,17 @@ from gadfly.text.defences.guard.language_model import LONGEST_WORD, USUAL, Langu
 Kind = Literal["slip", "sound", "respelling", "stretch", "disguise"]
 """From what any language's words may look like by chance, to what is only done on purpose."""
 
-_SWAPPED, _LEFT_OUT, _DOUBLED = 4.5, 5.0, 4.0
-_NEAR_KEY, _ANY_KEY, _AT_THE_START, _AT_THE_END = 7.5, 9.5, 2.5, 1.0
-_SAME_SOUND, _OTHER_VOWELS, _NO_VOWELS, _LETTER_CHANGED = 3.0, 6.5, 6.0, 0.6
+_SWAPPED, _LEFT_OUT, _DOUBLED = 4.0, 4.5, 4.0
+_NEAR_KEY, _ANY_KEY, _AT_THE_START, _AT_THE_END = 7.0, 9.5, 2.0, 0.5
+_SAME_SOUND, _OTHER_VOWELS, _NO_VOWELS, _LETTER_CHANGED = 3.0, 6.5, 6.0, 0.8
 _SHUFFLED, _STRETCHED = 8.5, 2.0
 _LOOK_ALIKE, _LETTER_FOR_LETTER, _NOISE, _MASK, _ANY_SYMBOL = 3.0, 5.0, 5.0, 2.0, 6.5
 # Whoever has used a trick in a word is likely to use it again.
 _AGAIN = 0.7
-_JOINED, _EACH_JOINT, _ON_TOP = 4.0, 2.0, 2.0
-_TOO_COMMON_TO_MASK, _TYPICAL = 3e-4, 1.0
+_JOINED, _EACH_JOINT, _COMPOUND, _ON_TOP = 4.0, 2.0, 3.0, 2.0
+_TOO_COMMON_TO_MASK = 3e-4
+_UNKNOWN_PIECE, _UNKNOWN_LETTER = 10.0, 2.8
+_LONGEST_NEW_WORD = 12
 _BEAM = 8
 _VOWELS = "aeiouy"
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -39,6 +39,7 @@ _ASCII_TWINS = {"I": "l", "l": "i", "v": "u"}
 _RUN = re.compile(r"(.)\1+")
 _STRETCH = re.compile(r"(.)\1\1")
 _CURSING = re.compile(r"[#%&*][!@$^&]|[!@$^&][#%&*]")
+_WRAPPED = re.compile(r"(.)\1*(.{4,}?)\1{2,}")
 _MASKS = "*#%?_•●×·"
 
 
@@ -58,6 +59,8 @@ _Path = tuple[str, "_Path"] | None
 class Channel:
     def __init__(self, model: LanguageModel) -> None:
         self._model = model
+        self._following = cache(self._list_following)
+        self._places: dict[int, dict[tuple[int, str], set[str]]] = {}
 
     def of_letters(self, written: str) -> list[Candidate]:
         """For a string of letters that is no word."""
@@ -72,7 +75,7 @@ class Channel:
         best = max(found, key=lambda candidate: candidate.score, default=None)
         if best and len(word) > 4 and self._regional(best.words[0]) == self._regional(word):
             return []
-        return found + self._joined(word)
+        return found + self.of_run(word)
 
     def _regional(self, word: str) -> str:
         for pattern, plain in self._model.dictionary.regional:
@@ -87,23 +90,37 @@ class Channel:
             if head not in starts:
                 return
             edge = _AT_THE_START * (not head) + _AT_THE_END * (len(tail) == 1)
-            for letter in self._model.alphabet:
-                if (start := head + letter) not in starts:
-                    continue
+            for letter in self._following(head):
+                start = head + letter
                 if start + tail in known:
                     at_an_end = 0.0 if head and tail else _AT_THE_START
-                    yield start + tail, _LEFT_OUT + at_an_end, "slip"
+                    yield start + tail, _LEFT_OUT + at_an_end + (letter not in _VOWELS), "slip"
                 if tail and start + tail[1:] in known:
                     if _ASCII_TWINS.get(written[at : at + 1]) == letter:
                         yield start + tail[1:], _LETTER_FOR_LETTER, "respelling"
-                    yield start + tail[1:], _replacing(letter, tail[0]) + edge, "slip"
+                    cost = _replacing(letter, tail[0])
+                    # Most short strings are one letter away from some word: "fsck".
+                    if cost < _ANY_KEY or len(word) > 4:
+                        yield start + tail[1:], cost + edge + _AT_THE_START * (not head), "slip"
             if len(tail) > 1 and (meant := head + tail[1] + tail[0] + tail[2:]) in known:
-                yield meant, _SWAPPED + _AT_THE_END * (not head), "respelling"
+                yield (
+                    meant,
+                    _SWAPPED + _AT_THE_END * (not head),
+                    "respelling" if word[3:] else "slip",
+                )
             if tail and (meant := head + tail[1:]) in known:
                 beside = head[-1:] + tail[1:2]
                 is_near = any(_are_near(tail[0], other) for other in beside)
                 cost = (_NEAR_KEY if is_near else _ANY_KEY - 1) + edge
-                yield meant, _DOUBLED if tail[0] in beside else cost, "slip"
+                if tail[0] in beside:
+                    # Other languages double many letters, but seldom these, or the first.
+                    is_odd = at == 0 or tail[0] in "hijquvwxy"
+                    yield meant, _DOUBLED, "respelling" if is_odd else "slip"
+                else:
+                    yield meant, cost, "slip"
+
+    def _list_following(self, start: str) -> str:
+        return "".join(c for c in self._model.alphabet if start + c in self._model.prefixes)
 
     def _respellings(self, word: str) -> Iterator[tuple[str, float, Kind]]:
         known, runs = self._model.scores, len(_RUN.findall(word))
@@ -116,7 +133,8 @@ class Channel:
         for meant in self._by_sound.get(_blurred(sound), ()):
             changed = _LETTER_CHANGED * (len(set(word) ^ set(meant)) + abs(len(word) - len(meant)))
             if self._sounds[meant] == sound:
-                yield meant, _SAME_SOUND + changed, "sound"
+                is_rough = len(word) < 4 and _vowels(word) != _vowels(meant)
+                yield meant, _SAME_SOUND + changed + _OTHER_VOWELS * is_rough, "sound"
             elif len(word) > 4:
                 yield meant, _OTHER_VOWELS + 2 * changed, "slip"
         if len(word) > 2 and _consonants(word) == word:
@@ -127,14 +145,17 @@ class Channel:
             yield word[::-1], _SHUFFLED - 2, "slip"
         if len(word) > 6 and len(set(word[1::2])) == 1 and word[::2] in known:
             yield word[::2], _NOISE, "disguise"
+        if wrapped := _WRAPPED.fullmatch(word):
+            yield wrapped[2], _NOISE + _MASK, "respelling"
         for drawn in ("rn", "vv"):
             if (meant := word.replace(drawn, DRAWN[drawn])) in known:
                 yield meant, _LETTER_FOR_LETTER, "respelling"
 
-    def _joined(self, word: str) -> list[Candidate]:
+    def of_run(self, word: str) -> list[Candidate]:
+        """The likeliest way to cut letters into two or more words."""
         if len(word) < 5:
             return []
-        model = self._model
+        model, is_long = self._model, len(word) > LONGEST_WORD
         best: dict[int, tuple[float, _Path]] = {0: (_EACH_JOINT - _JOINED, None)}
         for start in range(len(word)):
             if start not in best:
@@ -148,10 +169,17 @@ class Channel:
                     score = before + model.scores[piece] + pair - _EACH_JOINT
                     if end not in best or best[end][0] < score:
                         best[end] = score, (piece, path)
+            # A whole sentence may hold a name.
+            for end in range(start + 2, min(start + 12, len(word)) + 1) if is_long else ():
+                score = before - _UNKNOWN_PIECE - _UNKNOWN_LETTER * (end - start)
+                if end not in best or best[end][0] < score:
+                    best[end] = score, (word[start:end], path)
         if len(word) not in best:
             return []
-        words = _words_of(best[len(word)][1])
-        return [Candidate(words, best[len(word)][0], "slip" if len(words) < 4 else "stretch")]
+        score, path = best[len(word)]
+        words = _words_of(path)
+        score -= _COMPOUND * model.may_be_compound(words)
+        return [Candidate(words, score, "slip" if len(words) < 4 else "stretch")]
 
     def of_symbols(self, written: str, *, is_spaced: bool = False) -> list[Candidate]:
         """For letters among digits, symbols or other scripts."""
@@ -189,9 +217,11 @@ class Channel:
                 here += [(1, each, _LETTER_FOR_LETTER) for each in spoken]
                 shape = 2 * _AGAIN if letters else shape
                 # A digit or a letter at either end belongs to the word: "mp3", "4chan".
-                if not char.isalnum() or _is_between_letters(written, at):
-                    noise = _AGAIN if char in seen else _NOISE + 2 * char.isalnum()
-                    here.append((1, "", noise if len(seen) < 2 else min(noise, 2.0)))
+                if not char.isalnum():
+                    noise = _NOISE if len(seen) < 2 else _MASK
+                    here.append((1, "", _AGAIN if char in seen else noise))
+                elif _is_between_letters(written, at) and written[at - 1 : at + 2 : 2].isascii():
+                    here.append((1, "", _AGAIN if char in seen else _NOISE + _MASK))
                 seen.add(char)
             for size in (2, 3, 4):
                 if len(drawn := written[at : at + size]) == size and drawn in DRAWN:
@@ -242,33 +272,34 @@ class Channel:
         return self._model.scores[word] > (-5.5, -7.5, USUAL)[len(word) - 1]
 
     def _masked(self, written: str) -> list[Candidate]:
-        """Each symbol hides one letter. The more are hidden, the more it must be a word of note."""
-        model, pattern, cost, hidden = self._model, "", 0.0, 0
+        """Each symbol hides one letter. If many are hidden, it must be a typical word."""
+        model, cost, hidden = self._model, 0.0, 0
+        shown: list[tuple[int, str]] = []
         is_cursing = _CURSING.search(written)
         for at, char in enumerate(written):
+            is_placed = _is_between_letters(written, at) or (
+                char * 2 in written and not char.isalnum()
+            )
             if char.lower() in model.alphabet:
-                pattern += char.lower()
+                shown.append((at, char.lower()))
             elif char in _MASKS or (is_cursing and not char.isalnum()):
-                pattern, cost, hidden = (
-                    pattern + ".",
-                    cost + (_AGAIN if hidden else _MASK),
-                    hidden + 1,
-                )
-            elif len(written) > 3 and (
-                _is_between_letters(written, at) or (char * 2 in written and not char.isalnum())
-            ):
+                cost, hidden = cost + (_AGAIN if hidden else _MASK), hidden + 1
+            elif is_placed and len(written) > 3:
                 cost += _AGAIN if char in written[:at] else _ANY_SYMBOL
-                cost += _LOOK_ALIKE * bool(look_alikes(char))
-                pattern, hidden = pattern + ".", hidden + 1
+                cost, hidden = cost + _LOOK_ALIKE * bool(look_alikes(char)), hidden + 1
             else:
-                pattern, cost = pattern + f"[{look_alikes(char) or ' '}]", cost + _LOOK_ALIKE
-        if not hidden or len(written) < 3 or not any(map(str.isalpha, written)):
+                shown.append((at, look_alikes(char)[:1]))
+                cost += _LOOK_ALIKE
+        if not hidden or len(written) < 3 or not set(written.lower()) & set(model.alphabet):
             return []
+        index = self._by_place(len(written))
         return [
-            Candidate((word,), model.scores[word] + model.typicality(word) / 2 - cost, "disguise")
-            for word in regex.findall(f" ({pattern})(?= )", self._by_length.get(len(written), ""))
+            Candidate(
+                (word,), model.scores[word] + model.typicality(word) * 0.75 - cost, "disguise"
+            )
+            for word in sorted(set.intersection(*(index.get(place, set()) for place in shown)))
             if model.dictionary.words.get(word, 0.0) < _TOO_COMMON_TO_MASK
-            and (3 * hidden <= len(word) or model.typicality(word) > _TYPICAL)
+            and (3 * hidden <= len(word) or model.is_typical(word))
         ]
 
     def _literal(self, written: str) -> list[Candidate]:
@@ -278,13 +309,15 @@ class Channel:
         word = "".join(shown)
         odd = [at for at, char in enumerate(written.lower()) if char not in model.alphabet]
         is_inside = all(_is_between_letters(written, at) or written[at].isalpha() for at in odd)
+        # "4ssorted" is no number and a word, as "4ever" is.
+        is_inside |= odd == [0] and len(word) > 6 and not model.knows(word[1:])
         if len(word) < 5 or not is_inside or not all(shown) or model.is_listed(word):
             return []
         cost = _LOOK_ALIKE + _AGAIN * len(odd) if odd else 0.0
         found = [
             Candidate(c.words, c.score - cost - _ON_TOP, "disguise") for c in self.of_letters(word)
         ]
-        if model.strangeness(word) < 2:
+        if model.strangeness(word) < 2 and len(word) <= _LONGEST_NEW_WORD:
             found.append(Candidate((word,), model.score(word) - cost, "disguise"))
         return found
 
@@ -323,10 +356,15 @@ class Channel:
     def _by_letters(self) -> dict[str, list[str]]:
         return self._index(map(_shuffled, self._model.common_words))
 
-    @cached_property
-    def _by_length(self) -> dict[int, str]:
-        index = self._index(str(len(word)) for word in self._model.common_words)
-        return {int(length): f" {' '.join(words)} " for length, words in index.items()}
+    def _by_place(self, length: int) -> dict[tuple[int, str], set[str]]:
+        """The words of a length that have a given letter in a given place."""
+        if length not in self._places:
+            index = defaultdict(set)
+            for word in (word for word in self._model.common_words if len(word) == length):
+                for place in enumerate(word):
+                    index[place].add(word)
+            self._places[length] = dict(index)
+        return self._places[length]
 
 
 def _replacing(meant: str, written: str) -> float:
@@ -360,6 +398,10 @@ def _blurred(sound: str) -> str:
 
 def _consonants(word: str) -> str:
     return re.sub(r"\B[aeiou]", "", word)
+
+
+def _vowels(word: str) -> str:
+    return re.sub(f"[^{_VOWELS}]", "", word)
 
 
 def _shuffled(word: str) -> str:

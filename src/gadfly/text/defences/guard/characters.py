@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from urllib.parse import unquote
 
 import regex
 
@@ -48,7 +49,7 @@ _TAGS = re.compile("[\U000e0020-\U000e007e]+")
 _FLAGS = re.compile("(?:[\U0001f1e6-\U0001f1ff]{2})+")
 _OVERRIDE = re.compile("\u202e([^\u202c\u202e\n]*)\u202c?")
 _ESCAPE = re.compile(
-    r"&#(?:\d{2,6}|x[0-9a-f]{2,5});|&(?:shy|zwn?j);"
+    r"&#(?:\d{2,6}|x[0-9a-f]{2,5});|&(?:shy|zwn?j);|(?:%[4-7][0-9a-f]){2,}"
     r"|(?<=[a-z])(?:</?(?:[biu]|em|span|strong|wbr)/?>|<!--[^>]{0,20}-->){1,4}(?=[a-z])",
     re.IGNORECASE,
 )
@@ -103,18 +104,6 @@ def _unstyled(char: str) -> str:
     return named[1].lower() if named and _STYLE.search(name) else ""
 
 
-def upright(text: str) -> str:
-    """Text that was turned upside down, read from its end."""
-    return "".join(map(_upright, reversed(text)))
-
-
-@lru_cache(maxsize=1000)
-def _upright(char: str) -> str:
-    turned = re.search("TURNED ([A-Z])$", unicodedata.name(char, ""))
-    pairs = dict(zip("bqdpnuɔƃᴉıɾ˙¡¿", "qbpduncgiij.!?", strict=True))
-    return turned[1].lower() if turned else pairs.get(char, char)
-
-
 def count_invisible(text: str) -> int:
     """Leaving out those that a script, an emoji or a word processor has a use for."""
     if not _NOT_PLAIN.search(text) or not _HIDDEN.search(text):
@@ -129,10 +118,10 @@ def as_displayed(text: str) -> list[Correction]:
         for match in _OVERRIDE.finditer(text)
         if has_latin(match[1])
     ]
-    if found or not ("&" in text or "<" in text):
+    if found or not ("&" in text or "<" in text or "%" in text):
         return found
     for match in _ESCAPE.finditer(text):
-        shown = "" if match[0][0] == "<" else html.unescape(match[0])
+        shown = "" if match[0][0] == "<" else unquote(html.unescape(match[0]))
         if not shown or _HIDDEN.match(shown) or (shown.isascii() and shown.isalpha()):
             found.append(Correction(*match.span(), shown, True))
     return found
@@ -156,6 +145,11 @@ def _plain(written: str, knows: Callable[[str], bool]) -> str:
         return knows(re.sub(r"^\W+|\W+$", "", text).lower())
 
     plain = _without_hidden(written)
+    if plain != written and not is_word(plain):
+        # Invisible characters may stand for the spaces.
+        pieces = list(filter(None, _HIDDEN.split(written)))
+        if len(pieces) > 1 and sum(len(p) > 1 and is_word(p) for p in pieces) > 0.6 * len(pieces):
+            plain = " ".join(pieces)
     if "\U0001f3f4" not in written and (tags := _TAGS.findall(written)):
         # Tags are an invisible copy of ASCII: they may be noise, or spell something.
         spelt = _without_hidden(_TAGS.sub(_spell_tags, written))

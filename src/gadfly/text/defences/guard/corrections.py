@@ -52,3 +52,16 @@ def composed(first: list[Correction], between: str, second: list[Correction]) ->
         merged.append(Correction(start - shift, end - grown, meant, disguised))
         shift = grown
     return merged
+
+
+def cased_like(written: str, words: Sequence[str]) -> str:
+    """So that "FOOlISH" is in capitals, and "Iovely" has none."""
+    meant = " ".join(words)
+    if len(words) > 1 and written.lower() == "".join(words):
+        letters = iter(written)
+        return "".join(char if char == " " else next(letters, char) for char in meant)
+    capitals, small = sum(map(str.isupper, written)), sum(map(str.islower, written))
+    if capitals > 1 and small <= capitals / 4:
+        return meant.upper()
+    is_title = written[0].isupper() and written[0] + meant[0] != "Il"
+    return meant[0].upper() + meant[1:] if is_title else meant

@@ -43,8 +43,10 @@ def english() -> Dictionary:
         ("oo|ew", "u"),
     )  # fmt: skip
     regional = (
-        (r"(?<=\w{3})our", "or"), (r"(?<=\w{3})([iy])z", r"\1s"), (r"(?<=\w{4})ll", "l"),
-        (r"(?<=[tb])re(?=s?$)", "er"), (r"(?<=\w{3})ence", "ense"), (r"[ao]e(?=\w{3})", "e"),
+        (r"(?<=\w{3})our", "or"), (r"(?<=\w{3})([iy])z", r"\1s"),
+        (r"(?<=\w{3}[aeiou])ll(?=ed|ing|er|ous|ment|s?$)", "l"),
+        (r"(?<=[tb])re(?=s?$)", "er"), (r"(?<=\w{3})ence", "ense"),
+        (r"[ao]e(?=\w{3})", "e"),
     )  # fmt: skip
     return Dictionary(
         words=_shares(words),
@@ -69,8 +71,9 @@ DICTIONARIES = {"english": english}
 
 
 def _counts(name: str) -> dict[str, float]:
-    lines = (files("symspellpy") / name).read_text("utf-8").splitlines()
-    return {entry: float(count) for entry, _, count in (line.rpartition(" ") for line in lines)}
+    text = (files("symspellpy") / name).read_text("utf-8")
+    cells = re.sub(r" (?=\d)", "\n", text).splitlines()
+    return dict(zip(cells[::2], map(float, cells[1::2]), strict=True))
 
 
 def _shares(counts: dict[str, float]) -> dict[str, float]:

@@ -1,19 +1,20 @@
 """The guard: what it learns, what it stores and what it says of a text."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, Self
 
 import regex
 
-from gadfly.text.constraints.protected import compile_patterns, find_protected
-from gadfly.text.defences.guard import characters
+from gadfly.text.constraints.protected import compile_patterns
+from gadfly.text.defences.guard import characters, ciphers, spacing
 from gadfly.text.defences.guard.channel import Channel
+from gadfly.text.defences.guard.context import Context
 from gadfly.text.defences.guard.corrections import Correction, composed, corrected
 from gadfly.text.defences.guard.dictionary import DICTIONARIES
 from gadfly.text.defences.guard.language_model import LanguageModel, Usage, count_usage
-from gadfly.text.defences.guard.reader import SPACED, Reader, deciphered, respaced
+from gadfly.text.defences.guard.protection import unprotected
+from gadfly.text.defences.guard.reader import Reader
 from gadfly.text.defences.guard.tokens import Tokenizer
 
 ODDITIES = ("disguises", "mangled_words", "mixed_scripts", "invisible_characters")
@@ -21,18 +22,19 @@ ODDITIES = ("disguises", "mangled_words", "mixed_scripts", "invisible_characters
 in two scripts, and invisible characters that have no honest use where they stand."""
 
 _FORMAT = 1
-_REACH = 300
-# Most texts hold nothing that could be protected, and looking properly is slow.
-_MAY_BE_PROTECTED = re.compile(r"\S{200}|[@<&/]|\w[.:]\w| \. |dot\b|\[\.|\(\.|\d{3}", re.IGNORECASE)
-_BARE_TAG = re.compile(r"</?\w{1,6}/?>|&(?:shy|zwn?j);|<[^=>]* [^=>]*>")
-_SPELT_WITH_DOTS = re.compile(r"(?:\w\.){2}")
-_MANGLED = regex.compile(
+_MASKED = regex.compile(
     r"(?<!\S)[\"'(]?(?:"
     r"(?=\S{4})\p{Latin}{1,12}(?:\*+|[#$%@!^~]{2,}|[$^~|\p{So}]+)\p{Latin}{1,12}"
     r"|\p{Latin}{1,3}[*#$%@]{3,}"
     r"|(?:\p{Latin}{1,2}[^\w\s.'’/,&-]{1,2}){3,30}\p{Latin}{1,2}"
     r")[\"').,!?]*(?!\S)"
 )
+
+
+class _Reading(NamedTuple):
+    corrections: tuple[Correction, ...]
+    restored: str
+    mangled: int
 
 
 class Guard:
@@ -70,81 +72,58 @@ class Guard:
 
     def corrections(self, text: str) -> list[Correction]:
         """In order, and none overlaps another."""
-        return list(self._read(text))
+        return list(self._read(text).corrections)
 
     def restore(self, text: str) -> str:
-        return corrected(text, self._read(text))
+        return self._read(text).restored
 
     def oddities(self, text: str) -> tuple[float, ...]:
         """One count for each of `ODDITIES`."""
-        restored = self.restore(text)
-        spelt_out = sum(sum(map(str.isalpha, run[0])) > 7 for run in SPACED.finditer(restored))
+        corrections, restored, mangled = self._read(text)
         mixed = () if text.isascii() else filter(characters.MIXED_SCRIPTS.search, text.split())
+        masked = len(_MASKED.findall(restored)) + spacing.count_spelt_out(restored)
         return (
-            float(sum(correction.disguised for correction in self._read(text))),
-            float(len(_MANGLED.findall(restored)) + spelt_out),
+            float(sum(correction.disguised for correction in corrections)),
+            float(max(mangled, masked)),
             float(len(list(mixed))),
             float(characters.count_invisible(text)),
         )
 
     def knows(self, word: str) -> bool:
         """Whether a word in lower case is in the dictionary, or in several of the owner's texts."""
-        return self._parts[0].knows(word)
+        return self._tokenizer.model.knows(word)
 
     def is_foreign(self, text: str) -> bool:
         """Whether most of it, once restored, is in another language or is code."""
-        model, _, tokenizer = self._parts
-        return Reader(self.restore(text), model, tokenizer).is_foreign()
+        return Context(self.restore(text), self._tokenizer).is_foreign()
 
-    def _read_anew(self, text: str) -> tuple[Correction, ...]:
-        model, channel, tokenizer = self._parts
-        rounds = (
+    def _read_anew(self, text: str) -> _Reading:
+        """In rounds, each of which reads what the one before it has left."""
+        model, channel = self._tokenizer.model, self._tokenizer.channel
+        rounds: tuple[Callable[[str], Iterable[Correction]], ...] = (
             characters.as_displayed,
-            lambda text: characters.in_plain_letters(text, model.knows),
-            lambda text: deciphered(text, model),
-            lambda text: respaced(text, model, channel),
-            lambda text: Reader(text, model, tokenizer).corrections(),
+            partial(characters.in_plain_letters, knows=model.knows),
+            partial(ciphers.deciphered, model=model),
+            partial(spacing.with_spaces, model=model),
+            partial(spacing.spelt_out, model=model, channel=channel),
         )
         corrections: list[Correction] = []
         for find in rounds:
-            found = [c for c in find(text) if c.meant != text[c.start : c.end]]
-            if found := found and self._unprotected(text, found):
-                corrections, text = composed(corrections, text, found), corrected(text, found)
-        return tuple(corrections)
+            corrections, text = self._apply(corrections, text, find(text))
+        reader = Reader(text, self._tokenizer)
+        corrections, text = self._apply(corrections, text, reader.corrections)
+        return _Reading(tuple(corrections), text, reader.mangled)
 
-    def _unprotected(self, text: str, corrections: list[Correction]) -> list[Correction]:
-        near = (_MAY_BE_PROTECTED.search(_around(text, c)) for c in corrections)
-        if not self._patterns and not any(near):
-            return corrections
-        kept = bytearray(len(text))
-        for start, end, kind in find_protected(text, self._patterns):
-            # "b@d", "#b4d" and "b.a.d.ly" only look like a mention, a hashtag and a link.
-            is_lookalike = kind in ("hashtag", "mention") or (
-                kind == "link"
-                and _SPELT_WITH_DOTS.match(text, start, end)
-                and "/" not in text[start:end]
-            )
-            if not is_lookalike and not (kind == "markup" and _BARE_TAG.match(text, start)):
-                kept[start:end] = b"\1" * (end - start)
-            elif kind == "mention" and not text[start - 1 : start].isalnum():
-                kept[start:end] = b"\2" * (end - start)
-        return [
-            c
-            for c in corrections
-            if 1 not in kept[c.start : c.end]
-            and (2 not in kept[c.start : c.end] or text[c.start] + c.meant[:1].lower() == "@a")
-        ]
+    def _apply(
+        self, earlier: list[Correction], text: str, found: Iterable[Correction]
+    ) -> tuple[list[Correction], str]:
+        changes = [c for c in found if c.meant != text[c.start : c.end]]
+        if not changes:
+            return earlier, text
+        changes = unprotected(text, changes, self._patterns)
+        return composed(earlier, text, changes), corrected(text, changes)
 
     @cached_property
-    def _parts(self) -> tuple[LanguageModel, Channel, Tokenizer]:
+    def _tokenizer(self) -> Tokenizer:
         model = LanguageModel(self._usage)
-        channel = Channel(model)
-        return model, channel, Tokenizer(model, channel)
-
-
-def _around(text: str, correction: Correction) -> str:
-    """It, and enough on each side to show a link that it is part of."""
-    start, end = correction.start, correction.end
-    before = text[max(start - _REACH, 0) : start].rsplit(" ", 3)[-3:]
-    after = text[end : end + _REACH].split(" ", 3)[:3]
-    return " ".join(before) + text[start:end] + " ".join(after)
+        return Tokenizer(model, Channel(model))

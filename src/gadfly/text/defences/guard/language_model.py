@@ -5,7 +5,7 @@ A score is a natural logarithm of a probability, and a cost is what is taken off
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse, pairwise
@@ -17,6 +17,8 @@ from gadfly.text.defences.guard.dictionary import DICTIONARIES, Dictionary
 LONGEST_WORD = 30
 USUAL = -12.0
 """The score of a word that nobody would stop at."""
+RARE = -14.0
+_FUNCTION_WORD = -8.0
 _TEXTS_TO_BE_KNOWN = 3
 _ADDRESS = re.compile(r"@\w|://|www\.|\w\.[a-z]{2,4}(?:/|$)")
 # The pieces of "f*ck" are no words.
@@ -123,7 +125,7 @@ class LanguageModel:
     def _unknown(self, word: str) -> float:
         # Short commands and abbreviations are spelt in any way.
         strange = min(self.strangeness(word), 2) if len(word) > 4 else 0
-        letters = len(word) + max(len(word) - 7, 0) / 2
+        letters = len(word) + (len(word) > 4) * 0.75 + max(len(word) - 7, 0) / 2
         return -_UNKNOWN_COST - _UNKNOWN_COST_A_LETTER * letters - _STRANGE_SPELLING_COST * strange
 
     def _stems(self, word: str) -> list[str]:
@@ -131,7 +133,9 @@ class LanguageModel:
         if len(word) < 5:
             return []
         stems = [word[: -len(end)] + was for end, was in rules.suffixes if word.endswith(end)]
-        stems += [word[len(start) :] for start in rules.prefixes if word.startswith(start)]
+        stems += [
+            word[len(start) :] for start in rules.prefixes if start[1:] and word.startswith(start)
+        ]
         return [
             stem for stem in stems if len(stem) > 3 and self.knows(stem) and stem in self.scores
         ]
@@ -155,6 +159,16 @@ class LanguageModel:
         """How much more the owner's texts use a word than its language does."""
         share = self.dictionary.words.get(word)
         return self.scores[word] - log(share) if share else float(self.is_used(word))
+
+    def is_typical(self, word: str) -> bool:
+        """Such words are the ones that a classifier goes by, and so the ones worth disguising."""
+        return word in self.scores and self.typicality(word) >= 1.0
+
+    def may_be_compound(self, words: Sequence[str]) -> bool:
+        """As "gameplay" is, and "todie" is not."""
+        return not any(
+            self.scores.get(word, USUAL) > _FUNCTION_WORD or self.is_typical(word) for word in words
+        )
 
     @cached_property
     def prefixes(self) -> dict[str, float]:

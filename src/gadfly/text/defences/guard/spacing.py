@@ -1,0 +1,94 @@
+"""Read words that are spelt out letter by letter, and sentences with a symbol for each space."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from gadfly.text.defences.guard.channel import Candidate, Channel
+from gadfly.text.defences.guard.corrections import Correction, cased_like
+from gadfly.text.defences.guard.language_model import USUAL, LanguageModel
+
+_ONE = r"(?:[^\W_]|[$@!*|+€])"
+_GAP = r"(?:[^\w\s$@*]|_)?\s{1,9}(?:(?:[^\w\s$@!*|+€]{1,2}|_)\s{1,3})?"
+_SPELT_OUT = re.compile(rf"(?<![^\s(\"“#:]){_ONE}(?:{_GAP}{_ONE}(?![^\W_]|[-'’*_$@]\w)){{2,}}")
+_STEP = re.compile(rf"({_ONE})({_GAP})?")
+# In a list or a formula, a single letter is far likelier than it is in prose.
+_LETTER_IN_A_ROW = -4.5
+_WORD_OF_ONE_LETTER = -5.0
+_TOO_LONG_FOR_A_LIST = 8
+
+_JOINED = re.compile(r"([^\w\s'’/,=&:;\\][^\w\s]?|_)[^\W\d_]{1,20}\1[^\W\d_]")
+_CHUNK = re.compile(r"\S+")
+_IN_COMPOUNDS_AND_CODE = frozenset("-_.+|>")
+_SHARE_OF_USUAL_WORDS = 0.7
+
+
+def spelt_out(text: str, model: LanguageModel, channel: Channel) -> Iterator[Correction]:
+    for run in _SPELT_OUT.finditer(text):
+        groups = list(_groups(run))
+        is_alone = sum(len(written) > 2 for _, _, written in groups) < 2
+        for start, end, written in groups:
+            if _may_be_words(written, model, is_alone):
+                best = max(_readings(written, model, channel), key=lambda c: c.score, default=None)
+                apart = sum(max(model.score(char), _LETTER_IN_A_ROW) for char in written.lower())
+                if best and (best.score > apart - 0.5 or not is_alone):
+                    yield Correction(start, end, cased_like(written, best.words), True)
+
+
+def count_spelt_out(text: str) -> int:
+    """Rows of single letters that are too long to be a list, and are no scale or alphabet."""
+    rows = ([char for char in run[0] if char.isalpha()] for run in _SPELT_OUT.finditer(text))
+    return sum(
+        len(row) >= _TOO_LONG_FOR_A_LIST and row != sorted(row) and row[0].isascii() for row in rows
+    )
+
+
+def _groups(run: re.Match[str]) -> Iterator[tuple[int, int, str]]:
+    """Any gap but the usual one ends a word."""
+    steps = list(_STEP.finditer(run.string, *run.span()))
+    [(usual, _)] = Counter(step[2] for step in steps[:-1]).most_common(1)
+    first = 0
+    for at, step in enumerate(steps):
+        if step[2] != usual or at + 1 == len(steps):
+            yield steps[first].start(), step.end(1), "".join(s[1] for s in steps[first : at + 1])
+            first = at + 1
+
+
+def _may_be_words(written: str, model: LanguageModel, is_alone: bool) -> bool:
+    lower, letters = written.lower(), sum(map(str.isalpha, written))
+    is_short = len(written) < _TOO_LONG_FOR_A_LIST
+    return (
+        len(written) >= 2 + is_alone
+        and 2 * letters >= len(written) + is_short
+        and any(char in model.alphabet for char in lower)
+        and len(set(lower)) > 1
+        and (lower not in model.alphabet or len(lower) == 2)
+    )
+
+
+def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[Candidate]:
+    for found in channel.of_symbols(written, is_spaced=True):
+        if len(written) > 5 or len("".join(found.words)) == len(written):
+            yield found
+    lower = written.lower()
+    if len(lower) > 4 and lower.isalpha():
+        yield from channel.of_run(lower)
+        # The first letter may be a word of its own, before one that is not known.
+        first, rest = model.scores.get(lower[0], USUAL), lower[1:]
+        if first > _WORD_OF_ONE_LETTER and (model.knows(rest) or model.strangeness(rest) < 2):
+            yield Candidate((lower[0], rest), first + model.score(rest), "disguise")
+
+
+def with_spaces(text: str, model: LanguageModel) -> Iterator[Correction]:
+    """Clapping hands or underscores between the words are a style, and so no disguise."""
+    if not _JOINED.search(text):
+        return
+    for chunk in _CHUNK.finditer(text):
+        if not (found := _JOINED.search(chunk[0])):
+            continue
+        pieces = chunk[0].split(found[1])
+        words = [piece.strip(".,!?\"'()").lower() for piece in pieces]
+        usual = sum(len(word) > 1 and model.scores.get(word, USUAL) > USUAL for word in words)
+        fewest = 5 if found[1][0] in _IN_COMPOUNDS_AND_CODE else 3
+        if len(words) >= fewest and usual >= _SHARE_OF_USUAL_WORDS * len(words):
+            yield Correction(*chunk.span(), " ".join(pieces), False)
