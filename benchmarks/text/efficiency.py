@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.text.ridge import RidgeRanking
-from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop
+from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop, papers_edits
 from gadfly import TextSettings, audit_text
 from gadfly.io.files import JsonLines
 from gadfly.schema.text_results import Example
@@ -27,10 +27,9 @@ class Cell(NamedTuple):
     limits: str = "default"
 
     def settings(self, seed: int) -> TextSettings:
-        usual = TextSettings(
+        usual = papers_edits(
             attack=("reinforcebug", *BASELINES),
             budget=NO_BUDGET,
-            probe_share=1,
             max_texts=300,
             limits=self.limits,
             seed=seed,

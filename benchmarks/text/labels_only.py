@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.pages import Table
-from benchmarks.text.workshop import Workshop
-from gadfly import TextSettings, audit_text, load_classifier
+from benchmarks.text.workshop import Workshop, papers_edits
+from gadfly import audit_text, load_classifier
 from gadfly.io.files import read_json, write_json
 
 RESULTS = "labels-only.json"
-_SETTINGS = TextSettings(attack=("reinforcebug", "random"), max_texts=200)
+_SETTINGS = papers_edits(attack=("reinforcebug", "random"), max_texts=200)
 _FIELDS = ("attacked", "succeeded", "interval", "mean_queries")
 
 

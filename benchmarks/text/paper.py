@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.text.workshop import Rerun, Workshop
-from gadfly import Columns, TextSettings, audit_text, load_classifier, transfer_examples
+from benchmarks.text.workshop import Rerun, Workshop, papers_edits
+from gadfly import Columns, audit_text, load_classifier, transfer_examples
 from gadfly.io.files import read_json, write_json
 from gadfly.text.attacks.store import find_policy, load_policy
 from gadfly.text.audit import ready_attacks
@@ -78,11 +78,10 @@ def _models(task: str, workshop: Workshop) -> dict[str, Any]:
 def _attack(
     task: str, attack: str, target: str, size: PaperSize, workshop: Workshop
 ) -> dict[str, Any]:
-    settings = TextSettings(
+    settings = papers_edits(
         attack=(attack,),
         limits=LIMITS[attack],
         budget=size.budget,
-        probe_share=1,
         max_texts=size.texts,
         learn_texts=size.learn_texts,
         paper_words=size.words,

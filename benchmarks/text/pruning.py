@@ -4,8 +4,8 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.pages import Table
-from benchmarks.text.workshop import Workshop
-from gadfly import TextSettings, audit_text
+from benchmarks.text.workshop import Workshop, papers_edits
+from gadfly import audit_text
 from gadfly.io.files import read_json, write_json
 
 RESULTS = "pruning.json"
@@ -22,7 +22,7 @@ def run_missing(workshop: Workshop) -> None:
 
 
 def _run(workshop: Workshop, corpus: str, prune: bool) -> dict[str, float]:
-    settings = TextSettings(attack=("reinforcebug",), max_texts=200, prune=prune)
+    settings = papers_edits(attack=("reinforcebug",), max_texts=200, prune=prune)
     out = workshop.work / "pruning" / corpus / ("pruned" if prune else "plain")
     audit = audit_text(
         workshop.corpus(corpus), out, settings, model=workshop.model(corpus, "linear")

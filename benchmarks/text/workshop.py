@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
+from typing import Any
 
 from gadfly import TextSettings, TrainSettings, train_classifier
 from gadfly.jobs.progress import silent
+from gadfly.schema.stored import as_formerly
 from gadfly.text.attacks.base import Attack, AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
@@ -16,6 +18,11 @@ from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.parser import AnswerParser
 
 NO_BUDGET = 10**9
+
+
+def papers_edits(**settings: Any) -> TextSettings:
+    """Table 1's edits alone, with PPO, and with every attack under the same protected spans."""
+    return as_formerly(TextSettings(**settings))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.meter import resident_megabytes
-from gadfly import TextSettings, audit_text
+from benchmarks.text.workshop import papers_edits
+from gadfly import audit_text
 from gadfly.jobs.progress import Advance
 from gadfly.text.constraints.document import Document
 from gadfly.text.loading import load_target
@@ -50,7 +51,7 @@ class Clocks:
 
 def main(job_file: Path) -> None:
     job = json.loads(job_file.read_text(encoding="utf-8"))
-    clocks, settings = Clocks(), TextSettings(**job["settings"])
+    clocks, settings = Clocks(), papers_edits(**job["settings"])
     target = load_target(job["model"], settings)
     Document.grammar_rate = clocks.timed("grammar_cpu_seconds", Document.grammar_rate)
     audit = audit_text(

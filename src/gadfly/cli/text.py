@@ -31,7 +31,7 @@ def audit(
     dry_run: bool = False,
     settings: Annotated[TextSettings | None, _AS_FLAGS] = None,
 ) -> int:
-    """Find small edits that keep a text's meaning, links and names, and fool the model.
+    """Find edits that keep a text's meaning, links and names, and fool the model.
 
     Parameters
     ----------

@@ -28,13 +28,31 @@ def show_audit(result: "TextAudit") -> None:
     ]
     display.say(columns(result.text_column, result.label_column))
     display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
+    if len(result.families) > 1:
+        _show_families(result)
     display.say(result.verdict, style="bold")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.resumed_answers:
         display.say(f"Resumed with {result.resumed_answers:,} saved answers.")
-    if result.passed is False:
-        _say_not_met(result.accuracy_under_attack, result.inconclusive)
+    if result.gates.get("--fail-under") is False:
+        measure = "accuracy" if result.harmful is None else "recall"
+        _say_not_met(result.accuracy_under_attack, result.inconclusive, measure)
+    if result.gates.get("--max-false-positives") is False:
+        display.say("--max-false-positives is not met.", style="red")
     display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def _show_families(result: "TextAudit") -> None:
+    rows = [
+        (
+            name,
+            f"{family.succeeded:,} of {family.attacked:,}",
+            *share(family.success_rate if family.attacked else None, family.interval),
+            "" if family.past_threshold is None else f"{family.past_threshold:.2f}",
+        )
+        for name, family in result.families.items()
+    ]
+    display.say_table(("family alone", "fooled", "rate", "95% interval", "past threshold"), rows)
 
 
 def show_hardening(result: "Hardening") -> None:
@@ -98,6 +116,6 @@ def share(rate: float | None, interval: "Interval") -> tuple[str, str]:
     return ("", "") if rate is None else (f"{rate:.1%}", "{:.1%} to {:.1%}".format(*interval))
 
 
-def _say_not_met(accuracy: float, inconclusive: bool) -> None:
-    reason = "inconclusive" if inconclusive else f"accuracy under attack is {accuracy:.3f}"
+def _say_not_met(accuracy: float, inconclusive: bool, measure: str = "accuracy") -> None:
+    reason = "inconclusive" if inconclusive else f"{measure} under attack is {accuracy:.3f}"
     display.say(f"--fail-under is not met: {reason}.", style="red")

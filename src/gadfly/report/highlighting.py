@@ -56,8 +56,11 @@ def _look_alikes(text: str) -> set[int]:
 def _passes_for_latin(char: str) -> bool:
     if char.isascii() or not char.isalnum():
         return False
-    is_variant = unicodedata.normalize("NFKC", char).isascii()
-    return is_variant or unicodedata.name(char, "").startswith(_SCRIPTS_LIKE_LATIN)
+    return _is_styled(char) or unicodedata.name(char, "").startswith(_SCRIPTS_LIKE_LATIN)
+
+
+def _is_styled(char: str) -> bool:
+    return not char.isascii() and unicodedata.normalize("NFKC", char).isascii()
 
 
 def _reveal(text: str, suspects: Container[int]) -> Markup:
@@ -98,7 +101,7 @@ class Marked:
 
 
 def mark_edits(original: str, edits: Sequence[Change]) -> Marked:
-    shown = sorted(edits, key=lambda edit: edit.start)[:MOST_EDITS]
+    shown = sorted(edits, key=lambda edit: (edit.start, edit.end))[:MOST_EDITS]
     context = len(original) if len(original) <= _WHOLE_TEXT else _CONTEXT
     before, after, done = [], [], 0
     for index, edit in enumerate(shown):
@@ -133,6 +136,9 @@ def _marked(tag: str, word: str, other: str, operation: str) -> Markup:
         suspects = _look_alikes(word)
         if other.isascii():
             suspects |= {at for at, char in enumerate(word) if _passes_for_latin(char)}
+        # A word that is styled throughout shows that by itself.
+        if len(word) > 2 and all(map(_is_styled, word)):
+            suspects = set()
         head, change, tail = (
             _reveal(word[low:high], {at - low for at in suspects})
             for low, high in ((0, start), (start, end), (end, len(word)))

@@ -24,7 +24,7 @@ def as_markdown(synopsis: Synopsis) -> str:
     blocks = [
         f"### {_inline(synopsis.headline)}",
         _inline(synopsis.detail),
-        "" if synopsis.passed is None else f"**`--fail-under` is {gate}.**",
+        "" if synopsis.passed is None else f"**`{synopsis.gate}` is {gate}.**",
         _table(synopsis.table),
         "\n".join(f"- **Warning:** {_inline(warning)}" for warning in synopsis.warnings),
         f"**Next:** {_inline(synopsis.next_step.reason)}",

@@ -154,6 +154,8 @@ def like_for_like(first: TextRun | RlRun, later: TextRun | RlRun) -> NextStep:
     if isinstance(again, TextRun):
         assert isinstance(later, TextRun)
         own = {name: getattr(later.settings, name) for name in _MODEL_SETTINGS}
+        # The first run may be older than these, and must not get today's defaults.
+        own |= {name: getattr(again.settings, name) for name in ("family", "protect_capitals")}
         model = [] if later.has_stand_in else _model_of(later)
         return NextStep(reason, _text_command("audit", again, model, "matched", **own))
     own = {name: getattr(later.settings, name) for name in _VICTIM_SETTINGS}

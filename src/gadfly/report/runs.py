@@ -15,7 +15,14 @@ from gadfly.schema.rl_results import CLEAN, RlAudit, Scan
 from gadfly.schema.rl_settings import RlSettings, ScanSettings
 from gadfly.schema.rl_trial import TrialRecord
 from gadfly.schema.run_record import RunRecord
-from gadfly.schema.text_results import AttackTransfer, Example, Hardening, TextAudit, Transfers
+from gadfly.schema.text_results import (
+    FAMILIES_FOLDER,
+    AttackTransfer,
+    Example,
+    Hardening,
+    TextAudit,
+    Transfers,
+)
 from gadfly.schema.text_settings import TextSettings
 
 Summary = TypeVar("Summary")
@@ -72,6 +79,11 @@ class TextRun(Run[TextAudit]):
 
     def successes(self) -> list[Example]:
         return [example for example in self.examples() if example.status == "success"]
+
+    def family_successes(self) -> list[Example]:
+        """Of each family alone."""
+        alone = read_examples(self.folder / FAMILIES_FOLDER)
+        return [example for example in alone if example.status == "success"]
 
     def seconds(self) -> dict[str, float]:
         path = self.folder / "seconds.json"

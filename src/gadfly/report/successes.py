@@ -16,6 +16,7 @@ _TABLE_WORDS = 100
 _CLOUD_WORDS = 36
 _MOST_CLOUDS = 4
 _LONGEST_WORD = 40
+_SHORT_TEXT = 200
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ def choose_examples(
         shown.append(each := Shown.of(win))
         size += len(each.text.before) + len(each.text.after)
     return shown
+
+
+def one_of_each(wins: Sequence[Example]) -> list[Shown]:
+    """For each attack, a random success on a short text, if it has one."""
+    shuffled = Random(0).sample(wins, len(wins))
+    chosen = {win.attack: win for win in shuffled}
+    chosen |= {win.attack: win for win in shuffled if len(win.original) <= _SHORT_TEXT}
+    return [Shown.of(chosen[attack]) for attack in dict.fromkeys(win.attack for win in wins)]
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class Synopsis:
     warnings: Sequence[Notice]
     next_step: NextStep
     passed: bool | None = None
+    gate: str = "--fail-under"
+    """The flag that `passed` speaks of."""
 
     @property
     def verdict(self) -> str:
@@ -68,6 +70,7 @@ def audit_synopsis(
         warnings=[warning for warning in stated_warnings(summary) if warning not in verdict],
         next_step=next_step,
         passed=summary.passed,
+        gate=summary.deciding_gate if isinstance(summary, TextAudit) else Synopsis.gate,
     )
 
 

@@ -23,7 +23,7 @@ from gadfly.report.formatting import counted, percent, points, round_percent, sh
 from gadfly.report.runs import TextRun
 from gadfly.report.successes import Shown
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Example, withstood_rows
+from gadfly.schema.text_results import Example, untested_rows, withstood_rows
 from gadfly.stats import paired_rate_interval
 
 Key = tuple[str, str]
@@ -33,7 +33,8 @@ Withstood = tuple[bool, bool]
 
 _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
-    "prune", "paper_episodes", "paper_words", "paper_phi",
+    "prune", "paper_episodes", "paper_words", "paper_phi", "harmful", "operation", "rewrite",
+    "protect_capitals",
 )  # fmt: skip
 _MOST_SHOWN = 20
 _LOOKS = ("earlier", "later")
@@ -119,7 +120,8 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
 def _distinct_texts(examples: Sequence[Example]) -> dict[Key, AuditedText]:
     """A repeated text counts once, by its first row: copies would narrow the intervals falsely."""
     texts: dict[Key, AuditedText] = {}
-    for example in examples:
+    untested = untested_rows(examples)
+    for example in (example for example in examples if example.row not in untested):
         text = texts.get(key := (example.original, example.label))
         if text is None or example.row < text.first.row:
             text = texts[key] = AuditedText(example, {})
@@ -163,6 +165,7 @@ def _terms(run: TextRun) -> Terms:
         "budget": counted(run.summary.budget, "query", "queries"),
         "limits": run.summary.limits,
         "attacks": sorted(run.summary.attacks),
+        "families": run.settings.families,
         **by_flag(run, _ATTACKERS_SETTINGS),
     }
 

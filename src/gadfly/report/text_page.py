@@ -7,10 +7,10 @@ from gadfly.report.formatting import MISSING, Style, counted, number, percent, r
 from gadfly.report.next_steps import after_text
 from gadfly.report.rendering import Context
 from gadfly.report.runs import TextRun
-from gadfly.report.successes import choose_examples, word_clouds, word_table
+from gadfly.report.successes import choose_examples, one_of_each, word_clouds, word_table
 from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, audit_synopsis, estimate
 from gadfly.schema.codec import decode
-from gadfly.schema.text_results import AttackResult, LearningPoint
+from gadfly.schema.text_results import AttackResult, FamilyResult, LearningPoint
 
 _COLOURS = 6
 
@@ -25,7 +25,13 @@ def text_synopsis(run: TextRun) -> Synopsis:
         for name, attack in summary.attacks.items()
         if attack.attacked
     ]
-    header = [f"Of {counted(summary.texts, 'text')}", "Accuracy", "Fooled", "Queries a text"]
+    rows += [
+        (f"{name.capitalize()} alone", [blank, *_fooled_cells(family)])
+        for name, family in summary.families.items()
+        if family.attacked and len(summary.families) > 1
+    ]
+    measure = "Accuracy" if summary.harmful is None else "Recall"
+    header = [f"Of {counted(summary.texts, 'text')}", measure, "Fooled", "Queries a text"]
     return audit_synopsis(
         summary,
         subject=f"Text audit · {summary.model}",
@@ -36,11 +42,12 @@ def text_synopsis(run: TextRun) -> Synopsis:
 
 
 def _attack_cells(attack: AttackResult) -> list[Cell]:
-    return [
-        Cell(percent(attack.accuracy_under_attack)),
-        estimate(attack.success_rate, attack.interval, percent),
-        Cell(number(attack.mean_queries)),
-    ]
+    return [Cell(percent(attack.accuracy_under_attack)), *_fooled_cells(attack)]
+
+
+def _fooled_cells(result: AttackResult | FamilyResult) -> list[Cell]:
+    rate = estimate(result.success_rate, result.interval, percent)
+    return [rate, Cell(number(result.mean_queries))]
 
 
 def text_page(run: TextRun) -> Context:
@@ -72,6 +79,8 @@ def text_page(run: TextRun) -> Context:
         "transfer": run.transfers(),
         "successes": len(wins),
         "examples": examples,
+        "families": sorted({family for shown in examples for family in shown.example.families}),
+        "family_examples": one_of_each(run.family_successes()),
     }
 
 

@@ -1,6 +1,6 @@
 """What a text audit, a transfer and a hardening return and store. Every interval is a 95% one."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -97,15 +97,15 @@ _EXAMPLE_FIELDS = {each.name for each in fields(Example)} - {
 }
 
 
-def withstood_rows(examples: Iterable[Example], attacks: Container[str] | None = None) -> set[int]:
+def withstood_rows(examples: Iterable[Example], attacks: Collection[str] | None = None) -> set[int]:
     """The texts that the model gets right, unedited and under every attack, or these only.
 
     A text in which none of them found an edit to try has withstood nothing.
     """
-    rows, fallen = set(), set()
+    rows, fallen, is_untouched = set(), set(), attacks is not None and not attacks
     for example in examples:
         is_counted = attacks is None or example.attack in attacks
-        if not example.untested and (is_counted or not attacks):
+        if (is_counted and not example.untested) or is_untouched:
             rows.add(example.row)
         if example.status == "skipped" or (example.status == "success" and is_counted):
             fallen.add(example.row)
@@ -244,6 +244,8 @@ class TextAudit(RunResult):
     false_positive_rate: float | None = None
     """The share of `honest_texts` that the model takes for harmful, or flags."""
     false_positive_interval: Interval | None = None
+    gates: dict[str, bool] = field(default_factory=dict)
+    """For each flag that `passed` depends on, whether it was met."""
     suggested_harmful: str | None = None
     """Without `harmful`, a class whose name speaks of spam or abuse."""
     lacks_evidence: bool = False
@@ -253,6 +255,11 @@ class TextAudit(RunResult):
     arguments: Arguments | None = field(default=None, repr=False)
 
     _migrate = staticmethod(migrations.text_audit)
+
+    @property
+    def deciding_gate(self) -> str:
+        """The first flag that was not met, or else the first."""
+        return min(self.gates, key=self.gates.__getitem__, default="--fail-under")
 
 
 @dataclass(frozen=True, kw_only=True)

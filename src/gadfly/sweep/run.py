@@ -18,7 +18,9 @@ from gadfly.sweep.inputs import Inputs, relative
 from gadfly.sweep.plans import PointPlan
 from gadfly.sweep.results import Count, Sweep, SweepRow, rows_of, write_table
 
-FORMAT = 1
+FORMAT = 2
+"""A sweep keeps the format that it began with. One of format 1 also keeps that one's defaults."""
+_TABLE_FORMAT = 1
 _MARKER = "sweep.json"
 
 Plans = dict[str, list[PointPlan]]
@@ -46,13 +48,13 @@ def run_sweep(
         raise InputError(f"--workers is {workers}. It must be 0 or more.")
     pool = LocalPool(workers) if ray is None else RayPool(ray)
     points, given = read_grid(Path(grid)), Path(out)
-    _require_usable(given)
+    version = _format_of(given)
     resolved = given.resolve()
 
     # Every path is then relative, and so holds on a machine that has only copies of the files.
     with chdir(Path(grid).parent):
         folder = relative(resolved)
-        plans = _plan(points, folder, progress)
+        plans = _plan(points, folder, version, progress)
         audits = [plan for own in plans.values() for plan in own]
         trials = [trial for plan in audits for trial in plan.trials]
         if dry_run:
@@ -62,38 +64,40 @@ def run_sweep(
         with holding(folder):
             for plan in audits:
                 plan.require_same_model()
-            _write_marker(folder, [])
+            _write_marker(folder, version, [])
             outlook, failures = _outlook(trials, audits, given), []
             if jobs := with_needs(trials, leave_out=Job.is_done):
                 with pool, progress(f"Running {len(jobs):,} jobs", len(jobs)) as advance:
                     for failure in run_jobs(jobs, pool, advance):
                         failures.append(replace(failure, reason=in_keys(failure.reason)))
-                        _write_marker(folder, failures)
+                        _write_marker(folder, version, failures)
             for plan in audits:
                 plan.write_audit()
             rows = _rows(plans, folder)
-            write_table(rows, folder, FORMAT)
+            write_table(rows, folder, _TABLE_FORMAT)
     return replace(outlook, rows=rows, failures=failures)
 
 
-def _require_usable(out: Path) -> None:
+def _format_of(out: Path) -> int:
     require_own_folder(out, _MARKER, "sweep's folder")
-    if (out / _MARKER).exists():
-        require_format(read_json(out / _MARKER), FORMAT, out / _MARKER)
+    if not (out / _MARKER).exists():
+        return FORMAT
+    require_format(marker := read_json(out / _MARKER), FORMAT, out / _MARKER)
+    return marker["format"]
 
 
-def _write_marker(out: Path, failures: list[Failure]) -> None:
+def _write_marker(out: Path, version: int, failures: list[Failure]) -> None:
     named = [{"name": failure.name, "reason": failure.reason} for failure in failures]
-    write_json(out / _MARKER, {"format": FORMAT, "failures": named})
+    write_json(out / _MARKER, {"format": version, "failures": named})
 
 
-def _plan(points: list[Point], out: Path, progress: Progress) -> Plans:
+def _plan(points: list[Point], out: Path, version: int, progress: Progress) -> Plans:
     """Each half is slow to import, so one that the grid lacks is left alone."""
     inputs, plans = Inputs(out), Plans()
     if text_points := [point for point in points if point.half == "text"]:
         from gadfly.sweep.text import plan_text
 
-        plans["text"] = list(plan_text(text_points, inputs, out))
+        plans["text"] = list(plan_text(text_points, inputs, out, is_older=version == 1))
     if rl_points := [point for point in points if point.half == "rl"]:
         from gadfly.sweep.rl import plan_rl
 

@@ -100,11 +100,15 @@ class _Survey:
     warnings: Sequence[Notice]
 
 
-def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPointPlan]:
+def plan_text(
+    points: list[Point], inputs: Inputs, out: Path, *, is_older: bool
+) -> Iterator[TextPointPlan]:
     keys, surveyed, checked = shown_keys(points), cache(_survey), set[_Audit]()
     for point in points:
         with point.blamed():
             audit, files, code = _audit_of(point, inputs)
+            if is_older:
+                audit = replace(audit, settings=as_formerly(audit.settings))
             survey = surveyed(plain := audit.changed(seed=0, budget=0, max_texts=None))
         training = None if audit.model else point.settings(TrainSettings)
         values = asdict(audit.settings) | (asdict(training) if training else {}) | {**point.values}
@@ -119,7 +123,8 @@ def plan_text(points: list[Point], inputs: Inputs, out: Path) -> Iterator[TextPo
             unread += [] if attack in FAMILY_ATTACKS else ["rewrite"]
             own = values | dict.fromkeys(unread) | {"attack": attack}
             cell = {key: own.get(key) for key in shown}
-            usual = {key: getattr(TextSettings, key) for key in unread}
+            plainest = as_formerly(TextSettings()) if is_older else TextSettings()
+            usual = {key: getattr(plainest, key) for key in unread}
             job = maker.trial(audit.changed(attack=attack, **usual), training, cell)
             yield TextPointPlan(cell, job, warnings, partial(_check_once, plain, checked))
 
@@ -212,11 +217,10 @@ class _JobMaker:
         return Job(f"The model for {name}", task, seconds=TEXT_MODEL_SECONDS, gpu=gpu)
 
     def _folder(self, kind: str, audit: _Audit, model: Job | None) -> Path:
-        today = audit.settings, self.survey.inputs
-        formerly = as_formerly(audit.settings), self.survey.former_inputs
+        settings = deciding_settings(audit.settings)
         keys = (
-            fingerprint(deciding_settings(settings), inputs, self.code, model and model.folder.name)
-            for settings, inputs in (today, formerly)
+            fingerprint(settings, inputs, self.code, model and model.folder.name)
+            for inputs in (self.survey.inputs, self.survey.former_inputs)
         )
         attack = short_name(audit.settings.attack[0])
         return existing_or_first(self.out / kind / f"{attack}-{key}" for key in keys)

@@ -13,7 +13,7 @@ from gadfly.io.user_code import OwnFunction
 from gadfly.schema.notices import Notice
 from gadfly.schema.stored import stored_fields
 from gadfly.schema.text_results import Arguments
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_settings import HardenSettings, TextSettings
 from gadfly.schema.validation import flag_of
 from gadfly.text.attacks.base import Attack, LearningAttack
 from gadfly.text.attacks.registry import chosen_attacks, chosen_transformations
@@ -103,7 +103,9 @@ class TextPlan:
 
 
 def deciding_settings(settings: TextSettings) -> dict[str, Any]:
-    ignored = _NO_EFFECT_ON_RESULTS + _HASHED
+    # To an audit, the cap on false positives is only a gate.
+    gates = () if isinstance(settings, HardenSettings) else ("max_false_positives",)
+    ignored = _NO_EFFECT_ON_RESULTS + _HASHED + gates
     return {name: value for name, value in stored_fields(settings).items() if name not in ignored}
 
 

@@ -85,11 +85,13 @@ def summarise(
         verdict = Notice("fooled" if is_fooled else "withstood", " ".join(filter(None, sentences)))
     least, most = settings.fail_under, settings.max_false_positives
     broken = list(honest.warnings(most))
-    is_met = not reasons and not broken and known.accuracy >= (least or 0)
+    gates = {} if least is None else {"--fail-under": not reasons and known.accuracy >= least}
+    gates |= {} if most is None else {"--max-false-positives": not reasons and not broken}
     return TextAudit(
         verdict=verdict,
         inconclusive=bool(reasons),
-        passed=None if least is None and most is None else is_met,
+        passed=all(gates.values()) if gates else None,
+        gates=gates,
         data=plan.corpus.source,
         text_column=plan.corpus.text_column,
         label_column=plan.corpus.label_column,

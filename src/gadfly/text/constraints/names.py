@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gadfly.text.constraints.protected import TITLES, Span, is_name
 from gadfly.text.language import spelling, wordnet
+from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.language.wordlists import ALSO_NAMES
 from gadfly.text.language.words import Word, find_words, starts_sentence
@@ -65,8 +66,10 @@ class RealNames:
             return False
         if lower in self.capitalised:
             return True
+        if lower in self.ordinary:
+            return False
         is_word = bool(wordnet.readings(lower)) and spelling.is_word(lower)
-        return not is_word and lower not in self.ordinary
+        return not is_word or default_encoder().favours_capital(lower)
 
 
 def _are_one_name(text: str, left: Word, right: Word) -> bool:
