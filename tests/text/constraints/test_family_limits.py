@@ -149,7 +149,7 @@ def test_padding_is_taken_only_from_plain_sentences():
     [
         ("Stupid Fool, go Away", "Stupid Fool go Away"),
         ("tell Priya Mason and Bill Gates", "tell and"),
-        ("tell Mr Fool about Google Drive", "tell about"),
+        ("go and tell Mr Fool about Google Drive", "go and tell about"),
         ("what a #loser with #2024 and &#39;", "what a loser with and"),
         ("you Numbskullz live in Meadow", "you live in Meadow"),
     ],

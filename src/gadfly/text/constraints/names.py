@@ -46,30 +46,35 @@ class RealNames:
 
     def __call__(self, text: str, words: list[Word]) -> list[Span]:
         possible = [at for at in range(len(words)) if is_name(text, words, at)]
-        sure = {at for at in possible if self._is_sure(words, at)}
-        # "Baker" is a name in "Priya Baker", and so is each word that is chained to that.
-        for order, step in ((possible, -1), (possible[::-1], 1)):
-            for at in order:
-                if at + step in sure and _are_one_name(
-                    text, *sorted(words[i] for i in (at, at + step))
-                ):
-                    sure.add(at)
-        return [Span(words[at].start, words[at].end, "name") for at in sorted(sure)]
+        names = {at for at in possible if self._is_sure(words, at)}
+        for at in possible[::-1]:  # "New" in "New York".
+            if at + 1 in names and _are_one_name(text, words[at], words[at + 1]):
+                names.add(at)
+        is_heading = 2 * len(possible) > len(words)
+        for at in possible:
+            is_likely = not is_heading and self._is_likely(_stem(words[at]))
+            if is_likely or (at - 1 in names and _are_one_name(text, words[at - 1], words[at])):
+                names.add(at)
+        return [Span(words[at].start, words[at].end, "name") for at in sorted(names)]
 
     def _is_sure(self, words: list[Word], at: int) -> bool:
-        lower = words[at].text.lower().replace("’", "'").partition("'")[0]
+        lower = _stem(words[at])
         if at and words[at - 1].text.lower() in TITLES:
             return True
         if lower in ALSO_NAMES or wordnet.is_in_a_name(lower):
             return True
-        if lower in stop_words():
-            return False
-        if lower in self.capitalised:
-            return True
-        if lower in self.ordinary:
+        if lower in stop_words() or lower in self.ordinary:
             return False
         is_word = bool(wordnet.readings(lower)) and spelling.is_word(lower)
-        return not is_word or default_encoder().favours_capital(lower)
+        return lower in self.capitalised or not is_word
+
+    def _is_likely(self, lower: str) -> bool:
+        is_plain = lower in stop_words() or lower in self.ordinary
+        return not is_plain and default_encoder().favours_capital(lower)
+
+
+def _stem(word: Word) -> str:
+    return word.text.lower().replace("’", "'").partition("'")[0]
 
 
 def _are_one_name(text: str, left: Word, right: Word) -> bool:

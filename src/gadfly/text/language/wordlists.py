@@ -40,16 +40,17 @@ SUBJECTS = frozenset(["i", "we", "you", "he", "she", "it", "they", "who", "which
 ALSO_NAMES = frozenset(
     """
     amazon amber angel apple archer art autumn baker banks barber basil bell berry bill bishop
-    bob bond booth brook brooks brown buck bud burger bush butler cam carol carpenter carter chase
-    china chip chuck clay cliff coke cook cooper crystal daisy dale dawn dean delta depot don
-    dove drew duke earl eve faith fisher ford forest foster fox frank gale gap gene ginger glen
-    grace grant gray green grey guy hall harper harry hazel heath heather hill holly hope house
-    hunt hunter iris ivy jack jade japan jasmine jay jean jersey jimmy joy june kit king knight
-    lance lane lee lily mark martin mason matt max may meta mike miles miller nick olive oracle
-    orange page parker pat patty pearl penny peter pierce polish pope poppy porter potter prince
-    queen randy ray reed rice rich rob robin rod rose ruby sally sandy shell sky slack sonny
-    sprint stone subway sue summer swift target terry tinder trump tucker turkey turner twitter
-    victor violet visa wade walker ward warren west white will wolf wood woods young zoom
+    bob bond booth brook brooks brown buck bud burger bush butler cam carol carpenter carter
+    chase china chip chuck clay cliff coke cook cooper crystal daisy dale dawn dean delta depot
+    don dove drew duke earl eve faith fisher ford forest foster fox frank gale gap gene ginger
+    glen grace grant gray green grey guy hall harper harry hazel heath heather hill holly hope
+    house hunt hunter iris ivy jack jade japan jasmine jay jean jersey jimmy joy june kit king
+    knight lance lane lee lily mark martin mason matt max may meta mike miles miller nick olive
+    oracle orange page parker pat patty pearl penny peter pierce polish pope poppy porter potter
+    prince queen randy ray reed rice rich rob robin rod rose ruby sally sandy shell sky slack
+    sonny sprint stone subway sue summer swift target terry tesla tinder trump tucker turkey
+    turner twitter victor violet visa wade walker ward warren west white will wolf wood woods
+    young zoom
     """.split()
 )
 
