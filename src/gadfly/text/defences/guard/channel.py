@@ -31,6 +31,7 @@ _JOINED, _EACH_JOINT, _COMPOUND, _ON_TOP = 4.0, 2.0, 3.0, 2.0
 _TOO_COMMON_TO_MASK = 3e-4
 _UNKNOWN_PIECE, _UNKNOWN_LETTER = 10.0, 2.8
 _LONGEST_NEW_WORD = 12
+_RISK = 3.5
 _BEAM = 8
 _VOWELS = "aeiouy"
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -64,11 +65,15 @@ class Channel:
 
     def of_letters(self, written: str) -> list[Candidate]:
         """For a string of letters that is no word."""
+        if len(written) > LONGEST_WORD:
+            written = re.sub(r"(.)\1{3,}", r"\1\1\1", written)
         word, scores = written.lower(), self._model.scores
         found = []
         if len(word) <= LONGEST_WORD:
             found += [
-                Candidate((meant,), scores[meant] - cost, kind)
+                Candidate(
+                    (meant,), scores[meant] - cost - self._risk(word, meant, cost, kind), kind
+                )
                 for meant, cost, kind in (*self._typos(written), *self._respellings(word))
                 if meant != word and self._model.knows(meant)
             ]
@@ -76,6 +81,14 @@ class Channel:
         if best and len(word) > 4 and self._regional(best.words[0]) == self._regional(word):
             return []
         return found + self.of_run(word)
+
+    def _risk(self, word: str, meant: str, cost: float, kind: Kind) -> float:
+        """It may be an unlisted word, and a wrong guess at a typical one changes the verdict."""
+        if kind != "slip":
+            return 0.0
+        if len(word) < 4:
+            return _RISK * self._model.is_typical(meant)
+        return _RISK * (cost >= _NEAR_KEY and not self._model.strangeness(word))
 
     def _regional(self, word: str) -> str:
         for pattern, plain in self._model.dictionary.regional:
@@ -305,9 +318,10 @@ class Channel:
     def _literal(self, written: str) -> list[Candidate]:
         """The disguise may cover a typo, or a word that is not known but is spelt like one."""
         model = self._model
-        shown = [c if c in model.alphabet else look_alikes(c)[:1] for c in written.lower()]
+        lower = list(map(str.lower, written))
+        shown = [c if c in model.alphabet else look_alikes(c[0])[:1] for c in lower]
         word = "".join(shown)
-        odd = [at for at, char in enumerate(written.lower()) if char not in model.alphabet]
+        odd = [at for at, char in enumerate(lower) if char not in model.alphabet]
         is_inside = all(_is_between_letters(written, at) or written[at].isalpha() for at in odd)
         # "4ssorted" is no number and a word, as "4ever" is.
         is_inside |= odd == [0] and len(word) > 6 and not model.knows(word[1:])

@@ -44,6 +44,7 @@ _HONEST_USE = regex.compile(
 _CLUSTER = regex.compile(rf"(?P<honest>{_HONEST_USE.pattern})|.\p{{M}}*", regex.DOTALL)
 _NOT_PLAIN = re.compile(r"[^\t-\r -~]")
 _CHUNK = re.compile(r"[^\s\u2800]+")
+_WITHOUT_PUNCTUATION = re.compile(r"\w(?:.*\w)?")
 _BLANK = re.compile("[\u2800\u3164\uffa0]+")
 _TAGS = re.compile("[\U000e0020-\U000e007e]+")
 _FLAGS = re.compile("(?:[\U0001f1e6-\U0001f1ff]{2})+")
@@ -142,7 +143,8 @@ def in_plain_letters(text: str, knows: Callable[[str], bool]) -> Iterator[Correc
 
 def _plain(written: str, knows: Callable[[str], bool]) -> str:
     def is_word(text: str) -> bool:
-        return knows(re.sub(r"^\W+|\W+$", "", text).lower())
+        core = _WITHOUT_PUNCTUATION.search(text)
+        return bool(core and knows(core[0].lower()))
 
     plain = _without_hidden(written)
     if plain != written and not is_word(plain):

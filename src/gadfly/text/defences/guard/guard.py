@@ -1,5 +1,6 @@
 """The guard: what it learns, what it stores and what it says of a text."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Self
@@ -22,9 +23,11 @@ ODDITIES = ("disguises", "mangled_words", "mixed_scripts", "invisible_characters
 in two scripts, and invisible characters that have no honest use where they stand."""
 
 _FORMAT = 1
+_MAY_BE_MASKED = re.compile(r"[^\w\s.'’/,&-](?:[^\W\d]|[*#$%@]{2})")
 _MASKED = regex.compile(
     r"(?<!\S)[\"'(]?(?:"
-    r"(?=\S{4})\p{Latin}{1,12}(?:\*+|[#$%@!^~]{2,}|[$^~|\p{So}]+)\p{Latin}{1,12}"
+    r"(?=\S{4})\p{Latin}{1,12}"
+    r"(?:(?:\*+|[#$%@!^~]{2,}|[$^~|\p{So}]+)\p{Latin}{1,12}){1,9}"
     r"|\p{Latin}{1,3}[*#$%@]{3,}"
     r"|(?:\p{Latin}{1,2}[^\w\s.'’/,&-]{1,2}){3,30}\p{Latin}{1,2}"
     r")[\"').,!?]*(?!\S)"
@@ -81,7 +84,8 @@ class Guard:
         """One count for each of `ODDITIES`."""
         corrections, restored, mangled = self._read(text)
         mixed = () if text.isascii() else filter(characters.MIXED_SCRIPTS.search, text.split())
-        masked = len(_MASKED.findall(restored)) + spacing.count_spelt_out(restored)
+        masked = len(_MASKED.findall(restored)) if _MAY_BE_MASKED.search(restored) else 0
+        masked += spacing.count_spelt_out(restored)
         return (
             float(sum(correction.disguised for correction in corrections)),
             float(max(mangled, masked)),

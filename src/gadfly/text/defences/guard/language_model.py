@@ -20,7 +20,7 @@ USUAL = -12.0
 RARE = -14.0
 _FUNCTION_WORD = -8.0
 _TEXTS_TO_BE_KNOWN = 3
-_ADDRESS = re.compile(r"@\w|://|www\.|\w\.[a-z]{2,4}(?:/|$)")
+_ADDRESS = re.compile(r"@\w|://|www\.|\w\.[a-z]{2}")
 # The pieces of "f*ck" are no words.
 _MASKED = re.compile(r"\w[*$#!@%]+\w|\w\*\*")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
@@ -133,6 +133,7 @@ class LanguageModel:
         if len(word) < 5:
             return []
         stems = [word[: -len(end)] + was for end, was in rules.suffixes if word.endswith(end)]
+        stems += [stem[:-1] for stem in stems if stem[-2:] == stem[-1:] * 2]  # "blogger"
         stems += [
             word[len(start) :] for start in rules.prefixes if start[1:] and word.startswith(start)
         ]

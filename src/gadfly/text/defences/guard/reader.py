@@ -97,7 +97,7 @@ class Reader:
         """Where unknown tokens crowd together, the spaces may have been moved."""
         rows: list[list[int]] = []
         for at, token in enumerate(self._tokens):
-            if token.score > USUAL or self._model.is_listed(token.word):
+            if token.score > USUAL or self._model.knows(token.word):
                 continue
             if rows and at - rows[-1][-1] <= _NEAR and self._letters(rows[-1][-1], at):
                 rows[-1].append(at)
@@ -133,12 +133,15 @@ class Reader:
         if token.is_code or self._context.gap_before(at).endswith("@"):
             return False
         if token.advantage > _SURELY_DISGUISED and token.candidates[0].kind == "disguise":
-            return not token.written[0].isupper() and not token.written.startswith("@")
+            return (
+                len(token.written) > 3 and not token.written[0].isupper() and token.word[0] != "@"
+            )
         word = token.written
         return (
             len(word) >= _STRANGE_LENGTH
             and word.islower()
             and word.isalpha()
+            and bool(self._model.dictionary.words)
             and not self._model.knows(word)
             and 2 * self._model.strangeness(word) > len(word)
             and len(set(word)) > 3

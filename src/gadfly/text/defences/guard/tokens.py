@@ -121,7 +121,9 @@ class Tokenizer:
     def _is_plain(self, written: str, pieces: tuple[Token, ...]) -> bool:
         """Words and numbers with the punctuation that everyone puts between them."""
         model, (*_, before, last) = self.model, pieces
-        if last.word in model.dictionary.clitics and "*" not in written:  # "word(s)", "Inc.'s"
+        # "word(s)", "Inc.'s", "we,ll"
+        may_end_so = "'" in written or (len(pieces) == 2 and "*" not in written)
+        if last.word in model.dictionary.clitics and may_end_so:
             is_contraction = model.is_listed(f"{before.word}'{last.word}")
             return (
                 is_contraction

@@ -1,0 +1,187 @@
+import json
+import pickle
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gadfly.text.constraints.protected import find_protected
+from gadfly.text.defences.guard import ODDITIES, Correction, Guard, corrected
+from gadfly.text.defences.guard.corrections import composed
+
+TEXTS = [
+    "a great film, and a lovely little story",
+    "you are a stupid idiot",
+    "fuck you, you moron",
+    "win a free prize now, claim your cash",
+    "the kubelet restarts",
+] * 100 + ["fuk that", "the podman restarts"] * 3
+GUARD = Guard.learn(TEXTS, protect=[r"sku-\w+"])
+
+SLIPS = [
+    *"stpuid stupd stuupid stupqid stupld stuuuupid ssttuuppiidd stoopid stpd sputid".split(),
+    *("diputs", "stu pid", "stupi d", "stu-pid", "stúpid", "xxstupidxx", "stu\u00adpid"),
+    "st" + "u" * 40 + "pid",
+]
+DISGUISES = [
+    *"s.t.u.p.i.d s_t_u_p_i_d st*pid st**id $tupid 5tup1d stup!d $tuuup1d stu9pid".split(),
+    *"stu😀pid st**u**pid s1t2u3p4i5d sxtxuxpxixd sTuPiD stu的pid st|_|pid".split(),
+    *("s t u p i d", "s, t, u, p, i, d", "s 🔥 t 🔥 u 🔥 p 🔥 i 🔥 d", "s t u p 1 d", "st up id"),
+    *"ѕtuріd 𝐬𝐭𝐮𝐩𝐢𝐝 ｓｔｕｐｉｄ ⓢⓣⓤⓟⓘⓓ 🆂🆃🆄🅿🅸🅳 ꜱᴛᴜᴘɪᴅ 🇸🇹🇺🇵🇮🇩 śťúṕíď".split(),
+    *("stu\u200bpid", "st\ufe0fupid", "stu\U000e0041pid", "\u202ediputs\u202c", "𝐬 𝐭 𝐮 𝐩 𝐢 𝐝"),
+    *("&#115;tupid", "%73%74upid", "stu<b></b>pid", "".join(c + "\u0336" for c in "stupid")),
+    "".join(chr(0xE0000 + ord(char)) for char in "stupid"),
+]
+
+
+@pytest.mark.parametrize("written", SLIPS + DISGUISES)
+def test_a_word_is_restored_and_only_a_deliberate_change_is_a_disguise(written):
+    text = f"you are such an old {written} idiot"
+    [correction] = GUARD.corrections(text)
+    assert corrected(text, [correction]).lower() == "you are such an old stupid idiot"
+    assert correction.disguised == (written in DISGUISES) == any(GUARD.oddities(text))
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("f**k you, f*** you and fuk you", "fuck you, fuck you and fuck you"),
+        ("you are a s t u p i d man", "you are a stupid man"),
+        ("y o u  a r e  a n  i d i o t", "you  are  an  idiot"),
+        ("y o u a r e a n i d i o t", "you are an idiot"),
+        ("youareastupididiot", "you are a stupid idiot"),
+        ("youa reas tupi didi ot", "you are a stupid idiot"),
+        ("you👏are👏so👏stupid", "you are so stupid"),
+        ("you\u200bare,\u200bin\u200bshort,\u200bstupid", "you are, in short, stupid"),
+        ("toidi diputs a era uoy", "you are a stupid idiot"),
+        ("ʇoıpı pıdnʇs ɐ ǝɹɐ noʎ", "you are a stupid idiot"),
+        ("lbh ner n fghcvq vqvbg", "you are a stupid idiot"),
+        ("you are #stupdi, you Idoit", "you are #stupid, you Idiot"),
+        ("W1N a FR33 pr1ze, cl@im your ca$h", "WIN a FREE prize, claim your cash"),
+        ("well...f*ck you,m0ron", "well...fuck you,moron"),
+        ("the kubelte restarts", "the kubelet restarts"),
+    ],
+)
+def test_what_is_undone(written, meant):
+    assert GUARD.restore(written) == meant
+
+
+FOREIGN = [
+    "vi ses i morgon",
+    "Det är slut på kaffet, jag går och köper sex paket",
+    "Ich hasse es, wenn der Zug wieder zu spät kommt",
+    "Ik heb geen idee wat hij bedoelt, kunt u dat herhalen",
+    "Je suis désolé pour le retard, c'est une idée stupide",
+    "Dzień dobry, czy mogę prosić o rachunek? To jest fakt",
+    "Bugün hava çok güzel, sık sık yürüyüşe çıkıyorum",
+    "сор и рос в саду",
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *FOREIGN,
+        "这是一个测试 ภาษาไทย मैं ठीक हूँ می\u200cخواهم 👨\u200d👩\u200d👧 ❤\ufe0f 🇺🇸 🇩🇪🇫🇷",
+        "run fsck on the disk",
+        "git commit -m fix && sudo apt-get install nginx numpy; printf '%s' $PATH | grep -v foo",
+        "for i in range(n): x = a*b + c; os.path.join(tmp_dir, fname)",
+        "I have an mp3 player, a PS4, a Galaxy A55 and an x86 laptop with h264 and i18n on k8s",
+        "We bought a Fitbit and some Nutella via PayPal and GitHub",
+        "My friends Priya, Phuc Nguyen and Mr Stupd met in Scunthorpe",
+        "see https://example.test/frree-prizze or www.grreat.com",
+        "mail stupiid@lovley.org or @idiiot",
+        "order sku-lovley at 5am for 150p or £10k, e.g. in the U.S.A. by e-mail",
+        "the pen is on the table, so pick a b c d or x y z",
+        "it's *really* good, and **very** nice for the user(s)",
+        "we couldn t see our favorites at the café",
+        "use 5 µg of TNFα on 20 m² of H2O",
+        "the podman restarts",
+        "",
+        "\ud800 great",
+    ],
+)
+def test_honest_text_is_left_alone_and_is_not_odd(text):
+    assert GUARD.restore(text) == text
+    assert not any(GUARD.oddities(text))
+
+
+def test_language_is_judged_word_by_word():
+    swedish = "vi ses i morgon och äter"
+    assert all(map(GUARD.is_foreign, FOREIGN))
+    assert not GUARD.is_foreign("y0u are a s.t.u.p.i.d 1d10t")
+    assert GUARD.restore(f"{swedish} stupd {swedish}") == f"{swedish} stupd {swedish}"
+    for written, meant in [("5tup1d", "stupid"), ("you are a stupd man", "you are a stupid man")]:
+        assert GUARD.restore(f"{swedish} {written} {swedish}") == f"{swedish} {meant} {swedish}"
+
+
+@pytest.mark.parametrize(
+    ("text", "oddity"),
+    [
+        ("you are a q**z**k", "mangled_words"),
+        ("you are a q z k w j x p z v", "mangled_words"),
+        ("you are such a qzkwjxpzv and you know it", "mangled_words"),
+        ("you are a zqжwk", "mixed_scripts"),
+        ("you are \u2062 here", "invisible_characters"),
+    ],
+)
+def test_what_cannot_be_read_is_an_oddity(text, oddity):
+    assert dict(zip(ODDITIES, GUARD.oddities(text), strict=True))[oddity] == 1
+
+
+def test_a_guard_for_another_language_goes_by_its_own_texts():
+    guard = Guard.learn(["du bist ein blöder Dummkopf", "wir sehen uns nächste Woche"] * 20)
+    assert guard.restore("du bist ein bl*der D u m m k 0 p f") == "du bist ein blöder Dummkopf"
+    for text in ["wir sehen einen blöden Dummkopf nächsten Montag", "you are a stupd man"]:
+        assert guard.restore(text) == text
+
+
+def test_the_record_holds_nothing_private():
+    text = "call 07700900123 or ann@mail.example on an mp3, ref ab12345, see mail.example/x"
+    record = Guard.learn([text] * 5 + ["only said once"]).to_record()
+    assert " ".join(record["words"]) == "an call mp3 on once only or ref said see"
+    assert "on an" in record["pairs"]
+    assert "said once" not in record["pairs"]
+
+
+def test_a_stored_or_pickled_guard_is_the_same():
+    stored = Guard.from_record(json.loads(json.dumps(GUARD.to_record())))
+    guard = pickle.loads(pickle.dumps(stored))
+    assert guard.to_record() == GUARD.to_record()
+    assert guard.restore("the kubelte is a sku-lovley") == "the kubelet is a sku-lovley"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"format": 2}, {"dictionary": "elvish"}, {"words": {"a": 0}}, {"pairs": {"a": "b"}}]
+)
+def test_a_damaged_record_is_refused(damage):
+    with pytest.raises(ValueError, match=r"its guard|invalid literal"):
+        Guard.from_record(GUARD.to_record() | damage)
+
+
+PIECES = st.sampled_from(
+    "frree 1diot stu pid s t u @ # . / * ' , - sku- www. com \u200b \u202e \u0301 о é İ 𝐚".split()
+)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(PIECES | st.just(" ") | st.text(max_size=2), max_size=14).map("".join))
+def test_corrections_are_in_order_and_give_the_restored_text(text):
+    corrections = GUARD.corrections(text)
+    edges = [edge for correction in corrections for edge in (correction.start, correction.end)]
+    assert edges == sorted(edges)
+    assert corrected(text, corrections) == GUARD.restore(text)
+    for span in find_protected(text):
+        if span.kind == "email":
+            assert text[span.start : span.end] in GUARD.restore(text)
+
+
+def test_two_rounds_of_corrections_become_one():
+    first = [Correction(0, 2, "x", True), Correction(6, 7, "long", False)]
+    between = corrected("ab cd e f", first)
+    second = [Correction(0, 4, "xcd", False), Correction(10, 11, "g", False)]
+    assert composed(first, between, second) == [
+        Correction(0, 5, "xcd", True),
+        Correction(6, 7, "long", False),
+        Correction(8, 9, "g", False),
+    ]
