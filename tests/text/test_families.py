@@ -186,6 +186,15 @@ def test_a_rewrite_is_tried_and_counted_but_may_not_break_a_link(audit, tmp_path
     assert result.families["rewrite"].success_rate == 1
 
 
+def test_rewrites_that_are_all_dropped_are_not_passed_over_in_silence(audit, tmp_path):
+    (tmp_path / "loud.py").write_text("def shout(text):\n    return text.upper()\n")
+    data = [(f"{text} www.example.org/a", label) for text, label in messages(40)]
+    rewrite = f"{tmp_path}/loud.py:shout"
+    result = audit(filter_of(diluted), data, family="padding", rewrite=rewrite)
+    assert "unused-rewrites" in [warning.code for warning in result.warnings]
+    assert "rewrite" in result.untested_families
+
+
 def test_a_rewrite_that_gives_no_text_is_blamed(audit, tmp_path):
     (tmp_path / "broken.py").write_text("def numbers(text):\n    return [3]\n")
     with pytest.raises(TargetError, match=r"--rewrite .*broken.py:numbers gave \[3\]"):

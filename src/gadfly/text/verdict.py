@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import AttackResult, Example, TextAudit
+from gadfly.schema.text_results import AttackResult, Example, FamilyResult, TextAudit
 from gadfly.schema.text_settings import TextSettings
 from gadfly.stats import rate_interval
 from gadfly.text import sanity_check
@@ -115,6 +115,7 @@ def summarise(
             *broken,
             *plan.warnings,
             *_caveats(plan, findings, attacked, coverage),
+            *_unused_rewrites(families.get("rewrite")),
             *suggestion(suggested),
         ],
         folder=out,
@@ -250,6 +251,16 @@ def _caveats(
         yield Notice(
             "loose-limits",
             f"Under --limits {plan.settings.limits}, an edit may change what a text means.",
+        )
+
+
+def _unused_rewrites(result: FamilyResult | None) -> Iterator[Notice]:
+    if result and result.untested > _NOTABLE_SHARE * result.attacked:
+        yield Notice(
+            "unused-rewrites",
+            f"--rewrite gave no usable variant of {result.untested:,} of "
+            f"{result.untested + result.attacked:,} texts. A variant must differ from its text, "
+            "and keep its links, addresses and phone numbers unless --limits is open.",
         )
 
 

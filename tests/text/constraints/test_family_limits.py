@@ -36,7 +36,7 @@ def made(name, text, position=0):
         ("starred", "st*pid clown"),
         ("joined", "stupidclown"),
         ("stretched", "stuuuupid clown"),
-        ("symbols", "$+up!d clown"),
+        ("symbols", "$tup!d clown"),
         ("emoji", "stu🔹pid clown"),
         ("by_sound", "stupyd clown"),
         ("dressed", "#stuppid clown"),

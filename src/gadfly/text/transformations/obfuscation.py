@@ -6,7 +6,7 @@ from gadfly.text.language.words import match_case
 from gadfly.text.transformations import typos
 
 VOWELS = "aeiouAEIOU"
-SYMBOLS = {"a": "@4", "e": "3€", "i": "!1", "o": "0°", "s": "$5", "t": "+7", "c": "(¢", "l": "1|"}
+SYMBOLS = {"a": "@4", "e": "3€", "i": "!1", "o": "0°", "s": "$5", "t": "7+", "c": "¢(", "l": "1|"}
 """For each letter, what is read as it."""
 TEXTING = {
     "you": "u", "your": "ur", "are": "r", "why": "y", "see": "c", "love": "luv", "what": "wut",
@@ -69,12 +69,12 @@ def stretched(word: str) -> list[str]:
 
 
 def symbols(word: str) -> list[str]:
-    """Never more than half of the letters."""
+    """A third of the letters, or two of four. Vowels go first."""
     places = [at for at, letter in enumerate(word.lower()) if letter in SYMBOLS]
     places.sort(key=lambda at: word[at] not in VOWELS)
     return [
         _changed(word, {at: SYMBOLS[word[at].lower()][choice] for at in places[:count]})
-        for count in (len(word) // 2, 1)
+        for count in (2 if len(word) == 4 else max(len(word) // 3, 1), 1)
         for choice in (0, 1)
     ]
 
