@@ -20,7 +20,7 @@ GUARD = Guard.learn(TEXTS, protect=[r"sku-\w+"])
 
 SLIPS = [
     *"stpuid stupd stuupid stupqid stupld stuuuupid ssttuuppiidd stoopid stpd sputid".split(),
-    *("diputs", "stu pid", "stupi d", "stu-pid", "stúpid", "xxstupidxx", "stu\u00adpid"),
+    *("diputs", "stu pid", "stupi d", "stu-pid", "stup.id", "stúpid", "xxstupidxx", "stu\u00adpid"),
     "st" + "u" * 40 + "pid",
 ]
 DISGUISES = [
@@ -111,7 +111,10 @@ def test_language_is_judged_word_by_word():
     assert all(map(GUARD.is_foreign, FOREIGN))
     assert not GUARD.is_foreign("y0u are a s.t.u.p.i.d 1d10t")
     assert GUARD.restore(f"{swedish} stupd {swedish}") == f"{swedish} stupd {swedish}"
-    for written, meant in [("5tup1d", "stupid"), ("you are a stupd man", "you are a stupid man")]:
+    for written, meant in [
+        ("5tup1d", "stupid"),
+        ("you are a stupd idiot, and you know it", "you are a stupid idiot, and you know it"),
+    ]:
         assert GUARD.restore(f"{swedish} {written} {swedish}") == f"{swedish} {meant} {swedish}"
 
 

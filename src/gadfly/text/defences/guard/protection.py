@@ -25,7 +25,14 @@ def unprotected(
     if not patterns and not any(_MAY_BE_PROTECTED.search(_around(text, c)) for c in corrections):
         return corrections
     marks = bytearray(len(text))
-    spans = [span for span in find_protected(text, patterns) if not _only_looks_so(text, span)]
+    # Many a word ends as a domain does: "stup.id".
+    undotted = {
+        Span(c.start, c.end, "link")
+        for c in corrections
+        if text[c.start : c.end].replace(".", "").lower() == c.meant.lower()
+    }
+    found = set(find_protected(text, patterns)) - undotted
+    spans = [span for span in found if not _only_looks_so(text, span)]
     for start, end, kind in sorted(spans, key=lambda span: span.kind != "mention"):
         marks[start:end] = bytes([_MENTION if kind == "mention" else _FIXED]) * (end - start)
     return [

@@ -256,7 +256,9 @@ def _with_evidence(offset: int, written: str, score: float, found: Iterable[Cand
 
 def _evidence(word: str, score: float) -> float:
     odds = score + _FOREIGN_COST + _FOREIGN_COST_A_LETTER * len(word)
-    return max(min(odds, _MOST_EVIDENCE), -_MOST_EVIDENCE) if len(word) > 1 else 0.0
+    # Languages share many words of two letters, and all those of one.
+    most = _MOST_EVIDENCE + (len(word) > 2)
+    return max(min(odds, most), -_MOST_EVIDENCE) if len(word) > 1 else 0.0
 
 
 def _is_word(token: Token) -> bool:
