@@ -303,6 +303,18 @@ class Standing:
     worst_success_rate: float
     milliseconds: float
     """For one text sent alone: the median."""
+    calls: float = 1.0
+    """Texts that the model itself is sent for each clean text that is checked: the mean."""
+    recall: float | None = None
+    """With a harmful class, its clean accuracy. The next four are set too."""
+    recall_interval: Interval | None = None
+    false_positive_rate: float | None = None
+    """The share of the honest clean texts that are blocked or flagged."""
+    false_positive_interval: Interval | None = None
+    recall_under_attack: float | None = None
+    under_withheld: float | None = None
+    """Accuracy under an attack with only the kinds of edit that no defence has seen."""
+    withheld_interval: Interval | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -326,6 +338,33 @@ class Round:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """Some defences together, on held-out texts and random evasions of them."""
+
+    defences: tuple[str, ...]
+    outcome: str
+    """`plain`, `kept`, `no-clear-gain`, `too-costly`, `forced`, or `after-rounds` of retraining."""
+    clean: float | None
+    """Recall of the harmful class, or else accuracy."""
+    under_evasion: float | None
+    """The share of texts that were right, and whose every evasion was right or flagged."""
+    false_positives: float | None
+    """The share of honest texts that were blocked or flagged. Without a harmful class, flagged."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """`selection.json`: how the defences were chosen."""
+
+    format: int = 1
+    candidates: list[Candidate] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    held_out_texts: int = 0
+    max_false_positives: float | None = None
+    warnings: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hardening(RunResult):
     """`summary.json` holds all but `folder`."""
 
@@ -336,7 +375,7 @@ class Hardening(RunResult):
     data: str
     model: str
     defences: tuple[str, ...]
-    """`guard`, `retrain` or both."""
+    """Empty if all were declined."""
     rounds: list[Round]
     clean_texts: int
     clean_change_interval: Interval | None
@@ -344,8 +383,15 @@ class Hardening(RunResult):
     before: Standing
     after: Standing
     alarms: Alarms | None
-    """None without a guard."""
+    """None without a flag."""
     warnings: list[Notice]
     folder: Path = field(metadata=NOT_STORED)
+    harmful: str | None = None
+    max_false_positives: float | None = None
+    """What the threshold was set for: the setting, or the plain model's rate on held-out texts."""
+    held_out_texts: int = 0
+    candidates: list[Candidate] = field(default_factory=list)
+    withheld_kinds: tuple[str, ...] = ()
+    """The operations behind `under_withheld`, whose audits are in the folder `withheld`."""
 
     _migrate = staticmethod(migrations.hardening)

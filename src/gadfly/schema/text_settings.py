@@ -30,7 +30,10 @@ ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
 NameFinderName = Literal["rule", "spacy"]
 Architecture = Literal["linear", "wordcnn", "charcnn", "bilstm", "rcnn"]
 ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
-Defence = Literal["guard", "retrain"]
+Defence = Literal["guard", "as-written", "flag", "companion", "windows", "retrain"]
+DEFENCES: tuple[Defence, ...] = get_args(Defence)
+"""In the order in which they are tried."""
+FOR_A_HARMFUL_CLASS: tuple[Defence, ...] = ("companion", "windows")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -268,7 +271,12 @@ class HardenSettings(TextSettings):
     max_texts: int | None = field(default=500, metadata=POSITIVE)
     """Attack at most this many texts in each audit."""
     defence: tuple[Defence, ...] = ()
-    """A defence to use. Default: the guard, and retraining if the model allows it."""
+    """Use this defence, whatever it gains or costs. Repeatable. By default each is measured, and
+    those that help are kept."""
+    selection_texts: int = added_later(4000, metadata=POSITIVE)
+    """The most held-out honest texts on which defences are chosen and thresholds are set."""
+    folder_format: int = added_later(2, formerly=1)
+    """1 hardens as gadfly 0.1 did, with a guard against typos alone, for a service that runs it."""
     rounds: int = field(default=2, metadata=POSITIVE)
     """Times that the model is attacked and trained again."""
     round_texts: int = field(default=1000, metadata=POSITIVE)
@@ -281,6 +289,16 @@ class HardenSettings(TextSettings):
         object.__setattr__(self, "defence", tuple(sorted(set(self.defence))))
         if self.policy:
             raise InputError("A defence is judged by attacks that learn anew. Drop --policy.")
+        if self.folder_format not in (1, 2):
+            raise InputError(f"--folder-format is {self.folder_format}. Give 1 or 2.")
+        newer = [f"--defence {name}" for name in self.defence if name not in ("guard", "retrain")]
+        if self.folder_format == 1 and (newer := newer + ["--harmful"] * bool(self.harmful)):
+            raise InputError(
+                f"A folder of format 1 cannot hold {newer[0]}. "
+                "Choose a new --out, without --folder-format."
+            )
+        if self.harmful is None and (own := [n for n in self.defence if n in FOR_A_HARMFUL_CLASS]):
+            raise InputError(f"--defence {own[0]} needs --harmful CLASS. Add it.")
 
     def of_audits(self) -> TextSettings:
         return TextSettings(

@@ -53,9 +53,13 @@ def audit_text(
     takes. With `test`, the attacks learn on `data` and are judged on that.
     """
     settings = resumed_settings(Path(out), settings or TextSettings())
-    plan = make_plan(data, test, model, settings)
+    return run_audit(make_plan(data, test, model, settings), Path(out), progress)
+
+
+def run_audit(plan: TextPlan, out: Path, progress: Progress) -> TextAudit:
+    settings = plan.settings
     with (
-        open_run(Path(out), "text", plan.identity, plan.inputs, plan.former_inputs) as folder,
+        open_run(out, "text", plan.identity, plan.inputs, plan.former_inputs) as folder,
         threads_only_for(plan.target or _linear_target(plan, folder / "model", progress)) as target,
     ):
         journal = folder / JOURNAL_FILE

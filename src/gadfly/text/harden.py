@@ -1,37 +1,56 @@
 """Harden a classifier, and judge it by attacks that start from nothing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from math import ceil
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gadfly.errors import InputError
-from gadfly.io.run_folder import open_run, resumed_settings, write_summary
+from gadfly.io.files import write_json
+from gadfly.io.run_folder import open_run, read_record, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
+from gadfly.schema.codec import encode
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Hardening, Round
-from gadfly.schema.text_settings import HardenSettings
-from gadfly.text.audit import audit_text
-from gadfly.text.data.corpus import Row
+from gadfly.schema.text_results import Hardening, Selection, TextAudit
+from gadfly.schema.text_settings import (
+    DEFENCES,
+    FAMILY_ATTACKS,
+    FOR_A_HARMFUL_CLASS,
+    HardenSettings,
+    TextSettings,
+)
+from gadfly.text.attacks.sampling import RandomEvasions
+from gadfly.text.audit import run_audit
 from gadfly.text.data.reading import Data
+from gadfly.text.defences.building import Builder, Built
 from gadfly.text.defences.evaluation import judge
-from gadfly.text.defences.format_1.guard import Format1Guard
-from gadfly.text.defences.format_1.speller import count_words
-from gadfly.text.defences.hardened import Wrapping, alarm_level
+from gadfly.text.defences.format_1.hardening import build_format_1
+from gadfly.text.defences.hardened import Wrapping
+from gadfly.text.defences.held_out import HeldOut, hold_out
 from gadfly.text.defences.retraining import (
     CannotRetrain,
-    Retraining,
     Trainer,
+    first_model,
+    is_network,
     load_trained,
+    trained_in,
     trainer_of,
 )
-from gadfly.text.defences.store import reference_to, save_hardened, saved_guard
+from gadfly.text.defences.serving import Defences
+from gadfly.text.defences.store import reference_to, save_hardened
 from gadfly.text.loading import load_hardened
 from gadfly.text.plan import TextPlan, make_plan
+from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
+from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.target import Model, Target
+from gadfly.text.transformations.families import WITHHELD
 
-_ALARMS_TO_CALIBRATE_ON = 20
+_SELECTION_FILE = "selection.json"
+_UNNAMED = Notice(
+    "unnamed-model",
+    "The folder cannot name this model, so it is no --model by itself. "
+    "Load it with gadfly.load_hardened(folder, model=...).",
+)
 
 
 def harden_text(
@@ -53,88 +72,120 @@ def harden_text(
     plan = make_plan(data, test, model, settings)
     plan = replace(plan, parts=plan.parts.with_one_training_part(settings.seed))
     trainer, warnings = _choose_trainer(plan, settings, progress)
-    is_guarded = "guard" in (settings.defence or ["guard"])
+    possible = _possible(plan, settings, trainer, warnings)
     with open_run(Path(out), "harden", plan.identity, plan.inputs, plan.former_inputs) as folder:
-        rows = plan.parts.learning
-        first = plan.target or _first_model(rows, folder, progress)
-        ungated = replace(settings.of_audits(), fail_under=None)
-        before = audit_text(data, folder / "before", ungated, progress, model=first, test=test)
+        first = plan.target or first_model(plan.parts.learning, folder, progress)
+        # The threshold keeps to --max-false-positives on held-out texts. No audit gates on it.
+        of_audits = replace(settings.of_audits(), max_false_positives=None)
+        plain = Wrapping(replace(of_audits, labels=plan.decision.labels), Defences())
+        own = plain.settings_for(first)
+        ask = Oracle(AnswerParser(first, own.labels, own), folder / JOURNAL_FILE).ask
+        is_quick = trainer is not None and not is_network(first)
+        held = hold_out(plan, ask, settings, can_copy=is_quick)
+        audits = _Audits(data, test, held, folder, progress)
+        before = audits.run("before", replace(of_audits, fail_under=None), first)
 
-        guard = (saved_guard(folder) or _guard(rows, settings)) if is_guarded else None
-        wrapping = Wrapping(replace(settings.of_audits(), labels=before.labels), guard)
-        inner, rounds = first, list[Round]()
-        if trainer:
-            model, rounds = Retraining(trainer, wrapping, rows, settings).run(folder, progress)
-            inner = load_trained(model)
-        elif model is None:
-            model = first.name
-        elif reference_to(model, folder) is None:
-            warnings.append(
-                Notice(
-                    "unnamed-model",
-                    "The folder cannot name this model, so it is no --model by itself. "
-                    "Load it with gadfly.load_hardened(folder, model=...).",
-                )
-            )
-        alarm = _alarm(inner, wrapping, rows, settings, warnings) if guard else None
-        save_hardened(folder, model, wrapping.settings_for(inner), guard, alarm)
+        if not (folder / _SELECTION_FILE).exists():
+            if settings.folder_format == 1:
+                rows = plan.parts.learning
+                built = build_format_1(first, trainer, rows, plain, settings, folder, progress)
+            else:
+                random = RandomEvasions(plan.constraints, plan.transformations)
+                wrapping = replace(plain, settings=own)
+                built = Builder(
+                    held, ask, trainer, random, wrapping, settings, possible, folder, progress
+                ).build()
+            _save(built, first, model, plain, folder)
+        selection = read_record(folder / _SELECTION_FILE, Selection)
+        retrained = trained_in(folder / "model")
+        if not retrained and model is not None and reference_to(model, folder) is None:
+            warnings.append(_UNNAMED)
 
         # As read back, so that what is judged is what will be served.
+        inner = load_trained(retrained) if retrained else first
         hardened = load_hardened(folder, settings, model=inner)
         target = hardened.as_target(inner, str(folder))
-        after = audit_text(
-            data, folder / "after", wrapping.of_audit, progress, model=target, test=test
-        )
-        original = replace(wrapping, guard=None).model(first)
+        after = audits.run("after", plain.of_audit, target)
+        withheld = None
+        if settings.folder_format > 1 and "obfuscation" in settings.usual_families:
+            withheld = (
+                audits.run("withheld/before", _withheld(of_audits), first),
+                audits.run("withheld/after", _withheld(plain.of_audit), target),
+            )
+        plan = replace(plan, parts=replace(plan.parts, testing=held.without(plan.parts.testing)))
+        models = plain.model(first), hardened
         with progress("Scoring clean texts", 1):
-            result = judge(plan, settings, (original, hardened), (before, after), rounds, folder)
-        result = replace(result, warnings=[*result.warnings, *warnings])
+            result = judge(plan, settings, models, (before, after), withheld, selection, folder)
+        result = replace(result, warnings=[*result.warnings, *held.warnings, *warnings])
         write_summary(result)
         write_report(folder)
     return result
+
+
+@dataclass(frozen=True)
+class _Audits:
+    data: Data
+    test: Data | None
+    held: HeldOut
+    folder: Path
+    progress: Progress
+
+    def run(self, name: str, settings: TextSettings, target: Target) -> TextAudit:
+        out = self.folder / name
+        plan = make_plan(self.data, self.test, target, resumed_settings(out, settings))
+        parts = replace(plan.parts, testing=self.held.without(plan.parts.testing))
+        return run_audit(replace(plan, parts=parts), out, self.progress)
+
+
+def _withheld(settings: TextSettings) -> TextSettings:
+    """By the strongest of the run's attacks that can use them."""
+    attack = next((name for name in FAMILY_ATTACKS if name in settings.attack), FAMILY_ATTACKS[0])
+    return replace(
+        settings,
+        attack=(attack,),
+        operation=WITHHELD,
+        family=(),
+        edit=(),
+        rewrite=(),
+        family_texts=0,
+        fail_under=None,
+    )
+
+
+def _save(built: Built, first: Target, model: Model | None, plain: Wrapping, folder: Path) -> None:
+    """The selection comes last, so a folder that has it has the rest."""
+    inner = load_trained(built.model) if built.model else first
+    named = built.model or (first.name if model is None else model)
+    save_hardened(folder, named, plain.settings_for(inner), built.defences)
+    write_json(folder / _SELECTION_FILE, encode(built.selection))
 
 
 def _choose_trainer(
     plan: TextPlan, settings: HardenSettings, progress: Progress
 ) -> tuple[Trainer | None, list[Notice]]:
     """Or a warning that says why there is none."""
-    if "retrain" not in (settings.defence or ["retrain"]):
+    is_wanted = "retrain" in (settings.defence or ["retrain"])
+    if not is_wanted and settings.folder_format == 1:
         return None, []
     try:
         return trainer_of(plan.target, plan.decision.labels, plan.parts.learning, progress), []
     except CannotRetrain as reason:
-        if settings.defence:
+        if "retrain" in settings.defence:
             raise InputError(f"{reason} Use --defence guard, or `gadfly text export`.") from reason
-        return None, [Notice("guard-alone", f"{reason} It gets the guard alone.")]
+        others = "the guard alone" if settings.folder_format == 1 else "only the other defences"
+        return None, [Notice("guard-alone", f"{reason} It gets {others}.")] * is_wanted
 
 
-def _first_model(rows: list[Row], folder: Path, progress: Progress) -> Target:
-    train = trainer_of(None, (), rows, progress)
-    path = train([row.text for row in rows], [row.label for row in rows], folder / "first-model")
-    return load_trained(path)
-
-
-def _guard(rows: list[Row], settings: HardenSettings) -> Format1Guard:
-    return Format1Guard(count_words(row.text for row in rows), settings.protect)
-
-
-def _alarm(
-    inner: Target,
-    wrapping: Wrapping,
-    rows: list[Row],
-    settings: HardenSettings,
-    notes: list[Notice],
-) -> float:
-    """Set on texts whose words the guard has not been taught, as it will meet them in service."""
-    count = min(ceil(_ALARMS_TO_CALIBRATE_ON / settings.false_alarms), len(rows) // 3)
-    if (count + 1) * settings.false_alarms < 1:
-        notes.append(
-            Notice(
-                "few-honest-texts",
-                f"The tamper flag was set on {count:,} texts, too few for a false-alarm rate of "
-                f"{100 * settings.false_alarms:.2g}%. Expect more.",
-            )
-        )
-    model = replace(wrapping, guard=_guard(rows[count:], settings)).model(inner)
-    scores = [each.suspicion for each in model.check([row.text for row in rows[:count]])]
-    return alarm_level(scores, settings.false_alarms)
+def _possible(
+    plan: TextPlan, settings: HardenSettings, trainer: Trainer | None, warnings: list[Notice]
+) -> frozenset[str]:
+    """The defences to measure. A warning is added for any that is left out."""
+    possible = set[str](settings.defence or DEFENCES)
+    if not settings.defence and trainer and is_network(plan.target) and settings.folder_format > 1:
+        reason = "A network is slow to train, so retraining was not tried. --defence can force it."
+        warnings.append(Notice("retraining-not-tried", reason))
+        trainer = None
+    possible -= set() if trainer else {"retrain"}
+    if settings.harmful is None:
+        return frozenset(possible.difference(FOR_A_HARMFUL_CLASS))
+    return frozenset(possible)

@@ -114,7 +114,7 @@ def _load(
     inner = replace(inner, threshold=settings.threshold)
     decision = Decision.parse(settings.labels, given.threshold or settings.threshold)
     parser = AnswerParser(inner, decision.labels, settings)
-    return HardenedModel(parser, decision, stored.guard, stored.alarm), inner
+    return HardenedModel(parser, decision, stored.defences), inner
 
 
 def _plain_data(spec: str, folder: Path) -> Target:

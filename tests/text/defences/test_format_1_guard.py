@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from gadfly.text.constraints.protected import find_protected
 from gadfly.text.defences.format_1.guard import Format1Guard
 from gadfly.text.defences.format_1.speller import count_words
-from gadfly.text.defences.hardened import alarm_level
+from gadfly.text.defences.rule import alarm_level
 
 TEXTS = ["a great film, and a lovely little story", "you stupid idiot, win a free prize lol"] * 3
 GUARD = Format1Guard(count_words([*TEXTS, "the kubelet restarts"] * 3), protect=[r"sku-\w+"])

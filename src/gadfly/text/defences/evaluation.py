@@ -2,16 +2,25 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 from typing import TypeVar
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Alarms, Hardening, Round, Standing, TextAudit, withstood_rows
+from gadfly.schema.text_results import (
+    Alarms,
+    Hardening,
+    Selection,
+    Standing,
+    TextAudit,
+    withstood_rows,
+)
 from gadfly.schema.text_settings import HardenSettings
 from gadfly.stats import Interval, paired_rate_interval, rate_interval
-from gadfly.text.defences.hardened import HardenedModel
+from gadfly.text.defences.hardened import Checked, HardenedModel
 from gadfly.text.plan import TextPlan
+from gadfly.text.transformations.families import WITHHELD
 
 # Clean texts cost a query or two each, so many more are scored than are attacked.
 _CLEAN_TEXTS_FOR_EACH_ATTACKED = 10
@@ -28,54 +37,116 @@ _SCOPE = (
 )
 
 Value = TypeVar("Value")
+Pair = tuple[Value, Value]
+"""Before and after."""
 
 
 def judge(
     plan: TextPlan,
     settings: HardenSettings,
-    models: tuple[HardenedModel, HardenedModel],
-    audits: tuple[TextAudit, TextAudit],
-    rounds: list[Round],
+    models: Pair[HardenedModel],
+    audits: Pair[TextAudit],
+    withheld: Pair[TextAudit] | None,
+    selection: Selection,
     folder: Path,
 ) -> Hardening:
-    """`models` and `audits` are those from before and after."""
     most = settings.max_texts and _CLEAN_TEXTS_FOR_EACH_ATTACKED * settings.max_texts
-    rows = plan.parts.testing[:most]
+    rows, harmful = plan.parts.testing[:most], settings.harmful
     texts = [row.text for row in rows]
     latencies = _milliseconds(models, texts)
-    old, new = (model.check(texts) for model in models)
+    (old, _), (new, calls) = (model.metered_check(texts) for model in models)
     labels = [row.label or each.label for row, each in zip(rows, old, strict=True)]
     was_right, is_right = (
         [each.label == label for each, label in zip(checked, labels, strict=True)]
         for checked in (old, new)
     )
     before, after = map(_standing, audits, [labels] * 2, (was_right, is_right), latencies)
-    costs = list(_costs(labels, was_right, is_right))
-    then, now = (withstood_rows(audit.examples) for audit in audits)
-    in_both = set.intersection(*({each.row for each in audit.examples} for audit in audits))
-    gain = _change((row in then, row in now) for row in in_both)
+    after = replace(after, calls=round(calls / len(texts), 2))
+    costs = list(_costs(labels, was_right, is_right, harmful))
+    if harmful:
+        before, after = map(_with_rates, (before, after), (old, new), [labels] * 2, [harmful] * 2)
+        costs += _more_false_positives(labels, old, new, settings)
+    if withheld:
+        before, after = map(_with_withheld, (before, after), withheld)
     doubtful = next((audit for audit in audits if audit.inconclusive), None)
-    is_guarded, flags = models[1].has_guard, [each.tampered for each in new]
+    defences, rounds = models[1].defences, selection.rounds
+    defences += ("retrain",) if rounds and "retrain" not in defences else ()
+    verdict = _verdict(before, after, _gain(audits), bool(costs), harmful, bool(defences))
+    flags = [each.tampered for each, label in zip(new, labels, strict=True) if label != harmful]
+    has_alarms = models[1].has_guard and bool(flags)
     return Hardening(
-        verdict=doubtful.verdict if doubtful else _verdict(before, after, gain, bool(costs)),
+        verdict=doubtful.verdict if doubtful else verdict,
         inconclusive=bool(doubtful),
         passed=audits[1].passed and not doubtful,
         data=plan.corpus.source,
         model=plan.target.name if plan.target else "a linear model trained on this data",
-        defences=(("guard",) if is_guarded else ()) + (("retrain",) if rounds else ()),
+        defences=defences,
         rounds=rounds,
         clean_texts=len(rows),
         clean_change_interval=_change(zip(was_right, is_right, strict=True)),
         before=before,
         after=after,
-        alarms=_alarms(models[1], settings.false_alarms, flags, *audits) if is_guarded else None,
+        alarms=_alarms(models[1], settings.false_alarms, flags, *audits) if has_alarms else None,
         warnings=[
             *costs,
             *([_RETRAINED_ON_LESS] if costs and rounds and plan.target else []),
             *dict.fromkeys(warning for audit in audits for warning in audit.warnings),
+            *selection.warnings,
         ],
         folder=folder,
+        harmful=harmful,
+        max_false_positives=selection.max_false_positives,
+        held_out_texts=selection.held_out_texts,
+        candidates=selection.candidates,
+        withheld_kinds=WITHHELD if withheld else (),
     )
+
+
+def _gain(audits: Pair[TextAudit]) -> Interval:
+    then, now = (withstood_rows(audit.examples) for audit in audits)
+    in_both = set.intersection(*({each.row for each in audit.examples} for audit in audits))
+    return _change((row in then, row in now) for row in in_both)
+
+
+def _with_rates(
+    standing: Standing, checked: Sequence[Checked], labels: Sequence[str], harmful: str
+) -> Standing:
+    stopped = _by_class(labels, (each.label == harmful or each.tampered for each in checked))
+    caught = stopped.pop(harmful, [])
+    honest = [each for own in stopped.values() for each in own]
+    return replace(
+        standing,
+        recall=fmean(caught) if caught else None,
+        recall_interval=rate_interval(sum(caught), len(caught)),
+        false_positive_rate=fmean(honest) if honest else None,
+        false_positive_interval=rate_interval(sum(honest), len(honest)),
+        recall_under_attack=standing.accuracy_under_attack,
+    )
+
+
+def _with_withheld(standing: Standing, audit: TextAudit) -> Standing:
+    if audit.untested == audit.texts:
+        return standing
+    share, interval = audit.accuracy_under_attack, audit.under_attack_interval
+    return replace(standing, under_withheld=share, withheld_interval=interval)
+
+
+def _more_false_positives(
+    labels: Sequence[str], old: Sequence[Checked], new: Sequence[Checked], settings: HardenSettings
+) -> Iterator[Notice]:
+    """Than chance explains, since the threshold was set on other texts."""
+    pairs = [
+        (then.label == settings.harmful, now.label == settings.harmful)
+        for label, then, now in zip(labels, old, new, strict=True)
+        if label != settings.harmful
+    ]
+    blocked, most = sum(now for _, now in pairs), settings.max_false_positives
+    if _change(pairs)[0] > 0 if most is None else rate_interval(blocked, len(pairs))[0] > most:
+        yield Notice(
+            "more-false-positives",
+            f"The false-positive rate on the test texts is {blocked / len(pairs):.1%}, more than "
+            "it was set for. They may be unlike the learning texts. Lower --max-false-positives.",
+        )
 
 
 def _milliseconds(models: Sequence[HardenedModel], texts: Sequence[str]) -> list[float]:
@@ -125,18 +196,49 @@ def _alarms(
     )
 
 
-def _verdict(before: Standing, after: Standing, gain: Interval, has_cost: bool) -> Notice:
+def _verdict(
+    before: Standing,
+    after: Standing,
+    gain: Interval,
+    has_cost: bool,
+    harmful: str | None,
+    is_defended: bool,
+) -> Notice:
+    measure = f"recall of {harmful!r}" if harmful else "accuracy"
     move = f"from {before.accuracy_under_attack:.0%} to {after.accuracy_under_attack:.0%}"
-    headline = f"Hardening takes accuracy under attack {move}"
-    if gain[0] <= 0:
-        headline = f"Hardening shows no clear gain. Accuracy under attack goes {move}"
+    if before.false_positive_rate is not None:
+        move += (
+            f", at a false-positive rate of {after.false_positive_rate:.1%} "
+            f"({before.false_positive_rate:.1%} before)"
+        )
+    code, headline = "gain", f"Hardening takes {measure} under attack {move}"
+    if not is_defended:
+        code = "declined"
+        headline = (
+            "No defence clearly helped at a small cost on held-out texts, so none is used. "
+            f"The {measure} under attack goes {move}"
+        )
+    elif gain[0] <= 0:
+        code = "no-clear-gain"
+        subject = measure[0].upper() + measure[1:]
+        headline = f"Hardening shows no clear gain. {subject} under attack goes {move}"
     elif has_cost:
         headline += ", at a cost on clean texts"
+    clean = f"accuracy goes from {before.clean_accuracy:.1%} to {after.clean_accuracy:.1%}"
+    if before.recall is not None:
+        clean = f"recall goes from {before.recall:.1%} to {after.recall:.1%}"
+    scope = _SCOPE if is_defended else ""
+    if before.under_withheld is not None and after.under_withheld is not None:
+        scope = (
+            " Under kinds of edit that were withheld from the defences, "
+            f"{'recall' if harmful else 'accuracy'} goes from {before.under_withheld:.0%} to "
+            f"{after.under_withheld:.0%}."
+        )
     return Notice(
-        "gain" if gain[0] > 0 else "no-clear-gain",
+        code,
         f"{headline}. The strongest attack fooled the model on {before.worst_success_rate:.1%} of "
-        f"texts before, and on {after.worst_success_rate:.1%} after learning anew. Clean accuracy "
-        f"goes from {before.clean_accuracy:.1%} to {after.clean_accuracy:.1%}.{_SCOPE}",
+        f"texts before, and on {after.worst_success_rate:.1%} after learning anew. Clean {clean}."
+        f"{scope}",
     )
 
 
@@ -147,13 +249,13 @@ def _change(pairs: Iterable[tuple[bool, bool]]) -> Interval:
 
 
 def _costs(
-    labels: Sequence[str], was_right: Sequence[bool], is_right: Sequence[bool]
+    labels: Sequence[str], was_right: Sequence[bool], is_right: Sequence[bool], harmful: str | None
 ) -> Iterator[Notice]:
     """A rare class can lose much while the whole hardly moves."""
     if (loss := fmean(was_right) - fmean(is_right)) > _NOTABLE_LOSS:
         yield Notice("clean-cost", f"Clean accuracy fell by {100 * loss:.1f} points.")
     for label, pairs in _by_class(labels, zip(was_right, is_right, strict=True)).items():
-        if _change(pairs)[1] < 0:
+        if harmful in (None, label) and _change(pairs)[1] < 0:
             then, now = map(fmean, zip(*pairs, strict=True))
             yield Notice(
                 "clean-cost",

@@ -31,6 +31,25 @@ def load_trained(path: Path) -> Target:
     return load_target(path, ModelSettings(trust_model=True))
 
 
+def train(trainer: Trainer, rows: Sequence[Row], folder: Path) -> Path:
+    return trainer([row.text for row in rows], [row.label for row in rows], folder)
+
+
+def first_model(rows: Sequence[Row], folder: Path, progress: Progress) -> Target:
+    """For a user who gave none."""
+    return load_trained(train(trainer_of(None, (), rows, progress), rows, folder / "first-model"))
+
+
+def trained_in(folder: Path) -> Path | None:
+    """The model that a trainer has saved there, if any."""
+    return next((path for path in (folder / _PIPELINE_FILE, folder) if path.exists()), None)
+
+
+def is_network(target: Target | None) -> bool:
+    settings = getattr(target and target.predict, "settings", None)
+    return isinstance(settings, TrainSettings) and settings.arch != "linear"
+
+
 class CannotRetrain(Exception):
     """Says why, in a sentence."""
 
@@ -57,7 +76,7 @@ def _own_trainer(settings: TrainSettings, progress: Progress) -> Trainer:
     if settings.arch == "linear":  # It has no epoch to choose.
         settings = replace(settings, validation_share=0)
 
-    def train(texts: list[str], labels: list[str], folder: Path) -> Path:
+    def trainer(texts: list[str], labels: list[str], folder: Path) -> Path:
         if not folder.exists():
             with replacing(folder) as scratch:
                 save_classifier(
@@ -65,7 +84,7 @@ def _own_trainer(settings: TrainSettings, progress: Progress) -> Trainer:
                 )
         return folder
 
-    return train
+    return trainer
 
 
 def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
@@ -81,7 +100,7 @@ def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
             f"The pipeline cannot be copied and saved ({describe(error)})."
         ) from error
 
-    def train(texts: list[str], labels: list[str], folder: Path) -> Path:
+    def trainer(texts: list[str], labels: list[str], folder: Path) -> Path:
         if not folder.exists():
             with blamed("Training and saving the pipeline again", "Use --defence guard."):
                 saved = skops.io.dumps(clone(estimator).fit(texts, [own_class[x] for x in labels]))
@@ -90,7 +109,7 @@ def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
                 (scratch / _PIPELINE_FILE).write_bytes(saved)
         return folder / _PIPELINE_FILE
 
-    return train
+    return trainer
 
 
 @dataclass(frozen=True)
@@ -99,36 +118,33 @@ class Retraining:
     wrapping: Wrapping
     rows: list[Row]
     settings: HardenSettings
+    restore: Callable[[str], str]
 
-    def run(self, out: Path, progress: Progress) -> tuple[Path, list[Round]]:
-        """A model withstands attacks on texts that it has learned by heart, which teaches nothing.
+    def run(self, out: Path, progress: Progress) -> tuple[list[Row], list[Round]]:
+        """The rows as the model will see them, and then each success under its row's number.
 
+        A model withstands attacks on texts that it has learned by heart, which teaches nothing.
         So each round attacks other texts, against a model that was trained on all but those.
         """
         rows, settings = self.rows, self.settings
-        texts, labels = [self._seen(row.text) for row in rows], [row.label for row in rows]
+        seen = [row._replace(text=self.restore(row.text)) for row in rows]
         size = max(min(settings.round_texts, len(rows) // (settings.rounds + 1)), 1)
         rounds = []
         # From the end, since the first rows hold one text of every class.
         for number, end in enumerate(range(len(rows), size, -size)[: settings.rounds], start=1):
             folder, start = out / "rounds" / str(number), end - size
-            target = load_trained(
-                self.trainer(
-                    texts[:start] + texts[end:], labels[:start] + labels[end:], folder / "model"
-                )
-            )
+            target = load_trained(train(self.trainer, seen[:start] + seen[end:], folder / "model"))
             attacked, examples = self._attack(
                 target, rows[:start] + rows[end:], rows[start:end], folder / "audit", progress
             )
             rounds.append(Round(attacked=attacked, examples=len(examples)))
-            texts += [self._seen(text) for text, _ in examples]
-            labels += [label for _, label in examples]
-        return self.trainer(texts, labels, out / "model"), rounds
+            seen += [row._replace(text=self.restore(row.text)) for row in examples]
+        return seen, rounds
 
     def _attack(
         self, target: Target, learning: list[Row], held: list[Row], out: Path, progress: Progress
-    ) -> tuple[int, list[tuple[str, str]]]:
-        """The number of texts attacked, and each success with its true label."""
+    ) -> tuple[int, list[Row]]:
+        """The number of texts attacked, and each success in its row's place."""
         data, test = (
             [{"text": r.text, "label": r.label} for r in rows] for rows in (learning, held)
         )
@@ -143,8 +159,5 @@ class Retraining:
         )
         guarded = self.wrapping.model(target).as_target(target, target.name)
         audit = audit_text(data, out, own, progress, model=guarded, test=test)
-        wins = [(e.adversarial, e.label) for e in audit.examples if e.adversarial]
+        wins = [held[e.row]._replace(text=e.adversarial) for e in audit.examples if e.adversarial]
         return audit.attacks["reinforcebug"].attacked, wins
-
-    def _seen(self, text: str) -> str:
-        return self.wrapping.guard.restore(text) if self.wrapping.guard else text

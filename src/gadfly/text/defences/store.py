@@ -3,19 +3,30 @@
 import os
 import sys
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, isfinite
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import numpy as np
+
 from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, require_format, write_json
-from gadfly.schema.text_settings import ModelSettings
+from gadfly.io.weights import load_weights, save_weights
+from gadfly.schema.text_settings import DEFENCES, ModelSettings
+from gadfly.text.defences.companion.companion import Companion
 from gadfly.text.defences.format_1.guard import Format1Guard
+from gadfly.text.defences.format_1.rule import Format1Defences
+from gadfly.text.defences.guard import Guard
+from gadfly.text.defences.hardened import AnyDefences
+from gadfly.text.defences.rule import Rule
+from gadfly.text.defences.scorer import Scorer
+from gadfly.text.defences.serving import Defences
+from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.target import Model
 
 HARDENED_FILE = "hardened.json"
-FORMAT = 1
+FORMAT = 2
 # How the inner model's answers are read. Headers and requests may hold keys, so they are not kept.
 _KEPT_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
 
@@ -23,8 +34,7 @@ _KEPT_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
 @dataclass(frozen=True)
 class HardenedFolder:
     settings: ModelSettings
-    guard: Format1Guard | None
-    alarm: float
+    defences: AnyDefences
     model: Model
     """The one that was given, or else the path or address that the folder names."""
 
@@ -40,31 +50,83 @@ def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> Ha
     require_format(stored, FORMAT, path)
     try:
         settings = replace(given, **{name: stored["settings"][name] for name in _KEPT_SETTINGS})
-        guard, alarm = _guard_of(stored["guard"]) if stored["guard"] else (None, inf)
+        is_first = stored["format"] == 1
+        defences = _of_format_1(stored) if is_first else _of_format_2(stored, settings, folder)
         model = _find(stored["model"], folder) if model is None else model
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({describe(error)}). Copy it again.") from error
-    return HardenedFolder(settings, guard, alarm, model)
+    return HardenedFolder(settings, defences, model)
 
 
 def save_hardened(
-    folder: Path,
-    model: Model,
-    settings: ModelSettings,
-    guard: Format1Guard | None,
-    alarm: float | None,
+    folder: Path, model: Model, settings: ModelSettings, defences: AnyDefences
 ) -> None:
     """`settings` has every class in `labels`, in the order of the model's answers."""
-    words = guard.speller.words if guard else {}
-    write_json(
-        folder / HARDENED_FILE,
-        {
-            "format": FORMAT,
-            "model": reference_to(model, folder),
-            "settings": {name: getattr(settings, name) for name in _KEPT_SETTINGS},
-            "guard": guard and {"alarm": alarm, "protect": guard.protect, "words": words},
-        },
+    own = (
+        _in_format_2(defences, folder) if isinstance(defences, Defences) else _in_format_1(defences)
     )
+    kept = {name: getattr(settings, name) for name in _KEPT_SETTINGS}
+    head = {"format": own["format"], "model": reference_to(model, folder), "settings": kept}
+    write_json(folder / HARDENED_FILE, head | own)
+
+
+def _in_format_2(defences: Defences, folder: Path) -> dict[str, Any]:
+    rule, companion = defences.rule, None
+    if defences.companion:
+        record, weights = defences.companion.to_record()
+        companion = {"weights_sha256": save_weights({"companion": weights}, folder), **record}
+    return {
+        "format": 2,
+        "defences": rule.defences,
+        "harmful": rule.harmful,
+        "scorer": rule.scorer and rule.scorer.weights.tolist(),
+        "threshold": rule.threshold,
+        "alarm": rule.alarm if rule.has_flag else None,
+        "guard": defences.guard and defences.guard.to_record(),
+        "companion": companion,
+    }
+
+
+def _of_format_2(stored: dict[str, Any], settings: ModelSettings, folder: Path) -> Defences:
+    names, weights, record = tuple(stored["defences"]), stored["scorer"], stored["companion"]
+    if unknown := set(names) - set(DEFENCES):
+        raise ValueError(f"it names the defence {min(unknown)!r}")
+    if stored["harmful"] not in (None, *settings.labels) or (weights and not stored["harmful"]):
+        raise ValueError("its harmful class is not one of its labels")
+    rule = Rule(
+        names,
+        stored["harmful"],
+        Scorer(np.array(weights, dtype=float)) if weights else None,
+        float(stored["threshold"]),
+        inf if stored["alarm"] is None else float(stored["alarm"]),
+    )
+    guard = Guard.from_record(stored["guard"]) if rule.uses_guard else None
+    companion = None
+    if rule.uses_companion:
+        companion = Companion.from_record(
+            record, load_weights(folder, record["weights_sha256"])["companion"]
+        )
+    defences = Defences(rule, guard, companion)
+    if rule.scorer and not (np.isfinite(rule.scorer.weights).all() and isfinite(rule.threshold)):
+        raise ValueError("some of its weights are not finite")
+    # Weights of the wrong shape fail here, and not at the first text.
+    labels = settings.labels
+    defences.probabilities([], lambda _: np.zeros((0, len(labels))), Decision(labels))
+    return defences
+
+
+def _in_format_1(defences: Format1Defences) -> dict[str, Any]:
+    if not (guard := defences.guard):
+        return {"format": 1, "guard": None}
+    record = {"alarm": defences.alarm, "protect": guard.protect, "words": guard.speller.words}
+    return {"format": 1, "guard": record}
+
+
+def _of_format_1(stored: dict[str, Any]) -> Format1Defences:
+    if not (record := stored["guard"]):
+        return Format1Defences(None)
+    words = {word: int(count) for word, count in record["words"].items()}
+    return Format1Defences(Format1Guard(words, record["protect"]), float(record["alarm"]))
 
 
 def reference_to(model: Model, folder: Path) -> dict[str, str] | None:
@@ -98,15 +160,9 @@ def _spec_of(function: Any) -> str | None:
 
 
 def saved_guard(folder: Path) -> Format1Guard | None:
-    """So that a resumed hardening keeps the guard that its audits were made with."""
+    """So that a resumed hardening of format 1 keeps the guard that its audits were made with."""
     path = folder / HARDENED_FILE
-    stored = read_json(path).get("guard") if path.exists() else None
-    return _guard_of(stored)[0] if stored else None
-
-
-def _guard_of(stored: dict[str, Any]) -> tuple[Format1Guard, float]:
-    words = {word: int(count) for word, count in stored["words"].items()}
-    return Format1Guard(words, stored["protect"]), float(stored["alarm"])
+    return _of_format_1(read_json(path)).guard if path.exists() else None
 
 
 def _find(reference: dict[str, str] | None, folder: Path) -> str:

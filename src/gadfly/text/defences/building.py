@@ -1,0 +1,286 @@
+"""From the owner's texts and model to the defences that will be served."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.jobs.progress import Progress
+from gadfly.jobs.seeds import keyed_rng
+from gadfly.schema.notices import Notice
+from gadfly.schema.text_results import Candidate, Round, Selection
+from gadfly.schema.text_settings import FOR_A_HARMFUL_CLASS, HardenSettings
+from gadfly.text.attacks.sampling import RandomEvasions
+from gadfly.text.data.corpus import Row
+from gadfly.text.defences.companion.companion import Companion, learn_companions
+from gadfly.text.defences.evasions import PADDED, Evasions
+from gadfly.text.defences.evidence import Ask, Evidence, Findings
+from gadfly.text.defences.guard import Guard
+from gadfly.text.defences.hardened import AnyDefences, Wrapping
+from gadfly.text.defences.held_out import HeldOut
+from gadfly.text.defences.retraining import Retraining, Trainer, load_trained, train
+from gadfly.text.defences.rule import Rule
+from gadfly.text.defences.selection import CLEAN, UNUSUAL, Sample, Selector
+from gadfly.text.defences.serving import Defences
+from gadfly.text.targets.decision import Decision
+
+_TEXTS_FOR_EACH_EVADED = 6
+_MOST_REPEATS = 3
+_EVADED_TO_LEARN_FROM, _EVADED_TO_RETRAIN_ON = 2500, 1000
+_MOST_TEXTS_TO_LEARN_FROM = 30_000
+_TEXTS_AT_ONCE = 200
+_COPIES = "copies"
+_TEXTS_FOR_A_COMPANION = 20
+_NEEDS_TEXTS = f"needs {_TEXTS_FOR_A_COMPANION} harmful and as many honest texts to learn from"
+
+Held = tuple[Row, str, int]
+"""A held-out text, its kind, and the place of the text that it was made from."""
+
+
+@dataclass(frozen=True)
+class Built:
+    defences: AnyDefences
+    model: Path | None
+    """If it was trained again."""
+    selection: Selection
+
+
+def few_honest_texts(count: int, rate: float, what: str = "tamper flag") -> list[Notice]:
+    if (count + 1) * rate >= 1:
+        return []
+    advice = f"too few for a false-alarm rate of {100 * rate:.2g}%. Expect more."
+    return [Notice("few-honest-texts", f"The {what} was set on {count:,} texts, {advice}")]
+
+
+@dataclass(frozen=True)
+class Builder:
+    held_out: HeldOut
+    ask: Ask
+    trainer: Trainer | None
+    random: RandomEvasions
+    wrapping: Wrapping
+    settings: HardenSettings
+    possible: frozenset[str]
+    folder: Path
+    progress: Progress
+
+    def build(self) -> Built:
+        sample, names, candidates = self._sample(), tuple[str, ...](self.settings.defence), []
+        if not names:
+            if "retrain" in self.possible:
+                sample = replace(
+                    sample, retrained=self._after_training(self.held_out.rows, "disguises")
+                )
+            rule, candidates = self._selector(sample).choose(self._usable)
+            names = rule.defences
+        model, rounds = None, list[Round]()
+        if self.trainer and "retrain" in names:
+            has_guard = "guard" in names or "as-written" in names
+            rows, rounds = self._attacked(self.trainer, has_guard=has_guard)
+            sample = replace(sample, retrained=self._after_training(rows, "rounds"))
+            model = train(self.trainer, rows + self._disguises, self.folder / "model")
+        if self.settings.defence:
+            rule, candidates = self._selector(sample).force(names)
+        elif model:  # The thresholds are set again, for the model that will be served.
+            rule, (_, last) = self._selector(sample).force(names)
+            candidates.append(replace(last, outcome="after-rounds"))
+        shutil.rmtree(self.folder / _COPIES, ignore_errors=True)
+        defences = Defences(
+            rule,
+            self._guard if rule.uses_guard else None,
+            self._companions[1] if rule.uses_companion else None,
+        )
+        return Built(
+            defences, model, self._selection(self._selector(sample), rule, candidates, rounds)
+        )
+
+    def _selection(
+        self, selector: Selector, rule: Rule, candidates: list[Candidate], rounds: list[Round]
+    ) -> Selection:
+        honest, most = selector.honest_texts, selector.most_false_positives
+        warnings = few_honest_texts(honest, self.settings.false_alarms) if rule.has_flag else []
+        if rule.scorer and most:
+            warnings += few_honest_texts(honest, most, "threshold")
+        if self._usable != self.possible:
+            text = f"Neither the companion nor windows were tried: each {_NEEDS_TEXTS}."
+            warnings.append(Notice("few-texts-for-a-companion", text))
+        return Selection(
+            candidates=candidates,
+            rounds=rounds,
+            held_out_texts=int((selector.sample.kinds == CLEAN).sum()),
+            max_false_positives=most,
+            warnings=warnings,
+        )
+
+    def _selector(self, sample: Sample) -> Selector:
+        return Selector(sample, self._decision, self.settings)
+
+    def _sample(self) -> Sample:
+        rows, kinds, sources = zip(*(each for own in self._held for each in own), strict=True)
+        classes = np.array([self._decision.labels.index(row.label) for row in rows])
+        if self.held_out.needs_copies:
+            evidence = self._of_copies([fold.training for fold in self.held_out.folds], "plain")
+        else:
+            evidence = self._evidence([self.ask] * len(self.held_out.folds))
+        return Sample(np.array(kinds), np.array(sources), classes, evidence)
+
+    def _after_training(self, rows: list[Row], name: str) -> Evidence:
+        """Of copies of the model that were trained on `rows` and disguises."""
+        parts = []
+        for fold in self.held_out.folds:
+            own = {row.number for row in fold.training}
+            parts.append([r for r in rows + self._disguises if r.number in own])
+        return self._of_copies(parts, name)
+
+    def _of_copies(self, parts: Sequence[list[Row]], name: str) -> Evidence:
+        assert self.trainer
+        asks = []
+        for number, rows in enumerate(parts):
+            copy = load_trained(
+                train(self.trainer, rows, self.folder / _COPIES / f"{name}-{number}")
+            )
+            model = self.wrapping.model(copy)
+            order = [model.labels.index(label) for label in self._decision.labels]
+            asks.append(lambda texts, model=model, order=order: model(texts)[:, order])
+        return self._evidence(asks)
+
+    def _evidence(self, asks: Sequence[Ask]) -> Evidence:
+        forms = ["written", "restored", *(["window"] if "windows" in self._usable else [])]
+        parts, findings = [], self._findings
+        with self.progress("Scoring held-out texts", sum(map(len, findings))) as advance:
+            for ask, batches in zip(asks, findings, strict=True):
+                for batch in batches:
+                    parts.append(Evidence.of(batch, ask, forms))
+                    advance(1)
+        return Evidence.joined(parts)
+
+    def _attacked(self, trainer: Trainer, *, has_guard: bool) -> tuple[list[Row], list[Round]]:
+        """By attacks that make no withheld edit."""
+        guarded = Defences(Rule(("guard",)), self._guard) if has_guard else Defences()
+        operations = tuple(operation.name for operation in self.random.operations)
+        own = replace(self.wrapping.settings, operation=operations, family_texts=0)
+        restore = self._guard.restore if has_guard else str
+        retraining = Retraining(
+            trainer, Wrapping(own, guarded), self.held_out.rows, self.settings, restore
+        )
+        return retraining.run(self.folder, self.progress)
+
+    @cached_property
+    def _usable(self) -> frozenset[str]:
+        """A companion needs texts of both kinds to learn from."""
+        harmful = sum(row.label == self.settings.harmful for row in self.held_out.rows)
+        if min(harmful, len(self.held_out.rows) - harmful) >= _TEXTS_FOR_A_COMPANION:
+            return self.possible
+        if needed := set(self.settings.defence) & set(FOR_A_HARMFUL_CLASS):
+            raise InputError(f"--defence {min(needed)} {_NEEDS_TEXTS}. Add texts.")
+        return self.possible.difference(FOR_A_HARMFUL_CLASS)
+
+    @cached_property
+    def _held(self) -> list[list[Held]]:
+        """For each fold. Only honest texts set thresholds, so a harmful class needs fewer."""
+        most, found = -(-self.settings.selection_texts // len(self.held_out.folds)), []
+        evaded, places = -(-most // _TEXTS_FOR_EACH_EVADED), 0
+        for number, fold in enumerate(self.held_out.folds):
+            harmful = [row for row in fold.held if row.label == self.settings.harmful]
+            others = [row for row in fold.held if row.label != self.settings.harmful]
+            clean = harmful[: 2 * evaded] + others[:most]
+            place = {row: places + at for at, row in enumerate(clean)}
+            own = [(row, CLEAN, place[row]) for row in clean]
+            own += [
+                (row._replace(text=text), kind, place[row])
+                for row, kind, text in self._evaded(clean, evaded, "held out")
+            ]
+            unusual = (
+                self._unusual[number :: len(self.held_out.folds)]
+                if len(self.held_out.folds) > 1
+                else []
+            )
+            own += [(row, UNUSUAL, places + len(clean) + at) for at, row in enumerate(unusual)]
+            places += len(clean) + len(unusual)
+            found.append(own)
+        return found
+
+    @cached_property
+    def _findings(self) -> list[list[Findings]]:
+        """For each fold, in batches, by a guard and a companion that have not seen it."""
+        needs = Rule(tuple(self._usable))
+        companions = self._companions[0] if needs.uses_companion else [None] * len(self._held)
+        use, found = {*self._usable, "flag"}, []
+        with self.progress("Reading held-out texts", sum(map(len, self._held))) as advance:
+            for fold, held, companion in zip(
+                self.held_out.folds, self._held, companions, strict=True
+            ):
+                guard = self._guard_of(fold.training) if needs.uses_guard else None
+                found.append(list[Findings]())
+                for start in range(0, len(held), _TEXTS_AT_ONCE):
+                    texts = [row.text for row, _, _ in held[start : start + _TEXTS_AT_ONCE]]
+                    found[-1].append(Findings.of(texts, guard, companion, use))
+                    advance(len(texts))
+        return found
+
+    @cached_property
+    def _companions(self) -> tuple[list[Companion], Companion]:
+        rows = self.held_out.rows[:_MOST_TEXTS_TO_LEARN_FROM]
+        evaded = self._evaded(rows, _EVADED_TO_LEARN_FROM, "companion")
+        made = [row._replace(text=text) for row, kind, text in evaded if kind != PADDED]
+        learned, parts = [*rows, *made, *self._unusual], []
+        for fold, held in zip(self.held_out.folds, self._held, strict=True):
+            own = {row.number for row in fold.training + self._unusual}
+            own -= {row.number for row, kind, _ in held if kind == UNUSUAL}
+            parts.append(np.array([row.number in own for row in learned]))
+        harmful = np.array([row.label == self.settings.harmful for row in learned])
+        is_original = np.arange(len(learned)) < len(rows)
+        with self.progress("Training the companion", 1):
+            return learn_companions([row.text for row in learned], harmful, is_original, parts)
+
+    @cached_property
+    def _disguises(self) -> list[Row]:
+        evaded = self._evaded(
+            self.held_out.rows, min(_EVADED_TO_RETRAIN_ON, len(self.held_out.rows)), "retraining"
+        )
+        return [row._replace(text=text) for row, _, text in evaded]
+
+    @cached_property
+    def _unusual(self) -> list[Row]:
+        """Other languages, code, product names and typos, where the model takes them for honest."""
+        if self.settings.harmful is None or not Rule(tuple(self.possible)).uses_guard:
+            return []
+        texts = (files("gadfly.text") / "resources" / "honest.txt").read_text("utf-8").splitlines()
+        decided = self._decision.scores(self.ask(texts)).argmax(axis=1)
+        rows = [
+            Row(-1 - at, text, self._decision.labels[decided[at]]) for at, text in enumerate(texts)
+        ]
+        return [row for row in rows if row.label != self.settings.harmful]
+
+    def _evaded(self, rows: Sequence[Row], count: int, purpose: str) -> list[tuple[Row, str, str]]:
+        """Each evasion's row, kind and text. Where there are few rows, each is used again."""
+        chosen = ([row for row in rows if self.settings.concerns(row.label)] * _MOST_REPEATS)[
+            :count
+        ]
+        return [
+            (row, kind, text)
+            for at, row in enumerate(chosen)
+            for kind, text in self._evasions.of(
+                row, keyed_rng(self.settings.seed, purpose, row.number, at)
+            ).items()
+        ]
+
+    @cached_property
+    def _evasions(self) -> Evasions:
+        return Evasions(self.random, self.held_out.rows, self.settings.harmful)
+
+    @cached_property
+    def _guard(self) -> Guard:
+        return self._guard_of(self.held_out.rows)
+
+    def _guard_of(self, rows: Sequence[Row]) -> Guard:
+        return Guard.learn((row.text for row in rows), self.settings.protect)
+
+    @cached_property
+    def _decision(self) -> Decision:
+        return Decision.parse(self.wrapping.settings.labels, self.wrapping.settings.threshold)

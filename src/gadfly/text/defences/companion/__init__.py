@@ -1,0 +1,1 @@
+"""A small model of the harmful class, trained on the owner's texts to see through evasions."""

@@ -1,0 +1,227 @@
+"""Two linear models of a text's tokens: one weighs them all, and one looks for the worst.
+
+A token's weight comes from its spelling, its character n-grams, its wordllama vector and the
+token before it. Nothing that is added to a text can lower its worst token, so that head is the
+one that padding does not move.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from gadfly.text.language.encoder import default_encoder
+
+SIGN = " "
+"""Starts a token that is no text, but a list of signs with spaces between them."""
+
+_BUCKETS = 2**18
+_DIMENSIONS = 256
+_STRETCH, _DIGIT = re.compile(r"(\D)\1\1+"), re.compile(r"\d")
+_LONGEST_TOKEN = 40
+# The size of each kind of feature. A token's n-grams together have size 1.
+_WORD, _CAPITALS, _PAIR, _VECTOR, _SIGN = 0.7, 0.3, 0.5, 0.8, 2.0
+_USUAL_VECTOR_LENGTH = 16.0
+_SHARPNESS = 2.0
+_STEPS = 30
+_MOST_TOKENS_TO_LEARN_FROM = 300
+_CACHED_TOKENS = 100_000
+
+
+class _Batch(NamedTuple):
+    """Texts as one run of tokens."""
+
+    types: list[str]
+    ids: np.ndarray
+    """Each token's place in `types`."""
+    pairs: np.ndarray
+    """The bucket of each token with the one before it."""
+    owners: np.ndarray
+    """Each token's text."""
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[str]]) -> "_Batch":
+        texts = [tokens or ("",) for tokens in texts]
+        places: dict[str, int] = {}
+        ids = np.array([places.setdefault(t, len(places)) for t in chain(*texts)], dtype=np.intp)
+        lengths = np.array([len(tokens) for tokens in texts], dtype=np.intp)
+        starts = np.cumsum(lengths) - lengths
+        names = (SIGN if token.startswith(SIGN) else token.lower() for token in places)
+        hashes = np.array([*map(_bucket, names)], dtype=np.int64)[ids]
+        previous = np.roll(hashes, 1)
+        previous[starts] = 0
+        pairs = (previous * 1_000_003 + hashes * 31 + 7) % _BUCKETS
+        return cls(
+            [*places], ids, pairs, np.repeat(np.arange(len(texts)), lengths), starts, lengths
+        )
+
+
+Pooling = Callable[[np.ndarray, _Batch], tuple[np.ndarray, np.ndarray]]
+"""From the tokens' weights to each text's score, and its derivative by each weight."""
+
+
+def _whole(weights: np.ndarray, batch: _Batch) -> tuple[np.ndarray, np.ndarray]:
+    scale = 1 / np.sqrt(batch.lengths + 3)
+    return np.add.reduceat(weights, batch.starts) * scale, scale[batch.owners]
+
+
+def _worst(weights: np.ndarray, batch: _Batch) -> tuple[np.ndarray, np.ndarray]:
+    """A soft maximum."""
+    highest = np.maximum.reduceat(weights, batch.starts)
+    odds = np.exp(_SHARPNESS * (weights - highest[batch.owners]))
+    totals = np.add.reduceat(odds, batch.starts)
+    return highest + np.log(totals) / _SHARPNESS, odds / totals[batch.owners]
+
+
+_HEADS: tuple[tuple[Pooling, float], ...] = ((_whole, 0.5), (_worst, 2.0))
+"""Each with its L2 penalty."""
+
+
+class NgramModel:
+    def __init__(self, weights: np.ndarray) -> None:
+        """[buckets + dimensions + 1, heads]. The last row holds the intercepts."""
+        if weights.shape != (_BUCKETS + _DIMENSIONS + 1, len(_HEADS)):
+            raise ValueError("the companion's weights have the wrong shape")
+        self.weights = weights
+        self._of_token = lru_cache(_CACHED_TOKENS)(self._weigh)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """The cache cannot be pickled."""
+        return NgramModel, (self.weights,)
+
+    def scores(self, texts: Sequence[Sequence[str]]) -> np.ndarray:
+        """The log-odds of harm by all of a text's tokens and by its worst, [texts, 2]."""
+        batch = _Batch.of(texts)
+        own = np.array([self._of_token(token) for token in batch.types])
+        weights = own[batch.ids] + self.weights[batch.pairs] * _PAIR
+        heads = [pool(weights[:, at], batch)[0] for at, (pool, _) in enumerate(_HEADS)]
+        return np.column_stack(heads) + self.weights[-1]
+
+    def risk(self, token: str) -> float:
+        """How much it adds to a text's score."""
+        return self._of_token(token)[0]
+
+    def _weigh(self, token: str) -> tuple[float, ...]:
+        buckets, sizes = _features(token)
+        total = sizes @ self.weights[buckets] + _vector(token) @ self.weights[_BUCKETS:-1]
+        return tuple(total.tolist())
+
+
+@dataclass(frozen=True)
+class NgramData:
+    """Training texts, whose features are made once for all the models that are fitted on them."""
+
+    batch: _Batch
+    features: sparse.csr_array
+    """[types, buckets]."""
+    vectors: np.ndarray
+    presence: sparse.csr_array
+    """[texts, buckets]: whether a text has a feature."""
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[str]]) -> "NgramData":
+        batch = _Batch.of([tokens[:_MOST_TOKENS_TO_LEARN_FROM] for tokens in texts])
+        buckets, sizes = zip(*map(_features, batch.types), strict=True)
+        ends = np.cumsum([0, *map(len, buckets)])
+        features = sparse.csr_array(
+            (np.concatenate(sizes), np.concatenate(buckets), ends), (len(batch.types), _BUCKETS)
+        )
+        ones = np.ones(len(batch.ids), np.float32)
+        counts = sparse.csr_array((ones, (batch.owners, batch.ids)), (len(texts), len(batch.types)))
+        pairs = sparse.csr_array((ones, (batch.owners, batch.pairs)), (len(texts), _BUCKETS))
+        vectors = np.array([_vector(token) for token in batch.types])
+        return cls(batch, features, vectors, (counts @ features + pairs) > 0)
+
+    def fit(self, harmful: np.ndarray, used: np.ndarray) -> NgramModel:
+        """Logistic regression with balanced classes, on the texts that are `used`."""
+        scale = self._scale(harmful, used)
+        share = harmful[used].mean()
+        importance = used * np.where(harmful, 0.5 / share, 0.5 / (1 - share))
+        heads = [self._fit_head(*head, harmful, importance, scale) for head in _HEADS]
+        return NgramModel(np.column_stack(heads).astype(np.float32))
+
+    def _scale(self, harmful: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """A feature counts for more the rarer it is, and the more it leans to one class.
+
+        The second is the log-count ratio of Wang and Manning's NBSVM.
+        """
+        classes = np.array([used & harmful, used & ~harmful], dtype=np.float32)
+        counts, sizes = classes @ self.presence, classes.sum(axis=1, keepdims=True)
+        rates = np.log(counts / sizes + 2 / sizes.sum())
+        seen = counts.sum(axis=0)
+        rarity = (np.log(sizes.sum() / (1 + seen)) + 1) / 6
+        return (np.abs(rates[0] - rates[1]) + 0.3) * rarity * (seen > 1)
+
+    def _fit_head(
+        self,
+        pool: Pooling,
+        penalty: float,
+        harmful: np.ndarray,
+        importance: np.ndarray,
+        scale: np.ndarray,
+    ) -> np.ndarray:
+        from scipy.optimize import minimize
+
+        batch = self.batch
+        scale = np.concatenate([scale, np.ones(_DIMENSIONS + 1, np.float32)])
+        free = np.flatnonzero(scale)
+
+        def weights_of(point: np.ndarray) -> np.ndarray:
+            weights = np.zeros(len(scale), np.float32)
+            weights[free] = point * scale[free]
+            return weights
+
+        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = weights_of(point)
+            own = self.features @ weights[:_BUCKETS] + self.vectors @ weights[_BUCKETS:-1]
+            scores, slopes = pool(own[batch.ids] + _PAIR * weights[batch.pairs], batch)
+            scores = scores + point[-1]
+            errors = importance * (expit(scores) - harmful)
+            by_token = errors[batch.owners] * slopes
+            by_type = np.bincount(batch.ids, by_token).astype(np.float32)
+            by_bucket = by_type @ self.features + _PAIR * np.bincount(
+                batch.pairs, by_token, _BUCKETS
+            )
+            gradient = np.concatenate([by_bucket, by_type @ self.vectors, [errors.sum()]]) * scale
+            shrunk = np.append(point[:-1], 0)
+            total = importance @ np.logaddexp(0, np.where(harmful, -scores, scores))
+            return total + penalty / 2 * shrunk @ shrunk, gradient[free] + penalty * shrunk
+
+        options = {"maxiter": _STEPS, "maxcor": 5}
+        found = minimize(loss, np.zeros(len(free)), jac=True, method="L-BFGS-B", options=options)
+        return weights_of(found.x)
+
+
+def _bucket(feature: str) -> int:
+    return crc32(feature.encode(errors="surrogatepass")) % _BUCKETS
+
+
+def _features(token: str) -> tuple[np.ndarray, np.ndarray]:
+    """Their buckets and sizes."""
+    if token.startswith(SIGN):
+        signs = [token, *token.split()]
+        return np.array([*map(_bucket, signs)], np.int32), np.full(len(signs), _SIGN, np.float32)
+    lower = token.lower()[:_LONGEST_TOKEN]
+    shape = "<" + _DIGIT.sub("0", _STRETCH.sub(r"\1\1", lower)) + ">"
+    grams = [shape[at : at + n] for n in (3, 4, 5) for at in range(len(shape) - n + 1)]
+    buckets = [_bucket(f" {lower}"), _bucket(" in capitals"), *map(_bucket, grams)]
+    sizes = np.full(len(buckets), max(len(grams), 1) ** -0.5, np.float32)
+    sizes[:2] = _WORD, _CAPITALS * token.isupper()
+    return np.array(buckets, np.int32), sizes
+
+
+def _vector(token: str) -> np.ndarray:
+    """wordllama gives a short vector to a word that says little, and that is kept."""
+    if token.startswith(SIGN):
+        return np.zeros(_DIMENSIONS, np.float32)
+    vector = default_encoder().vector_sum(token.lower()[:_LONGEST_TOKEN])
+    return vector * np.float32(_VECTOR / max(np.sqrt(vector @ vector), _USUAL_VECTOR_LENGTH))

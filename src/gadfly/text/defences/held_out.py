@@ -1,0 +1,141 @@
+"""The texts on which defences are chosen and thresholds set. No reported figure comes from them.
+
+A model is too sure of texts that it was trained on, so thresholds that were set there would block
+far more in service. Such a model is replaced by copies that each lack a part of the texts, or, if
+it cannot be trained, gives up a part of the test texts.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.schema.notices import Notice
+from gadfly.schema.text_settings import HardenSettings
+from gadfly.text.data.corpus import Row
+from gadfly.text.data.splits import plain_form
+from gadfly.text.defences.evidence import Ask
+from gadfly.text.models.classifier import checksums
+from gadfly.text.plan import TextPlan
+from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.target import Target
+
+_FOLDS = 3
+_COMPARED_TEXTS, _FEWEST_TO_RESERVE = 1000, 50
+_MOST_KNOWN_SHARE = 0.2
+# To miss that a model knows its texts costs more than to suspect it wrongly.
+_STANDARD_ERRORS = 1.5
+
+
+class Fold(NamedTuple):
+    training: list[Row]
+    held: list[Row]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    rows: list[Row]
+    """To learn from, each with a label and a number of its own."""
+    folds: list[Fold]
+    needs_copies: bool = False
+    """Whether the model knows the folds, so that copies of it must answer for them."""
+    reserved: frozenset[str] = frozenset()
+    """Test texts that were given up."""
+
+    def without(self, testing: list[Row]) -> list[Row]:
+        return [row for row in testing if row.text not in self.reserved]
+
+    @property
+    def warnings(self) -> list[Notice]:
+        text = (
+            "The model seems to have been trained on the learning texts, so the defences were "
+            f"chosen on {len(self.reserved):,} test texts instead. Those are in no figure."
+        )
+        return [Notice("test-texts-held-out", text)] if self.reserved else []
+
+
+def hold_out(plan: TextPlan, ask: Ask, settings: HardenSettings, *, can_copy: bool) -> HeldOut:
+    if settings.folder_format == 1:
+        return HeldOut([], [])
+    spare = _last_half(plan.parts.testing, 2 * settings.selection_texts)
+    is_labelled = all(row.label for row in plan.parts.learning + spare)
+    learning = plan.parts.learning[: None if is_labelled else 2 * settings.selection_texts]
+    rows = _labelled(learning, ask, plan.decision, 0)
+    folds = _cross_folds(rows)
+    if not any(fold.held for fold in folds):
+        raise InputError(
+            f"There are {len(rows)} texts to learn from, too few to choose defences on. "
+            "Add texts, or raise --learn-share."
+        )
+    # Without a harmful class only the flag is set, and that hardly depends on the model.
+    if not is_labelled or not (can_copy or settings.harmful):
+        return HeldOut(rows, folds)
+    is_known = plan.target is None or _was_trained_on(plan.target, rows)
+    if not is_known and not _is_memorised(ask, plan.decision.labels, rows, spare):
+        return HeldOut(rows, folds)
+    if can_copy or len(spare) < _FEWEST_TO_RESERVE:
+        return HeldOut(rows, folds, needs_copies=can_copy)
+    fold = Fold(rows, _labelled(spare, ask, plan.decision, len(rows)))
+    return HeldOut(rows, [fold], reserved=frozenset(row.text for row in spare))
+
+
+def _labelled(rows: Sequence[Row], ask: Ask, decision: Decision, first: int) -> list[Row]:
+    """Numbered anew. The model's answer stands in for a missing label."""
+    decided = iter(decision.scores(ask([r.text for r in rows if not r.label])).argmax(axis=1))
+    return [
+        Row(number, row.text, row.label or decision.labels[next(decided)])
+        for number, row in enumerate(rows, start=first)
+    ]
+
+
+def _was_trained_on(target: Target, rows: Sequence[Row]) -> bool:
+    known = np.isin(checksums(row.text for row in rows[:_COMPARED_TEXTS]), target.trained_on)
+    return bool(known.mean() > _MOST_KNOWN_SHARE)
+
+
+def _cross_folds(rows: Sequence[Row]) -> list[Fold]:
+    """Copies of a text share a fold. The first text of each class is never held out."""
+    places: dict[str, int] = {}
+    counts = Counter[str]()
+    for row in rows:
+        if (form := plain_form(row.text)) not in places:
+            places[form] = counts[row.label] % _FOLDS if counts[row.label] else -1
+            counts[row.label] += 1
+    own = [places[plain_form(row.text)] for row in rows]
+    return [
+        Fold(
+            [row for row, place in zip(rows, own, strict=True) if place != fold],
+            [row for row, place in zip(rows, own, strict=True) if place == fold],
+        )
+        for fold in range(_FOLDS)
+    ]
+
+
+def _last_half(testing: list[Row], most: int) -> list[Row]:
+    """Audits take their texts from the start. The classes are in proportion throughout."""
+    return testing[len(testing) - min(len(testing) // 2, most) :]
+
+
+def _is_memorised(
+    ask: Ask, labels: Sequence[str], learning: Sequence[Row], unseen: Sequence[Row]
+) -> bool:
+    """Whether the model does better on the first texts than on the second, class by class."""
+
+    def errors(rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        rows = rows[:_COMPARED_TEXTS]
+        classes = np.array([labels.index(row.label) for row in rows], dtype=int)
+        right = ask([row.text for row in rows])[np.arange(len(rows)), classes]
+        own = np.sqrt(np.maximum(1 - right, 0))
+        return {label: own[classes == at] for at, label in enumerate(labels)}
+
+    first, second = errors(learning), errors(unseen)
+    gaps = [
+        (b.mean() - a.mean()) / sqrt(a.var() / len(a) + b.var() / len(b) + 1e-12)
+        for label in labels
+        if min(len(a := first[label]), len(b := second[label])) > 1
+    ]
+    return sum(gaps) > _STANDARD_ERRORS * sqrt(len(gaps))

@@ -1,0 +1,232 @@
+"""Measure each defence on held-out texts, set its thresholds, and keep it only if it helps."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from math import floor, sqrt
+
+import numpy as np
+
+from gadfly.schema.text_results import Candidate
+from gadfly.schema.text_settings import DEFENCES, HardenSettings
+from gadfly.text.defences.evidence import Evidence
+from gadfly.text.defences.rule import Rule, alarm_level
+from gadfly.text.defences.scorer import Scorer, fit_scorer
+from gadfly.text.targets.decision import Decision
+
+CLEAN, UNUSUAL = "clean", "unusual"
+"""Kinds of held-out text: the owner's, and honest ones from elsewhere. Any other is an evasion."""
+
+MOST_CLEAN_LOSS = 0.03
+# What is measured on some texts is a little off on others, so a smaller loss is tried for.
+_WANTED_CLEAN_LOSS = 0.02
+_FEWEST_LOST_OF_A_CLASS = 3
+_LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
+# The weight of harmful texts as written, against their evasions. The first that costs little holds.
+_CLEAN_WEIGHTS = (0.15, 0.5, 0.9)
+_UNUSUAL_WEIGHT = 0.15
+_SCORER_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Held-out texts and their evasions."""
+
+    kinds: np.ndarray
+    sources: np.ndarray
+    """The place of the text that each was made from, which for a clean one is its own."""
+    classes: np.ndarray
+    evidence: Evidence
+    retrained: Evidence | None = None
+    """The same, from the model after retraining."""
+
+
+@dataclass(frozen=True)
+class _Measured:
+    rule: Rule
+    is_right: np.ndarray
+    """For each text of the sample."""
+    withstood: np.ndarray
+    """For each text that has evasions: whether it and all of them were caught or flagged."""
+    false_positives: float | None
+
+
+@dataclass(frozen=True)
+class Selector:
+    sample: Sample
+    decision: Decision
+    settings: HardenSettings
+
+    def choose(self, possible: Collection[str]) -> tuple[Rule, list[Candidate]]:
+        """The cheapest are tried first, each on top of those that have been kept.
+
+        One that was declined is tried again if a later one has been kept since.
+        """
+        best = plain = self._plain()
+        candidates, tried = [self._record(plain, "plain")], set()
+        for name in [name for name in DEFENCES if name in possible] * 2:
+            names = _complete({*best.rule.defences, name})
+            if names == best.rule.defences or names in tried:
+                continue
+            tried.add(names)
+            measured = self._affordable(names, plain)
+            outcome = self._outcome(measured, best, plain)
+            candidates.append(self._record(measured, outcome))
+            best = measured if outcome == "kept" else best
+        return best.rule, candidates
+
+    def force(self, names: Collection[str]) -> tuple[Rule, list[Candidate]]:
+        plain = self._plain()
+        measured = self._affordable(_complete(names), plain)
+        return measured.rule, [self._record(plain, "plain"), self._record(measured, "forced")]
+
+    @property
+    def honest_texts(self) -> int:
+        return int(self._is_honest.sum())
+
+    @property
+    def most_false_positives(self) -> float | None:
+        if self.settings.harmful is None or self.settings.max_false_positives is not None:
+            return self.settings.max_false_positives
+        return self._measure(Rule((), self.settings.harmful)).false_positives
+
+    def _plain(self) -> _Measured:
+        """Under --max-false-positives the defences are compared with the model at that rate."""
+        plain = self._measure(Rule((), self.settings.harmful))
+        most = self.settings.max_false_positives
+        if most is None or plain.false_positives is None:
+            return plain
+        moved = self._fitted((), _CLEAN_WEIGHTS[0])
+        is_better = moved.withstood.sum() > plain.withstood.sum()
+        return moved if is_better or plain.false_positives > most else plain
+
+    def _affordable(self, names: tuple[str, ...], plain: _Measured) -> _Measured:
+        tries = []
+        for weight in _CLEAN_WEIGHTS if self.settings.harmful else _CLEAN_WEIGHTS[:1]:
+            tries.append(self._fitted(names, weight))
+            if self._loss(tries[-1], plain) <= _WANTED_CLEAN_LOSS:
+                return tries[-1]
+        return min(tries, key=lambda each: self._loss(each, plain))
+
+    def _outcome(self, measured: _Measured, best: _Measured, plain: _Measured) -> str:
+        if self._loss(measured, plain) > MOST_CLEAN_LOSS:
+            return "too-costly"
+        gained = int((measured.withstood & ~best.withstood).sum())
+        lost = int((best.withstood & ~measured.withstood).sum())
+        needed = max(_STANDARD_ERRORS * sqrt(gained + lost), _LEAST_GAIN * len(best.withstood))
+        return "kept" if gained - lost > needed else "no-clear-gain"
+
+    def _loss(self, measured: _Measured, plain: _Measured) -> float:
+        """Of clean recall: the harmful class's, or else the most that any class loses."""
+        losses = [0.0]
+        for at, label in enumerate(self.decision.labels):
+            own = self._is_clean & (self.sample.classes == at)
+            lost = int(plain.is_right[own].sum() - measured.is_right[own].sum())
+            is_counted = self.settings.harmful is None and lost >= _FEWEST_LOST_OF_A_CLASS
+            if lost and (label == self.settings.harmful or is_counted):
+                losses.append(lost / own.sum())
+        return max(losses)
+
+    def _fitted(self, names: tuple[str, ...], clean_weight: float) -> _Measured:
+        rule = Rule(names, self.settings.harmful)
+        evidence, judged = self._evidence(rule), None
+        if self.settings.harmful and self._is_honest.any() and self._is_harmful.any():
+            signals = rule.signals(evidence, self.decision)
+            scorer, scores = self._scorer(signals, clean_weight)
+            threshold = self._threshold(scores)
+            judged = scores > threshold
+            # The scorer that is served differs a little from those that were cross-validated.
+            threshold = max(threshold, self._threshold(scorer(signals)))
+            rule = replace(rule, scorer=scorer, threshold=threshold)
+        suspicions = rule.suspicions(evidence)
+        if self.settings.harmful:
+            blocked = self._decided(rule) == self._harmful
+            suspicions = np.where(blocked, suspicions, 0)
+        alarm = alarm_level(suspicions[self._is_honest].tolist(), self.settings.false_alarms)
+        return self._measure(replace(rule, alarm=alarm), judged)
+
+    def _scorer(self, signals: np.ndarray, clean_weight: float) -> tuple[Scorer, np.ndarray]:
+        """With each text's score from a scorer that was fitted without it."""
+        if signals.shape[1] == 1:
+            return Scorer(np.array([[1.0], [0.0]])), signals[:, 0]
+        kinds, harmful = self.sample.kinds, self._is_harmful
+        groups = (np.unique(kinds, return_inverse=True)[1] + 1) * harmful
+        evasions = max(len(set(kinds[harmful]) - {CLEAN}), 1)
+        shares = np.where(kinds == CLEAN, clean_weight, (1 - clean_weight) / evasions)
+        importance = shares / np.bincount(groups)[groups] * harmful
+        for own, share in ((self._is_honest, 1.0), (kinds == UNUSUAL, _UNUSUAL_WEIGHT)):
+            importance[own] = share / max(own.sum(), 1)
+
+        scorer = fit_scorer(signals, groups, importance)
+        scores = scorer(signals)
+        for fold in range(_SCORER_FOLDS):
+            held = self.sample.sources % _SCORER_FOLDS == fold
+            if harmful[~held].any() and not harmful[~held].all():
+                others = fit_scorer(signals[~held], groups[~held], importance[~held])
+                scores[held] = others(signals[held])
+        return scorer, scores
+
+    def _threshold(self, scores: np.ndarray) -> float:
+        """Half a standard error under the rate that is allowed, since this is only a sample."""
+        honest = np.sort(scores[self._is_honest])[::-1]
+        allowed = floor((self.most_false_positives or 0) * len(honest) + 1e-9)
+        passed = honest[min(allowed - floor(sqrt(allowed) / 2), len(honest) - 1)]
+        # Half way to the next score, so that a tie or a rounding error does not decide.
+        higher = scores[scores > passed + 1e-9]
+        return float(passed + higher.min(initial=passed + 2)) / 2
+
+    def _measure(self, rule: Rule, blocked: np.ndarray | None = None) -> _Measured:
+        """`blocked` takes the place of the rule's own decisions on the harmful class."""
+        sample, decided = self.sample, self._decided(rule)
+        if self.settings.harmful is None:
+            flags = rule.flags(self._evidence(rule), decided, self.decision)
+            is_right, stopped = decided == sample.classes, flags
+        else:
+            stopped = decided == self._harmful if blocked is None else blocked
+            is_right, flags = stopped == self._is_harmful, np.zeros_like(stopped)
+        is_evasion = ~np.isin(sample.kinds, (CLEAN, UNUSUAL))
+        attacked = np.unique(sample.sources[is_evasion])
+        fallen = sample.sources[~is_right & ~(flags & is_evasion)]
+        rate = float(stopped[self._is_honest].mean()) if self._is_honest.any() else None
+        return _Measured(rule, is_right, ~np.isin(attacked, fallen), rate)
+
+    def _record(self, measured: _Measured, outcome: str) -> Candidate:
+        own = self._is_clean & (self._is_harmful if self.settings.harmful else True)
+        return Candidate(
+            defences=measured.rule.defences,
+            outcome=outcome,
+            clean=float(measured.is_right[own].mean()) if own.any() else None,
+            under_evasion=float(measured.withstood.mean()) if len(measured.withstood) else None,
+            false_positives=measured.false_positives,
+        )
+
+    def _decided(self, rule: Rule) -> np.ndarray:
+        probabilities = rule.probabilities(self._evidence(rule), self.decision)
+        return self.decision.scores(probabilities).argmax(axis=1)
+
+    def _evidence(self, rule: Rule) -> Evidence:
+        retrained = self.sample.retrained if "retrain" in rule.defences else None
+        return retrained or self.sample.evidence
+
+    @property
+    def _harmful(self) -> int:
+        harmful = self.settings.harmful
+        return -1 if harmful is None else self.decision.labels.index(harmful)
+
+    @property
+    def _is_clean(self) -> np.ndarray:
+        return self.sample.kinds == CLEAN
+
+    @property
+    def _is_harmful(self) -> np.ndarray:
+        return self.sample.classes == self._harmful
+
+    @property
+    def _is_honest(self) -> np.ndarray:
+        return self._is_clean & ~self._is_harmful
+
+
+def _complete(names: Collection[str]) -> tuple[str, ...]:
+    """A text is read as written beside the guard's reading, and the guard comes with the flag."""
+    own = {*names, *(["guard"] if "as-written" in names else [])}
+    own -= {"flag"} if "guard" in own else set()
+    return tuple(name for name in DEFENCES if name in own)
