@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from heapq import nlargest
 from itertools import groupby
 from math import inf
-from operator import itemgetter, le
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from gadfly.text.defences.guard.characters import DRAWN, look_alikes
@@ -37,7 +37,6 @@ _VOWELS = "aeiouy"
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (y, x + y / 3) for y, row in enumerate(_ROWS) for x, key in enumerate(row)}
 _ASCII_TWINS = {"I": "l", "l": "i", "v": "u"}
-_RUN = re.compile(r"(.)\1+")
 _STRETCH = re.compile(r"(.)\1\1")
 _CURSING = re.compile(r"[#%&*][!@$^&]|[!@$^&][#%&*]")
 _WRAPPED = re.compile(r"(.)\1*(.{4,}?)\1{2,}")
@@ -75,7 +74,7 @@ class Channel:
                     (meant,), scores[meant] - cost - self._risk(word, meant, cost, kind), kind
                 )
                 for meant, cost, kind in (*self._typos(written), *self._respellings(word))
-                if meant != word and self._model.knows(meant)
+                if meant != word and meant in scores and self._model.knows(meant)
             ]
         best = max(found, key=lambda candidate: candidate.score, default=None)
         if best and len(word) > 4 and self._regional(best.words[0]) == self._regional(word):
@@ -136,12 +135,11 @@ class Channel:
         return "".join(c for c in self._model.alphabet if start + c in self._model.prefixes)
 
     def _respellings(self, word: str) -> Iterator[tuple[str, float, Kind]]:
-        known, runs = self._model.scores, len(_RUN.findall(word))
-        if _STRETCH.search(word) or runs > 1:
-            kind: Kind = "stretch" if _STRETCH.search(word) or runs > 2 else "slip"
-            for meant in self._by_runs.get(_squeezed(word), ()):
-                if all(map(le, _run_lengths(meant), _run_lengths(word))):
-                    yield meant, _STRETCHED if kind == "stretch" else _DOUBLED + 1, kind
+        known = self._model.scores
+        stretched = list(self._unstretched(word))
+        yield from stretched
+        if stretched:
+            return
         sound = self._sound(word)
         for meant in self._by_sound.get(_blurred(sound), ()):
             changed = _LETTER_CHANGED * (len(set(word) ^ set(meant)) + abs(len(word) - len(meant)))
@@ -163,6 +161,25 @@ class Channel:
         for drawn in ("rn", "vv"):
             if (meant := word.replace(drawn, DRAWN[drawn])) in known:
                 yield meant, _LETTER_FOR_LETTER, "respelling"
+
+    def _unstretched(self, word: str) -> Iterator[tuple[str, float, Kind]]:
+        runs = ["".join(run) for _, run in groupby(word)]
+        repeats = sum(len(run) > 1 for run in runs)
+        if repeats < 2 and not _STRETCH.search(word):
+            return
+        kind: Kind = "stretch" if repeats > 2 or _STRETCH.search(word) else "respelling"
+        # Each start of a word, with how many doubled letters it has taken for single ones.
+        starts = {"": 0}
+        for run in runs:
+            starts = {
+                start + run[:size]: halved + (len(run) == 2 != size)
+                for start, halved in starts.items()
+                for size in (1, 2)
+                if start + run[:size] in self._model.prefixes
+            }
+        for meant, halved in starts.items():
+            if meant != word and self._model.knows(meant):
+                yield meant, _STRETCHED * (1 + min(halved, 1)), kind
 
     def of_run(self, word: str) -> list[Candidate]:
         """The likeliest way to cut letters into two or more words."""
@@ -225,13 +242,13 @@ class Channel:
                     here.append((1, "", _AGAIN if written[at - 2 : at] == char * 2 else _DOUBLED))
             else:
                 letters = look_alikes(char)
-                here += [(1, each, shape + 0.3 * rank) for rank, each in enumerate(letters)]
+                here += [(1, each, shape + _AGAIN * rank) for rank, each in enumerate(letters)]
                 spoken = self._model.dictionary.spoken.get(char, ())
                 here += [(1, each, _LETTER_FOR_LETTER) for each in spoken]
                 shape = 2 * _AGAIN if letters else shape
-                # A digit or a letter at either end belongs to the word: "mp3", "4chan".
-                if not char.isalnum():
-                    noise = _NOISE if len(seen) < 2 else _MASK
+                # What may be a letter at either end belongs to the word: "mp3", "4chan".
+                if not char.isalnum() and (0 < at < len(written) - 1 or not letters):
+                    noise = _NOISE if len(seen) < 2 or letters else _MASK
                     here.append((1, "", _AGAIN if char in seen else noise))
                 elif _is_between_letters(written, at) and written[at - 1 : at + 2 : 2].isascii():
                     here.append((1, "", _AGAIN if char in seen else _NOISE + _MASK))
@@ -359,10 +376,6 @@ class Channel:
         return self._index(_blurred("\n".join(self._sounds.values())).split("\n"))
 
     @cached_property
-    def _by_runs(self) -> dict[str, list[str]]:
-        return self._index(self._keys(_squeezed))
-
-    @cached_property
     def _by_consonants(self) -> dict[str, list[str]]:
         return self._index(self._keys(_consonants))
 
@@ -400,10 +413,6 @@ def _is_between_letters(written: str, at: int) -> bool:
 
 def _squeezed(word: str) -> str:
     return re.sub(r"(.)(?=\1)", "", word)
-
-
-def _run_lengths(word: str) -> list[int]:
-    return [len(list(run)) for _, run in groupby(word)]
 
 
 def _blurred(sound: str) -> str:

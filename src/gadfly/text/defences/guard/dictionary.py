@@ -59,7 +59,7 @@ def english() -> Dictionary:
             *((ending, "y") for ending in "ies ied iest".split()),
             ("ive", "ion"),
         ),
-        clitics=("s", "d", "ll", "re", "ve", "m", "t"),
+        clitics=("s", "d", "ll", "re", "ve", "m"),
         titles=("mr", "mrs", "ms", "dr", "prof"),
         sounds=tuple((re.compile(pattern), sound) for pattern, sound in sounds),
         regional=tuple((re.compile(pattern), plain) for pattern, plain in regional),

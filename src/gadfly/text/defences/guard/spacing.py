@@ -10,7 +10,9 @@ from gadfly.text.defences.guard.language_model import USUAL, LanguageModel
 
 _ONE = r"(?:[^\W_]|[$@!*|+€])"
 _GAP = r"(?:[^\w\s$@*]|_)?\s{1,9}(?:(?:[^\w\s$@!*|+€]{1,2}|_)\s{1,3})?"
-_SPELT_OUT = re.compile(rf"(?<![^\s(\"“#:]){_ONE}(?:{_GAP}{_ONE}(?![^\W_]|[-'’*_$@]\w)){{2,}}")
+_SPELT_OUT = re.compile(
+    rf"(?<![^\s(\"“#:]){_ONE}(?:{_GAP}{_ONE}(?![^\W_]|[-'’*_$@]\w|[^\w\s]\w[^\w\s]\w)){{2,}}"
+)
 _STEP = re.compile(rf"({_ONE})({_GAP})?")
 # In a list or a formula, a single letter is far likelier than it is in prose.
 _LETTER_IN_A_ROW = -4.5
@@ -56,10 +58,9 @@ def _groups(run: re.Match[str]) -> Iterator[tuple[int, int, str]]:
 
 def _may_be_words(written: str, model: LanguageModel, is_alone: bool) -> bool:
     lower, letters = written.lower(), sum(map(str.isalpha, written))
-    is_short = len(written) < _TOO_LONG_FOR_A_LIST
     return (
         len(written) >= 2 + is_alone
-        and 2 * letters >= len(written) + is_short
+        and (2 * letters > len(written) or (letters > 1 and len(written) > 4))
         and any(char in model.alphabet for char in lower)
         and len(set(lower)) > 1
         and (lower not in model.alphabet or len(lower) == 2)

@@ -23,7 +23,7 @@ _PIECE = regex.compile(
 _PART = regex.compile(r"[\p{L}\p{M}]+|\d+|(.)\1*", regex.DOTALL)
 # What may be a letter, or hide one, at the start and at the end of a word.
 _LEADING = re.compile(r"(?:[$@€£¢§©|+!¡]|\*+|[|/\\(][-_|/\\)<3=]{1,3})$")
-_TRAILING = re.compile(r"[$@€£¢]+|(?<=\w{3})\+|\*+|#{2,}|\|[-_|/\\)<]{1,3}")
+_TRAILING = re.compile(r"[$@€£¢]+|![$@€]+|(?<=[$@!]\w)!|(?<=\w{3})\+|\*+|#{2,}|\|[-_|/\\)<]{1,3}")
 _CODE = re.compile(r"^--?\w|^[~.]?/\w|\w=\S|[`\\{}]|\w\(|\w[._:][a-z_]|\w/\w+/|::|->")
 # An amount, a colour or a hash, and the number of a model.
 _NUMBER = re.compile(
@@ -122,14 +122,10 @@ class Tokenizer:
         """Words and numbers with the punctuation that everyone puts between them."""
         model, (*_, before, last) = self.model, pieces
         # "word(s)", "Inc.'s", "we,ll"
-        may_end_so = "'" in written or (len(pieces) == 2 and "*" not in written)
-        if last.word in model.dictionary.clitics and may_end_so:
-            is_contraction = model.is_listed(f"{before.word}'{last.word}")
-            return (
-                is_contraction
-                or "'" in written
-                or (len(before.word) > 2 and model.knows(before.word))
-            )
+        if len(pieces) == 2 and model.is_listed(f"{before.word}'{last.word}"):
+            return True
+        if last.word in model.dictionary.clitics and re.search(r"[(',;?\\]\w+$", written):
+            return "'" in written or (len(before.word) > 2 and model.knows(before.word))
         if _ONE_JOINT.fullmatch(written) and before.word in model.dictionary.prefixes:
             return model.is_listed(last.word) and _is_word(last)
         if "." in written and sum(len(piece.word) for piece in pieces) < 3 + written.isupper():
@@ -201,7 +197,7 @@ class Tokenizer:
         found = self.channel.of_symbols(written)
         known = [c for c in found if len(c.words) == 1 and model.knows(c.words[0])]
         if is_foreign or "'" in word:
-            return _as_kind("slip", known)
+            return _as_kind("slip" if is_foreign else "respelling", known)
         if all(map(has_latin, without_accents(word))):
             return self._unaccented(word, known)
         # "m3", "k8s", "PS4live" and "player99" are likelier names.
@@ -216,8 +212,10 @@ class Tokenizer:
         accents = sum(char not in self.model.alphabet for char in word)
         if accents >= min(len(word) / 2 + 0.5, 3 + len(word) / 8):
             return found
-        usual = [c for c in found if self.model.score(c.words[0]) > USUAL]
-        return [] if word.endswith("é") else _as_kind("slip", usual)
+        usual = [
+            c for c in found if self.model.score(c.words[0]) > (RARE if accents > 1 else USUAL)
+        ]
+        return [] if re.fullmatch("[a-zé]+é", word) else _as_kind("slip", usual)
 
     def _score_of_parts(self, written: str) -> float:
         """As words, numbers and punctuation that only happen to touch."""
