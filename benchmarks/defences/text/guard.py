@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import statistics
 import time
 import zlib
 from collections.abc import Sequence
@@ -61,7 +62,7 @@ def differs_only_in_spelling(case: Case) -> bool:
     return rows[-1][-1] <= _MOST_EDITS
 
 
-def is_held_out(case: Case) -> bool:
+def is_in_second_half(case: Case) -> bool:
     """By the word that is disguised, so that no such word is in both halves."""
     written = set(re.findall(r"\w+", case["text"].lower()))
     words = re.findall(r"\w+", case["original"].lower())
@@ -84,41 +85,54 @@ def _measure(folder: Path, corpus: str) -> dict:
     counts = {
         "disguised": restored(disguised),
         "spelling": restored(spelling),
-        "developed_on": restored([case for case in spelling if not is_held_out(case)]),
-        "held_out": restored(list(filter(is_held_out, spelling))),
+        "first_half": restored([case for case in spelling if not is_in_second_half(case)]),
+        "second_half": restored(list(filter(is_in_second_half, spelling))),
         "english": changed([case for case in english if not case["original"]]),
     }
     for language in _LANGUAGES:
         cases = read(folder / "hatecheck" / f"{language}.csv.gz")
         counts[language] = changed([c for c in cases if not c["functionality"].startswith("spell")])
-    milliseconds = {}
-    for name in _CORPORA:
-        tests = [row for row in read(folder / f"{name}.csv.gz") if row["split"] == "test"]
-        honest = [row for row in tests if row["label"] in _HONEST] or tests
-        began = time.process_time()
-        counts[name] = changed(honest)
-        milliseconds[name] = round(1000 * (time.process_time() - began) / len(honest), 2)
-        counts[f"{name}_odd"] = [sum(any(guard.oddities(r["text"])) for r in honest), len(honest)]
+    honest = {name: _honest_tests(folder / f"{name}.csv.gz") for name in _CORPORA}
+    comments = [row["text"] for row in honest["jigsaw_toxic"]]
+    milliseconds = {key: _median_milliseconds(guard, comments) for key in ("new", "again")}
+    counts |= {name: changed(rows) for name, rows in honest.items()}
+    counts["odd"] = [sum(any(guard.oddities(text)) for text in comments), len(comments)]
     return {"counts": counts, "milliseconds": milliseconds}
+
+
+def _honest_tests(path: Path) -> list[Case]:
+    """Every review is honest."""
+    tests = [row for row in read(path) if row["split"] == "test"]
+    return [row for row in tests if row["label"] in _HONEST] or tests
+
+
+def _median_milliseconds(guard: Guard, texts: Sequence[str]) -> float:
+    times = []
+    for text in texts:
+        began = time.process_time()
+        guard.restore(text)
+        times.append(time.process_time() - began)
+    return round(1000 * statistics.median(times), 2)
 
 
 def _table(results: dict) -> pages.Table:
     rows = {
         "disguised": "HateCheck's disguised cases restored",
         "spelling": "Of those that differ only in spelling",
-        "developed_on": "In the half used in development",
-        "held_out": "In the half held out",
+        "first_half": "In their first half",
+        "second_half": "In their second half",
         "english": "Its other English cases changed",
         **{name: f"Its undisguised {name.title()} cases changed" for name in _LANGUAGES},
         **{name: f"Honest test texts of {name} changed" for name in _CORPORA},
-        "jigsaw_toxic_odd": "Honest test texts of jigsaw_toxic with an oddity",
+        "odd": "Honest test texts of jigsaw_toxic with an oddity",
     }
     yield ["", *(f"Learned from {corpus}" for corpus in results)]
     for key, title in rows.items():
         counts = (result["counts"][key] for result in results.values())
         yield [title, *(f"{some:,} of {total:,} ({some / total:.1%})" for some, total in counts)]
-    times = (result["milliseconds"]["jigsaw_toxic"] for result in results.values())
-    yield ["Processor time for a new comment", *(f"{each:.2f} ms" for each in times)]
+    for key, title in {"new": "a new comment", "again": "one whose words it has met"}.items():
+        times = (result["milliseconds"][key] for result in results.values())
+        yield [f"Median time for {title}", *(f"{each:.2f} ms" for each in times)]
 
 
 if __name__ == "__main__":

@@ -46,6 +46,11 @@ def readings(word: str) -> tuple[Parse, ...]:
     return tuple(sorted(found, key=lambda reading: -reading.share))
 
 
+def lemmas_and_names() -> list[str]:
+    table = _table()
+    return sorted(table["proper"].union(*table["synonyms"].values()))
+
+
 def usual_part_of_speech(word: str) -> str | None:
     found = readings(word)
     return found[0].part_of_speech if found and found[0].share >= _USUAL_SHARE else None

@@ -178,7 +178,7 @@ class Channel:
                 if start + run[:size] in self._model.prefixes
             }
         for meant, halved in starts.items():
-            if meant != word and self._model.knows(meant):
+            if meant != word and len(meant) > 1 and self._model.knows(meant):
                 yield meant, _STRETCHED * (1 + min(halved, 1)), kind
 
     def of_run(self, word: str) -> list[Candidate]:
@@ -251,7 +251,8 @@ class Channel:
                     noise = _NOISE if len(seen) < 2 or letters else _MASK
                     here.append((1, "", _AGAIN if char in seen else noise))
                 elif _is_between_letters(written, at) and written[at - 1 : at + 2 : 2].isascii():
-                    here.append((1, "", _AGAIN if char in seen else _NOISE + _MASK))
+                    noise = _NOISE + _MASK + _LOOK_ALIKE * bool(letters)
+                    here.append((1, "", _AGAIN if char in seen else _MASK if seen else noise))
                 seen.add(char)
             for size in (2, 3, 4):
                 if len(drawn := written[at : at + size]) == size and drawn in DRAWN:
@@ -348,7 +349,8 @@ class Channel:
         found = [
             Candidate(c.words, c.score - cost - _ON_TOP, "disguise") for c in self.of_letters(word)
         ]
-        if model.strangeness(word) < 2 and len(word) <= _LONGEST_NEW_WORD:
+        is_new = model.strangeness(word) < 2 and len(word) <= _LONGEST_NEW_WORD
+        if is_new and all(written[at].isalnum() or written[at] in "@$" for at in odd):
             found.append(Candidate((word,), model.score(word) - cost, "disguise"))
         return found
 

@@ -67,7 +67,8 @@ class Context:
         foreign = max(foreign, self.tokens[first].is_code)
         # Many a name is two words run together, or one letter away from some word.
         name, is_typical = self._nameness(first), any(map(model.is_typical, words))
-        if model.may_be_compound(words) or (name >= _CAPITAL and (words[1:] or not is_typical)):
+        is_weak = words[1:] or not (is_typical or model.strangeness(self.tokens[first].word))
+        if (words[1:] and model.may_be_compound(words)) or (name >= _CAPITAL and is_weak):
             name *= _IF_NOT_WORTH_DISGUISING
         unlisted = _IF_UNLISTED[kind] * (not model.dictionary.words)
         return _IF_FOREIGN[kind] * foreign + _IF_A_NAME[kind] * name + unlisted

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 
+from gadfly.text.language import wordnet
+
 # symspellpy gives each contraction a token count.
 _CONTRACTION_COUNT = 5e7
+_RARE_COUNT = 2e4
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Dictionary:
     """With nothing given it is empty, and the guard goes by the owner's texts alone."""
 
     words: dict[str, float] = field(default_factory=dict)
-    """Each word's share of running text, the commonest first."""
+    """Each word's share of running text."""
     pairs: dict[str, float] = field(default_factory=dict)
     """The same for two words with a space between them."""
     prefixes: tuple[str, ...] = ()
@@ -36,6 +39,9 @@ class Dictionary:
 def english() -> Dictionary:
     words = _counts("frequency_dictionary_en_82_765.txt")
     words |= {word: _CONTRACTION_COUNT for word in words if "'" in word}
+    # It lacks many rare words, names and American spellings.
+    rare = (word for word in wordnet.lemmas_and_names() if len(word) > 3 and word.isalpha())
+    words |= {word: _RARE_COUNT for word in rare if word not in words}
     sounds = (
         ("ph", "f"), ("t?ch", "C"), ("c(?=[eiy])|z", "s"), ("ck|c|q", "k"), ("x", "ks"),
         ("wh", "w"), ("ight", "ite"), (r"\bkn", "n"), (r"mb\b", "m"), ("dg", "j"),

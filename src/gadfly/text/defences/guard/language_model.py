@@ -19,7 +19,7 @@ USUAL = -12.0
 """The score of a word that nobody would stop at."""
 RARE = -14.0
 _FUNCTION_WORD = -8.0
-_TEXTS_TO_BE_KNOWN = 3
+_TEXTS_TO_BE_KNOWN, _WORDS_TO_BE_A_SPELLING = 3, 3
 _ADDRESS = re.compile(r"@\w|://|www\.|\w\.[a-z]{2}")
 # The pieces of "f*ck" are no words.
 _MASKED = re.compile(r"\w[*$#!@%]+\w|\w\*\*")
@@ -120,7 +120,8 @@ class LanguageModel:
             return self.scores[word]
         floor = -_LETTER_COST if len(word) == 1 else self._unknown(word)
         seen = self.scores.get(self._contractions.get(word, word), floor)
-        return max(seen, floor, *(self.scores[stem] - _AFFIX_COST for stem in self._stems(word)))
+        stems = (max(self.scores[stem], USUAL) - _AFFIX_COST for stem in self._stems(word))
+        return max(seen, floor, *stems)
 
     def _unknown(self, word: str) -> float:
         # Short commands and abbreviations are spelt in any way.
@@ -191,8 +192,10 @@ class LanguageModel:
 
     @cached_property
     def _trigrams(self) -> frozenset[tuple[str, ...]]:
-        counts = Counter(_trigrams(f" {' '.join(self.common_words)} "))
-        least = 3 if self.dictionary.words else 1
+        """The owner's texts have typos of their own, so a dictionary is the better guide."""
+        words = [word for word in self.common_words if self.is_listed(word)] or self.common_words
+        counts = Counter(_trigrams(f" {' '.join(words)} "))
+        least = _WORDS_TO_BE_A_SPELLING if self.dictionary.words else 1
         return frozenset(trigram for trigram, count in counts.items() if count >= least)
 
 

@@ -155,6 +155,6 @@ class Reader:
 
 def _may_go_on(before: Token, piece: Token) -> bool:
     """A capital starts a new word, and "ha ha" is two."""
-    if len(piece.word) == 1:
-        return piece.written.islower() or before.written.isupper()
-    return not piece.written.istitle() and piece.word != before.word
+    return (piece.written.islower() or (before.written + piece.written).isupper()) and (
+        piece.word != before.word or len(piece.word) == 1
+    )

@@ -77,7 +77,8 @@ def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[
         # The first letter may be a word of its own, before one that is not known.
         first, rest = model.scores.get(lower[0], USUAL), lower[1:]
         if first > _WORD_OF_ONE_LETTER and (model.knows(rest) or model.strangeness(rest) < 2):
-            yield Candidate((lower[0], rest), first + model.score(rest), "disguise")
+            score = model.score(rest) + first * model.knows(rest)
+            yield Candidate((lower[0], rest), score, "disguise")
 
 
 def with_spaces(text: str, model: LanguageModel) -> Iterator[Correction]:

@@ -27,7 +27,7 @@ _TRAILING = re.compile(r"[$@€£¢]+|![$@€]+|(?<=[$@!]\w)!|(?<=\w{3})\+|\*+|#
 _CODE = re.compile(r"^--?\w|^[~.]?/\w|\w=\S|[`\\{}]|\w\(|\w[._:][a-z_]|\w/\w+/|::|->")
 # An amount, a colour or a hash, and the number of a model.
 _NUMBER = re.compile(
-    r"[$£€]\d\d.*|\W?\d+\.\d.*|"
+    r"[A-Z]*[$£€]\d\d.*|\W?\d+\.\d.*|"
     r"\W?\d[\d.,:/x-]*[^\W\d_]{0,2}|(?=.*\d)[\da-fA-F]{6,}|[A-Z](?:[A-Z]*(?:-|\d\d))?\d+"
 )
 _APOSTROPHES = str.maketrans("’‘´`\x92", "'''''")
