@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from gadfly import TextSettings, TrainSettings, train_classifier
+from gadfly import HardenSettings, TextSettings, TrainSettings, harden_text, train_classifier
 from gadfly.jobs.progress import silent
 from gadfly.schema.stored import as_formerly
 from gadfly.text.attacks.base import Attack, AttackContext
@@ -18,6 +18,7 @@ from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.parser import AnswerParser
 
 NO_BUDGET = 10**9
+HARMFUL = {"jigsaw_toxic": "toxic", "sms_spam": "spam"}
 
 
 def papers_edits(**settings: Any) -> TextSettings:
@@ -42,7 +43,15 @@ class Workshop:
         if arch == "distilbert":
             return "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
         folder = self.work / "models" / corpus / arch
-        if not (folder / MODEL_FILE).exists():
+        if arch == "hardened":
+            if not (folder / "summary.json").exists():
+                # The defence does not depend on the audits that judge it, so those are tiny.
+                small = {"attack": "random", "max_texts": 10, "family_texts": 0}
+                settings = HardenSettings(harmful=HARMFUL.get(corpus), **small)
+                harden_text(
+                    self.corpus(corpus), folder, settings, model=self.model(corpus, "linear")
+                )
+        elif not (folder / MODEL_FILE).exists():
             train_classifier(self.corpus(corpus), folder, TrainSettings(arch=arch))
         return str(folder)
 
