@@ -58,7 +58,7 @@ def test_the_example_edit_finds_what_no_built_in_one_does(tmp_path, attack):
 
     name, data = f"{EXAMPLES}/own_edit.py:starred", [("the winter garden and its costumes", "pos")]
     settings = {"attack": attack, "edit": name, "labels": "neg,pos", "budget": 300}
-    result = audit(tmp_path, sees_only_stars, data, **settings)
+    result = audit(tmp_path, sees_only_stars, data, family="typo", **settings)
     assert result.attacks[attack].operations.get(name)
 
 

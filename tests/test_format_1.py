@@ -109,3 +109,12 @@ def test_a_sweep_finds_its_trials_done_and_gives_the_same_table(project):
     assert (sweep.trials.total, sweep.trials.done, sweep.failures) == (14, 14, [])
     assert sorted(Path("sweep").glob("*/*")) == folders
     assert Path("sweep/table.csv").read_text() == table
+
+
+def test_a_sweep_runs_a_trial_that_it_lacks_as_it_would_have(project):
+    trial = min(Path("sweep/trials").glob("greedy-*"))
+    before = lines_of(trial / "examples.jsonl")
+    shutil.rmtree(trial)
+    gadfly.run_sweep("grid.toml", "sweep", workers=0)
+    after = lines_of(min(Path("sweep/trials").glob("greedy-*")) / "examples.jsonl")
+    assert [line["adversarial"] for line in after] == [line["adversarial"] for line in before]

@@ -93,7 +93,12 @@ def test_a_killed_run_resumes_to_the_same_result(gadfly):
 
 def test_a_dry_run_writes_nothing(gadfly):
     status, out, _ = gadfly(f"{AUDIT} --model own.py:predict --dry-run")
-    assert status == 0 and "At most 1,932 queries" in out and not Path("run").exists()
+    # The checks and the originals, then 18 texts under greedy and under four families alone.
+    assert (
+        status == 0
+        and f"At most {96 + 18 + 18 * 5 * 101:,} queries" in out
+        and not Path("run").exists()
+    )
 
 
 @pytest.mark.parametrize(
@@ -126,7 +131,8 @@ def test_debug_shows_the_traceback(gadfly):
 
 
 def test_one_seed_gives_one_result_in_any_process():
-    line = "text audit texts.csv --model own.py:predict --attack reinforcebug --attack random --out"
+    line = "text audit texts.csv --model own.py:predict --attack reinforcebug --attack random"
+    line += " --harmful neg --max-texts 6 --family-texts 3 --budget 30 --learn-texts 24 --out"
     for name in "12":
         environment = os.environ | {
             "PYTHONHASHSEED": name,
@@ -135,4 +141,5 @@ def test_one_seed_gives_one_result_in_any_process():
         subprocess.run(
             [sys.executable, "-m", "gadfly", *line.split(), name], env=environment, check=True
         )
-    assert Path("1/examples.jsonl").read_text() == Path("2/examples.jsonl").read_text()
+    for file in ("examples.jsonl", "families/examples.jsonl"):
+        assert Path("1", file).read_text() == Path("2", file).read_text()

@@ -29,7 +29,7 @@ def test_the_model_and_the_policy_are_shared_and_the_audit_is_the_ordinary_one(
     assert len(fitted) == len(learned) == 1
 
     [model] = sweep.folder.glob("models/linear-*")
-    settings = TextSettings(attack="reinforcebug", budget=8, max_texts=6, workers=1)
+    settings = TextSettings(attack="reinforcebug", budget=8, max_texts=6, family_texts=0)
     alone = audit_text(project / "reviews.csv", tmp_path / "alone", settings, model=model)
     row = row_of(sweep, attack="reinforcebug", budget=8)
     [folder] = (sweep.folder / name for name in row.audits)

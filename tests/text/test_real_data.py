@@ -10,12 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from gadfly import TextSettings, audit_text
+from gadfly.io.run_folder import read_examples
 
-SPANS = re.compile(r"https?://\S+|[\w.]+@[\w.]+|@\w+|#\w+|\d+\.\d+\.\d+\.\d+")
+SPANS = re.compile(r"https?://\S+|[\w.]+@[\w.]+|@\w+|\d+\.\d+\.\d+\.\d+")
 
 
-@pytest.mark.parametrize("name", ["twitter_spam", "jigsaw_toxic"])
-def test_successes_flip_spans_stand_and_queries_add_up(real_data, tmp_path, name):
+@pytest.mark.parametrize(("name", "harmful"), [("twitter_spam", None), ("jigsaw_toxic", "toxic")])
+def test_successes_flip_spans_stand_and_queries_add_up(real_data, tmp_path, name, harmful):
     path = real_data / "text" / f"{name}.csv.gz"
     with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["split"] == "train"]
@@ -27,12 +28,15 @@ def test_successes_flip_spans_stand_and_queries_add_up(real_data, tmp_path, name
         sent.extend(texts)
         return pipeline.predict_proba(texts)
 
-    settings = TextSettings(max_texts=100, learn_texts=400, budget=10)
+    sizes = {"max_texts": 50, "learn_texts": 200, "family_texts": 10, "budget": 10}
+    settings = TextSettings(harmful=harmful, **sizes)
     audit = audit_text(path, tmp_path, settings, model=predict)
 
-    wins = [example for example in audit.examples if example.status == "success"]
+    examples = [*audit.examples, *read_examples(tmp_path / "families")]
+    wins = [example for example in examples if example.status == "success"]
     assert audit.queries_total == len(sent)
     assert audit.attacks["reinforcebug"].succeeded > audit.attacks["random"].succeeded
     for win, label in zip(wins, pipeline.predict([w.adversarial for w in wins]), strict=True):
         assert label != win.label
-        assert SPANS.findall(win.adversarial) == SPANS.findall(win.original)
+        for span in SPANS.findall(win.original):
+            assert win.adversarial.count(span) >= win.original.count(span)

@@ -42,10 +42,10 @@ def noisy(size, weights=toy.WEIGHTS, seed=0):
 
 def test_other_weights_are_refused_and_nothing_is_lost():
     first = audit(toy.Model())
-    files = {path: path.read_bytes() for path in Path("run").iterdir()}
+    files = {path: path.read_bytes() for path in Path("run").rglob("*.*")}
     with pytest.raises(InputError, match="another model's results"):
         audit(toy.Model(toy.WEIGHTS | {"slow": -1.2}))
-    assert files == {path: path.read_bytes() for path in Path("run").iterdir()}
+    assert files == {path: path.read_bytes() for path in Path("run").rglob("*.*")}
     assert audit(toy.Model()).examples == first.examples
 
 

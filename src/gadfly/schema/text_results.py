@@ -73,8 +73,8 @@ class Example:
     def edited_words(self) -> list[str]:
         """In lower case. Padding and rewrites of the whole text have none."""
         is_rewritten = "rewrite" in self.families
-        own = (e.old for e in self.edits if e.old and not (is_rewritten and e.old == self.original))
-        return sorted({word for old in own for word in old.lower().split(" ")})
+        own = (e.old for e in self.edits if not (is_rewritten and e.old == self.original))
+        return sorted({old.lower() for old in own} - {""})
 
     def to_record(self) -> dict[str, Any]:
         return encode(self)

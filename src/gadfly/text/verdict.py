@@ -76,7 +76,7 @@ def summarise(
         verdict = Notice("inconclusive", f"Inconclusive. {reasons[0]}")
     else:
         sentences = (
-            _finding(coverage, worst, results[worst], findings.budget, settings.harmful),
+            _finding(plan, coverage, worst, results[worst], findings.budget),
             _beyond_the_headline(coverage.withstood - known.withstood),
             honest.sentence,
             _scope(settings, by_class if is_labelled else {}),
@@ -158,7 +158,7 @@ def _suggested_harmful(plan: TextPlan) -> str | None:
 
 
 def _finding(
-    coverage: Coverage, worst: str, result: AttackResult, budget: int, harmful: str | None
+    plan: TextPlan, coverage: Coverage, worst: str, result: AttackResult, budget: int
 ) -> str:
     within = f"within {budget:,} {'query' if budget == 1 else 'queries'} a text"
     if not result.succeeded:
@@ -170,9 +170,11 @@ def _finding(
     style = ".1%" if result.clean_accuracy - coverage.accuracy < _SMALL_LOSS else ".0%"
     fooled = result.attacked - coverage.untested - coverage.withstood
     together = ", with all attacks together" if fooled > result.succeeded else ""
+    harmful = plan.settings.harmful
     measure = "accuracy" if harmful is None else f"the recall of {harmful!r}"
+    edits = "Evasions" if plan.transformations.large else "Small edits"
     return (
-        f"Edits take {measure} from {result.clean_accuracy:{style}} to "
+        f"{edits} take {measure} from {result.clean_accuracy:{style}} to "
         f"{coverage.accuracy:{style}}{together}. "
         f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
         f"{result.attacked:,} texts {within}."

@@ -56,7 +56,7 @@ def test_results_and_the_models_batches_do_not_depend_on_the_workers(tmp_path, m
     data = toy.write_csv(tmp_path / "texts.csv", toy.rows(60))
     models = {workers: LockedModel() for workers in (1, 2)}
     for workers, model in models.items():
-        settings = TextSettings(workers=workers, learn_texts=0, budget=20)
+        settings = TextSettings(workers=workers, learn_texts=0, budget=20, family_texts=4)
         audit_text(data, tmp_path / str(workers), settings, model=model)
         assert any(isinstance(item, Chunk) for item in sent_away) == (workers == 2)
         assert model.threads == {threading.current_thread()}
@@ -91,7 +91,7 @@ def test_an_audit_runs_over_windows_pipes_and_its_workers_keep_off_the_gpu(tmp_p
     monkeypatch.setattr("gadfly.text.runner.runner.WorkerPool", WatchedPool)
     monkeypatch.setattr(chunk, "SIDE_BY_SIDE", 5)
     data = toy.write_csv(tmp_path / "texts.csv", toy.rows(60))
-    settings = TextSettings(attack=("greedy",), workers=2, budget=10)
+    settings = TextSettings(attack=("greedy",), workers=2, budget=10, family_texts=0)
     audit = audit_text(data, tmp_path / "run", settings, model=toy.Model())
     assert audit.attacks["greedy"].attacked > 5
     assert [environment["JAX_PLATFORMS"] for environment in environments] == ["cpu"]
