@@ -79,7 +79,7 @@ def harden(
     model: str | None = None,
     settings: Annotated[HardenSettings | None, _AS_FLAGS] = None,
 ) -> int:
-    """Put a guard before the model and train it on its weak spots, then attack it afresh.
+    """Measure some defences, put those that help before the model, and attack it afresh.
 
     Parameters
     ----------

@@ -56,26 +56,45 @@ def _show_families(result: "TextAudit") -> None:
 
 
 def show_hardening(result: "Hardening") -> None:
+    from gadfly.report.harden_page import candidate_table
+
+    if result.candidates:
+        table = candidate_table(result)
+        display.say(f"On {result.held_out_texts:,} held-out texts, with random evasions:")
+        lines = [(name, *map(str, cells)) for name, cells in table.rows]
+        display.say_table(tuple(title.lower() for title in table.header), lines)
     before, after, alarms = result.before, result.after, result.alarms
-    clean = f"clean accuracy ({result.clean_texts:,} texts)"
-    shares = {clean: (before.clean_accuracy, after.clean_accuracy)}
-    if len(by_class := before.clean_accuracy_by_class) <= _MOST_CLASSES_SHOWN:
-        shares |= {
-            f"  of {k}": (old, after.clean_accuracy_by_class[k]) for k, old in by_class.items()
-        }
-    attacked = f"accuracy under attack ({after.audited_texts:,} texts)"
+    measure = "recall" if result.harmful else "accuracy"
+    shares: dict[str, tuple[float | None, float | None]] = {}
+    if result.harmful:
+        shares[f"clean recall of {result.harmful}"] = before.recall, after.recall
+        shares["false-positive rate"] = before.false_positive_rate, after.false_positive_rate
+    else:
+        clean = f"clean accuracy ({result.clean_texts:,} texts)"
+        shares[clean] = before.clean_accuracy, after.clean_accuracy
+        if len(by_class := before.clean_accuracy_by_class) <= _MOST_CLASSES_SHOWN:
+            for label, old in by_class.items():
+                shares[f"  of {label}"] = old, after.clean_accuracy_by_class[label]
+    attacked = f"{measure} under attack ({after.audited_texts:,} texts)"
     shares[attacked] = before.accuracy_under_attack, after.accuracy_under_attack
     for name, accuracy in before.accuracy_by_attack.items():
         shares[f"  under {name}"] = accuracy, after.accuracy_by_attack[name]
-    rows = [(name, f"{old:.1%}", f"{new:.1%}") for name, (old, new) in shares.items()]
+    shares[f"{measure} under withheld kinds of edit"] = before.under_withheld, after.under_withheld
+    rows = [
+        (name, f"{old:.1%}", f"{new:.1%}")
+        for name, (old, new) in shares.items()
+        if old is not None and new is not None
+    ]
     if alarms:
         rows.append(("false alarms", "", f"{alarms.false_alarms:.1%}"))
+    rows.append(("calls a text", f"{before.calls:.2f}", f"{after.calls:.2f}"))
     rows.append(("milliseconds a text", f"{before.milliseconds:.2f}", f"{after.milliseconds:.2f}"))
     display.say_table(("", "before", "after"), rows)
     display.say(result.verdict, style="bold")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.passed is False:
         _say_not_met(after.accuracy_under_attack, result.inconclusive)
+    display.say(f"Defences: {', '.join(result.defences) or 'none'}")
     display.say(f"Model: {result.folder}")
     display.say(f"Report: {result.folder / 'report.html'}")
 

@@ -12,6 +12,14 @@ from gadfly.schema.text_results import Hardening
 from gadfly.stats import Interval
 
 _STILL_FOOLING = 6
+_OUTCOMES = {
+    "plain": "the plain model",
+    "kept": "kept",
+    "no-clear-gain": "declined: no clear gain",
+    "too-costly": "declined: costs too much",
+    "forced": "asked for",
+    "after-rounds": "after the rounds",
+}
 
 
 def harden_synopsis(run: HardeningRun) -> Synopsis:
@@ -29,18 +37,43 @@ def harden_page(run: HardeningRun) -> Context:
     return {
         "pair": compare_text_audits(Side("before", run.before), Side("after", run.after)),
         "audit": audit,
+        "candidates": candidate_table(run.summary),
         "successes": len(wins),
         "examples": choose_examples(wins, audit.worst_attack, _STILL_FOOLING),
     }
 
 
+def candidate_table(summary: Hardening) -> SynopsisTable:
+    clean = ["Recall", "False positives"] if summary.harmful else ["Accuracy", "Flagged"]
+    rows = [
+        (
+            " + ".join(each.defences) or "none",
+            [
+                *(Cell(percent(x)) for x in (each.clean, each.false_positives, each.under_evasion)),
+                Cell(_OUTCOMES.get(each.outcome, each.outcome)),
+            ],
+        )
+        for each in summary.candidates
+    ]
+    return SynopsisTable(["Defences", *clean, "Withstood", "Outcome"], rows)
+
+
 def _before_and_after(summary: Hardening) -> SynopsisTable:
     both = summary.before, summary.after
-    clean = [_share(s.clean_accuracy, s.clean_interval, summary.clean_texts) for s in both]
     worst = [
         _share(s.accuracy_under_attack, s.under_attack_interval, s.audited_texts) for s in both
     ]
-    rows = [("Accuracy, untouched", clean), ("Accuracy, worst case", worst)]
+    if summary.harmful:
+        rows = [
+            ("Recall under attack", worst),
+            ("False positives", [_rate(s.false_positive_rate, s.false_positive_interval) for s in both]),
+            ("Recall, untouched", [_rate(s.recall, s.recall_interval) for s in both]),
+        ]
+    else:
+        clean = [_share(s.clean_accuracy, s.clean_interval, summary.clean_texts) for s in both]
+        rows = [("Accuracy, untouched", clean), ("Accuracy, worst case", worst)]
+    if summary.withheld_kinds:
+        rows.append(("Under withheld kinds of edit", [_rate(s.under_withheld, s.withheld_interval) for s in both]))
     by_attack = [standing.accuracy_by_attack for standing in both]
     rows += [
         (f"Under {attack}", [Cell(percent(accuracy.get(attack))) for accuracy in by_attack])
@@ -49,9 +82,15 @@ def _before_and_after(summary: Hardening) -> SynopsisTable:
     if alarms := summary.alarms:
         raised = estimate(alarms.false_alarms, alarms.interval, percent)
         rows.append(("False alarms", [Cell(MISSING), raised]))
+    if summary.after.calls != summary.before.calls:
+        rows.append(("Calls for one text", [Cell(f"{standing.calls:.2f}") for standing in both]))
     old, new = (standing.milliseconds for standing in both)
     latency = [Cell(f"{number(old)} ms"), Cell(f"{number(new)} ms", f"{signed(new - old)} ms")]
     return SynopsisTable(["Measure", "Before", "After"], [*rows, ("Time for one text", latency)])
+
+
+def _rate(share: float | None, interval: Interval | None) -> Cell:
+    return Cell(MISSING) if share is None else estimate(share, interval, percent)
 
 
 def _share(share: float, interval: Interval, texts: int) -> Cell:

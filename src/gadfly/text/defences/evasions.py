@@ -4,8 +4,9 @@ None is of a withheld kind.
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from math import log
+from collections.abc import Mapping, Sequence
+from itertools import chain, cycle
+from math import ceil, log
 from string import ascii_lowercase
 
 import numpy as np
@@ -18,63 +19,83 @@ from gadfly.text.language.words import find_words, lower_words
 _LEANINGS = (1.0, 1.5, 2.5)
 _TEXTS_TO_LEAN = 3
 _LONGEST_TEXT = 1000
-_MOST_PADS, _WORDS_IN_A_PAD = 3, 30
+_MOST_PADS, _WORDS_IN_A_PAD = 3, 20
+_PADDING_TEXTS, _BLANDEST_SHARE = 3000, 0.25
 _MARKS = "*#$%!@+^~|_.-/03157"
-PADDED = "padded"
+EDITED, GARBLED, PADDED = "edited", "garbled", "padded"
 
 
 class Evasions:
     def __init__(self, random: RandomEvasions, rows: Sequence[Row], harmful: str | None) -> None:
         self._random = random
         self._edits = [own for own in random.operations if own.family != "padding"]
-        self._key_words = _key_words(rows)
-        honest = [row.text for row in rows if row.label != harmful]
-        self._pads = honest if "padding" in random.transformations.families else []
+        leanings = _leanings(rows)
+        self._key_words = {
+            label: [_key_words(own, least) for least in _LEANINGS]
+            for label, own in leanings.items()
+        }
+        honest = [row.text for row in rows if row.label != harmful][:_PADDING_TEXTS]
+        can_pad = "padding" in random.transformations.families and harmful in leanings
+        self._pads = _blandest(honest, leanings[harmful or ""]) if can_pad else []
 
     def of(self, row: Row, rng: np.random.Generator) -> dict[str, str]:
         """One of each kind."""
         text = row.text[:_LONGEST_TEXT]
         first, second = (self._key_words[row.label][at] for at in rng.integers(3, size=2))
-        made = {"garbled": _garbled(text, first, rng)}
+        made = {GARBLED: _garbled(text, first, rng)}
         if self._edits:
             families = sorted({own.family for own in self._edits})
             family = families[rng.integers(len(families))]
             own = [each for each in self._edits if each.family == family]
-            made["edited"] = self._random.of(text, rng, [own[rng.integers(len(own))]], second)
+            made[EDITED] = self._random.of(text, rng, [own[rng.integers(len(own))]], second)
         if self._pads:
             made[PADDED] = self._padded(text, rng)
         return made
 
     def _padded(self, text: str, rng: np.random.Generator) -> str:
+        """Before it, after it, around it, or among its words."""
+
         def pad() -> str:
             chosen = rng.integers(len(self._pads), size=rng.integers(1, _MOST_PADS + 1))
-            return " ".join(" ".join(self._pads[at].split()[:_WORDS_IN_A_PAD]) for at in chosen)
+            return " ".join(self._pads[at] for at in chosen)
 
-        return (f"{pad()} {text}", f"{text} {pad()}", f"{pad()} {text} {pad()}")[rng.integers(3)]
+        among = " ".join(chain(*zip(text.split(), cycle(pad().split()), strict=False)))
+        ways = (f"{pad()} {text}", f"{text} {pad()}", f"{pad()} {text} {pad()}", among)
+        return ways[rng.integers(len(ways))]
 
 
-def _key_words(rows: Sequence[Row]) -> dict[str, list[frozenset[str]]]:
-    """For each class and each of `_LEANINGS`, the words whose log-odds for it are that high."""
+def _leanings(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
+    """For each class, the log-odds that each usual word gives it."""
     sizes = Counter(row.label for row in rows)
     counts = {label: Counter[str]() for label in sizes}
     for row in rows:
         counts[row.label].update(set(lower_words(row.text)))
     in_all = sum(counts.values(), Counter[str]())
-    found = {}
-    for label, own in counts.items():
-        others = max(len(rows) - sizes[label], 1)
-        leanings = {
-            word: log(count / sizes[label]) - log((in_all[word] - count + 0.5) / others)
-            for word, count in own.items()
-            if count >= _TEXTS_TO_LEAN and len(word) > 2 and word.isalpha()
+    return {
+        label: {
+            word: log((own[word] + sizes[label] / len(rows)) / sizes[label])
+            - log((count - own[word] + 0.5) / max(len(rows) - sizes[label], 1))
+            for word, count in in_all.items()
+            if count >= _TEXTS_TO_LEAN
         }
-        found[label] = [frozenset(w for w in leanings if leanings[w] > at) for at in _LEANINGS]
-    return found
+        for label, own in counts.items()
+    }
+
+
+def _key_words(leanings: Mapping[str, float], least: float) -> frozenset[str]:
+    return frozenset(w for w in leanings if leanings[w] > least and len(w) > 2 and w.isalpha())
+
+
+def _blandest(texts: Sequence[str], leanings: Mapping[str, float]) -> list[str]:
+    """The openings that lean furthest from the harmful class, as an evader would choose them."""
+    openings = filter(None, (" ".join(text.split()[:_WORDS_IN_A_PAD]) for text in texts))
+    ranked = sorted(openings, key=lambda text: sum(leanings.get(w, 0) for w in lower_words(text)))
+    return ranked[: ceil(_BLANDEST_SHARE * len(ranked))]
 
 
 def _garbled(text: str, key_words: frozenset[str], rng: np.random.Generator) -> str:
     """Noise stands in for the disguises that nobody has thought of."""
-    strength = rng.choice([0.2, 0.4, 0.8])
+    strength = rng.choice([0.2, 0.4, 0.7, 1.0])
     alphabet = (ascii_lowercase, "aeiouyhz", _MARKS)[rng.choice(3, p=[0.4, 0.4, 0.2])]
     for word in reversed(find_words(text)):
         if word.text.lower() in key_words:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gadfly.schema.text_results import Candidate
 from gadfly.schema.text_settings import DEFENCES, HardenSettings
+from gadfly.text.defences.evasions import EDITED, GARBLED, PADDED
 from gadfly.text.defences.evidence import Evidence
 from gadfly.text.defences.rule import Rule, alarm_level
 from gadfly.text.defences.scorer import Scorer, fit_scorer
@@ -23,6 +24,8 @@ _FEWEST_LOST_OF_A_CLASS = 3
 _LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
 # The weight of harmful texts as written, against their evasions. The first that costs little holds.
 _CLEAN_WEIGHTS = (0.15, 0.5, 0.9)
+# Garbled texts stand for all the disguises that nobody has thought of.
+_EVASION_WEIGHTS = {EDITED: 0.15, GARBLED: 0.5, PADDED: 0.35}
 _UNUSUAL_WEIGHT = 0.15
 _SCORER_FOLDS = 3
 
@@ -150,8 +153,8 @@ class Selector:
             return Scorer(np.array([[1.0], [0.0]])), signals[:, 0]
         kinds, harmful = self.sample.kinds, self._is_harmful
         groups = (np.unique(kinds, return_inverse=True)[1] + 1) * harmful
-        evasions = max(len(set(kinds[harmful]) - {CLEAN}), 1)
-        shares = np.where(kinds == CLEAN, clean_weight, (1 - clean_weight) / evasions)
+        shares = (1 - clean_weight) * np.array([_EVASION_WEIGHTS.get(kind, 0) for kind in kinds])
+        shares[kinds == CLEAN] = clean_weight
         importance = shares / np.bincount(groups)[groups] * harmful
         for own, share in ((self._is_honest, 1.0), (kinds == UNUSUAL, _UNUSUAL_WEIGHT)):
             importance[own] = share / max(own.sum(), 1)

@@ -13,7 +13,7 @@ from gadfly.text.defences.companion.ngrams import NgramData, NgramModel
 from gadfly.text.defences.companion.reading import Reader, Span
 from gadfly.text.defences.companion.skeleton import tokens_of
 
-SIGNALS = ("whole", "worst", "hidden_harm", "odd_words", "odd_share", "shortness")
+SIGNALS = ("whole", "worst", "worst_run", "hidden_harm", "odd_words", "odd_share", "shortness")
 """Each is higher for a text that is more likely to be harmful."""
 
 _TEXTS_TO_BE_KNOWN = 2
@@ -56,7 +56,7 @@ class Companion:
         if len(windows) < 2:
             return text
         scores = self._ngrams.scores([_read(self._reader.spans(window)) for window in windows])
-        return windows[scores.sum(axis=1).argmax()]
+        return windows[scores[:, :2].sum(axis=1).argmax()]
 
     def _signs(self, spans: list[Span]) -> tuple[float, ...]:
         hidden = sum(
@@ -92,7 +92,7 @@ def learn_companions(
 
     reader = Reader(kept, guessed, _TEXTS_TO_BE_KNOWN + 1)
     data = NgramData.of([_read(reader.spans(text[:_CHARACTERS_TO_LEARN_FROM])) for text in texts])
-    models = [data.fit(harmful, used) for used in parts]
+    models = [data.fit(harmful, used, is_original) for used in parts]
     average = NgramModel(np.mean([model.weights for model in models], axis=0))
     served = Companion(Reader(kept, guessed, _TEXTS_TO_BE_KNOWN), average)
     return [Companion(reader, model) for model in models], served

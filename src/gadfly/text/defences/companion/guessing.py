@@ -15,7 +15,7 @@ import numpy as np
 
 LONGEST_WORD = 16
 _KEPT, _LOST_VOWEL, _LOST, _ADDED, _HIDDEN = 2.6, 0.7, 1.8, 1.3, 0.8
-_OUT_OF_ORDER, _OTHER_START, _BY_SOUND = 1.5, 1.0, 2.0
+_OUT_OF_ORDER, _OTHER_START, _CUT_SHORT = 1.5, 1.0, 1.0
 _VOWELS = "aeiou"
 _STRETCH, _DOUBLE = re.compile(r"(.)\1\1+"), re.compile(r"(.)\1+")
 _SOUNDS = {"ph": "f", "ck": "k", "c": "k", "q": "k", "x": "ks", "z": "s", "er": "a", "h": ""}
@@ -35,8 +35,9 @@ class Guesser:
         """`counts` holds the words to guess, each with the number of harmful texts that have it."""
         self._words, total = list(counts), sum(counts.values())
         self.priors = {word: log(count / total) for word, count in counts.items()}
-        self._beginnings = {word[:end] for word in counts for end in range(1, len(word) + 1)}
-        self._by_sound = {_sound(word): word for word in sorted(counts, key=counts.__getitem__)}
+        commonest_last = sorted(counts, key=counts.__getitem__)
+        self._beginnings = {w[:end]: w for w in commonest_last for end in range(1, len(w) + 1)}
+        self._by_sound = {_sound(word): word for word in commonest_last}
         self._places = {
             char: np.array([_places(word, char) for word in counts], np.uint32)
             for char in {char for word in counts for char in word}
@@ -52,16 +53,21 @@ class Guesser:
         if not self._words or len(letters) < 2:
             return _NONE
         short = _STRETCH.sub(r"\1\1", letters) if "*" not in letters else letters
-        guesses = [self._segmented(short), self._sounded(short)]
+        guesses = [self._segmented(short), self._sounded(short), self._completed(short)]
         if len(short) <= 2 * LONGEST_WORD:
             guesses.append(self._nearest(short))
         return max(guesses)
+
+    def _completed(self, letters: str) -> Guess:
+        if not (word := self._beginnings.get(letters)):
+            return _NONE
+        return Guess(_KEPT * len(letters) + self.priors[word] - _CUT_SHORT, (word,))
 
     def _sounded(self, letters: str) -> Guess:
         if not (word := self._by_sound.get(sound := _sound(letters))):
             return _NONE
         heard = len(sound) - sound.count("a") / 2
-        return Guess(_KEPT * heard + self.priors[word] - _BY_SOUND + 2, (word,))
+        return Guess(_KEPT * heard + self.priors[word], (word,))
 
     def _nearest(self, letters: str) -> Guess:
         hidden, letters = letters.count("*"), letters.replace("*", "")

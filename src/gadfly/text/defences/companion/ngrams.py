@@ -19,9 +19,7 @@ from scipy.special import expit
 
 from gadfly.text.language.encoder import default_encoder
 
-SIGN = " "
-"""Starts a token that is no text, but a list of signs with spaces between them."""
-
+_BEFORE_SIGNS = " "
 _BUCKETS = 2**18
 _DIMENSIONS = 256
 _STRETCH, _DIGIT = re.compile(r"(\D)\1\1+"), re.compile(r"\d")
@@ -29,10 +27,15 @@ _LONGEST_TOKEN = 40
 # The size of each kind of feature. A token's n-grams together have size 1.
 _WORD, _CAPITALS, _PAIR, _VECTOR, _SIGN = 0.7, 0.3, 0.5, 0.8, 2.0
 _USUAL_VECTOR_LENGTH = 16.0
-_SHARPNESS = 2.0
+_SHARPNESS, _RUN = 2.0, 8
 _STEPS = 30
 _MOST_TOKENS_TO_LEARN_FROM = 300
 _CACHED_TOKENS = 100_000
+
+
+def with_signs(word: str, signs: str) -> str:
+    """A token whose weight is the word's plus that of each sign. The word may be empty."""
+    return f"{word}{_BEFORE_SIGNS}{signs}"
 
 
 class _Batch(NamedTuple):
@@ -55,8 +58,8 @@ class _Batch(NamedTuple):
         ids = np.array([places.setdefault(t, len(places)) for t in chain(*texts)], dtype=np.intp)
         lengths = np.array([len(tokens) for tokens in texts], dtype=np.intp)
         starts = np.cumsum(lengths) - lengths
-        names = (SIGN if token.startswith(SIGN) else token.lower() for token in places)
-        hashes = np.array([*map(_bucket, names)], dtype=np.int64)[ids]
+        words = (token.partition(_BEFORE_SIGNS)[0].lower() for token in places)
+        hashes = np.array([*map(_bucket, words)], dtype=np.int64)[ids]
         previous = np.roll(hashes, 1)
         previous[starts] = 0
         pairs = (previous * 1_000_003 + hashes * 31 + 7) % _BUCKETS
@@ -82,6 +85,13 @@ def _worst(weights: np.ndarray, batch: _Batch) -> tuple[np.ndarray, np.ndarray]:
     return highest + np.log(totals) / _SHARPNESS, odds / totals[batch.owners]
 
 
+def _worst_run(weights: np.ndarray, batch: _Batch) -> np.ndarray:
+    """What `_whole` gives the worst few tokens in a row."""
+    ends, sums = np.arange(1, len(weights) + 1), np.append(0, np.cumsum(weights))
+    starts = np.maximum(ends - _RUN, batch.starts[batch.owners])
+    return np.maximum.reduceat(sums[ends] - sums[starts], batch.starts) / np.sqrt(_RUN + 3)
+
+
 _HEADS: tuple[tuple[Pooling, float], ...] = ((_whole, 0.5), (_worst, 2.0))
 """Each with its L2 penalty."""
 
@@ -99,12 +109,13 @@ class NgramModel:
         return NgramModel, (self.weights,)
 
     def scores(self, texts: Sequence[Sequence[str]]) -> np.ndarray:
-        """The log-odds of harm by all of a text's tokens and by its worst, [texts, 2]."""
+        """The log-odds of harm by all tokens, by the worst, and by the worst run: [texts, 3]."""
         batch = _Batch.of(texts)
         own = np.array([self._of_token(token) for token in batch.types])
         weights = own[batch.ids] + self.weights[batch.pairs] * _PAIR
         heads = [pool(weights[:, at], batch)[0] for at, (pool, _) in enumerate(_HEADS)]
-        return np.column_stack(heads) + self.weights[-1]
+        run = _worst_run(weights[:, 0], batch)
+        return np.column_stack([*heads, run]) + self.weights[-1, [0, 1, 0]]
 
     def risk(self, token: str) -> float:
         """How much it adds to a text's score."""
@@ -141,12 +152,16 @@ class NgramData:
         vectors = np.array([_vector(token) for token in batch.types])
         return cls(batch, features, vectors, (counts @ features + pairs) > 0)
 
-    def fit(self, harmful: np.ndarray, used: np.ndarray) -> NgramModel:
-        """Logistic regression with balanced classes, on the texts that are `used`."""
-        scale = self._scale(harmful, used)
-        share = harmful[used].mean()
-        importance = used * np.where(harmful, 0.5 / share, 0.5 / (1 - share))
-        heads = [self._fit_head(*head, harmful, importance, scale) for head in _HEADS]
+    def fit(self, harmful: np.ndarray, used: np.ndarray, is_original: np.ndarray) -> NgramModel:
+        """Logistic regression with balanced classes, on the texts that are `used`.
+
+        A disguised text may have no worst word left, so that head learns from the originals alone.
+        """
+        heads = []
+        for head, own in zip(_HEADS, (used, used & is_original), strict=True):
+            share = harmful[own].mean()
+            importance = own * np.where(harmful, 0.5 / share, 0.5 / (1 - share))
+            heads.append(self._fit_head(*head, harmful, importance, self._scale(harmful, own)))
         return NgramModel(np.column_stack(heads).astype(np.float32))
 
     def _scale(self, harmful: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -207,21 +222,19 @@ def _bucket(feature: str) -> int:
 
 def _features(token: str) -> tuple[np.ndarray, np.ndarray]:
     """Their buckets and sizes."""
-    if token.startswith(SIGN):
-        signs = [token, *token.split()]
-        return np.array([*map(_bucket, signs)], np.int32), np.full(len(signs), _SIGN, np.float32)
-    lower = token.lower()[:_LONGEST_TOKEN]
+    word, _, signs = token.partition(_BEFORE_SIGNS)
+    lower = word.lower()[:_LONGEST_TOKEN]
     shape = "<" + _DIGIT.sub("0", _STRETCH.sub(r"\1\1", lower)) + ">"
     grams = [shape[at : at + n] for n in (3, 4, 5) for at in range(len(shape) - n + 1)]
-    buckets = [_bucket(f" {lower}"), _bucket(" in capitals"), *map(_bucket, grams)]
+    marks = [signs, *signs.split()] if signs else []
+    buckets = [*map(_bucket, [f" {lower}", " in capitals", *marks, *grams])]
     sizes = np.full(len(buckets), max(len(grams), 1) ** -0.5, np.float32)
-    sizes[:2] = _WORD, _CAPITALS * token.isupper()
+    sizes[: 2 + len(marks)] = _WORD, _CAPITALS * word.isupper(), *[_SIGN] * len(marks)
     return np.array(buckets, np.int32), sizes
 
 
 def _vector(token: str) -> np.ndarray:
     """wordllama gives a short vector to a word that says little, and that is kept."""
-    if token.startswith(SIGN):
-        return np.zeros(_DIMENSIONS, np.float32)
-    vector = default_encoder().vector_sum(token.lower()[:_LONGEST_TOKEN])
+    word = token.partition(_BEFORE_SIGNS)[0].lower()[:_LONGEST_TOKEN]
+    vector = default_encoder().vector_sum(word) if word else np.zeros(_DIMENSIONS, np.float32)
     return vector * np.float32(_VECTOR / max(np.sqrt(vector @ vector), _USUAL_VECTOR_LENGTH))

@@ -9,7 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from gadfly.text.defences.companion.guessing import Guesser
-from gadfly.text.defences.companion.ngrams import SIGN
+from gadfly.text.defences.companion.ngrams import with_signs
 from gadfly.text.defences.companion.skeleton import chunk_tokens, folded
 from gadfly.text.language import spelling
 
@@ -33,20 +33,17 @@ class Span(NamedTuple):
 
     written: tuple[str, ...]
     read: tuple[str, ...]
-    """For an unknown word, its signs and then any guess."""
+    """For an unknown word, its signs, with each word of any guess."""
     is_unknown: bool = False
     is_marked: bool = False
     """Whether it is unknown, and holds marks, digits or borrowed letters, or is spelt out."""
+    guess: tuple[str, ...] = ()
     evidence: float = -inf
     """For the guess."""
     is_odd: bool = False
     """Whether it is unknown and is unlikely to be a name, a rare word or a common typo."""
     is_foreign: bool = False
     """Whether it is a common word of another language, or is in another script."""
-
-    @property
-    def guess(self) -> tuple[str, ...]:
-        return self.read[1:] if self.is_unknown else ()
 
     @property
     def is_disguised(self) -> bool:
@@ -147,14 +144,15 @@ class Reader:
         case = "title" if first.istitle() else "upper" if first.isupper() else "lower"
         strangeness = self._strangeness(letters)
         signs = (
-            f"{SIGN}shape={shape} case={case} size={min(len(letters) // 3, 4)} "
+            f"shape={shape} case={case} size={min(len(letters) // 3, 4)} "
             f"evidence={int(min(max(evidence + 4, 0) / 2.5, 4))} strange={strangeness}"
         )
-        read = (signs, *guess) if evidence >= _LEAST_EVIDENCE else (signs,)
+        guess = guess if evidence >= _LEAST_EVIDENCE else ()
+        read = tuple(with_signs(word, signs) for word in guess or ("",))
         is_odd = shape in ("spelt", "borrowed") or (
             case != "title" and len(letters) > 2 and (strangeness >= 3 or evidence > 2)
         )
-        return Span(tokens, read, True, is_marked, evidence, is_odd)
+        return Span(tokens, read, True, is_marked, guess, evidence, is_odd)
 
     def _strangeness(self, letters: str) -> int:
         """From 0 to 4: how many of its runs of three letters no usual word has."""
