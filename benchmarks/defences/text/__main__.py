@@ -62,7 +62,10 @@ def _table(found: Results) -> pages.Table:
     yield ["Plain, then hardened", *(name.replace("-", ", ") for name in found)]
     yield ["Harmful texts", *(str(own["texts"]) for own in found.values())]
     for title, key in _ROWS.items():
-        yield [title, *(" to ".join(f"{own[s][key]:.1%}" for s in _SIDES) for own in found.values())]
+        yield [
+            title,
+            *(" to ".join(f"{own[s][key]:.1%}" for s in _SIDES) for own in found.values()),
+        ]
     yield ["Calls a text", *(f"1 to {own['hardened']['calls']:.1f}" for own in found.values())]
     times = ([f"{own[side]['milliseconds']:.1f}" for side in _SIDES] for own in found.values())
     yield ["Milliseconds a text", *map(" to ".join, times)]

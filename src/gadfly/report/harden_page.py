@@ -64,16 +64,18 @@ def _before_and_after(summary: Hardening) -> SynopsisTable:
         _share(s.accuracy_under_attack, s.under_attack_interval, s.audited_texts) for s in both
     ]
     if summary.harmful:
+        blocked = [_rate(s.false_positive_rate, s.false_positive_interval) for s in both]
         rows = [
             ("Recall under attack", worst),
-            ("False positives", [_rate(s.false_positive_rate, s.false_positive_interval) for s in both]),
+            ("False positives", blocked),
             ("Recall, untouched", [_rate(s.recall, s.recall_interval) for s in both]),
         ]
     else:
         clean = [_share(s.clean_accuracy, s.clean_interval, summary.clean_texts) for s in both]
         rows = [("Accuracy, untouched", clean), ("Accuracy, worst case", worst)]
     if summary.withheld_kinds:
-        rows.append(("Under withheld kinds of edit", [_rate(s.under_withheld, s.withheld_interval) for s in both]))
+        withheld = [_rate(s.under_withheld, s.withheld_interval) for s in both]
+        rows.append(("Under withheld kinds of edit", withheld))
     by_attack = [standing.accuracy_by_attack for standing in both]
     rows += [
         (f"Under {attack}", [Cell(percent(accuracy.get(attack))) for accuracy in by_attack])

@@ -10,7 +10,7 @@ import numpy as np
 
 from gadfly.text.defences.companion.guessing import LONGEST_WORD
 from gadfly.text.defences.companion.ngrams import NgramData, NgramModel
-from gadfly.text.defences.companion.reading import Reader, Span
+from gadfly.text.defences.companion.reading import Span, SpanReader
 from gadfly.text.defences.companion.skeleton import tokens_of
 
 SIGNALS = ("whole", "worst", "worst_run", "hidden_harm", "odd_words", "odd_share", "shortness")
@@ -27,7 +27,7 @@ _STORED_WORD = re.compile(r"[^\W\d_]{1,30}(?:'[a-z]+)?|(?=\d*[a-z])[a-z\d]{2,5}"
 
 
 class Companion:
-    def __init__(self, reader: Reader, ngrams: NgramModel) -> None:
+    def __init__(self, reader: SpanReader, ngrams: NgramModel) -> None:
         self._reader, self._ngrams = reader, ngrams
 
     @classmethod
@@ -38,7 +38,7 @@ class Companion:
         )
         if any(count < 1 or len(word) > LONGEST_WORD for word, count in guessed.items()):
             raise ValueError("its companion has a word that is too long, or a count below 1")
-        return cls(Reader(words, guessed, _TEXTS_TO_BE_KNOWN), NgramModel(weights))
+        return cls(SpanReader(words, guessed, _TEXTS_TO_BE_KNOWN), NgramModel(weights))
 
     def to_record(self) -> tuple[dict[str, Any], np.ndarray]:
         return {"words": self._reader.words, "guessed": self._reader.guessed}, self._ngrams.weights
@@ -90,11 +90,11 @@ def learn_companions(
     commonest = sorted(usable, key=lambda word: -in_harmful[word])[:_MOST_GUESSED_WORDS]
     guessed = {word: in_harmful[word] for word in commonest}
 
-    reader = Reader(kept, guessed, _TEXTS_TO_BE_KNOWN + 1)
+    reader = SpanReader(kept, guessed, _TEXTS_TO_BE_KNOWN + 1)
     data = NgramData.of([_read(reader.spans(text[:_CHARACTERS_TO_LEARN_FROM])) for text in texts])
     models = [data.fit(harmful, used, is_original) for used in parts]
     average = NgramModel(np.mean([model.weights for model in models], axis=0))
-    served = Companion(Reader(kept, guessed, _TEXTS_TO_BE_KNOWN), average)
+    served = Companion(SpanReader(kept, guessed, _TEXTS_TO_BE_KNOWN), average)
     return [Companion(reader, model) for model in models], served
 
 

@@ -50,7 +50,7 @@ class Span(NamedTuple):
         return self.is_marked and not self.is_foreign and self.evidence > _PLAIN_EVIDENCE
 
 
-class Reader:
+class SpanReader:
     def __init__(self, words: Mapping[str, int], guessed: Mapping[str, int], least: int) -> None:
         """A word is known if the dictionary has it, or `words` counts it `least` times."""
         self.words, self.guessed, self._least = words, guessed, least
@@ -63,7 +63,7 @@ class Reader:
 
     def __reduce__(self) -> tuple[type, tuple]:
         """The caches cannot be pickled."""
-        return Reader, (self.words, self.guessed, self._least)
+        return SpanReader, (self.words, self.guessed, self._least)
 
     def spans(self, text: str) -> list[Span]:
         """Of a sentence in another language, only the words that are plainly disguised."""

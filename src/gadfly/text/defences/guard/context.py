@@ -8,7 +8,7 @@ from math import exp, log
 
 from gadfly.text.defences.guard.channel import Candidate
 from gadfly.text.defences.guard.language_model import USUAL
-from gadfly.text.defences.guard.tokens import Token, Tokenizer
+from gadfly.text.defences.guard.tokens import GuardTokenizer, Token
 
 # How many more log-odds each kind of reading needs among foreign words or code, for a likely name,
 # and where no dictionary lists the forms of a word that the owner's texts happen to lack.
@@ -28,7 +28,7 @@ _SENTENCE_END = re.compile(r"[.!?:\n\"“]")
 class Context:
     """`first` and `last` are the places of tokens, and both are included."""
 
-    def __init__(self, text: str, tokenizer: Tokenizer) -> None:
+    def __init__(self, text: str, tokenizer: GuardTokenizer) -> None:
         self.text, self._model = text, tokenizer.model
         self.starts: list[int] = []
         self.tokens: list[Token] = []

@@ -15,8 +15,8 @@ from gadfly.text.defences.guard.corrections import Correction, composed, correct
 from gadfly.text.defences.guard.dictionary import DICTIONARIES
 from gadfly.text.defences.guard.language_model import LanguageModel, Usage, count_usage
 from gadfly.text.defences.guard.protection import unprotected
-from gadfly.text.defences.guard.reader import Reader
-from gadfly.text.defences.guard.tokens import Tokenizer
+from gadfly.text.defences.guard.restoration import Restoration
+from gadfly.text.defences.guard.tokens import GuardTokenizer
 
 ODDITIES = ("disguises", "mangled_words", "mixed_scripts", "invisible_characters")
 """What `Guard.oddities` counts: disguises undone, words left that look masked or mangled, words
@@ -114,7 +114,7 @@ class Guard:
         corrections: list[Correction] = []
         for find in rounds:
             corrections, text = self._apply(corrections, text, find(text))
-        reader = Reader(text, self._tokenizer)
+        reader = Restoration(text, self._tokenizer)
         corrections, text = self._apply(corrections, text, reader.corrections)
         return _Reading(tuple(corrections), text, reader.mangled)
 
@@ -128,6 +128,6 @@ class Guard:
         return composed(earlier, text, changes), corrected(text, changes)
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def _tokenizer(self) -> GuardTokenizer:
         model = LanguageModel(self._usage)
-        return Tokenizer(model, Channel(model))
+        return GuardTokenizer(model, Channel(model))

@@ -71,7 +71,7 @@ class Token(NamedTuple):
         return self.candidates[0].words[0] if is_one_word else self.word
 
 
-class Tokenizer:
+class GuardTokenizer:
     def __init__(self, model: LanguageModel, channel: Channel) -> None:
         self.model, self.channel = model, channel
         self._remembered = lru_cache(maxsize=50_000)(self._tokens)

@@ -11,7 +11,7 @@ from gadfly.text.defences.guard.characters import has_latin
 from gadfly.text.defences.guard.context import FLUENT, Context
 from gadfly.text.defences.guard.corrections import Correction, cased_like
 from gadfly.text.defences.guard.language_model import USUAL
-from gadfly.text.defences.guard.tokens import Token, Tokenizer
+from gadfly.text.defences.guard.tokens import GuardTokenizer, Token
 
 # The log-odds by which a reading must beat the text as it stands, and all other readings together.
 _SURE, _CLEAR = 1.5, 0.7
@@ -30,8 +30,8 @@ class _Choice(NamedTuple):
     correction: Correction
 
 
-class Reader:
-    def __init__(self, text: str, tokenizer: Tokenizer) -> None:
+class Restoration:
+    def __init__(self, text: str, tokenizer: GuardTokenizer) -> None:
         self._context = Context(text, tokenizer)
         self._tokens, self._model = self._context.tokens, tokenizer.model
         self._channel = tokenizer.channel
