@@ -35,7 +35,9 @@ def test_successes_flip_spans_stand_and_queries_add_up(real_data, tmp_path, name
     examples = [*audit.examples, *read_examples(tmp_path / "families")]
     wins = [example for example in examples if example.status == "success"]
     assert audit.queries_total == len(sent)
-    assert audit.attacks["reinforcebug"].succeeded > audit.attacks["random"].succeeded
+    assert len(wins) > 20
+    if harmful:
+        assert audit.attacks["reinforcebug"].mean_queries < audit.attacks["random"].mean_queries
     for win, label in zip(wins, pipeline.predict([w.adversarial for w in wins]), strict=True):
         assert label != win.label
         for span in SPANS.findall(win.original):

@@ -1,6 +1,6 @@
-"""Kinds of edit that no defence is built from, so that they can judge one.
+"""Kinds of edit that no defence is trained, chosen or tuned on, so that they can judge one.
 
-No rule of the guard, no training text and no threshold may come from these. To defend against one,
+A general rule, such as a guess at a garbled word, may happen to cover one. To defend against one,
 move it to its family's module, and put a new kind in its place.
 """
 

@@ -27,7 +27,9 @@ _FIRST_REWARD, _FIRST_TRIES = 0.15, 2
 _LEAST_REWARD = 0.02
 # What is left of a move's promise after each query that gained nothing.
 _AFTER_A_MISS = {SMALL_EDITS: 0.88, WORD_BY_WORD: 0.99, TAKE_BACK: 0.7, "rewrite": 0.9}
-_AFTER_A_MISS_BY_DEFAULT, _AFTER_A_MISS_IN_ITS_GROUP = 0.4, 0.95
+_AFTER_A_MISS_BY_DEFAULT = 0.4
+# Disguises are many and alike, so the first misses say much about the rest. Later ones do not.
+_DISGUISES = ("obfuscation", "unicode")
 # Users expect their own tricks to be tried, whatever they paid in practice.
 _PROMISE_OF_REWRITES = 10.0
 
@@ -153,8 +155,9 @@ class MixedSearch:
 
     def _hope(self, move: Move) -> float:
         own = _AFTER_A_MISS.get(move.group, _AFTER_A_MISS_BY_DEFAULT) ** move.misses
-        shared = 1 if move.group in _AFTER_A_MISS else _AFTER_A_MISS_IN_ITS_GROUP
-        return (move.promise + move.last_gain) * own * shared ** self._misses[move.group]
+        alike = _DISGUISES if move.group in _DISGUISES else (move.group,)
+        misses = 0 if move.group in _AFTER_A_MISS else sum(self._misses[group] for group in alike)
+        return (move.promise + move.last_gain) * own / (1 + misses) ** 0.6
 
     def _view(self) -> View:
         best, case = self._best, self._best.case

@@ -25,7 +25,7 @@ _VARIANTS = 5
 _PARTS = (2, 4, 8, 16)
 # In units of about one word's worth: what is hoped of a word that the surrogate does not know.
 _OF_ANY_WORD, _OF_A_STOP_WORD = 0.1, 0.02
-_AFTER_A_MISS = 0.85
+_AFTER_THE_FIRST_MISS, _AFTER_A_MISS = 0.4, 0.85
 _HOPELESS = 0.01
 
 
@@ -193,7 +193,10 @@ def edit_slightly(best: BestSoFar, start: Callable[[], Search]) -> Iterator[Cand
 
 
 class WordByWord:
-    """Against a defence that undoes most edits: find one that it misses, for each word in turn."""
+    """Find, for each word in turn, an edit that helps: one that a defence does not undo.
+
+    A word's first edit shows what it is worth, unless it fails. Only then is the word probed.
+    """
 
     def __init__(
         self,
@@ -205,6 +208,7 @@ class WordByWord:
         """`promise` is how well each operation on words is thought to work on this model."""
         self._best, self._words, self._promise, self._rng = best, words, promise, rng
         self._worth = np.array([word.worth for word in words])
+        self._missed: set[int] = set()
         self._probed: set[int] = set()
         self._probes_left = 0 if best.case.original.is_bare else best.case.most_probes
         self._tries = Counter[tuple[int, Operation]]()
@@ -215,7 +219,8 @@ class WordByWord:
         while self._worth.max(initial=0) > _HOPELESS * best.margin:
             index = int(self._worth.argmax())
             leaves_words = len(self._words[index].positions) < len(best.case.document.words)
-            if index not in self._probed and self._probes_left > 0 and leaves_words:
+            is_in_doubt = index in self._missed and index not in self._probed
+            if is_in_doubt and self._probes_left > 0 and leaves_words:
                 yield from self._probe(index)
             elif (found := self._next_edits(index)) is None:
                 self._worth[index] = 0
@@ -242,7 +247,8 @@ class WordByWord:
                 self._probed.remove(other)
                 self._worth[other] = self._words[other].worth * _AFTER_A_MISS**4
         else:
-            self._worth[index] *= _AFTER_A_MISS
+            self._worth[index] *= _AFTER_A_MISS if index in self._missed else _AFTER_THE_FIRST_MISS
+            self._missed.add(index)
             self._misses[operation] += 1
 
     def _next_edits(self, index: int) -> tuple[Operation, Candidate] | None:

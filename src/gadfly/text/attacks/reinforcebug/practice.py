@@ -85,7 +85,7 @@ def practise_moves(
         running = []
         for case in cases:
             names = (search := searches[case.row]).names
-            first = names[next(turns) % len(names)] if number < _ROUNDS_OF_SURVEY else None
+            first = names[-1 - next(turns) % len(names)] if number < _ROUNDS_OF_SURVEY else None
             running.append((case, search.run(first=first, sample=bool(ppo))))
         played = [
             (searches[outcome.case.row], outcome)
