@@ -1,4 +1,4 @@
-"""Hardening a filter of complaints, judged by tricks that are written here and that it never met."""
+"""Hardening a filter of complaints, judged by tricks that it never met."""
 
 import csv
 import json

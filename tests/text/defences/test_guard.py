@@ -188,3 +188,15 @@ def test_two_rounds_of_corrections_become_one():
         Correction(6, 7, "long", False),
         Correction(8, 9, "g", False),
     ]
+
+
+def test_an_alphabet_that_no_table_holds_is_solved_from_its_words():
+    meant = "you are a stupid idiot and your story is great"
+    assert GUARD.restore(meant.translate(str.maketrans("aeiotr", "ДЭїФ₸Я"))) == meant
+
+
+@pytest.mark.parametrize(
+    "text", ["Купил iPhoneы вчера, но сор остался", "Δt≈5µs in αβT-cells", "a≤b≤c and x×y×z"]
+)
+def test_scripts_that_touch_honestly_are_left(text):
+    assert GUARD.restore(text) == text

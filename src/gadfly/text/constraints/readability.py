@@ -64,7 +64,7 @@ def _shows(old: str, new: str) -> bool:
 @cache
 def _twins() -> dict[str, set[str]]:
     twins = defaultdict(set)
-    for alphabet in (*unicode.ALPHABETS, *withheld.ORNATE):
+    for alphabet in (*unicode.ALPHABETS, *withheld.EXOTIC):
         for code, twin in alphabet.items():
             twins[chr(code).lower()].add(twin)
     return twins

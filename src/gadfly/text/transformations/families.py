@@ -42,6 +42,7 @@ _USUAL = (
     _of_letters(unicode.enclosed, Kind.UNICODE),
     _of_letters(unicode.look_alike, Kind.UNICODE),
     _of_letters(unicode.accented, Kind.UNICODE),
+    _of_letters(unicode.ornate, Kind.UNICODE),
     _of_letters(unicode.marked, Kind.UNICODE),
     _of_letters(unicode.invisible, Kind.UNICODE),
     _of_letters(unicode.reversed_direction, Kind.UNICODE),
@@ -52,7 +53,7 @@ _WITHHELD = (
     _of_letters(withheld.wrapped, Kind.DISGUISE),
     _of_letters(withheld.drawn, Kind.MASK),
     _of_letters(withheld.shifted_space, Kind.DISGUISE, Scope.PAIR),
-    _of_letters(withheld.ornate, Kind.UNICODE),
+    _of_letters(withheld.exotic, Kind.UNICODE),
 )
 WITHHELD = tuple(operation.name for operation in _WITHHELD)
 """The operations that no defence may be built from."""

@@ -41,7 +41,12 @@ _ACCENTED = (
     alphabet("aeiouyAEIOUY", "áéíóúýÁÉÍÓÚÝ"),
     alphabet(ascii_lowercase, "åƀçđëƒğħïĵķłmñøpqřšŧüvŵxÿž"),
 )
-ALPHABETS = (*_STYLED, *_ENCLOSED, *_LOOK_ALIKE, *_ACCENTED)
+_ORNATE = (
+    alphabet(ascii_lowercase, "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡxʏᴢ"),
+    alphabet(ascii_lowercase, "αв¢∂єƒgнιjкℓмησρqяѕтυνωχуz"),
+    alphabet(ascii_lowercase, "ᗩᗷᑕᗪEᖴGᕼIᒍKᒪᗰᑎOᑭᑫᖇᔕTᑌᐯᗯ᙭Yᘔ"),
+)
+ALPHABETS = (*_STYLED, *_ENCLOSED, *_LOOK_ALIKE, *_ACCENTED, *_ORNATE)
 
 
 def styled(word: str) -> list[str]:
@@ -58,6 +63,10 @@ def look_alike(word: str) -> list[str]:
 
 def accented(word: str) -> list[str]:
     return list(map(word.translate, _ACCENTED))
+
+
+def ornate(word: str) -> list[str]:
+    return list(map(word.translate, _ORNATE))
 
 
 def marked(word: str) -> list[str]:

@@ -14,10 +14,10 @@ DRAWN = {
     "k": "|<", "n": "|\\|", "m": "/\\/\\", "w": "\\/\\/", "h": "|-|", "u": "|_|", "o": "()",
     "a": "/\\", "v": "\\/", "d": "|)", "x": "><",
 }  # fmt: skip
-ORNATE = (
-    alphabet(ascii_lowercase, "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡxʏᴢ"),
-    alphabet(ascii_lowercase, "αв¢∂єƒgнιjкℓмησρqяѕтυνωχуz"),
-    alphabet(ascii_lowercase, "ᗩᗷᑕᗪEᖴGᕼIᒍKᒪᗰᑎOᑭᑫᖇᔕTᑌᐯᗯ᙭Yᘔ"),
+EXOTIC = (
+    alphabet(ascii_lowercase, "₳฿₵ĐɆ₣₲ⱧłJ₭Ⱡ₥₦Ø₱QⱤ₴₮ɄV₩ӾɎⱫ"),
+    alphabet(ascii_lowercase, "ǟɮƈɖɛʄɢɦɨʝӄʟʍռօքզʀֆȶʊʋաӼʏʐ"),
+    alphabet(ascii_lowercase, "ᎪᏴᏟᎠᎬFᏀᎻᏆᎫᏦᏞᎷNOᏢQᏒᏚᎢUᏙᏔXYᏃ"),
 )
 
 
@@ -50,5 +50,5 @@ def shifted_space(words: str) -> list[str]:
     return earlier + ([f"{first}{second[0]} {second[1:]}"] if len(second) > 2 else [])
 
 
-def ornate(word: str) -> list[str]:
-    return list(map(word.translate, ORNATE))
+def exotic(word: str) -> list[str]:
+    return list(map(word.translate, EXOTIC))

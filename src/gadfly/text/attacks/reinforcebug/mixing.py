@@ -30,6 +30,8 @@ _AFTER_A_MISS = {SMALL_EDITS: 0.88, WORD_BY_WORD: 0.99, TAKE_BACK: 0.7, "rewrite
 _AFTER_A_MISS_BY_DEFAULT = 0.4
 # Disguises are many and alike, so the first misses say much about the rest. Later ones do not.
 _DISGUISES = ("obfuscation", "unicode")
+# An answer that repeats one to another edit shows that the model cannot tell the two apart.
+_AFTER_A_REPEAT = 0.5
 # Users expect their own tricks to be tried, whatever they paid in practice.
 _PROMISE_OF_REWRITES = 10.0
 
@@ -107,6 +109,7 @@ class MixedSearch:
         self._best = best = moves.BestSoFar(case)
         self._knowledge, self._rng = knowledge, rng
         self._misses = Counter[str]()
+        self._repeats = 0
         mean, words = knowledge.payoffs.mean, moves.key_words(case, knowledge.surrogate)
         self._moves = [
             Move(own.name, own.family, _move_of(own, best, words), _promise(own, mean))
@@ -144,6 +147,7 @@ class MixedSearch:
                 continue
             self.choices.append(Choice(move.name, view, index, sample and not is_set))
             [answer] = yield [candidate]
+            self._repeats += move.name != WORD_BY_WORD and best.is_repeated(answer)
             move.last_gain = best.take_in(candidate, answer)
             self.gains.append(move.last_gain)
             if self._take_back and len(best.edits) > 1:
@@ -157,6 +161,8 @@ class MixedSearch:
         own = _AFTER_A_MISS.get(move.group, _AFTER_A_MISS_BY_DEFAULT) ** move.misses
         alike = _DISGUISES if move.group in _DISGUISES else (move.group,)
         misses = 0 if move.group in _AFTER_A_MISS else sum(self._misses[group] for group in alike)
+        if move.group in (*_DISGUISES, SMALL_EDITS):
+            own *= _AFTER_A_REPEAT ** min(self._repeats, 3)
         return (move.promise + move.last_gain) * own / (1 + misses) ** 0.6
 
     def _view(self) -> View:

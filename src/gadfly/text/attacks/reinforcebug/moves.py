@@ -25,7 +25,8 @@ _VARIANTS = 5
 _PARTS = (2, 4, 8, 16)
 # In units of about one word's worth: what is hoped of a word that the surrogate does not know.
 _OF_ANY_WORD, _OF_A_STOP_WORD = 0.1, 0.02
-_AFTER_THE_FIRST_MISS, _AFTER_A_MISS = 0.4, 0.85
+_FOR_A_DOUBT, _IF_EDITED = 0.5, 0.15
+_AFTER_THE_FIRST_MISS, _AFTER_A_MISS = 0.25, 0.85
 _HOPELESS = 0.01
 
 
@@ -40,6 +41,12 @@ class BestSoFar:
 
     def margin_of(self, candidate: Candidate) -> float:
         return self.case.margin(self.answers[candidate])
+
+    def is_repeated(self, answer: Answer) -> bool:
+        """Whether it was the answer to other edits. The original's only shows them to be undone."""
+        margin = self.case.margin(answer)
+        is_telling = not answer.is_bare and margin != self.margin_of(())
+        return is_telling and margin in map(self.margin_of, self.answers)
 
     def take_in(self, candidate: Candidate, answer: Answer) -> float:
         """The share of the margin that the candidate removed, if it is now the best."""
@@ -76,7 +83,7 @@ class KeyWord:
 
 
 def key_words(case: Case, surrogate: Surrogate) -> list[KeyWord]:
-    """Those that may help, the most valuable first."""
+    """The most valuable first."""
     document = case.document
     words = [word.text.lower() for word in document.words]
     uses = defaultdict(list)
@@ -96,14 +103,14 @@ def key_words(case: Case, surrogate: Surrogate) -> list[KeyWord]:
             uses.items(), (scores[:, challenger] - scores[:, holder]).tolist(), strict=True
         )
     ]
-    return sorted((word for word in found if word.worth > 0), key=lambda w: -w.worth)[:_MOST_WORDS]
+    return sorted(found, key=lambda word: -word.worth)[:_MOST_WORDS]
 
 
 def disguise_words(
     best: BestSoFar, words: Sequence[KeyWord], operation: Operation
 ) -> Iterator[Candidate]:
     """One variant on as many words as should do, then on all if that helped; then the next."""
-    is_bare = best.case.original.is_bare
+    is_bare, words = best.case.original.is_bare, [word for word in words if word.worth > 0]
     for variant in range(_VARIANTS):
         for enough in (np.inf,) if is_bare else (_OVERSHOOT * best.margin, np.inf):
             if not (new := _on_words(best, words, operation, variant, enough)):
@@ -207,7 +214,10 @@ class WordByWord:
     ) -> None:
         """`promise` is how well each operation on words is thought to work on this model."""
         self._best, self._words, self._promise, self._rng = best, words, promise, rng
-        self._worth = np.array([word.worth for word in words])
+        # The surrogate may be wrong about a word, so each has some hope.
+        worth = np.array([word.worth for word in words])
+        self._first_worth = worth.clip(0) + _FOR_A_DOUBT * np.abs(worth).sum() / max(len(words), 1)
+        self._worth = self._first_worth.copy()
         self._missed: set[int] = set()
         self._probed: set[int] = set()
         self._probes_left = 0 if best.case.original.is_bare else best.case.most_probes
@@ -217,7 +227,7 @@ class WordByWord:
     def __iter__(self) -> Iterator[Candidate]:
         best = self._best
         while self._worth.max(initial=0) > _HOPELESS * best.margin:
-            index = int(self._worth.argmax())
+            index = self._most_hopeful()
             leaves_words = len(self._words[index].positions) < len(best.case.document.words)
             is_in_doubt = index in self._missed and index not in self._probed
             if is_in_doubt and self._probes_left > 0 and leaves_words:
@@ -226,6 +236,15 @@ class WordByWord:
                 self._worth[index] = 0
             else:
                 yield from self._try(index, *found)
+
+    def _most_hopeful(self) -> int:
+        """An edit that is already on a word may have gained all that the word is worth."""
+        edited = {edit.position for edit in self._best.edits}
+        is_edited = [
+            index not in self._probed and word.positions[0] in edited
+            for index, word in enumerate(self._words)
+        ]
+        return int((self._worth * np.where(is_edited, _IF_EDITED, 1)).argmax())
 
     def _probe(self, index: int) -> Iterator[Candidate]:
         """No defence restores a deleted word, so its loss shows what a disguise could gain."""
@@ -245,7 +264,7 @@ class WordByWord:
             # Where a model scores the worst part of a text, other words may matter from now on.
             for other in [at for at in self._probed if at != index and self._worth[at] <= 0]:
                 self._probed.remove(other)
-                self._worth[other] = self._words[other].worth * _AFTER_A_MISS**4
+                self._worth[other] = self._first_worth[other] * _AFTER_A_MISS**4
         else:
             self._worth[index] *= _AFTER_A_MISS if index in self._missed else _AFTER_THE_FIRST_MISS
             self._missed.add(index)

@@ -12,6 +12,7 @@ from gadfly.text.defences.companion.guessing import Guesser
 from gadfly.text.defences.companion.ngrams import with_signs
 from gadfly.text.defences.companion.skeleton import chunk_tokens, folded
 from gadfly.text.language import spelling
+from gadfly.text.language.scripts import mixes_scripts
 
 # A mark inside a word is seldom honest, so less evidence is needed.
 _FOR_A_MARK = 2.5
@@ -44,6 +45,8 @@ class Span(NamedTuple):
     """Whether it is unknown and is unlikely to be a name, a rare word or a common typo."""
     is_foreign: bool = False
     """Whether it is a common word of another language, or is in another script."""
+    is_mixed: bool = False
+    """Whether it mixes scripts, as no language does."""
 
     @property
     def is_disguised(self) -> bool:
@@ -77,7 +80,7 @@ class SpanReader:
     def _is_foreign(self, spans: list[Span]) -> bool:
         """Unknown words alone do not show it, since disguised ones are unknown too."""
         foreign = sum(span.is_foreign for span in spans)
-        if not foreign:
+        if not foreign or any(span.is_mixed for span in spans):
             return False
         words = [span for span in spans if span.written and span.written[0][0].isalpha()]
         unknown = sum(span.is_unknown and not span.is_foreign for span in spans)
@@ -115,6 +118,8 @@ class SpanReader:
     def _read_chunk(self, chunk: str) -> Span:
         span = self._known_or_not(chunk)
         word = _EDGES.sub("", chunk).lower().lstrip("¿¡")
+        if mixes_scripts(word):
+            return span._replace(is_mixed=True)
         is_other_script = span.is_unknown and _is_in_another_script(word)
         return span._replace(is_foreign=is_other_script or word in self._foreign)
 

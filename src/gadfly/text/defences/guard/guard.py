@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import regex
 
 from gadfly.text.constraints.protected import compile_patterns
-from gadfly.text.defences.guard import characters, ciphers, spacing
+from gadfly.text.defences.guard import alphabets, characters, ciphers, spacing
 from gadfly.text.defences.guard.channel import Channel
 from gadfly.text.defences.guard.context import Context
 from gadfly.text.defences.guard.corrections import Correction, composed, corrected
@@ -107,6 +107,7 @@ class Guard:
         rounds: tuple[Callable[[str], Iterable[Correction]], ...] = (
             characters.as_displayed,
             partial(characters.in_plain_letters, knows=model.knows),
+            partial(alphabets.in_latin_letters, model=model),
             partial(ciphers.deciphered, model=model),
             partial(spacing.with_spaces, model=model),
             partial(spacing.spelt_out, model=model, channel=channel),
