@@ -163,7 +163,8 @@ def test_hardening_passes_only_if_both_audits_are_conclusive(tmp_path):
 
     texts = [(f"wiinter {text}", label) for text, label in marked(40)]
     learning = [(f"winter {row.text}", row.label) for row in toy.rows(20, seed=5)]
-    settings = gadfly.HardenSettings(attack="random", budget=10, fail_under=0.5, workers=1)
+    small = {"attack": "random", "budget": 10, "family": "typo", "workers": 1}
+    settings = gadfly.HardenSettings(defence="guard", fail_under=0.5, **small)
     result = gadfly.harden_text(learning, tmp_path, settings, model=shaky_on_typos, test=texts)
     assert '"passed": true' in (tmp_path / "after" / "summary.json").read_text()
     assert (result.inconclusive, result.passed) == (True, False)

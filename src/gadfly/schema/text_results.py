@@ -338,7 +338,7 @@ class Round:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate:
+class DefenceTrial:
     """Some defences together, on held-out texts and random evasions of them."""
 
     defences: tuple[str, ...]
@@ -347,17 +347,17 @@ class Candidate:
     clean: float | None
     """Recall of the harmful class, or else accuracy."""
     under_evasion: float | None
-    """The share of texts that were right, and whose every evasion was right or flagged."""
+    """The share of evasions that were right or flagged, and whose text was right too."""
     false_positives: float | None
     """The share of honest texts that were blocked or flagged. Without a harmful class, flagged."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class DefenceSelection:
     """`selection.json`: how the defences were chosen."""
 
     format: int = 1
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[DefenceTrial] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     held_out_texts: int = 0
     max_false_positives: float | None = None
@@ -390,7 +390,7 @@ class Hardening(RunResult):
     max_false_positives: float | None = None
     """What the threshold was set for: the setting, or the plain model's rate on held-out texts."""
     held_out_texts: int = 0
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[DefenceTrial] = field(default_factory=list)
     withheld_kinds: tuple[str, ...] = ()
     """The operations behind `under_withheld`, whose audits are in the folder `withheld`."""
 

@@ -11,7 +11,7 @@ from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.schema.codec import encode
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Hardening, Selection, TextAudit
+from gadfly.schema.text_results import DefenceSelection, Hardening, TextAudit
 from gadfly.schema.text_settings import (
     DEFENCES,
     FAMILY_ATTACKS,
@@ -96,7 +96,7 @@ def harden_text(
                     held, ask, trainer, random, wrapping, settings, possible, folder, progress
                 ).build()
             _save(built, first, model, plain, folder)
-        selection = read_record(folder / _SELECTION_FILE, Selection)
+        selection = read_record(folder / _SELECTION_FILE, DefenceSelection)
         retrained = trained_in(folder / "model")
         if not retrained and model is not None and reference_to(model, folder) is None:
             warnings.append(_UNNAMED)

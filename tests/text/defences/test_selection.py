@@ -13,7 +13,7 @@ from gadfly.text.defences.evidence import Evidence
 from gadfly.text.defences.guard import ODDITIES
 from gadfly.text.defences.rule import Rule, alarm_level
 from gadfly.text.defences.scorer import Scorer, fit_scorer
-from gadfly.text.defences.selection import CLEAN, Sample, Selector
+from gadfly.text.defences.selection import CLEAN, HeldOutSample, Selector
 from gadfly.text.targets.decision import Decision
 
 DECISION = Decision(("ham", "spam"))
@@ -36,7 +36,7 @@ def sample(gain=6.0, loss=0.0, seed=0):
     restored = written + gain * IS_EVASION - loss * is_spam
     sources = np.arange(len(written)) - HARMFUL * IS_EVASION
     kinds = np.where(IS_EVASION, GARBLED, CLEAN)
-    return Sample(kinds, sources, (~IS_HONEST).astype(int), evidence(written, restored))
+    return HeldOutSample(kinds, sources, (~IS_HONEST).astype(int), evidence(written, restored))
 
 
 def choose(own, **settings):

@@ -183,7 +183,7 @@ def test_a_key_reaches_the_server_and_no_file_or_message(server, tmp_path, monke
     assert server.requests[0][2] == f"Bearer {KEY}"
     printed = "".join(capsys.readouterr())
     assert "401: bad key ***" in printed and KEY not in printed
-    assert not [path for path in (tmp_path / "run").iterdir() if KEY in path.read_text()]
+    assert not [path for path in (tmp_path / "run").rglob("*.*") if KEY in path.read_text()]
 
 
 def test_the_count_of_queries_is_the_servers(server, tmp_path):

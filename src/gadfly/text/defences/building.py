@@ -13,19 +13,19 @@ from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import Candidate, Round, Selection
+from gadfly.schema.text_results import DefenceSelection, DefenceTrial, Round
 from gadfly.schema.text_settings import FOR_A_HARMFUL_CLASS, HardenSettings
 from gadfly.text.attacks.sampling import RandomEvasions
 from gadfly.text.data.corpus import Row
 from gadfly.text.defences.companion.companion import Companion, learn_companions
 from gadfly.text.defences.evasions import PADDED, Evasions
-from gadfly.text.defences.evidence import Ask, Evidence, Findings
+from gadfly.text.defences.evidence import Ask, Evidence, Examination
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.hardened import AnyDefences, Wrapping
 from gadfly.text.defences.held_out import HeldOut
 from gadfly.text.defences.retraining import Retraining, Trainer, load_trained, train
 from gadfly.text.defences.rule import Rule
-from gadfly.text.defences.selection import CLEAN, UNUSUAL, Sample, Selector
+from gadfly.text.defences.selection import CLEAN, UNUSUAL, HeldOutSample, Selector
 from gadfly.text.defences.serving import Defences
 from gadfly.text.targets.decision import Decision
 
@@ -47,7 +47,7 @@ class Built:
     defences: AnyDefences
     model: Path | None
     """If it was trained again."""
-    selection: Selection
+    selection: DefenceSelection
 
 
 def few_honest_texts(count: int, rate: float, what: str = "tamper flag") -> list[Notice]:
@@ -100,8 +100,8 @@ class Builder:
         )
 
     def _selection(
-        self, selector: Selector, rule: Rule, candidates: list[Candidate], rounds: list[Round]
-    ) -> Selection:
+        self, selector: Selector, rule: Rule, candidates: list[DefenceTrial], rounds: list[Round]
+    ) -> DefenceSelection:
         honest, most = selector.honest_texts, selector.most_false_positives
         warnings = few_honest_texts(honest, self.settings.false_alarms) if rule.has_flag else []
         if rule.scorer and most:
@@ -109,7 +109,7 @@ class Builder:
         if self._usable != self.possible:
             text = f"Neither the companion nor windows were tried: each {_NEEDS_TEXTS}."
             warnings.append(Notice("few-texts-for-a-companion", text))
-        return Selection(
+        return DefenceSelection(
             candidates=candidates,
             rounds=rounds,
             held_out_texts=int((selector.sample.kinds == CLEAN).sum()),
@@ -117,17 +117,17 @@ class Builder:
             warnings=warnings,
         )
 
-    def _selector(self, sample: Sample) -> Selector:
+    def _selector(self, sample: HeldOutSample) -> Selector:
         return Selector(sample, self._decision, self.settings)
 
-    def _sample(self) -> Sample:
+    def _sample(self) -> HeldOutSample:
         rows, kinds, sources = zip(*(each for own in self._held for each in own), strict=True)
         classes = np.array([self._decision.labels.index(row.label) for row in rows])
         if self.held_out.needs_copies:
             evidence = self._of_copies([fold.training for fold in self.held_out.folds], "plain")
         else:
             evidence = self._evidence([self.ask] * len(self.held_out.folds))
-        return Sample(np.array(kinds), np.array(sources), classes, evidence)
+        return HeldOutSample(np.array(kinds), np.array(sources), classes, evidence)
 
     def _after_training(self, rows: list[Row], name: str) -> Evidence:
         """Of copies of the model that were trained on `rows` and disguises."""
@@ -151,9 +151,9 @@ class Builder:
 
     def _evidence(self, asks: Sequence[Ask]) -> Evidence:
         forms = ["written", "restored", *(["window"] if "windows" in self._usable else [])]
-        parts, findings = [], self._findings
-        with self.progress("Scoring held-out texts", sum(map(len, findings))) as advance:
-            for ask, batches in zip(asks, findings, strict=True):
+        parts, examinations = [], self._examinations
+        with self.progress("Scoring held-out texts", sum(map(len, examinations))) as advance:
+            for ask, batches in zip(asks, examinations, strict=True):
                 for batch in batches:
                     parts.append(Evidence.of(batch, ask, forms))
                     advance(1)
@@ -206,7 +206,7 @@ class Builder:
         return found
 
     @cached_property
-    def _findings(self) -> list[list[Findings]]:
+    def _examinations(self) -> list[list[Examination]]:
         """For each fold, in batches, by a guard and a companion that have not seen it."""
         needs = Rule(tuple(self._usable))
         companions = self._companions[0] if needs.uses_companion else [None] * len(self._held)
@@ -216,10 +216,10 @@ class Builder:
                 self.held_out.folds, self._held, companions, strict=True
             ):
                 guard = self._guard_of(fold.training) if needs.uses_guard else None
-                found.append(list[Findings]())
+                found.append(list[Examination]())
                 for start in range(0, len(held), _TEXTS_AT_ONCE):
                     texts = [row.text for row, _, _ in held[start : start + _TEXTS_AT_ONCE]]
-                    found[-1].append(Findings.of(texts, guard, companion, use))
+                    found[-1].append(Examination.of(texts, guard, companion, use))
                     advance(len(texts))
         return found
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_results import (
     Alarms,
+    DefenceSelection,
     Hardening,
-    Selection,
     Standing,
     TextAudit,
     withstood_rows,
@@ -47,7 +47,7 @@ def judge(
     models: Pair[HardenedModel],
     audits: Pair[TextAudit],
     withheld: Pair[TextAudit] | None,
-    selection: Selection,
+    selection: DefenceSelection,
     folder: Path,
 ) -> Hardening:
     most = settings.max_texts and _CLEAN_TEXTS_FOR_EACH_ATTACKED * settings.max_texts

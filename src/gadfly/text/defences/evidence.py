@@ -14,7 +14,7 @@ Ask = Callable[[Sequence[str]], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Findings:
+class Examination:
     """What is found without the model. What no defence in use needs is left blank."""
 
     written: list[str]
@@ -63,18 +63,18 @@ class Evidence:
     words: np.ndarray
 
     @classmethod
-    def of(cls, findings: Findings, ask: Ask, forms: Collection[str]) -> Self:
+    def of(cls, examination: Examination, ask: Ask, forms: Collection[str]) -> Self:
         """The model is asked only about `forms`. The first of them stands in for any other."""
-        texts = {"written": findings.written, "restored": findings.restored}
-        texts["window"] = findings.windows
+        texts = {"written": examination.written, "restored": examination.restored}
+        texts["window"] = examination.windows
         asked = ask([text for form in forms for text in texts[form]])
         answers = dict(zip(forms, np.split(asked, len(forms)), strict=True))
         return cls(
             **{form: answers.get(form, next(iter(answers.values()))) for form in texts},
-            corrections=findings.corrections,
-            oddities=findings.oddities,
-            signals=findings.signals,
-            words=np.array([len(text.split()) for text in findings.restored]),
+            corrections=examination.corrections,
+            oddities=examination.oddities,
+            signals=examination.signals,
+            words=np.array([len(text.split()) for text in examination.restored]),
         )
 
     @classmethod

@@ -6,7 +6,7 @@ from math import floor, sqrt
 
 import numpy as np
 
-from gadfly.schema.text_results import Candidate
+from gadfly.schema.text_results import DefenceTrial
 from gadfly.schema.text_settings import DEFENCES, HardenSettings
 from gadfly.text.defences.evasions import EDITED, GARBLED, PADDED
 from gadfly.text.defences.evidence import Evidence
@@ -31,7 +31,7 @@ _SCORER_FOLDS = 3
 
 
 @dataclass(frozen=True)
-class Sample:
+class HeldOutSample:
     """Held-out texts and their evasions."""
 
     kinds: np.ndarray
@@ -49,17 +49,18 @@ class _Measured:
     is_right: np.ndarray
     """For each text of the sample."""
     withstood: np.ndarray
-    """For each text that has evasions: whether it and all of them were caught or flagged."""
+    """For each text that has evasions: the share of them that were caught or flagged, or 0 if the
+    text itself was missed. To ask for all would let one hard kind hide a gain on the others."""
     false_positives: float | None
 
 
 @dataclass(frozen=True)
 class Selector:
-    sample: Sample
+    sample: HeldOutSample
     decision: Decision
     settings: HardenSettings
 
-    def choose(self, possible: Collection[str]) -> tuple[Rule, list[Candidate]]:
+    def choose(self, possible: Collection[str]) -> tuple[Rule, list[DefenceTrial]]:
         """The cheapest are tried first, each on top of those that have been kept.
 
         One that was declined is tried again if a later one has been kept since.
@@ -77,7 +78,7 @@ class Selector:
             best = measured if outcome == "kept" else best
         return best.rule, candidates
 
-    def force(self, names: Collection[str]) -> tuple[Rule, list[Candidate]]:
+    def force(self, names: Collection[str]) -> tuple[Rule, list[DefenceTrial]]:
         plain = self._plain()
         measured = self._affordable(_complete(names), plain)
         return measured.rule, [self._record(plain, "plain"), self._record(measured, "forced")]
@@ -113,10 +114,9 @@ class Selector:
     def _outcome(self, measured: _Measured, best: _Measured, plain: _Measured) -> str:
         if self._loss(measured, plain) > MOST_CLEAN_LOSS:
             return "too-costly"
-        gained = int((measured.withstood & ~best.withstood).sum())
-        lost = int((best.withstood & ~measured.withstood).sum())
-        needed = max(_STANDARD_ERRORS * sqrt(gained + lost), _LEAST_GAIN * len(best.withstood))
-        return "kept" if gained - lost > needed else "no-clear-gain"
+        gains = measured.withstood - best.withstood
+        needed = max(_STANDARD_ERRORS * sqrt(gains @ gains), _LEAST_GAIN * len(gains))
+        return "kept" if gains.sum() > needed else "no-clear-gain"
 
     def _loss(self, measured: _Measured, plain: _Measured) -> float:
         """Of clean recall: the harmful class's, or else the most that any class loses."""
@@ -187,14 +187,14 @@ class Selector:
             stopped = decided == self._harmful if blocked is None else blocked
             is_right, flags = stopped == self._is_harmful, np.zeros_like(stopped)
         is_evasion = ~np.isin(sample.kinds, (CLEAN, UNUSUAL))
-        attacked = np.unique(sample.sources[is_evasion])
-        fallen = sample.sources[~is_right & ~(flags & is_evasion)]
+        attacked, owners = np.unique(sample.sources[is_evasion], return_inverse=True)
+        caught = np.bincount(owners, (is_right | flags)[is_evasion]) / np.bincount(owners)
         rate = float(stopped[self._is_honest].mean()) if self._is_honest.any() else None
-        return _Measured(rule, is_right, ~np.isin(attacked, fallen), rate)
+        return _Measured(rule, is_right, caught * is_right[attacked], rate)
 
-    def _record(self, measured: _Measured, outcome: str) -> Candidate:
+    def _record(self, measured: _Measured, outcome: str) -> DefenceTrial:
         own = self._is_clean & (self._is_harmful if self.settings.harmful else True)
-        return Candidate(
+        return DefenceTrial(
             defences=measured.rule.defences,
             outcome=outcome,
             clean=float(measured.is_right[own].mean()) if own.any() else None,

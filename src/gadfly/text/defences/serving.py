@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gadfly.text.defences.companion.companion import Companion
-from gadfly.text.defences.evidence import Ask, Evidence, Findings
+from gadfly.text.defences.evidence import Ask, Evidence, Examination
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.rule import Rule
 from gadfly.text.targets.decision import Decision
 
 
-class Outcome(NamedTuple):
+class Ruling(NamedTuple):
     probabilities: np.ndarray
     restored: list[str]
     suspicions: np.ndarray
@@ -45,13 +45,15 @@ class Defences:
     def probabilities(self, texts: list[str], ask: Ask, decision: Decision) -> np.ndarray:
         return self.rule.probabilities(self._examine(texts, ask, with_flag=False)[1], decision)
 
-    def outcome(self, texts: list[str], ask: Ask, decision: Decision) -> Outcome:
-        findings, evidence = self._examine(texts, ask, with_flag=True)
+    def outcome(self, texts: list[str], ask: Ask, decision: Decision) -> Ruling:
+        examination, evidence = self._examine(texts, ask, with_flag=True)
         probabilities = self.rule.probabilities(evidence, decision)
         flags = self.rule.flags(evidence, decision.scores(probabilities).argmax(axis=1), decision)
-        return Outcome(probabilities, findings.restored, self.rule.suspicions(evidence), flags)
+        return Ruling(probabilities, examination.restored, self.rule.suspicions(evidence), flags)
 
-    def _examine(self, texts: list[str], ask: Ask, *, with_flag: bool) -> tuple[Findings, Evidence]:
+    def _examine(
+        self, texts: list[str], ask: Ask, *, with_flag: bool
+    ) -> tuple[Examination, Evidence]:
         use, forms = self.rule.needs(with_flag=with_flag)
-        findings = Findings.of(texts, self.guard, self.companion, use)
-        return findings, Evidence.of(findings, ask, forms)
+        examination = Examination.of(texts, self.guard, self.companion, use)
+        return examination, Evidence.of(examination, ask, forms)

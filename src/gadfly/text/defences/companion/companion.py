@@ -10,7 +10,7 @@ import numpy as np
 
 from gadfly.text.defences.companion.guessing import LONGEST_WORD
 from gadfly.text.defences.companion.ngrams import NgramData, NgramModel
-from gadfly.text.defences.companion.reading import Span, SpanReader
+from gadfly.text.defences.companion.reading import ReadWord, SpanReader
 from gadfly.text.defences.companion.skeleton import tokens_of
 
 SIGNALS = ("whole", "worst", "worst_run", "hidden_harm", "odd_words", "odd_share", "shortness")
@@ -58,7 +58,7 @@ class Companion:
         scores = self._ngrams.scores([_read(self._reader.spans(window)) for window in windows])
         return windows[scores[:, :2].sum(axis=1).argmax()]
 
-    def _signs(self, spans: list[Span]) -> tuple[float, ...]:
+    def _signs(self, spans: list[ReadWord]) -> tuple[float, ...]:
         hidden = sum(
             max(0.0, *map(self._ngrams.risk, span.guess)) / (1 + exp(1 - span.evidence / 1.5))
             for span in spans
@@ -102,7 +102,7 @@ def _is_word(word: str) -> bool:
     return word.isalpha() and len(word) <= LONGEST_WORD and (len(word) > 1 or word in "aiu")
 
 
-def _read(spans: list[Span]) -> list[str]:
+def _read(spans: list[ReadWord]) -> list[str]:
     return [token for span in spans for token in span.read]
 
 

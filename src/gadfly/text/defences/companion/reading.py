@@ -29,7 +29,7 @@ _ADDRESS = re.compile(r"://|www\.|\w@\w+\.\w|\w\.(?:com|org|net|co)\b", re.IGNOR
 _USUAL_SHAPE = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*\d*|\d+[^\W\d_]*")
 
 
-class Span(NamedTuple):
+class ReadWord(NamedTuple):
     """What stands between two spaces, or several such pieces of one word."""
 
     written: tuple[str, ...]
@@ -68,7 +68,7 @@ class SpanReader:
         """The caches cannot be pickled."""
         return SpanReader, (self.words, self.guessed, self._least)
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[ReadWord]:
         """Of a sentence in another language, only the words that are plainly disguised."""
         spans = []
         for sentence in _SENTENCE_END.split(text):
@@ -77,7 +77,7 @@ class SpanReader:
             spans += [span for span in own if not is_foreign or span.is_disguised]
         return spans
 
-    def _is_foreign(self, spans: list[Span]) -> bool:
+    def _is_foreign(self, spans: list[ReadWord]) -> bool:
         """Unknown words alone do not show it, since disguised ones are unknown too."""
         foreign = sum(span.is_foreign for span in spans)
         if not foreign or any(span.is_mixed for span in spans):
@@ -86,7 +86,7 @@ class SpanReader:
         unknown = sum(span.is_unknown and not span.is_foreign for span in spans)
         return 7 * foreign >= len(words) and 2 * (foreign + unknown) >= len(words)
 
-    def _spans(self, chunks: list[str]) -> Iterator[Span]:
+    def _spans(self, chunks: list[str]) -> Iterator[ReadWord]:
         at = 0
         letters = [*map(_letters, chunks), "", ""]
         while at < len(chunks):
@@ -115,7 +115,7 @@ class SpanReader:
         is_usual = self.words.get(word, 0) >= self._least or word in listed("terms")
         return is_usual or (len(word) > 3 and not spelling.is_misspelt(word))
 
-    def _read_chunk(self, chunk: str) -> Span:
+    def _read_chunk(self, chunk: str) -> ReadWord:
         span = self._known_or_not(chunk)
         word = _EDGES.sub("", chunk).lower().lstrip("¿¡")
         if mixes_scripts(word):
@@ -123,24 +123,24 @@ class SpanReader:
         is_other_script = span.is_unknown and _is_in_another_script(word)
         return span._replace(is_foreign=is_other_script or word in self._foreign)
 
-    def _known_or_not(self, chunk: str) -> Span:
+    def _known_or_not(self, chunk: str) -> ReadWord:
         tokens = chunk_tokens(chunk)
         words = [token.lower() for token in tokens if any(map(str.isalpha, token))]
         core, letters = _EDGES.sub("", folded(chunk)), _letters(chunk)
         is_usual = bool(_USUAL_SHAPE.fullmatch(core))
         if not words or _ADDRESS.search(chunk) or sum(map(str.isdigit, core)) > 4:
-            return Span(tokens, tokens)
+            return ReadWord(tokens, tokens)
         if all(map(self._knows, words)):
             is_whole = len(words) == 1 and (is_usual or len(words[0]) > 3)
             if is_whole or (min(map(len, words)) > 1 and letters not in self.guessed):
-                return Span(tokens, tokens)
+                return ReadWord(tokens, tokens)
         if not chunk.isascii() and any(map(_is_borrowed, chunk)) and re.search("[a-z]", letters):
             return self._unknown([chunk], letters, "borrowed")
         if sum(len(word) == 1 for word in words) > 2:
             return self._unknown([chunk], letters, "spelt")
         return self._unknown([chunk], letters, "plain" if is_usual else "marked")
 
-    def _unknown(self, chunks: Sequence[str], letters: str, shape: str) -> Span:
+    def _unknown(self, chunks: Sequence[str], letters: str, shape: str) -> ReadWord:
         tokens = tuple(token for chunk in chunks for token in chunk_tokens(chunk))
         letters, is_marked = letters[:_LONGEST_SPAN], shape not in ("plain", "cut")
         evidence, guess = self._guess(letters)
@@ -157,7 +157,7 @@ class SpanReader:
         is_odd = shape in ("spelt", "borrowed") or (
             case != "title" and len(letters) > 2 and (strangeness >= 3 or evidence > 2)
         )
-        return Span(tokens, read, True, is_marked, guess, evidence, is_odd)
+        return ReadWord(tokens, read, True, is_marked, guess, evidence, is_odd)
 
     def _strangeness(self, letters: str) -> int:
         """From 0 to 4: how many of its runs of three letters no usual word has."""

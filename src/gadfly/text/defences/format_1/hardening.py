@@ -5,7 +5,7 @@ from math import ceil
 from pathlib import Path
 
 from gadfly.jobs.progress import Progress
-from gadfly.schema.text_results import Round, Selection
+from gadfly.schema.text_results import DefenceSelection, Round
 from gadfly.schema.text_settings import HardenSettings
 from gadfly.text.data.corpus import Row
 from gadfly.text.defences.building import Built, few_honest_texts
@@ -40,7 +40,7 @@ def build_format_1(
         seen, rounds = retraining.run(folder, progress)
         model = train(trainer, seen, folder / "model")
     if not guard:
-        return Built(wrapping.defences, model, Selection(rounds=rounds))
+        return Built(wrapping.defences, model, DefenceSelection(rounds=rounds))
 
     # Set on texts whose words the guard has not been taught, as it will meet them in service.
     count = min(ceil(_ALARMS_TO_CALIBRATE_ON / settings.false_alarms), len(rows) // 3)
@@ -49,7 +49,9 @@ def build_format_1(
         [row.text for row in rows[:count]]
     )
     alarm = alarm_level([each.suspicion for each in checked], settings.false_alarms)
-    selection = Selection(rounds=rounds, warnings=few_honest_texts(count, settings.false_alarms))
+    selection = DefenceSelection(
+        rounds=rounds, warnings=few_honest_texts(count, settings.false_alarms)
+    )
     return Built(Format1Defences(guard, alarm), model, selection)
 
 

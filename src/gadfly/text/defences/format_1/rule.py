@@ -9,7 +9,7 @@ from gadfly.text.defences.evidence import Ask
 from gadfly.text.defences.format_1.guard import Format1Guard
 from gadfly.text.defences.guard import corrected
 from gadfly.text.defences.rule import FOR_A_DISGUISE, FOR_A_TYPO
-from gadfly.text.defences.serving import Outcome
+from gadfly.text.defences.serving import Ruling
 from gadfly.text.targets.decision import Decision
 
 
@@ -31,7 +31,7 @@ class Format1Defences:
     def probabilities(self, texts: list[str], ask: Ask, decision: Decision) -> np.ndarray:
         return ask([*map(self.guard.restore, texts)] if self.guard else texts)
 
-    def outcome(self, texts: list[str], ask: Ask, decision: Decision) -> Outcome:
+    def outcome(self, texts: list[str], ask: Ask, decision: Decision) -> Ruling:
         corrections = [self.guard.corrections(text) if self.guard else [] for text in texts]
         restored = [*map(corrected, texts, corrections)]
         answers, scores = ask(restored), np.zeros(len(texts))
@@ -41,4 +41,4 @@ class Format1Defences:
             sum(FOR_A_DISGUISE if each.disguised else FOR_A_TYPO for each in corrections[at])
             for at in changed
         ]
-        return Outcome(answers, restored, scores, scores > self.alarm)
+        return Ruling(answers, restored, scores, scores > self.alarm)

@@ -43,7 +43,7 @@ _WRAPPED = re.compile(r"(.)\1*(.{4,}?)\1{2,}")
 _MASKS = "*#%?_•●×·"
 
 
-class Candidate(NamedTuple):
+class Interpretation(NamedTuple):
     words: tuple[str, ...]
     score: float
     """Of the words, less the cost of writing them so."""
@@ -62,7 +62,7 @@ class Channel:
         self._following = cache(self._list_following)
         self._places: dict[int, dict[tuple[int, str], set[str]]] = {}
 
-    def of_letters(self, written: str) -> list[Candidate]:
+    def of_letters(self, written: str) -> list[Interpretation]:
         """For a string of letters that is no word."""
         if len(written) > LONGEST_WORD:
             written = re.sub(r"(.)\1{3,}", r"\1\1\1", written)
@@ -70,7 +70,7 @@ class Channel:
         found = []
         if len(word) <= LONGEST_WORD:
             found += [
-                Candidate(
+                Interpretation(
                     (meant,), scores[meant] - cost - self._risk(word, meant, cost, kind), kind
                 )
                 for meant, cost, kind in (*self._typos(written), *self._respellings(word))
@@ -181,7 +181,7 @@ class Channel:
             if meant != word and len(meant) > 1 and self._model.knows(meant):
                 yield meant, _STRETCHED * (1 + min(halved, 1)), kind
 
-    def of_run(self, word: str) -> list[Candidate]:
+    def of_run(self, word: str) -> list[Interpretation]:
         """The likeliest way to cut letters into two or more words."""
         if len(word) < 5:
             return []
@@ -209,13 +209,13 @@ class Channel:
         score, path = best[len(word)]
         words = _words_of(path)
         score -= _COMPOUND * model.may_be_compound(words)
-        return [Candidate(words, score, "slip" if len(words) < 4 else "stretch")]
+        return [Interpretation(words, score, "slip" if len(words) < 4 else "stretch")]
 
-    def of_symbols(self, written: str, *, is_spaced: bool = False) -> list[Candidate]:
+    def of_symbols(self, written: str, *, is_spaced: bool = False) -> list[Interpretation]:
         """For letters among digits, symbols or other scripts."""
         found = self._search(self._steps(written), _AGAIN if is_spaced else _EACH_JOINT)
         candidates = [
-            Candidate(
+            Interpretation(
                 words,
                 score - _JOINED * (len(words) > 1 + is_spaced * (len(words[0]) == 1)),
                 "disguise",
@@ -302,7 +302,7 @@ class Channel:
             return self._model.knows(word) or (len(word) > 5 and not self._model.strangeness(word))
         return self._model.scores[word] > (-5.5, -7.5, USUAL)[len(word) - 1]
 
-    def _masked(self, written: str) -> list[Candidate]:
+    def _masked(self, written: str) -> list[Interpretation]:
         """Each symbol hides one letter. If many are hidden, it must be a typical word."""
         model, cost, hidden = self._model, 0.0, 0
         shown: list[tuple[int, str]] = []
@@ -325,7 +325,7 @@ class Channel:
             return []
         index = self._by_place(len(written))
         return [
-            Candidate(
+            Interpretation(
                 (word,), model.scores[word] + model.typicality(word) * 0.75 - cost, "disguise"
             )
             for word in sorted(set.intersection(*(index.get(place, set()) for place in shown)))
@@ -333,7 +333,7 @@ class Channel:
             and (3 * hidden <= len(word) or model.is_typical(word))
         ]
 
-    def _literal(self, written: str) -> list[Candidate]:
+    def _literal(self, written: str) -> list[Interpretation]:
         """The disguise may cover a typo, or a word that is not known but is spelt like one."""
         model = self._model
         lower = list(map(str.lower, written))
@@ -347,11 +347,12 @@ class Channel:
             return []
         cost = _LOOK_ALIKE + _AGAIN * len(odd) if odd else 0.0
         found = [
-            Candidate(c.words, c.score - cost - _ON_TOP, "disguise") for c in self.of_letters(word)
+            Interpretation(c.words, c.score - cost - _ON_TOP, "disguise")
+            for c in self.of_letters(word)
         ]
         is_new = model.strangeness(word) < 2 and len(word) <= _LONGEST_NEW_WORD
         if is_new and all(written[at].isalnum() or written[at] in "@$" for at in odd):
-            found.append(Candidate((word,), model.score(word) - cost, "disguise"))
+            found.append(Interpretation((word,), model.score(word) - cost, "disguise"))
         return found
 
     def _sound(self, words: str) -> str:

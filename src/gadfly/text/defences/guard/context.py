@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from math import exp, log
 
-from gadfly.text.defences.guard.channel import Candidate
+from gadfly.text.defences.guard.channel import Interpretation
 from gadfly.text.defences.guard.language_model import USUAL
 from gadfly.text.defences.guard.tokens import GuardTokenizer, Token
 
@@ -60,7 +60,7 @@ class Context:
         pairs = sum(self._model.association(*pair) for pair in pairwise(words))
         return alone + pairs + self.fit(first, last, words)
 
-    def doubt(self, first: int, last: int, reading: Candidate) -> float:
+    def doubt(self, first: int, last: int, reading: Interpretation) -> float:
         """How much surer the guard must be than for a plain word among plain words."""
         model, (words, _, kind) = self._model, reading
         foreign = min(max((FLUENT - self.language(first, last)) / (2 * FLUENT), 0.0), 1.0) ** 2

@@ -6,7 +6,7 @@ from itertools import accumulate, product
 from math import exp
 from typing import NamedTuple
 
-from gadfly.text.defences.guard.channel import Candidate
+from gadfly.text.defences.guard.channel import Interpretation
 from gadfly.text.defences.guard.characters import has_latin
 from gadfly.text.defences.guard.context import FLUENT, Context
 from gadfly.text.defences.guard.corrections import Correction, cased_like
@@ -88,7 +88,7 @@ class Restoration:
             # "The pen is" needs no mending.
             score -= _SPLIT * all(model.is_listed(p.word) and p.score > USUAL - 1 for p in pieces)
             lead = score + context.fit(first, last, [word]) - context.score_apart(first, last)
-            reading = Candidate((word,), score, "respelling" if pieces[2:] else "sound")
+            reading = Interpretation((word,), score, "respelling" if pieces[2:] else "sound")
             if lead > _SURE and lead > _SURE + context.doubt(first, last, reading):
                 meant = "".join(p.written for p in pieces)
                 yield self._choice(lead, first, last, meant, len(pieces) > 2)

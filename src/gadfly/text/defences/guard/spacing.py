@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from gadfly.text.defences.guard.channel import Candidate, Channel
+from gadfly.text.defences.guard.channel import Channel, Interpretation
 from gadfly.text.defences.guard.corrections import Correction, cased_like
 from gadfly.text.defences.guard.language_model import USUAL, LanguageModel
 
@@ -67,7 +67,7 @@ def _may_be_words(written: str, model: LanguageModel, is_alone: bool) -> bool:
     )
 
 
-def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[Candidate]:
+def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[Interpretation]:
     for found in channel.of_symbols(written, is_spaced=True):
         if len(written) > 5 or len("".join(found.words)) == len(written):
             yield found
@@ -78,7 +78,7 @@ def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[
         first, rest = model.scores.get(lower[0], USUAL), lower[1:]
         if first > _WORD_OF_ONE_LETTER and (model.knows(rest) or model.strangeness(rest) < 2):
             score = model.score(rest) + first * model.knows(rest)
-            yield Candidate((lower[0], rest), score, "disguise")
+            yield Interpretation((lower[0], rest), score, "disguise")
 
 
 def with_spaces(text: str, model: LanguageModel) -> Iterator[Correction]:

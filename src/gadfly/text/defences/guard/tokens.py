@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import regex
 
-from gadfly.text.defences.guard.channel import Candidate, Channel, Kind
+from gadfly.text.defences.guard.channel import Channel, Interpretation, Kind
 from gadfly.text.defences.guard.characters import has_latin, look_alikes, without_accents
 from gadfly.text.defences.guard.language_model import RARE, USUAL, LanguageModel
 
@@ -57,7 +57,7 @@ class Token(NamedTuple):
     """That it was meant as it stands."""
     evidence: float
     """The log-odds that it gives for the guard's language, against any other or code."""
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[Interpretation, ...] = ()
     is_code: bool = False
 
     @property
@@ -154,7 +154,7 @@ class GuardTokenizer:
         if word in listed or (not listed and model.is_used(word)):
             score = model.scores[word]
             is_mocking = word != written and _ALTERNATING.search(written)
-            found = (Candidate((word,), score + _SYMBOL, "disguise"),) if is_mocking else ()
+            found = (Interpretation((word,), score + _SYMBOL, "disguise"),) if is_mocking else ()
             return Token(offset, written, word, score, _evidence(word, score), found)
         word = normalize("NFC", word).translate(_APOSTROPHES)
         stem, _, clitic = word.rpartition("'")
@@ -169,7 +169,7 @@ class GuardTokenizer:
         read = self._of_letters if is_spelt else self._of_other_characters
         return _with_evidence(offset, written, score, read(written, word))
 
-    def _of_letters(self, written: str, word: str) -> list[Candidate]:
+    def _of_letters(self, written: str, word: str) -> list[Interpretation]:
         model = self.model
         found = self.channel.of_letters(written) if len(word) > 2 else []
         if model.is_used(word):
@@ -184,7 +184,7 @@ class GuardTokenizer:
             return [c for c in found if len(c.words) == 1 or c.kind != "slip"]
         return found
 
-    def _of_other_characters(self, written: str, word: str) -> list[Candidate]:
+    def _of_other_characters(self, written: str, word: str) -> list[Interpretation]:
         """For a token with digits, accents, apostrophes or letters of another script."""
         model = self.model
         if model.is_used(word) and not _DIGITS_INSIDE.search(word):
@@ -206,7 +206,7 @@ class GuardTokenizer:
         is_name = word[-2:].isdigit() or not (written[1:].islower() or written.isupper())
         return known if is_name else found
 
-    def _unaccented(self, word: str, found: list[Candidate]) -> list[Candidate]:
+    def _unaccented(self, word: str, found: list[Interpretation]) -> list[Interpretation]:
         """Other languages have accents, but seldom on most letters, and "café" is no typo."""
         found = [c for c in found if len(c.words[0]) == len(word) > 2]
         accents = sum(char not in self.model.alphabet for char in word)
@@ -235,11 +235,13 @@ class GuardTokenizer:
         return score
 
 
-def _as_kind(kind: Kind, found: list[Candidate]) -> list[Candidate]:
+def _as_kind(kind: Kind, found: list[Interpretation]) -> list[Interpretation]:
     return [candidate._replace(kind=kind) for candidate in found]
 
 
-def _with_evidence(offset: int, written: str, score: float, found: Iterable[Candidate]) -> Token:
+def _with_evidence(
+    offset: int, written: str, score: float, found: Iterable[Interpretation]
+) -> Token:
     best = {c.words: c for c in sorted(found, key=lambda c: c.score)}
     ranked = sorted(best.values(), key=lambda c: -c.score)[:_MOST_CANDIDATES]
     word = written.lower().translate(_APOSTROPHES)
