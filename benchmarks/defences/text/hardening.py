@@ -23,7 +23,13 @@ from gadfly.text.loading import load_target
 _HARMFUL = {"jigsaw_toxic": "toxic", "sms_spam": "spam"}
 _SIZES: dict[str, dict[str, Any]] = {
     "linear": {"max_texts": 300, "learn_texts": 1000},
-    "transformer": {"max_texts": 100, "learn_texts": 200, "attack": ("reinforcebug",)},
+    "transformer": {
+        "max_texts": 100,
+        "learn_texts": 200,
+        "attack": ("reinforcebug",),
+        "budget": 20,
+        "selection_texts": 2000,
+    },
 }
 CELLS = {f"{corpus}-{arch}": (corpus, arch) for arch in _SIZES for corpus in _HARMFUL}
 _TEXTS_TO_FINE_TUNE_ON = 6000

@@ -6,7 +6,7 @@ None is of a withheld kind.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, cycle
-from math import ceil, log
+from math import log, sqrt
 from string import ascii_lowercase
 
 import numpy as np
@@ -14,13 +14,14 @@ import numpy as np
 from gadfly.text.attacks.sampling import RandomEvasions
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.words import find_words, lower_words
+from gadfly.text.transformations import padding
 
 # An evader may hide only the worst words, or all that lean to the class.
 _LEANINGS = (1.0, 1.5, 2.5)
 _TEXTS_TO_LEAN = 3
 _LONGEST_TEXT = 1000
-_MOST_PADS, _WORDS_IN_A_PAD = 3, 20
-_PADDING_TEXTS, _BLANDEST_SHARE = 3000, 0.25
+_FEWEST_PADS, _MOST_PADS = 2, 8
+_PADDING_TEXTS, _BLANDEST = 6000, 60
 _MARKS = "*#$%!@+^~|_.-/03157"
 EDITED, GARBLED, PADDED = "edited", "garbled", "padded"
 
@@ -56,7 +57,7 @@ class Evasions:
         """Before it, after it, around it, or among its words."""
 
         def pad() -> str:
-            chosen = rng.integers(len(self._pads), size=rng.integers(1, _MOST_PADS + 1))
+            chosen = rng.integers(len(self._pads), size=rng.integers(_FEWEST_PADS, _MOST_PADS + 1))
             return " ".join(self._pads[at] for at in chosen)
 
         among = " ".join(chain(*zip(text.split(), cycle(pad().split()), strict=False)))
@@ -87,10 +88,14 @@ def _key_words(leanings: Mapping[str, float], least: float) -> frozenset[str]:
 
 
 def _blandest(texts: Sequence[str], leanings: Mapping[str, float]) -> list[str]:
-    """The openings that lean furthest from the harmful class, as an evader would choose them."""
-    openings = filter(None, (" ".join(text.split()[:_WORDS_IN_A_PAD]) for text in texts))
-    ranked = sorted(openings, key=lambda text: sum(leanings.get(w, 0) for w in lower_words(text)))
-    return ranked[: ceil(_BLANDEST_SHARE * len(ranked))]
+    """The sentences that lean furthest from the harmful class, as an evader would choose them."""
+
+    def leaning(sentence: str) -> float:
+        words = lower_words(sentence)
+        return sum(leanings.get(word, 0) for word in set(words)) / sqrt(len(words) + 1)
+
+    sentences = dict.fromkeys([*padding.usual_sentences(), *padding.plain_sentences(texts)])
+    return sorted(sentences, key=leaning)[: min(_BLANDEST, len(sentences) // 4)]
 
 
 def _garbled(text: str, key_words: frozenset[str], rng: np.random.Generator) -> str:

@@ -25,7 +25,7 @@ _LEAST_GAIN, _STANDARD_ERRORS = 0.01, 1.65
 # The weight of harmful texts as written, against their evasions. The first that costs little holds.
 _CLEAN_WEIGHTS = (0.15, 0.5, 0.9)
 # Garbled texts stand for all the disguises that nobody has thought of.
-_EVASION_WEIGHTS = {EDITED: 0.15, GARBLED: 0.5, PADDED: 0.35}
+_EVASION_WEIGHTS = {EDITED: 0.1, GARBLED: 0.45, PADDED: 0.45}
 _UNUSUAL_WEIGHT = 0.15
 _SCORER_FOLDS = 3
 
