@@ -160,9 +160,9 @@ class Builder:
         return Evidence.joined(parts)
 
     def _attacked(self, trainer: Trainer, *, has_guard: bool) -> tuple[list[Row], list[Round]]:
-        """By attacks that make no withheld edit."""
+        """By attacks that make no withheld edit, and do not pad."""
         guarded = Defences(Rule(("guard",)), self._guard) if has_guard else Defences()
-        operations = tuple(operation.name for operation in self.random.operations)
+        operations = tuple(own.name for own in self.random.operations if own.family != "padding")
         own = replace(self.wrapping.settings, operation=operations, family_texts=0)
         restore = self._guard.restore if has_guard else str
         retraining = Retraining(
@@ -240,10 +240,12 @@ class Builder:
 
     @cached_property
     def _disguises(self) -> list[Row]:
+        """Not padded texts. A model learns their sentences by heart, and then only seems to
+        withstand padding: an evader picks others."""
         evaded = self._evaded(
             self.held_out.rows, min(_EVADED_TO_RETRAIN_ON, len(self.held_out.rows)), "retraining"
         )
-        return [row._replace(text=text) for row, _, text in evaded]
+        return [row._replace(text=text) for row, kind, text in evaded if kind != PADDED]
 
     @cached_property
     def _unusual(self) -> list[Row]:
