@@ -216,3 +216,14 @@ def test_a_folder_of_plain_data_needs_no_trust():
 
 def test_the_verdict_names_what_was_not_tried(project):
     assert "withheld" in summary_of(project[0] / "hard")["verdict"]
+
+
+def test_retraining_takes_the_users_tricks_and_never_sees_padding(tmp_path):
+    (tmp_path / "tricks.py").write_text("def shout(text):\n    return [text.upper()]\n")
+    own = {"harmful": "neg", "rewrite": f"{tmp_path / 'tricks.py'}:shout", "family_texts": 0}
+    own |= {"defence": "retrain", "rounds": 1, "family": ("typo", "padding", "rewrite")}
+    data = [(row.text, row.label) for row in toy.rows(60, words=8)]
+    result = gadfly.harden_text(data, tmp_path / "hard", gadfly.HardenSettings(**own, **SMALL))
+    assert "padding" not in summary_of(tmp_path / "hard/before")["untested_families"]
+    assert "padding" in summary_of(tmp_path / "hard/rounds/1/audit")["untested_families"]
+    assert result.rounds[0].attacked > 0

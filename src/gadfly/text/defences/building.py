@@ -162,7 +162,13 @@ class Builder:
     def _attacked(self, trainer: Trainer, *, has_guard: bool) -> tuple[list[Row], list[Round]]:
         """By attacks that make no withheld edit, and do not pad."""
         guarded = Defences(Rule(("guard",)), self._guard) if has_guard else Defences()
-        operations = tuple(own.name for own in self.random.operations if own.family != "padding")
+        operations = tuple(
+            each.name
+            for each in self.random.operations
+            if each.family != "padding" and each.name not in self.settings.own_code
+        )
+        if not operations:
+            return self.held_out.rows, []
         own = replace(self.wrapping.settings, operation=operations, family_texts=0)
         restore = self._guard.restore if has_guard else str
         retraining = Retraining(
