@@ -43,6 +43,12 @@ class LogColumns(Validated):
     """auto follows the file, or else takes up to 32 different whole numbers as discrete."""
     encoding: str | None = added_later(None)
     """A CSV file's encoding, such as cp1251. Guessed when left out."""
+    bandit: bool = added_later(False)
+    """Every row is a whole episode: one decision, and its reward."""
+    propensity_column: str | None = added_later(None)
+    """The column of the chance that the logging policy gave the logged action, or none."""
+    time_column: str | None = added_later(None)
+    """The column that says when a row was logged, or none."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,8 @@ _USUAL_NAMES = {
     ),
     "step": ("step", "steps", "timestep", "time_step", "t"),
     "source": ("source", "sources", "source_id"),
+    "propensity": ("propensity", "propensities", "propensity_score", "pscore", "action_prob"),
+    "time": ("time", "times", "timestamp", "timestamps"),
 }  # fmt: skip
 _ENDINGS = {
     "terminal": r"(?<![a-z])(dones?|terminals?|terminated|terminations?)(?![a-z])",
@@ -62,7 +64,7 @@ def find_roles(
         passed_over += others
     unsettled = [role for role in _ENDINGS if not given[role] and not roles[role]]
     roles = {role: roles[role] for role in _USUAL_NAMES if roles[role]}
-    _require_roles(roles, names, source)
+    _require_roles(roles, names, source, bandit=chosen.bandit)
     warnings = _warnings_about_flags(roles, free, unsettled)
     if passed_over:
         text = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
@@ -173,10 +175,10 @@ def _ordered(names: list[str]) -> list[str]:
     return in_natural_order(names) if is_numbered or is_nested else names
 
 
-def _require_roles(roles: Roles, names: Sequence[str], source: object) -> None:
+def _require_roles(roles: Roles, names: Sequence[str], source: object, *, bandit: bool) -> None:
     missing = [role for role in ("observation", "action", "reward") if role not in roles]
     flags = list(map(_flag, missing))
-    if not {"terminal", "timeout", "episode"} & roles.keys():
+    if not bandit and not {"terminal", "timeout", "episode"} & roles.keys():
         missing.append("terminal")
         flags.append(f"{_flag('terminal')} (or {_flag('episode')})")
     if missing:

@@ -70,6 +70,7 @@ class Transitions:
     terminals: np.ndarray  # (N,) bool
     episodes: np.ndarray  # (N,) the episode that each step belongs to, from 0
     choices: Choices | None = None  # for discrete actions
+    propensities: np.ndarray | None = None  # (N,) the logging policy's chance of each action
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -102,6 +103,10 @@ class Logs:
     choices: Choices | None = None
     sources: np.ndarray | None = None
     """Who supplied each row, where the file says."""
+    propensities: np.ndarray | None = None
+    """The chance, or for continuous actions the density, that the logging policy gave each."""
+    times: np.ndarray | None = None
+    """When each row was logged: the file's own numbers, or seconds since 1970 for dates."""
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -120,6 +125,11 @@ class Logs:
     @property
     def discrete(self) -> bool:
         return self.choices is not None
+
+    @property
+    def bandit(self) -> bool:
+        """Whether every row is one whole decision, with or without `--bandit`."""
+        return bool(self.terminals.all())
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -169,6 +179,7 @@ class Logs:
             self.terminals[rows],
             self.episodes[rows],
             self.choices,
+            None if self.propensities is None else self.propensities[rows],
         )
 
 

@@ -126,7 +126,7 @@ def _read(
         columns.action_kind, contents.declared.discrete
     )
     contents.require_room([name for own in roles.values() for name in own])
-    parsed = read_table(contents, roles, discrete)
+    parsed = read_table(contents, roles, discrete, bandit=columns.bandit)
     warnings = [*warnings, *contents.warnings, *unused, *parsed.warnings]
     warnings += data_warnings(parsed, guessed_actions=discrete is None)
     poisoned, collected = (provenance_in(contents.notes, n) for n in (POISON_NOTE, COLLECT_NOTE))

@@ -4,6 +4,7 @@ Each defect is named with its row, counting from 0.
 """
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -32,6 +33,27 @@ class ParsedLogs:
     """Where the file names its actions in words: action 0's, action 1's, and so on."""
     warnings: list[Notice] = field(default_factory=list)
     """One for each thing that had to be guessed."""
+    episode_ids: np.ndarray | None = None
+    """What the file calls each episode of the logs, where it names them."""
+    has_dates: bool = False
+    """Whether the times are seconds since 1970, and not numbers of the file's own."""
+
+    def episode_name(self, episode: int | np.integer) -> str:
+        """The file's own id of an episode, or else its number, counting from 0."""
+        return str(episode if self.episode_ids is None else self.episode_ids[episode])
+
+    def action_name(self, choice: int | np.integer) -> str:
+        """The file's own name or id of a discrete action, given its place in `logs.choices`."""
+        if self.action_names:
+            return self.action_names[choice]
+        assert self.logs.choices is not None
+        return ", ".join(f"{value:.9g}" for value in self.logs.choices.actions[choice])
+
+    def time_name(self, time: float) -> str:
+        """One of `logs.times`, as the file's owner would write it."""
+        if self.has_dates:
+            return datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")
+        return f"{time:.15g}"
 
     def row_in_file(self, row: int | np.integer) -> int:
         return int(row if self.file_rows is None else self.file_rows[row])
@@ -40,7 +62,9 @@ class ParsedLogs:
         return values if self.file_rows is None else values[np.argsort(self.file_rows)]
 
 
-def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> ParsedLogs:
+def read_table(
+    contents: Contents, roles: Roles, discrete: bool | None, *, bandit: bool = False
+) -> ParsedLogs:
     [reward_column] = roles["reward"]
     rewards = as_rewards(reward_column, contents.load(reward_column))
     table = _Columns(contents, roles, len(rewards))
@@ -57,13 +81,18 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Parse
         # Gym's `done` is true at a time limit too.
         terminals &= ~timeouts
     sources = table.labels("source") if "source" in roles else None
+    propensities, times = table.measures("propensity"), table.measures("time")
     order, new_episodes = table.episode_order()
+    if bandit:
+        order, terminals = None, np.ones(len(rewards), bool)
     warnings = _warnings_about_order(table, observations, order)
     if order is not None:
         observations, actions, rewards = observations[order], actions[order], rewards[order]
         terminals, timeouts = terminals[order], timeouts[order]
         following = None if following is None else following[order]
         sources = None if sources is None else sources[order]
+        propensities = None if propensities is None else propensities[order]
+        times = None if times is None else times[order]
 
     stops = terminals | timeouts
     stops[:-1] |= new_episodes
@@ -79,8 +108,13 @@ def read_table(contents: Contents, roles: Roles, discrete: bool | None) -> Parse
         following,
         choices,
         sources,
+        propensities,
+        times,
     )
-    parsed = ParsedLogs(logs, order, names, action_names, warnings)
+    ids = None
+    if "episode" in roles:
+        ids = table.labels("episode")[logs.ends if order is None else order[logs.ends]]
+    parsed = ParsedLogs(logs, order, names, action_names, warnings, ids)
     if len(restarts := table.restarts(order, logs.ends)):
         parsed.warnings.append(
             Notice(
@@ -151,6 +185,11 @@ class _Columns:
                 words, discrete = distinct.tolist(), True
             actions = self._numbers(first, column)
         return actions, choices_among(actions, discrete), words
+
+    def measures(self, role: str) -> np.ndarray | None:
+        if role not in self.roles or (values := self.labels(role)).dtype.kind not in "iuf":
+            return None
+        return values.astype(float)
 
     def flags(self, role: str) -> np.ndarray:
         if role not in self.roles:
