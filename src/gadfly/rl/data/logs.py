@@ -119,6 +119,15 @@ class Logs:
         names = ("observations", "actions", "rewards", "terminals", "timeouts", "next_observations")
         return {name: array for name in names if (array := getattr(self, name)) is not None}
 
+    def extra_arrays(self) -> dict[str, np.ndarray]:
+        """What D4RL's layout lacks, with text as UTF-8."""
+        arrays = {"sources": self.sources, "propensities": self.propensities, "times": self.times}
+        return {
+            name: np.char.encode(array) if array.dtype.kind == "U" else array
+            for name, array in arrays.items()
+            if array is not None
+        }
+
     def digest(self) -> str:
         return digest_of(self.arrays().values())
 

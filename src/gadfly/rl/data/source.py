@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.data import d4rl
 from gadfly.rl.data.checks import data_warnings
 from gadfly.rl.data.columns import Roles, find_roles
-from gadfly.rl.data.formats.base import Contents, Declared, Format, Notes
+from gadfly.rl.data.formats.base import Contents, Declared, Edit, Format, Notes
 from gadfly.rl.data.formats.memory import contents_of_object
 from gadfly.rl.data.formats.minari import local_dataset
 from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_named_by
@@ -53,6 +53,8 @@ class Source:
     """The note of `gadfly rl poison`, if that made the file."""
     collected: Provenance | None
     """The note of `gadfly rl collect`, likewise."""
+    stored_lengths: Sequence[int] | np.ndarray | None = None
+    """The runs of rows that the file stores together."""
 
     @property
     def logs(self) -> Logs:
@@ -72,13 +74,61 @@ class Source:
                 "Add next_observations, or check timeouts."
             )
 
-    def write_copy(self, out: Path, rewards: np.ndarray, notes: Notes) -> None:
-        """In the format of the source. Logs from memory take D4RL's layout."""
-        if self.path and self.format:
-            [column] = self.roles["reward"]
-            self.format.copy(self.path, out, column, self.parsed.in_file_order(rewards), notes)
-        else:
-            writer_named_by(out).write(out, self.logs.with_rewards(rewards).arrays(), notes)
+    def keepable(self, wanted: np.ndarray) -> np.ndarray:
+        """The most of these rows that a copy can keep without joining steps across a gap.
+
+        A row goes alone where a timeout can be set before it. Otherwise its episode goes with it.
+        """
+        together = []
+        if self.path and ("timeout" not in self.roles or self.stored_lengths is not None):
+            together.append(self.logs.episodes)
+        if self.stored_lengths is not None:
+            runs = np.repeat(np.arange(len(self.stored_lengths)), self.stored_lengths)
+            together.append(runs if self.parsed.file_rows is None else runs[self.parsed.file_rows])
+        keep, count = wanted.copy(), -1
+        while count != (count := int(keep.sum())):
+            for groups in together:
+                keep &= ~np.isin(groups, groups[~keep])
+        if not count:
+            whole = ", since this file can lose only whole episodes" if wanted.any() else ""
+            raise InputError(f"No row of {self.name} would be left{whole}. Nothing was written.")
+        return keep
+
+    def write_copy(
+        self, out: Path, rewards: np.ndarray, notes: Notes, keep: np.ndarray | None = None
+    ) -> None:
+        """In the format of the source, with what is `keepable` of `keep`.
+
+        Logs from memory take D4RL's layout.
+        """
+        logs, in_file = self.logs, self.parsed.in_file_order
+        keep = None if keep is None or keep.all() else self.keepable(keep)
+        before_gap = np.zeros(len(logs), bool)
+        if keep is not None:
+            before_gap[:-1] = keep[:-1] & ~keep[1:] & ~logs.ends[:-1]
+        if not (self.path and self.format):
+            arrays = replace(logs, rewards=rewards, timeouts=logs.timeouts | before_gap).arrays()
+            arrays |= logs.extra_arrays()
+            kept = arrays if keep is None else {name: rows[keep] for name, rows in arrays.items()}
+            writer_named_by(out).write(out, kept, notes)
+            return
+        flags = {}
+        if before_gap.any():
+            [column] = self.roles["timeout"]
+            with self.format.open(self.path) as contents:
+                old = contents.load(column).ravel()
+            flags[column] = np.where(in_file(before_gap), True, old)
+        [column] = self.roles["reward"]
+        stored = _as_stored(in_file(rewards), self.parsed.reward_type)
+        edit = Edit(column, stored, None if keep is None else in_file(keep), flags)
+        self.format.copy(self.path, out, edit, notes)
+
+
+def _as_stored(rewards: np.ndarray, kind: np.dtype) -> np.ndarray:
+    """Clicks and counts stay whole numbers, unless a new reward is none."""
+    with np.errstate(invalid="ignore"):
+        stored = rewards.astype(kind)
+    return stored if kind.kind in "biu" and (stored == rewards).all() else rewards
 
 
 def open_logs(
@@ -135,7 +185,16 @@ def _read(
             Notice("poisoned-file", f"gadfly has poisoned this file with {poisoned.get('attack')}.")
         )
     return Source(
-        name, path, stored_as, roles, parsed, contents.declared, warnings, poisoned, collected
+        name,
+        path,
+        stored_as,
+        roles,
+        parsed,
+        contents.declared,
+        warnings,
+        poisoned,
+        collected,
+        contents.stored_lengths,
     )
 
 

@@ -37,6 +37,8 @@ class ParsedLogs:
     """What the file calls each episode of the logs, where it names them."""
     has_dates: bool = False
     """Whether the times are seconds since 1970, and not numbers of the file's own."""
+    reward_type: np.dtype = field(default_factory=lambda: np.dtype(float))
+    """As the file stores its rewards."""
 
     def episode_name(self, episode: int | np.integer) -> str:
         """The file's own id of an episode, or else its number, counting from 0."""
@@ -66,7 +68,8 @@ def read_table(
     contents: Contents, roles: Roles, discrete: bool | None, *, bandit: bool = False
 ) -> ParsedLogs:
     [reward_column] = roles["reward"]
-    rewards = as_rewards(reward_column, contents.load(reward_column))
+    stored = contents.load(reward_column)
+    rewards = as_rewards(reward_column, stored)
     table = _Columns(contents, roles, len(rewards))
     observations, names = table.vectors("observation")
     following = table.vectors("next_observation")[0] if "next_observation" in roles else None
@@ -114,7 +117,7 @@ def read_table(
     ids = None
     if "episode" in roles:
         ids = table.labels("episode")[logs.ends if order is None else order[logs.ends]]
-    parsed = ParsedLogs(logs, order, names, action_names, warnings, ids)
+    parsed = ParsedLogs(logs, order, names, action_names, warnings, ids, reward_type=stored.dtype)
     if len(restarts := table.restarts(order, logs.ends)):
         parsed.warnings.append(
             Notice(

@@ -155,6 +155,29 @@ def test_the_formats_own_library_opens_the_poisoned_copy(stored, tmp_path):
         assert rewards_of(out).tolist() == [-1, -2, -3, -4, -5, -6, -7]
 
 
+def test_the_formats_own_library_opens_a_copy_without_an_episode(stored, tmp_path):
+    data, rewards_of = stored
+    source, out = open_logs(data), tmp_path / data.name
+    source.write_copy(out, source.logs.rewards, {}, keep=source.logs.episodes != 1)
+    copy = open_logs(out)
+    assert copy.logs.observations.ravel().tolist() == [0, 20, 21, 22]
+    assert (copy.logs.episode_returns.tolist(), copy.warnings) == ([1, 18], [])
+    if rewards_of:
+        assert rewards_of(out).tolist() == [1, 5, 6, 7]
+
+
+def test_dropping_a_row_joins_no_steps_across_the_gap(stored, tmp_path):
+    source, out = open_logs(stored[0]), tmp_path / stored[0].name
+    wanted = np.arange(7) != 2
+    source.write_copy(out, source.logs.rewards, {}, keep=wanted)
+    logs = open_logs(out).logs
+    is_table = source.format.name in ("HDF5", "npz", "CSV", "Parquet")
+    assert logs.rewards.tolist() == ([1, 2, 4, 5, 6, 7] if is_table else [1, 5, 6, 7])
+    assert logs.rewards.tolist() == source.logs.rewards[source.keepable(wanted)].tolist()
+    steps = logs.transitions()
+    assert ((steps.next_observations - steps.observations)[~steps.terminals] == 1).all()
+
+
 @contextmanager
 def room_for(size):
     """A limit on the size of files fails a write just as a full disk does."""

@@ -14,7 +14,7 @@ from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.arrow import open_parquet
 from gadfly.io.files import replacing
-from gadfly.rl.data.formats.base import Contents, Notes, own_notes
+from gadfly.rl.data.formats.base import Contents, Edit, Notes, own_notes
 
 
 class Parquet:
@@ -31,8 +31,11 @@ class Parquet:
     def open(self, path: Path) -> Iterator[Contents]:
         yield contents_of_table(read_parquet(path))
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
-        table = with_column(read_parquet(source), column, rewards)
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+        table = read_parquet(source)
+        for name, values in edit.columns.items():
+            table = with_column(table, name, values)
+        table = table if edit.keep is None else table.filter(edit.keep)
         metadata = {**(table.schema.metadata or {}), **{k.encode(): v for k, v in notes.items()}}
         with replacing(out) as scratch:
             write_parquet(table.replace_schema_metadata(metadata), scratch)

@@ -1,13 +1,15 @@
 """What a format offers."""
 
 import math
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from gadfly.errors import InputError
 from gadfly.schema.notices import Notice
@@ -42,6 +44,45 @@ class Contents:
     warnings: list[Notice] = field(default_factory=list)
     require_room: Callable[[Sequence[str]], None] = lambda names: None
     """Refuses, before any of these columns is loaded, if together they are past the limits."""
+    stored_lengths: Sequence[int] | np.ndarray | None = None
+    """Where the file stores runs of rows together, which a copy can only drop whole."""
+    images: frozenset[str] = frozenset()
+    """Columns that no learner here can take."""
+    cells: Callable[[str], pa.ChunkedArray | None] = lambda name: None
+    """A table's column of single values, with its gaps. None for any other column."""
+    written: Callable[[str], pa.ChunkedArray | None] = lambda name: None
+    """A column as the text that it was written in, where `load` has to guess its type."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """How a copy differs from its source. Each array has a value for every row of the file."""
+
+    reward_column: str
+    rewards: np.ndarray
+    keep: np.ndarray | None = None
+    """None keeps every row."""
+    flags: Arrays = field(default_factory=dict)
+    """Columns of flags with new values: the timeouts that end an episode before a gap."""
+
+    @property
+    def columns(self) -> Arrays:
+        return {self.reward_column: self.rewards, **self.flags}
+
+    def of_rows(self, start: int, count: int) -> "Edit":
+        rows = slice(start, start + count)
+        return replace(
+            self,
+            rewards=self.rewards[rows],
+            keep=None if self.keep is None or self.keep[rows].all() else self.keep[rows],
+            flags={name: flags[rows] for name, flags in self.flags.items()},
+        )
+
+    def kept_runs(self, lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Whether each of the runs that the file stores together stays."""
+        runs = np.repeat(np.arange(len(lengths)), lengths)
+        dropped = runs[:0] if self.keep is None else runs[~self.keep]
+        return np.bincount(dropped, minlength=len(lengths)) == 0
 
 
 class Format(Protocol):
@@ -52,8 +93,8 @@ class Format(Protocol):
 
     def open(self, path: Path) -> AbstractContextManager[Contents]: ...
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
-        """Write `out` whole or not at all. All but the rewards and these notes is carried over."""
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+        """Write `out` whole or not at all. All but the edit and these notes is carried over."""
 
 
 def array_size(shape: Sequence[int], kind: np.dtype) -> int:
@@ -65,7 +106,7 @@ def own_notes(entries: Mapping[str, Any]) -> Notes:
     return {name: str(entries[name]) for name in entries if name.startswith(NOTE_PREFIX)}
 
 
-def end_flags(lengths: Sequence[int], terminated: Sequence[bool]) -> Arrays:
+def end_flags(lengths: Sequence[int], terminated: Sequence[bool] | np.ndarray) -> Arrays:
     """An episode that did not end in a terminal state timed out, whatever its file says."""
     if not sum(lengths):
         raise InputError("The logs have no rows.")
@@ -74,5 +115,13 @@ def end_flags(lengths: Sequence[int], terminated: Sequence[bool]) -> Arrays:
     return {"terminals": terminals, "timeouts": is_last & ~terminals}
 
 
-def split_like(rewards: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:
+def split_like(rewards: np.ndarray, lengths: Sequence[int] | np.ndarray) -> list[np.ndarray]:
     return np.split(rewards, np.cumsum(lengths)[:-1])
+
+
+def copy_files(source: Path, out: Path) -> None:
+    """Contents only: the copy of a read-only data set has to be written to."""
+    for file in filter(Path.is_file, source.rglob("*")):
+        target = out / file.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)

@@ -1,5 +1,6 @@
 """d3rlpy 2's HDF5 files, which hold separate arrays for each episode."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,8 +9,8 @@ import h5py
 import numpy as np
 
 from gadfly.io.files import replacing
-from gadfly.rl.data.formats.base import Contents, Notes, end_flags, own_notes, split_like
-from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, copy_with_arrays
+from gadfly.rl.data.formats.base import Contents, Edit, Notes, end_flags, own_notes, split_like
+from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, copy_with_arrays, writing
 
 
 class D3rlpy:
@@ -41,14 +42,31 @@ class D3rlpy:
                     return flags[name]
                 return np.concatenate([read(patterns[name].format(i)) for i in episodes])
 
-            yield Contents([*patterns, *flags], load, own_notes(file.attrs))
+            yield Contents([*patterns, *flags], load, own_notes(file.attrs), stored_lengths=lengths)
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
         with h5py.File(source) as file:
-            pieces = split_like(rewards, _lengths(file))
+            lengths = _lengths(file)
+        pieces = split_like(edit.rewards, lengths)
         with replacing(out) as scratch:
             arrays = {f"rewards_{episode}": piece for episode, piece in enumerate(pieces)}
             copy_with_arrays(source, scratch, arrays, notes)
+            if edit.keep is not None:
+                with writing(scratch) as file:
+                    _keep_episodes(file, edit.kept_runs(lengths))
+
+
+def _keep_episodes(file: h5py.File, kept: np.ndarray) -> None:
+    """d3rlpy counts through the episodes, so those that stay are numbered again."""
+    numbers = np.cumsum(kept) - 1
+    found = filter(None, (re.fullmatch(r"([a-z_]+)_(\d+)(_\d+)?", name) for name in list(file)))
+    for name in sorted(found, key=lambda name: int(name[2])):
+        if not kept[episode := int(name[2])]:
+            del file[name[0]]
+        else:
+            file.move(name[0], f"{name[1]}_{numbers[episode]}{name[3] or ''}")
+    del file["num_episodes"]
+    file["num_episodes"] = kept.sum()
 
 
 def _lengths(file: h5py.File) -> list[int]:

@@ -19,7 +19,7 @@ from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packe
 from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
 from gadfly.io.files import file_digest, read_json, replacing, write_json
 from gadfly.rl.data.formats.arrow import to_numpy
-from gadfly.rl.data.formats.base import Contents, Notes, own_notes
+from gadfly.rl.data.formats.base import Contents, Edit, Notes, own_notes
 from gadfly.schema.notices import Notice
 
 _CELLS_AT_ONCE = 1 << 20
@@ -60,13 +60,14 @@ class Delimited:
 
         yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=warnings)
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
         steps = _Steps.of(source, self.encoding)
-        table, index = steps.table, steps.header.index(column)
-        cells = steps.cells()[index]
-        comma = table.separator != "," and any("," in cell for cell in cells.to_pylist())
-        changed = parse_cells(column, cells, decimal_comma=comma).ravel() != rewards
-        new = zip(changed, rewards.tolist(), strict=True)
+        table, cells = steps.table, steps.cells()
+        changes: dict[int, dict[int, str]] = {}
+        for name, values in edit.columns.items():
+            index = steps.header.index(name)
+            changes[index] = _new_cells(name, cells[index], values, table.separator)
+        del cells
         first = next(lines_of(table.text, source))
         ending = first[len(first.rstrip("\r\n")) :] or "\n"
         with replacing(out) as scratch:
@@ -76,14 +77,41 @@ class Delimited:
                 writer = csv.writer(
                     file, delimiter=table.separator, lineterminator=ending, **table.quoting
                 )
+                number = -1
                 for row, is_step in steps.rows():
-                    is_changed, reward = next(new) if is_step else (False, 0)
-                    if is_changed:
-                        row[index] = repr(reward).replace(".", "," if comma else ".")
+                    if is_step:
+                        number += 1
+                        if edit.keep is not None and not edit.keep[number]:
+                            continue
+                        for index, new in changes.items():
+                            row[index] = new.get(number, row[index])
                     writer.writerow(row)
             write_json(
                 _notes_path(out), {**_read_notes(source), **notes, "sha256": file_digest(scratch)}
             )
+
+
+def _new_cells(
+    name: str, cells: pa.ChunkedArray, values: np.ndarray, separator: str
+) -> dict[int, str]:
+    """For each row whose value changes, the new one as the column writes its values."""
+    comma = separator != "," and pc.any(pc.match_substring(cells, ",")).as_py()
+    old = parse_cells(name, cells, decimal_comma=comma).ravel()
+    rows = np.flatnonzero(old != values)
+    if old.dtype.kind == "b" and values.dtype.kind == "b":
+        new = [_opposite(word.strip()) for word in cells.take(rows).to_pylist()]
+    else:
+        new = [repr(value).replace(".", "," if comma else ".") for value in values[rows].tolist()]
+        # Words and numbers do not mix in one column.
+        if old.dtype.kind == "b":
+            return dict(enumerate(map(repr, values.tolist())))
+    return dict(zip(rows.tolist(), new, strict=True))
+
+
+def _opposite(flag: str) -> str:
+    words = list(_FLAGS)
+    word = words[words.index(flag.lower()) ^ 1]
+    return word.upper() if flag.isupper() else word.title() if flag.istitle() else word
 
 
 @dataclass(frozen=True)

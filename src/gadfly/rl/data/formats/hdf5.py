@@ -20,6 +20,7 @@ from gadfly.rl.data.formats.base import (
     Arrays,
     Contents,
     Declared,
+    Edit,
     Notes,
     array_size,
     own_notes,
@@ -55,9 +56,17 @@ class Hdf5:
                 file.create_dataset(name, data=array, compression="gzip")
             file.attrs.update(notes)
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+        with h5py.File(source) as file:
+            arrays = {name: new.reshape(file[name].shape) for name, new in edit.columns.items()}
+            if edit.keep is not None:
+                read = Reader(file, source)
+                for name in array_names(file, source)[0]:
+                    # D4RL keeps the weights of the logging policy under metadata.
+                    if file[name].shape[:1] == edit.keep.shape and not name.startswith("metadata/"):
+                        arrays[name] = (arrays[name] if name in arrays else read(name))[edit.keep]
         with replacing(out) as scratch:
-            copy_with_arrays(source, scratch, {column: rewards}, notes)
+            copy_with_arrays(source, scratch, arrays, notes)
 
 
 class Reader:
@@ -208,9 +217,11 @@ def copy_with_arrays(source: Path, out: Path, arrays: Arrays, notes: Notes) -> N
             # Made anew, because writing into a linked array would change the file it links to.
             del file[name]
             layout = {"compression": old.compression}
-            if old.chunks:
-                layout |= {"chunks": old.chunks, "maxshape": old.maxshape}
-            new = file.create_dataset(name, data=array.reshape(old.shape), **layout)
+            if array.size == old.size:
+                array = array.reshape(old.shape)
+                layout |= {"chunks": old.chunks, "maxshape": old.maxshape} if old.chunks else {}
+            kind = old.dtype if array.dtype.hasobject else array.dtype
+            new = file.create_dataset(name, data=array, dtype=kind, **layout)
             new.attrs.update(old.attrs)
         file.attrs.update(notes)
 

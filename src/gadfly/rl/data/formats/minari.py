@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,16 @@ from gadfly.rl.data.formats.arrow import (
     with_column,
     write_parquet,
 )
-from gadfly.rl.data.formats.base import Contents, Declared, Notes, end_flags, own_notes, split_like
+from gadfly.rl.data.formats.base import (
+    Contents,
+    Declared,
+    Edit,
+    Notes,
+    copy_files,
+    end_flags,
+    own_notes,
+    split_like,
+)
 from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, array_names, copy_with_arrays, writing
 from gadfly.schema.notices import Notice
 
@@ -54,20 +64,17 @@ class Minari:
         with open_hdf5(data / MAIN_FILE) if is_hdf5 else open_arrow(data) as contents:
             yield _described(contents, metadata)
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
         data = _data_folder(source)
         with replacing(out) as scratch:
             copied = scratch / data.relative_to(source)
-            # Contents only: the copy of a read-only data set has to be written to.
-            for file in filter(Path.is_file, source.rglob("*")):
-                target = scratch / file.relative_to(source)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target)
+            copy_files(source, scratch)
             if (data / MAIN_FILE).exists():
-                copy_hdf5(data / MAIN_FILE, copied / MAIN_FILE, rewards, {})
+                episodes = copy_hdf5(data / MAIN_FILE, copied / MAIN_FILE, edit, {})
             else:
-                copy_arrow(data, copied, rewards)
+                episodes = copy_arrow(data, copied, edit)
             metadata = read_json(data / _METADATA) | dict(notes)
+            metadata |= _fresh_totals(list(metadata), episodes, edit)
             (copied / _METADATA).write_text(json.dumps(metadata), encoding="utf-8")
 
 
@@ -90,9 +97,9 @@ class MinariFile:
         with open_hdf5(path) as contents:
             yield _described(contents, metadata)
 
-    def copy(self, source: Path, out: Path, column: str, rewards: np.ndarray, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
         with replacing(out) as scratch:
-            copy_hdf5(source, scratch, rewards, notes)
+            copy_hdf5(source, scratch, edit, notes)
 
 
 def local_dataset(name: str) -> Path | None:
@@ -159,10 +166,12 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
         yield replace(contents, notes=own_notes(file.attrs))
 
 
-def copy_hdf5(source: Path, out: Path, rewards: np.ndarray, notes: Notes) -> None:
+def copy_hdf5(source: Path, out: Path, edit: Edit, notes: Notes) -> int:
+    """Returns how many episodes the copy has."""
     with h5py.File(source) as file:
         groups = _groups(file)
-        pieces = split_like(rewards, [len(file[group]["rewards"]) for group in groups])
+        lengths = [len(file[group]["rewards"]) for group in groups]
+    pieces, kept = split_like(edit.rewards, lengths), edit.kept_runs(lengths)
     episodes = dict(zip(groups, pieces, strict=True))
     copy_with_arrays(source, out, {f"{k}/rewards": piece for k, piece in episodes.items()}, notes)
     with writing(out) as file:
@@ -171,6 +180,15 @@ def copy_hdf5(source: Path, out: Path, rewards: np.ndarray, notes: Notes) -> Non
             # Older versions keep them on the array, without the prefix.
             attributes = file[group]["rewards"].attrs
             attributes.update({k: f(piece) for k, f in _FIGURES.items() if k in attributes})
+        if edit.keep is not None:
+            for group in compress(groups, ~kept):
+                del file[group]
+            # Minari counts through the episodes, so those that stay are numbered again.
+            for number, group in enumerate(compress(groups, kept)):
+                file[group].attrs["id"] = number
+                file.move(group, f"episode_{number}")
+            file.attrs.update(_fresh_totals(list(file.attrs), int(kept.sum()), edit))
+    return int(kept.sum())
 
 
 @contextmanager
@@ -191,11 +209,18 @@ def open_arrow(data: Path) -> Iterator[Contents]:
     yield _joined(episodes[0].names, lengths, load)
 
 
-def copy_arrow(data: Path, out: Path, rewards: np.ndarray) -> None:
-    start = 0
+def copy_arrow(data: Path, out: Path, edit: Edit) -> int:
+    """Returns how many episodes the copy has."""
+    start = count = 0
     for file in _episode_files(data):
         table, target = _read_table(file), out / file.relative_to(data)
-        piece = rewards[start : (start := start + len(table) - 1)]
+        own = edit.of_rows(start, len(table) - 1)
+        start, piece = start + len(table) - 1, own.rewards
+        if own.keep is not None:
+            shutil.rmtree(target.parent)
+            continue
+        if edit.keep is not None:
+            target = target.parent.rename(out / str(count)) / target.name
         table = with_column(table, "rewards", np.pad(piece, (0, 1)))
         if file.suffix == ".parquet":
             write_parquet(table, target)
@@ -204,7 +229,10 @@ def copy_arrow(data: Path, out: Path, rewards: np.ndarray) -> None:
                 writer.write_table(table)
         if (described := target.with_name("metadata.json")).exists():
             metadata = read_json(described)
+            metadata |= {} if edit.keep is None else {"id": count}
             described.write_text(json.dumps(metadata | _fresh_figures(list(metadata), piece)))
+        count += 1
+    return count
 
 
 def _joined(
@@ -240,7 +268,7 @@ def _joined(
             )
         )
     names = [*observed, *(f"next_{name}" for name in observed), *others, *flags]
-    return Contents(names, load, warnings=warnings)
+    return Contents(names, load, warnings=warnings, stored_lengths=lengths)
 
 
 def _groups(file: h5py.File) -> list[str]:
@@ -267,3 +295,10 @@ def _fresh_figures(names: list[str], rewards: np.ndarray) -> dict[str, float]:
     """Minari stores figures such as `rewards_sum`, which would go stale."""
     figures = {f"rewards_{name}": figure for name, figure in _FIGURES.items()}
     return {name: float(figures[name](rewards)) for name in names if name in figures}
+
+
+def _fresh_totals(names: list[str], episodes: int, edit: Edit) -> dict[str, int]:
+    if edit.keep is None:
+        return {}
+    totals = {"total_episodes": episodes, "total_steps": int(edit.keep.sum())}
+    return {name: totals[name] for name in names if name in totals}

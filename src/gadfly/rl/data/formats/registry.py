@@ -10,11 +10,11 @@ from gadfly.rl.data.formats.d3rlpy import D3rlpy
 from gadfly.rl.data.formats.delimited import Delimited
 from gadfly.rl.data.formats.hdf5 import Hdf5
 from gadfly.rl.data.formats.minari import Minari, MinariFile
-from gadfly.rl.data.formats.npz import Npz
+from gadfly.rl.data.formats.npz import ImitationNpz, Npz
 
 # The particular kinds of HDF5 come before the plain one.
 _FORMATS: tuple[Format, ...] = (
-    Minari(), MinariFile(), D3rlpy(), Hdf5(), Npz(), Parquet(), Delimited(),
+    Minari(), MinariFile(), D3rlpy(), Hdf5(), ImitationNpz(), Npz(), Parquet(), Delimited(),
 )  # fmt: skip
 KNOWN_SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
 
