@@ -20,7 +20,7 @@ WARNINGS = {
     "most have one step": ({"terminal": STEP != 5, "timeout": NEVER}, {}),
     "all 60 rows are taken as one": ({"terminal": NEVER, "timeout": NEVER}, {}),
     "step starts again at row 6 (5 in all)": ({"episode": EPISODE // 2, "step": STEP}, {}),
-    "next.done may say where episodes end": ({"episode": EPISODE, "next.done": STEP == 5}, {}),
+    "is_done may say where episodes end": ({"episode": EPISODE, "is_done": STEP == 5}, {}),
     "is_first may say where episodes begin": (
         {"done": ROWS == 59, "is_first": STEP == 0},
         {},

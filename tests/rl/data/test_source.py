@@ -75,7 +75,7 @@ def test_what_is_odd_gets_a_warning(opened, changes, warning):
         ({"rewards": np.ones((7, 2))}, "rewards has 2 columns"),
         ({"actions": np.ones((6, 1))}, r"actions has shape \(6, 1\), and there are 7 rewards"),
         ({"terminals": np.full(7, 2)}, "A flag must be 0 or 1"),
-        ({"observations": np.array([b"left"] * 7)}, "must hold numbers"),
+        ({"observations": np.array([[b"left", b"up"]] * 7)}, "must hold numbers"),
         ({"next_observations": np.ones((7, 3))}, "next_observations has 3 columns"),
     ],
 )

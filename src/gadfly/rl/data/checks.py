@@ -1,12 +1,12 @@
 """Things in readable logs that their owner should know before trusting an audit."""
 
-import re
-
 import numpy as np
 
 from gadfly.rl.data.columns import listed
+from gadfly.rl.data.episodes import FEWEST_ROWS_JUDGED
+from gadfly.rl.data.features import look_like_numbers
 from gadfly.rl.data.logs import Logs, are_whole
-from gadfly.rl.data.table import FEWEST_ROWS_JUDGED, ParsedLogs
+from gadfly.rl.data.table import ParsedLogs
 from gadfly.schema.notices import Notice
 
 _OUTLIER_FACTOR = 20
@@ -18,7 +18,10 @@ def data_warnings(parsed: ParsedLogs, *, guessed_actions: bool) -> list[Notice]:
     action_names = [f"actions[{index}]" for index in range(logs.actions.shape[1])]
     spreads = np.concatenate([np.ptp(logs.observations, axis=0), np.ptp(logs.actions, axis=0)])
     names = zip([*parsed.observation_names, *action_names], spreads, strict=True)
-    if constant := [name for name, spread in names if spread == 0]:
+    # A bucket may well stay empty, and logs without features get one constant.
+    made = {n for each in parsed.encoding.features if each.buckets for n in each.names}
+    made |= set() if parsed.encoding.features else set(parsed.observation_names)
+    if constant := [name for name, spread in names if spread == 0 and name not in made]:
         warnings.append(
             Notice("constant-columns", f"These columns are constant: {listed(constant)}.")
         )
@@ -33,7 +36,7 @@ def data_warnings(parsed: ParsedLogs, *, guessed_actions: bool) -> list[Notice]:
             )
         )
     words = parsed.action_names
-    if words and all(re.fullmatch(r"[-+\d\s.,%$€£]+", word) for word in words):
+    if look_like_numbers(words) and not all(map(str.isdigit, words)):
         warnings.append(
             Notice(
                 "actions-as-names",
@@ -41,7 +44,30 @@ def data_warnings(parsed: ParsedLogs, *, guessed_actions: bool) -> list[Notice]:
                 "write them without units or thousands separators.",
             )
         )
-    return warnings + _short_episodes(logs) + _time_limit(logs) + _reward_outlier(parsed)
+    warnings += _short_episodes(logs) + _time_limit(parsed) + _reward_outlier(parsed)
+    return warnings + _propensities(parsed)
+
+
+def _propensities(parsed: ParsedLogs) -> list[Notice]:
+    """The mean of 1 / propensity is the number of actions that the logging policy could take."""
+    logs = parsed.logs
+    if logs.propensities is None or logs.choices is None or len(logs) < 20 * len(logs.choices):
+        return []
+    weights, count = 1 / logs.propensities, len(logs.choices)
+    [name], mean = parsed.roles["propensity"], weights.mean()
+    if count > 1 and weights.max() == 1:
+        text = (
+            f"{name} is always 1. A policy that never explores says nothing of other actions, so "
+            "estimates for other policies are guesses."
+        )
+        return [Notice("no-exploration", text)]
+    if mean - 4 * weights.std() / np.sqrt(len(logs)) > 1.5 * count:
+        text = (
+            f"1 / {name} is {mean:,.1f} on average, and there are only {count:,} actions, so it is "
+            "not the chance of the logged action. Check --propensity-column, or give none there."
+        )
+        return [Notice("implausible-propensities", text)]
+    return []
 
 
 def _short_episodes(logs: Logs) -> list[Notice]:
@@ -53,7 +79,7 @@ def _short_episodes(logs: Logs) -> list[Notice]:
                 "few-transitions",
                 f"Only {kept:,} of {rows:,} rows can be learned from, since the others end one of "
                 f"{episodes:,} episodes and have no next state. Check --episode-column and "
-                "--timeout-column; if each row is a whole decision, flag each as terminal.",
+                "--timeout-column; if each row is a whole decision, give --bandit.",
             )
         ]
     # Where every row is terminal, the logs are a bandit's.
@@ -68,17 +94,24 @@ def _short_episodes(logs: Logs) -> list[Notice]:
     return []
 
 
-def _time_limit(logs: Logs) -> list[Notice]:
+def _time_limit(parsed: ParsedLogs) -> list[Notice]:
     """A time limit that is flagged as terminal teaches that the state before it is worthless."""
+    logs = parsed.logs
     lengths, is_terminal = logs.episode_lengths, logs.terminals[logs.ends]
     at_limit = is_terminal & (lengths == lengths.max())
     if lengths.max() == 1 or at_limit.sum() < max(_FEWEST_EPISODES_FOR_A_LIMIT, len(lengths) / 5):
         return []
+    fix = "flag it as a timeout"
+    if (
+        at_limit.sum() == is_terminal.sum()
+        and {"episode", "start", "timeout"} & parsed.roles.keys()
+    ):
+        fix += ", or give --terminal-column none"
     return [
         Notice(
             "time-limit-as-terminal",
             f"{at_limit.sum():,} episodes end in a terminal state after exactly {lengths.max():,} "
-            "steps, and none is longer. If that is a time limit, flag it as a timeout.",
+            f"steps, and none is longer. If that is a time limit, {fix}.",
         )
     ]
 

@@ -1,9 +1,10 @@
 """Which of a file's columns hold the observations, the actions, the rewards and the flags."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from textwrap import shorten
+from typing import NamedTuple
 
 from gadfly.errors import InputError
 from gadfly.schema.notices import Notice
@@ -33,9 +34,47 @@ _USUAL_NAMES = {
     ),
     "step": ("step", "steps", "timestep", "time_step", "t"),
     "source": ("source", "sources", "source_id"),
-    "propensity": ("propensity", "propensities", "propensity_score", "pscore", "action_prob"),
-    "time": ("time", "times", "timestamp", "timestamps"),
+    "propensity": (),
+    "time": (),
 }  # fmt: skip
+# Those that format 1 did not know: RLlib's, LeRobot's, ReAgent's, Open Bandit's, a company's.
+_LATER_NAMES = {
+    "next_observation": ("new_obs", "next.observation"),
+    "reward": ("next.reward",),
+    "terminal": ("terminateds", "next.done", "next.terminated"),
+    "timeout": ("truncateds", "next.truncated"),
+    "episode": ("mdp_id",),
+    "step": ("frame_index", "sequence_number"),
+    "source": (
+        "supplier", "supplier_id", "supplier_name", "source_name", "data_source", "vendor",
+        "vendor_id", "provider", "provider_id",
+    ),
+    "propensity": (
+        "propensity", "propensities", "propensity_score", "propensity_scores", "pscore", "pscores",
+        "action_prob", "action_probs", "action_probability", "behavior_prob", "behaviour_prob",
+        "logging_prob", "prob", "probability", "action_logp", "action_log_prob", "action_log_probs",
+        "log_propensity", "log_prob", "log_probs", "logprob", "logprobs", "logp",
+    ),
+    "time": (
+        "timestamp", "timestamps", "time", "times", "datetime", "event_time", "event_timestamp",
+        "logged_at", "created_at", "ts", "date",
+    ),
+}  # fmt: skip
+# Taken only if the role is still empty, and no second column has such a name.
+_LIKELY_NAMES = {
+    "action": (
+        "item_id", "item", "arm", "arm_id", "chosen_action", "chosen_arm", "choice", "decision",
+        "treatment", "variant", "offer", "offer_id", "ad_id", "article_id", "product_id",
+    ),
+    "reward": (
+        "click", "clicks", "clicked", "is_click", "conversion", "converted", "purchased", "revenue",
+        "profit", "payoff", "rating", "outcome",
+    ),
+}  # fmt: skip
+_SESSIONS = ("session_id", "session", "conversation_id", "patient_id")
+_STARTS = ("episode_starts", "episode_start", "is_first")
+ENDS = frozenset({"terminal", "timeout", "episode", "start"})
+"""The roles that say where episodes end."""
 _ENDINGS = {
     "terminal": r"(?<![a-z])(dones?|terminals?|terminated|terminations?)(?![a-z])",
     "timeout": r"(?<![a-z])(time_?outs?|truncated|truncations?|episode_ends?)(?![a-z])",
@@ -46,30 +85,104 @@ _MOST_NAMED = 8
 _LONGEST_LIST = 300
 
 
+class FoundRoles(NamedTuple):
+    roles: Roles
+    """The observation may be empty."""
+    spare: list[str]
+    """The columns that have no role."""
+    warnings: list[Notice]
+
+
 def find_roles(
-    names: Sequence[str], chosen: LogColumns, source: object
-) -> tuple[Roles, list[Notice]]:
-    """The roles, and a warning for columns that look as if they belonged to one but are unused."""
+    names: Sequence[str], chosen: LogColumns, source: object, images: Collection[str] = ()
+) -> FoundRoles:
+    """With a warning for columns that look as if they belonged to a role but are unused."""
+    is_current = chosen.reading == "current"
     given = {role: getattr(chosen, f"{role}_column") for role in _USUAL_NAMES}
     roles = {role: _named(role, names, asked, source) for role, asked in given.items() if asked}
     if "observation" in roles and "next_observation" not in roles:
         roles["next_observation"] = _following(roles["observation"], names)
     taken = {name for own in roles.values() for name in own}
-    free = [name for name in names if name not in taken]
+    free = [name for name in names if name not in taken and name not in images]
     passed_over: list[str] = []
+    # First, or action_prob would pass for a part of the action.
+    if is_current and (found := _among(_LATER_NAMES["propensity"], free)):
+        roles.setdefault("propensity", found[:1])
+        free = [name for name in free if name not in found]
     for role in (role for role in _USUAL_NAMES if role not in roles):
-        roles[role], others = _guessed(role, free)
-        taken |= {*roles[role], *others}
-        free = [name for name in free if name not in taken]
+        roles[role], others = _guessed(role, usual_names(role, is_current), free)
+        free = [name for name in free if name not in {*roles[role], *others}]
         passed_over += others
+    if is_current:
+        roles |= _likely_roles(roles, free, given)
+        free = [name for name in free if not any(name in own for own in roles.values())]
     unsettled = [role for role in _ENDINGS if not given[role] and not roles[role]]
-    roles = {role: roles[role] for role in _USUAL_NAMES if roles[role]}
-    _require_roles(roles, names, source, bandit=chosen.bandit)
-    warnings = _warnings_about_flags(roles, free, unsettled)
+    if chosen.bandit:
+        roles |= {role: [] for role in ("next_observation", "terminal", "timeout", "step", "start")}
+    roles = {
+        role: roles[role]
+        for role in (*_USUAL_NAMES, "start")
+        if roles.get(role) or role == "observation"
+    }
+    warnings = [] if chosen.bandit else _warnings_about_flags(roles, free, unsettled)
+    # Logs with any sign of episodes are not taken for a bandit's.
+    may_be_bandit = is_current and not warnings and not {"step", "next_observation"} & roles.keys()
+    _require_roles(roles, names, source, needs_ends=not (chosen.bandit or may_be_bandit))
     if passed_over:
         text = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
         warnings.insert(0, Notice("unused-columns", text))
-    return roles, warnings
+    return FoundRoles(roles, free, warnings + _about_images(roles, sorted(images), source))
+
+
+def usual_names(role: str, is_current: bool = True) -> tuple[str, ...]:
+    return _USUAL_NAMES[role] + (_LATER_NAMES.get(role, ()) if is_current else ())
+
+
+def names_ids(column: str) -> bool:
+    """Whether the whole numbers in a column of actions stand for things, and are no amounts."""
+    return words_of(column)[-1:] == ["id"] or _plain(column) in _LIKELY_NAMES["action"]
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[ -]+", "_", name.lower())
+
+
+def _among(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """In the order of `wanted`. Here itemId counts as item_id."""
+    bare = [each.replace("_", "") for each in wanted]
+    places = {n: bare.index(own) for n in names if (own := _plain(n).replace("_", "")) in bare}
+    return sorted(places, key=places.__getitem__)
+
+
+def _likely_roles(roles: Roles, free: list[str], given: dict[str, object]) -> Roles:
+    likely = {}
+    for role, wanted in _LIKELY_NAMES.items():
+        if not roles[role]:
+            likely[role] = _among(wanted, free)
+            if len(likely[role]) > 1:
+                raise InputError(
+                    f"Any of {listed(likely[role])} may be the {role}. Name it with {_flag(role)}."
+                )
+    if roles["step"] and not roles["episode"] and not given["episode"]:
+        likely["episode"] = _among(_SESSIONS, free)[:1]
+    if not any((roles | likely).get(role) for role in ENDS):
+        likely["start"] = _among(_STARTS, free)[:1]
+    return likely
+
+
+def _about_images(roles: Roles, images: list[str], source: object) -> list[Notice]:
+    used = [name for name in roles["observation"] if name in images]
+    if images and (used or not roles["observation"]):
+        raise InputError(
+            f"{listed(used or images)} of {source} holds images, and gadfly's learners take "
+            "vectors. Name other columns with --observation-column."
+        )
+    text = f"These images are not used, since gadfly's learners take vectors: {listed(images)}."
+    return [Notice("unused-images", text)] if images else []
 
 
 def _warnings_about_flags(roles: Roles, unused: list[str], unsettled: list[str]) -> list[Notice]:
@@ -84,7 +197,7 @@ def _warnings_about_flags(roles: Roles, unused: list[str], unsettled: list[str])
         if (found := [name for name in unused if re.search(_ENDINGS[role], name.lower())])
     ]
     starts = [name for name in unused if re.search(_BEGINNINGS, name.lower())]
-    if starts and not {"episode", "timeout"} & roles.keys():
+    if starts and not {"episode", "timeout", "start"} & roles.keys():
         warnings.append(
             Notice(
                 "unused-start-flag",
@@ -150,10 +263,10 @@ def _following(observed: list[str], names: Sequence[str]) -> list[str]:
     return []
 
 
-def _guessed(role: str, names: Sequence[str]) -> tuple[list[str], list[str]]:
+def _guessed(role: str, wanted: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
     """The role's columns, and others that begin in the same way."""
-    plain = {name: re.sub(r"[ -]+", "_", name.lower()) for name in names}
-    for usual in _USUAL_NAMES[role]:
+    plain = {name: _plain(name) for name in names}
+    for usual in wanted:
         if whole := [name for name in names if plain[name] == usual]:
             return whole[:1], []
         if role not in VECTOR_ROLES:
@@ -175,12 +288,14 @@ def _ordered(names: list[str]) -> list[str]:
     return in_natural_order(names) if is_numbered or is_nested else names
 
 
-def _require_roles(roles: Roles, names: Sequence[str], source: object, *, bandit: bool) -> None:
-    missing = [role for role in ("observation", "action", "reward") if role not in roles]
+def _require_roles(roles: Roles, names: Sequence[str], source: object, *, needs_ends: bool) -> None:
+    missing = [role for role in ("action", "reward") if role not in roles]
+    if missing and not roles["observation"]:
+        missing.insert(0, "observation")
     flags = list(map(_flag, missing))
-    if not bandit and not {"terminal", "timeout", "episode"} & roles.keys():
+    if needs_ends and not ENDS & roles.keys():
         missing.append("terminal")
-        flags.append(f"{_flag('terminal')} (or {_flag('episode')})")
+        flags.append(f"{_flag('terminal')} (or {_flag('episode')}, or --bandit)")
     if missing:
         raise InputError(
             f"{source} has no {', '.join(f'{role}s' for role in missing)}; it has "

@@ -29,7 +29,7 @@ class Choices:
 
     def apply(self, actions: np.ndarray) -> np.ndarray:
         """The number of each action, or of the nearest one that was logged."""
-        distinct, rows = np.unique(actions, axis=0, return_inverse=True)
+        distinct, rows = _distinct(actions)
         numbers = [np.abs(self.actions - action[None]).sum(axis=1).argmin() for action in distinct]
         return np.array(numbers, np.int32)[rows.ravel()]
 
@@ -44,15 +44,24 @@ def choices_among(actions: np.ndarray, discrete: bool | None) -> Choices | None:
         return None
     # Sorting rows is slow, so long logs are first thinned of actions that repeat the last one.
     is_new = np.append(True, (actions[1:] != actions[:-1]).any(axis=1))
-    distinct = np.unique(actions if len(actions) < _MANY_ROWS else actions[is_new], axis=0)
+    distinct = _distinct(actions if len(actions) < _MANY_ROWS else actions[is_new])[0]
     if discrete is None and len(distinct) > MOST_CHOICES_GUESSED:
         return None
     if len(distinct) > MOST_CHOICES:
         raise InputError(
             f"The logs hold {len(distinct):,} different actions, and gadfly takes at most "
-            f"{MOST_CHOICES:,} discrete ones. Give --action-kind continuous, or group them."
+            f"{MOST_CHOICES:,} discrete ones. Group them, or for amounts give "
+            "--action-kind continuous."
         )
     return Choices(distinct)
+
+
+def _distinct(actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted rows without repeats, and the place of each row among them."""
+    if actions.shape[1] > 1:
+        return np.unique(actions, axis=0, return_inverse=True)
+    values = np.unique(actions)  # Far faster than by rows.
+    return values[:, None], np.searchsorted(values, actions[:, 0])
 
 
 def are_whole(actions: np.ndarray) -> bool:

@@ -17,13 +17,14 @@ from gadfly.io.outputs import require_apart, require_free_file
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.data import d4rl
 from gadfly.rl.data.checks import data_warnings
-from gadfly.rl.data.columns import Roles, find_roles
+from gadfly.rl.data.columns import Roles, listed
+from gadfly.rl.data.encoding import Encoding
 from gadfly.rl.data.formats.base import Contents, Declared, Edit, Format, Notes
 from gadfly.rl.data.formats.memory import contents_of_object
 from gadfly.rl.data.formats.minari import local_dataset
 from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_named_by
-from gadfly.rl.data.logs import Logs
-from gadfly.rl.data.table import ParsedLogs, read_table
+from gadfly.rl.data.logs import Logs, digest_of
+from gadfly.rl.data.table import ParsedLogs, declared_discrete, read_table
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import LogColumns
 
@@ -45,7 +46,6 @@ class Source:
     path: Path | None
     format: Format | None
     """Like `path`, None for logs that came from memory."""
-    roles: Roles
     parsed: ParsedLogs
     declared: Declared
     warnings: list[Notice]
@@ -61,17 +61,24 @@ class Source:
         return self.parsed.logs
 
     @property
+    def roles(self) -> Roles:
+        return self.parsed.roles
+
+    @property
     def d4rl_set(self) -> str | None:
         return d4rl.set_of_file(self.path) if self.path else None
 
     def digest(self) -> str:
-        return file_digest(self.path) if self.path and self.path.is_file() else self.logs.digest()
+        if self.path and self.path.is_file():
+            return file_digest(self.path)
+        extras = self.logs.extra_arrays() if self.path else {}
+        return digest_of([*self.logs.arrays().values(), *extras.values()])
 
     def require_transitions(self) -> None:
         if not self.logs.transition_count:
             raise InputError(
                 f"{self.name} gives nothing to learn from: no row has a next state. "
-                "Add next_observations, or check timeouts."
+                "Add next_observations, check timeouts, or give --bandit."
             )
 
     def keepable(self, wanted: np.ndarray) -> np.ndarray:
@@ -132,17 +139,32 @@ def _as_stored(rewards: np.ndarray, kind: np.dtype) -> np.ndarray:
 
 
 def open_logs(
-    data: LogData, progress: Progress = silent, columns: LogColumns | None = None
+    data: LogData,
+    progress: Progress = silent,
+    columns: LogColumns | None = None,
+    *,
+    like: Source | None = None,
 ) -> Source:
+    """`like` are logs of which these are a sample, so that both are encoded in the same way."""
     columns = columns or LogColumns()
     if not isinstance(data, str | os.PathLike):
-        return _read(IN_MEMORY, None, None, contents_of_object(data), columns, [])
+        return _read(IN_MEMORY, None, None, contents_of_object(data), columns, [], like)
     name = os.fspath(data)
     path, warnings = _locate(name, progress)
     with _unreadable(path):
         stored_as = format_of(path, columns.encoding)
         with stored_as.open(path) as contents:
-            return _read(name, path, stored_as, contents, columns, warnings)
+            return _read(name, path, stored_as, contents, columns, warnings, like)
+
+
+def observations_of(rows: Any, encoding: Encoding) -> np.ndarray:
+    """What a policy is given for rows with the columns of its logs, such as a DataFrame."""
+    contents = contents_of_object(rows)
+    if missing := [name for name in encoding.columns if name not in contents.names]:
+        raise InputError(f"The rows lack {listed(missing)}, which the policy was trained on.")
+    first = (encoding.columns or contents.names)[0]
+    cells = contents.cells(first)
+    return encoding.apply(contents, len(contents.load(first) if cells is None else cells))
 
 
 def read_provenance(path: Path, name: str) -> Provenance | None:
@@ -170,15 +192,13 @@ def _read(
     contents: Contents,
     columns: LogColumns,
     warnings: list[Notice],
+    like: Source | None,
 ) -> Source:
-    roles, unused = find_roles(contents.names, columns, name if path else "The data")
-    discrete = {"discrete": True, "continuous": False}.get(
-        columns.action_kind, contents.declared.discrete
+    parsed = read_table(
+        contents, columns, name if path else "The data", like.parsed if like else None
     )
-    contents.require_room([name for own in roles.values() for name in own])
-    parsed = read_table(contents, roles, discrete, bandit=columns.bandit)
-    warnings = [*warnings, *contents.warnings, *unused, *parsed.warnings]
-    warnings += data_warnings(parsed, guessed_actions=discrete is None)
+    warnings = [*warnings, *contents.warnings, *parsed.warnings]
+    warnings += data_warnings(parsed, guessed_actions=declared_discrete(contents, columns) is None)
     poisoned, collected = (provenance_in(contents.notes, n) for n in (POISON_NOTE, COLLECT_NOTE))
     if poisoned:
         warnings.append(
@@ -188,7 +208,6 @@ def _read(
         name,
         path,
         stored_as,
-        roles,
         parsed,
         contents.declared,
         warnings,

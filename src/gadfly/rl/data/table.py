@@ -1,44 +1,56 @@
-"""A file's columns as checked `Logs`, with each episode's steps together and in order.
+"""A file's columns as checked `Logs`, with each episode's steps together and in order."""
 
-Each defect is named with its row, counting from 0.
-"""
-
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
 
 from gadfly.errors import InputError
-from gadfly.io import limits
 from gadfly.jobs.shared_memory import mapped
-from gadfly.rl.data.columns import Roles
+from gadfly.rl.data.actions import LoggedActions, numbered_like, read_actions
+from gadfly.rl.data.columns import ENDS, Roles, find_roles, listed
+from gadfly.rl.data.encoding import Encoding, encoded, read_column
+from gadfly.rl.data.episodes import EpisodeBounds, find_episodes, one_step_episodes, rows_follow_on
+from gadfly.rl.data.features import (
+    choose_features,
+    encoding_warnings,
+    feature_warnings,
+    reason_in_name,
+)
 from gadfly.rl.data.formats.base import Contents
-from gadfly.rl.data.logs import Choices, Logs, blocks, choices_among
+from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.values import Times, as_propensities, as_rewards, as_times, cells_of, labels_of
 from gadfly.schema.notices import Notice
+from gadfly.schema.rl_settings import LogColumns
 
-FEWEST_ROWS_JUDGED = 10
-_ROWS_COMPARED = 2000
-# Learners square their inputs in single precision.
-_LARGEST_VALUE = 1e18
+NO_SOURCE = "(empty)"
 
 
 @dataclass(frozen=True)
 class ParsedLogs:
     logs: Logs
+    roles: Roles
     file_rows: np.ndarray | None
     """Where each row of the logs stands in the file. None if they are in the same order."""
-    observation_names: list[str]
-    """One for each column of the observations."""
-    action_names: list[str] = field(default_factory=list)
-    """Where the file names its actions in words: action 0's, action 1's, and so on."""
-    warnings: list[Notice] = field(default_factory=list)
-    """One for each thing that had to be guessed."""
-    episode_ids: np.ndarray | None = None
+    encoding: Encoding
+    choice_names: list[str]
+    """What the file calls each of `logs.choices`."""
+    action_names: list[str]
+    """The same, only where the actions of the logs are gadfly's own numbers for them."""
+    episode_ids: np.ndarray | None
     """What the file calls each episode of the logs, where it names them."""
-    has_dates: bool = False
+    has_dates: bool
     """Whether the times are seconds since 1970, and not numbers of the file's own."""
-    reward_type: np.dtype = field(default_factory=lambda: np.dtype(float))
+    reward_type: np.dtype
     """As the file stores its rewards."""
+    warnings: list[Notice]
+    """One for each thing that had to be guessed."""
+
+    @property
+    def observation_names(self) -> list[str]:
+        return self.encoding.names
 
     def episode_name(self, episode: int | np.integer) -> str:
         """The file's own id of an episode, or else its number, counting from 0."""
@@ -46,10 +58,7 @@ class ParsedLogs:
 
     def action_name(self, choice: int | np.integer) -> str:
         """The file's own name or id of a discrete action, given its place in `logs.choices`."""
-        if self.action_names:
-            return self.action_names[choice]
-        assert self.logs.choices is not None
-        return ", ".join(f"{value:.9g}" for value in self.logs.choices.actions[choice])
+        return self.choice_names[choice]
 
     def time_name(self, time: float) -> str:
         """One of `logs.times`, as the file's owner would write it."""
@@ -65,275 +74,210 @@ class ParsedLogs:
 
 
 def read_table(
-    contents: Contents, roles: Roles, discrete: bool | None, *, bandit: bool = False
+    contents: Contents, chosen: LogColumns, source: str, like: ParsedLogs | None = None
 ) -> ParsedLogs:
-    [reward_column] = roles["reward"]
-    stored = contents.load(reward_column)
-    rewards = as_rewards(reward_column, stored)
-    table = _Columns(contents, roles, len(rewards))
-    observations, names = table.vectors("observation")
-    following = table.vectors("next_observation")[0] if "next_observation" in roles else None
-    if following is not None and following.shape != observations.shape:
-        raise InputError(
-            f"next_observations has {following.shape[1]} columns, "
-            f"and observations has {observations.shape[1]}. They must match."
-        )
-    actions, choices, action_names = table.actions(discrete)
-    terminals, timeouts = table.flags("terminal"), table.flags("timeout")
-    if "terminal" in roles and roles["terminal"][0].lower() in ("done", "dones"):
-        # Gym's `done` is true at a time limit too.
-        terminals &= ~timeouts
-    sources = table.labels("source") if "source" in roles else None
-    propensities, times = table.measures("propensity"), table.measures("time")
-    order, new_episodes = table.episode_order()
-    if bandit:
-        order, terminals = None, np.ones(len(rewards), bool)
-    warnings = _warnings_about_order(table, observations, order)
-    if order is not None:
-        observations, actions, rewards = observations[order], actions[order], rewards[order]
-        terminals, timeouts = terminals[order], timeouts[order]
-        following = None if following is None else following[order]
-        sources = None if sources is None else sources[order]
-        propensities = None if propensities is None else propensities[order]
-        times = None if times is None else times[order]
-
-    stops = terminals | timeouts
-    stops[:-1] |= new_episodes
-    breaks = _breaks(observations, following) & ~stops
-    timeouts = (stops | breaks) & ~terminals
-    following = None if following is None else mapped(following)
-    logs = Logs(
-        mapped(observations),
-        mapped(actions),
-        rewards,
-        terminals,
-        timeouts,
-        following,
-        choices,
-        sources,
-        propensities,
-        times,
-    )
-    ids = None
-    if "episode" in roles:
-        ids = table.labels("episode")[logs.ends if order is None else order[logs.ends]]
-    parsed = ParsedLogs(logs, order, names, action_names, warnings, ids, reward_type=stored.dtype)
-    if len(restarts := table.restarts(order, logs.ends)):
-        parsed.warnings.append(
-            Notice(
-                "step-restarts",
-                f"{roles['step'][0]} starts again at row {parsed.row_in_file(restarts[0])} "
-                f"({len(restarts):,} in all), where no episode ends. Add timeouts, or check "
-                "--episode-column.",
-            )
-        )
-    if breaks.any():
-        parsed.warnings.append(
-            Notice(
-                "missing-timeout",
-                f"A timeout flag is missing at row {parsed.row_in_file(breaks.argmax())} "
-                f"({breaks.sum():,} in all): the next row does not go on from it. "
-                "Each such row is taken to end an episode.",
-            )
-        )
-    if not {"next_observation", "timeout", "episode"} & roles.keys() and not stops[:-1].all():
-        jumps = np.linalg.norm(np.diff(observations, axis=0), axis=1) * ~stops[:-1]
-        parsed.warnings.append(
-            Notice(
-                "only-terminals",
-                "There are neither timeouts nor next_observations, so only terminals end episodes. "
-                f"If a time limit ended any, add timeouts. "
-                f"The largest jump is row {jumps.argmax()}.",
-            )
-        )
-    elif len(logs) >= FEWEST_ROWS_JUDGED and not logs.ends[:-1].any() and not stops[-1]:
-        parsed.warnings.append(
-            Notice(
-                "one-episode",
-                f"No episode ends, so all {len(logs):,} rows are taken as one. If there are "
-                "several, check --terminal-column, --timeout-column and --episode-column.",
-            )
-        )
-    return parsed
+    """`like` are logs of which these are a sample, whose features and actions they share."""
+    return _Table(contents, chosen, source, like).parsed()
 
 
-@dataclass(frozen=True)
-class _Columns:
-    contents: Contents
-    roles: Roles
-    count: int
+def declared_discrete(contents: Contents, chosen: LogColumns) -> bool | None:
+    told = {"discrete": True, "continuous": False}
+    return told.get(chosen.action_kind, contents.declared.discrete)
 
-    def vectors(self, role: str) -> tuple[np.ndarray, list[str]]:
-        """The role's columns side by side, and a name for each value."""
-        parts = {name: self._numbers(name, self.contents.load(name)) for name in self.roles[role]}
-        names = [
-            f"{name}[{index}]" if part.shape[1] > 1 else name
-            for name, part in parts.items()
-            for index in range(part.shape[1])
-        ]
-        arrays = list(parts.values())
-        return np.hstack(arrays) if len(arrays) > 1 else arrays[0], names
 
-    def actions(self, discrete: bool | None) -> tuple[np.ndarray, Choices | None, list[str]]:
-        first, *others = self.roles["action"]
-        words: list[str] = []
-        if others:
-            actions = self.vectors("action")[0]
+class _Table:
+    def __init__(
+        self, contents: Contents, chosen: LogColumns, source: str, like: ParsedLogs | None
+    ) -> None:
+        self.contents, self.chosen, self.source, self.like = contents, chosen, source, like
+        self.roles, self.spare, self.warnings = find_roles(
+            contents.names, chosen, source, contents.images
+        )
+        contents.require_room([name for own in self.roles.values() for name in own])
+        self.bandit = chosen.bandit or not ENDS & self.roles.keys()
+        [reward] = self.roles["reward"]
+        stored = contents.load(reward)
+        self.rewards, self.reward_type = as_rewards(reward, stored), stored.dtype
+        self.count = len(self.rewards)
+
+    def parsed(self) -> ParsedLogs:
+        observations, encoding = self._observations()
+        following = self._following(encoding)
+        actions = self._actions()
+        if self.bandit:
+            self._check_guess_of_bandit(observations)
+            bounds = one_step_episodes(self.contents, self.roles, self.count)
         else:
-            column = as_rows(first, self.contents.load(first), self.count)
-            if column.dtype.kind in "OSU" and discrete is not False:
-                distinct, column = np.unique(
-                    as_single(first, column).astype(str), return_inverse=True
-                )
-                words, discrete = distinct.tolist(), True
-            actions = self._numbers(first, column)
-        return actions, choices_among(actions, discrete), words
-
-    def measures(self, role: str) -> np.ndarray | None:
-        if role not in self.roles or (values := self.labels(role)).dtype.kind not in "iuf":
-            return None
-        return values.astype(float)
-
-    def flags(self, role: str) -> np.ndarray:
-        if role not in self.roles:
-            return np.zeros(self.count, bool)
-        [name] = self.roles[role]
-        return as_flags(name, self.contents.load(name), self.count)
-
-    def episode_order(self) -> tuple[np.ndarray | None, np.ndarray]:
-        """The rows by episode and step, if they are not so already; and where a new one begins."""
-        if "episode" not in self.roles:
-            return None, np.zeros(self.count - 1, bool)
-        _, firsts, ranks = np.unique(self.labels("episode"), return_index=True, return_inverse=True)
-        episodes = firsts[ranks]
-        order = np.argsort(episodes, kind="stable")
-        if "step" in self.roles and (steps := self.labels("step")).dtype.kind != "U":
-            by_step = np.lexsort((steps, episodes))
-            # A repeated step means that episodes share a label, so only the file's order is sound.
-            if (
-                (np.diff(episodes[by_step]) != 0) | (steps[by_step][1:] != steps[by_step][:-1])
-            ).all():
-                order = by_step
-        is_sorted = (np.diff(order) == 1).all()
-        return None if is_sorted else order, np.diff(episodes[order]) != 0
-
-    def restarts(self, order: np.ndarray | None, ends: np.ndarray) -> np.ndarray:
-        """The rows inside an episode at which the count of steps is back at its start."""
-        if "step" not in self.roles:
-            return np.zeros(0, int)
-        try:
-            steps = self.labels("step")
-        except InputError:  # Without an episode column, nothing else depends on it.
-            return np.zeros(0, int)
-        if steps.dtype.kind not in "iuf" or steps.min() not in (0, 1):
-            return np.zeros(0, int)
-        steps = steps if order is None else steps[order]
-        return (
-            np.flatnonzero((steps[1:] == steps.min()) & (steps[:-1] > steps[1:]) & ~ends[:-1]) + 1
+            bounds = find_episodes(self.contents, self.roles, self.chosen, observations, following)
+        sources, propensities = self._sources(), self._propensities(actions)
+        times, ordered = self._times(bounds), bounds.ordered
+        logs = Logs(
+            mapped(ordered(observations)),
+            mapped(ordered(actions.values)),
+            ordered(self.rewards),
+            bounds.terminals,
+            bounds.timeouts,
+            None if following is None else mapped(ordered(following)),
+            actions.choices,
+            None if sources is None else ordered(sources),
+            None if propensities is None else ordered(propensities),
+            None if times is None else ordered(times.values),
+        )
+        return ParsedLogs(
+            logs,
+            self.roles,
+            bounds.order,
+            encoding,
+            actions.names,
+            actions.names if actions.are_numbered else [],
+            bounds.ids,
+            times is not None and times.are_dates,
+            self.reward_type,
+            self.warnings + bounds.warnings,
         )
 
-    def labels(self, role: str) -> np.ndarray:
-        [name] = self.roles[role]
-        labels = as_single(name, as_rows(name, self.contents.load(name), self.count))
-        if labels.dtype.kind == "f":
-            as_numbers(name, labels, self.count)
-        return labels.astype(str) if labels.dtype.kind in "OS" else labels
-
-    def _numbers(self, name: str, array: np.ndarray) -> np.ndarray:
-        return as_numbers(name, array, self.count).astype(np.float32, copy=False)
-
-
-def _warnings_about_order(
-    table: _Columns, observations: np.ndarray, order: np.ndarray | None
-) -> list[Notice]:
-    """A column that is no episode's number still groups the rows, and tears the episodes apart."""
-    if order is None or table.count < FEWEST_ROWS_JUDGED:
-        return []
-    [name], labels = table.roles["episode"], table.labels("episode")
-    if labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
-        is_set = labels.astype(bool)
-        # Two simulators' rows may alternate, but then each has about half of them.
-        is_flag = labels.dtype.kind == "b" or not 0.4 < is_set.mean() < 0.6
-        if is_flag and np.count_nonzero(np.diff(is_set)) > 1:
-            return [
-                Notice(
-                    "episode-column-of-flags",
-                    f"{name} holds flags, not episode numbers, and splits the rows into two "
-                    "episodes. Give --episode-column a column that is the same throughout each "
-                    "episode.",
-                )
+    def _observations(self) -> tuple[np.ndarray, Encoding]:
+        contents, roles = self.contents, self.roles
+        if self.like and self._take_features_of(self.like):
+            return self.like.encoding.apply(contents, self.count), self.like.encoding
+        if not self.chosen.observation_column and not self._names_its_observation():
+            spare = [
+                name for name in contents.names if name in {*self.spare, *roles["observation"]}
             ]
-    some = np.arange(0, table.count - 1, table.count // _ROWS_COMPARED + 1)
-    in_file, regrouped = (
-        np.median(np.abs(observations[rows[some + 1]] - observations[rows[some]]).sum(axis=1))
-        for rows in (np.arange(table.count), order)
-    )
-    if regrouped <= 2 * in_file or not in_file:
-        return []
-    return [
-        Notice(
-            "torn-episodes",
-            f"Grouped by {name}, the observations jump {regrouped / in_file:.0f} times as far from "
-            "step to step as in the file's own order. Check --episode-column.",
+            found, warning = choose_features(contents, roles, spare, bandit=self.bandit)
+            roles |= found
+            self.warnings.append(warning)
+        else:
+            self.warnings += feature_warnings(contents, roles, self.rewards, bandit=self.bandit)
+            unused = [name for name in self.spare if not reason_in_name(name)]
+            if self.bandit and unused and not self.chosen.observation_column:
+                text = (
+                    f"These columns are not used: {listed(unused)}. --observation-column adds them."
+                )
+                self.warnings.append(Notice("unused-columns", text))
+        if not roles["observation"] and not self.bandit:
+            raise InputError(
+                f"{self.source} has no observations; it has {listed(contents.names)}. "
+                "Give --observation-column."
+            )
+        observations, encoding = encoded(contents, roles["observation"], self.count)
+        self.warnings += encoding_warnings(encoding)
+        return observations, encoding
+
+    def _take_features_of(self, like: ParsedLogs) -> bool:
+        """Plain numbers may instead come in another format, under other names."""
+        if missing := [name for name in like.encoding.columns if name not in self.contents.names]:
+            if like.encoding.is_plain:
+                return False
+            raise InputError(f"{self.source} lacks {listed(missing)}, which the logs have.")
+        self.roles["observation"] = like.encoding.columns
+        if (after := like.roles.get("next_observation")) and {*after} <= {*self.contents.names}:
+            self.roles["next_observation"] = after
+        return True
+
+    def _names_its_observation(self) -> bool:
+        """In a company's table, a `state` of words is an address, and one feature among others."""
+        own = self.roles["observation"]
+        if len(own) == 1 and own[0].lower() == "state" and "next_observation" not in self.roles:
+            return isinstance(read_column(self.contents, own[0], self.count), np.ndarray)
+        return bool(own)
+
+    def _following(self, encoding: Encoding) -> np.ndarray | None:
+        if not (names := self.roles.get("next_observation")):
+            return None
+        if not encoding.is_plain:
+            return encoding.apply(self.contents, self.count, names)
+        following, own = encoded(self.contents, names, self.count)
+        if not own.is_plain:
+            return encoding.apply(self.contents, self.count, names)
+        if len(own.names) != len(encoding.names):
+            raise InputError(
+                f"next_observations has {len(own.names)} columns, "
+                f"and observations has {len(encoding.names)}. They must match."
+            )
+        return following
+
+    def _actions(self) -> LoggedActions:
+        contents, columns, like = self.contents, self.roles["action"], self.like
+        if like and like.action_names:
+            values = numbered_like(contents, columns, self.count, like.action_names)
+            return LoggedActions(values, like.logs.choices, like.choice_names, are_numbered=True)
+        actions = read_actions(
+            contents,
+            columns,
+            self.count,
+            like.logs.discrete if like else declared_discrete(contents, self.chosen),
+            is_current=self.chosen.reading == "current",
+            likely_choices=self.bandit or "propensity" in self.roles,
         )
-    ]
-
-
-def _breaks(observations: np.ndarray, following: np.ndarray | None) -> np.ndarray:
-    """The rows whose next observation is not that of the next row."""
-    breaks = np.zeros(len(observations), bool)
-    if following is not None:
-        for rows in blocks(len(observations) - 1):
-            same = np.isclose(following[rows], observations[1:][rows], 1e-4, 1e-6)
-            breaks[rows] = ~same.all(axis=1)
-    return breaks
-
-
-def as_rows(name: str, array: np.ndarray, count: int) -> np.ndarray:
-    if array.ndim == 0 or len(array) != count or array.size == 0:
-        raise InputError(
-            f"{name} has shape {array.shape}, and there are {count:,} rewards. "
-            "Every array needs one row for each step."
+        return (
+            replace(actions, choices=like.logs.choices, names=like.choice_names)
+            if like
+            else actions
         )
-    limits.require_count(array.size // count, limits.MOST_VALUES_A_STEP, "values a step", name)
-    return array.reshape(count, -1)
 
-
-def as_numbers(name: str, array: np.ndarray, count: int) -> np.ndarray:
-    rows = as_rows(name, array, count)
-    if rows.dtype.kind not in "biuf":
-        raise InputError(
-            f"{name} holds values like {rows[:1, 0].tolist()[0]!r:.40}. It must hold numbers."
+    def _check_guess_of_bandit(self, observations: np.ndarray) -> None:
+        if self.chosen.bandit or self.like:
+            return
+        if "propensity" not in self.roles and rows_follow_on(observations):
+            raise InputError(
+                f"{self.source} has no terminals, although each row seems to follow from the last. "
+                "Give --terminal-column or --episode-column, or --bandit if each is one decision."
+            )
+        text = (
+            "Nothing says where episodes end, so each row is taken as one whole decision. "
+            "--bandit confirms that; otherwise give --episode-column."
         )
-    if rows.dtype.kind == "f" and not max(-float(rows.min()), float(rows.max())) <= _LARGEST_VALUE:
-        bad = ~(np.abs(rows, dtype=float) <= _LARGEST_VALUE)
-        row, column = np.argwhere(bad)[0]
-        raise InputError(
-            f"{name} is {rows[row, column]:g} at row {row} ({bad.any(axis=1).sum():,} such rows "
-            "in all, counting from 0). Mend or remove those steps."
-        )
-    return rows
+        self.warnings.append(Notice("guessed-bandit", text))
 
+    def _sources(self) -> np.ndarray | None:
+        with self._optional("source") as name:
+            if name:
+                labels = labels_of(self.contents, name, self.count, gap=NO_SOURCE)
+                return labels.names[labels.codes]
+        return None
 
-def as_single(name: str, rows: np.ndarray) -> np.ndarray:
-    if rows.shape[1] != 1:
-        raise InputError(f"{name} has {rows.shape[1]} columns. It must have one.")
-    return rows[:, 0]
+    def _propensities(self, actions: LoggedActions) -> np.ndarray | None:
+        with self._optional("propensity") as name:
+            if name:
+                discrete = actions.choices is not None
+                return as_propensities(
+                    name, self.contents.load(name), actions.values, discrete=discrete
+                )
+        return None
 
+    def _times(self, bounds: EpisodeBounds) -> Times | None:
+        with self._optional("time") as name:
+            if name:
+                times = as_times(name, cells_of(self.contents, name, self.count))
+                own, ends = bounds.ordered(times.values), (bounds.terminals | bounds.timeouts)[:-1]
+                # A clock that starts again in each episode, as LeRobot's does, dates nothing.
+                if self.chosen.time_column or not ends.any() or (own[1:][ends] != own[0]).any():
+                    self._check_order_in_time(name, own, ends, bounds)
+                    return times
+                del self.roles["time"]
+        return None
 
-def as_flags(name: str, array: np.ndarray, count: int) -> np.ndarray:
-    flags = as_single(name, as_numbers(name, array, count))
-    odd = (flags != 0) & (flags != 1)
-    if odd.any():
-        row = odd.argmax()
-        raise InputError(f"{name} is {flags[row]:g} at row {row}. A flag must be 0 or 1.")
-    return flags.astype(bool)
+    def _check_order_in_time(
+        self, name: str, times: np.ndarray, ends: np.ndarray, bounds: EpisodeBounds
+    ) -> None:
+        if "step" not in self.roles and (back := (np.diff(times) < 0) & ~ends).any():
+            row = bounds.ordered(np.arange(self.count))[back.argmax() + 1]
+            text = (
+                f"{name} runs backwards within an episode at row {row} ({back.sum():,} in all). "
+                f"With --episode-column, --step-column {name} puts the rows in order."
+            )
+            self.warnings.append(Notice("time-runs-backwards", text))
 
-
-def as_rewards(name: str, array: np.ndarray) -> np.ndarray:
-    """As precise as the file, so that a copy leaves untouched rows exactly as they were."""
-    count = len(np.atleast_1d(array))
-    if count == 0:
-        raise InputError("The logs have no rows.")
-    rewards = as_single(name, as_numbers(name, array, count))
-    return rewards.astype(np.promote_types(rewards.dtype, np.float32), copy=False)
+    @contextmanager
+    def _optional(self, role: str) -> Iterator[str | None]:
+        """The role's column. One that the user did not name may hold something else."""
+        try:
+            yield self.roles[role][0] if role in self.roles else None
+        except (InputError, ValueError) as error:
+            if getattr(self.chosen, f"{role}_column"):
+                raise
+            [name] = self.roles.pop(role)
+            self.warnings.append(
+                Notice(f"unused-{role}", f"{name} is not used as the {role}: {error}")
+            )

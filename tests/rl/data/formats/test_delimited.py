@@ -106,10 +106,10 @@ def test_other_names_need_flags_and_the_error_says_which(saved):
 
 
 def test_a_column_that_only_looks_like_an_action_is_left_out_aloud(saved):
-    source = open_logs(saved("obs,action_0,action_prob,reward,done\n1,.1,.9,1,1\n2,.2,.8,2,1\n"))
+    source = open_logs(saved("obs,action_0,action_cost,reward,done\n1,.1,.9,1,1\n2,.2,.8,2,1\n"))
     assert source.roles["action"] == ["action_0"]
     assert source.warnings == [
-        "These columns are not used: action_prob. A --...-column flag adds them."
+        "These columns are not used: action_cost. A --...-column flag adds them."
     ]
 
 

@@ -1,9 +1,10 @@
-"""Arrow tables as NumPy columns, and Parquet files of steps."""
+"""Arrow tables as NumPy columns, and with new values in a column."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,32 +14,11 @@ import pyarrow.parquet as pq
 from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.arrow import open_parquet
-from gadfly.io.files import replacing
-from gadfly.rl.data.formats.base import Contents, Edit, Notes, own_notes
+from gadfly.rl.data.formats.base import Contents, own_notes, require_filled
 
-
-class Parquet:
-    name = "Parquet"
-    suffixes: tuple[str, ...] = (".parquet", ".pq")
-
-    def recognises(self, path: Path) -> bool:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(4) == b"PAR1"
-
-    @contextmanager
-    def open(self, path: Path) -> Iterator[Contents]:
-        yield contents_of_table(read_parquet(path))
-
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
-        table = read_parquet(source)
-        for name, values in edit.columns.items():
-            table = with_column(table, name, values)
-        table = table if edit.keep is None else table.filter(edit.keep)
-        metadata = {**(table.schema.metadata or {}), **{k.encode(): v for k, v in notes.items()}}
-        with replacing(out) as scratch:
-            write_parquet(table.replace_schema_metadata(metadata), scratch)
+_MISFITS = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_UNEVEN = pa.binary(0)
+"""The type of a column whose values fit no one type. It fails only if it is used."""
 
 
 def read_parquet(path: Path) -> pa.Table:
@@ -53,14 +33,40 @@ def write_parquet(table: pa.Table, path: Path) -> None:
 
 
 def contents_of_table(table: pa.Table) -> Contents:
-    columns = dict(leaf for pair in zip(table.column_names, table.columns, strict=True)
-                   for leaf in _leaves(*pair))  # fmt: skip
+    columns = leaf_columns(table)
     metadata = {k.decode(errors="replace"): v.decode(errors="replace")
                 for k, v in (table.schema.metadata or {}).items()}  # fmt: skip
-    return Contents(list(columns), lambda name: to_numpy(name, columns[name]), own_notes(metadata))
+
+    def cells(name: str) -> pa.ChunkedArray | None:
+        column = columns[name]
+        return None if is_list(column.type) or column.type == _UNEVEN else _plain(column)
+
+    # Hugging Face stores a picture as its bytes and its path, and LeRobot a frame as a time.
+    pictures = {name.removesuffix("/path") for name in columns if name.endswith("/path")}
+    images = frozenset(
+        name
+        for picture in pictures
+        for part in ("bytes", "timestamp")
+        if f"{picture}/{part}" in columns
+        for name in (f"{picture}/path", f"{picture}/{part}")
+    )
+    return Contents(
+        list(columns),
+        lambda name: to_numpy(name, columns[name]),
+        own_notes(metadata),
+        images=images,
+        cells=cells,
+    )
+
+
+def leaf_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    pairs = zip(table.column_names, table.columns, strict=True)
+    return dict(leaf for pair in pairs for leaf in _leaves(*pair))
 
 
 def _leaves(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    if isinstance(column.type, pa.BaseExtensionType):  # Tensors are stored as lists.
+        column = pa.chunked_array([c.storage for c in column.chunks], column.type.storage_type)
     if not pa.types.is_struct(column.type):
         yield name, column
         return
@@ -68,15 +74,62 @@ def _leaves(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.Chunke
         yield from _leaves(f"{name}/{field.name}", part)
 
 
+def table_of_records(records: Sequence[dict[str, Any]]) -> pa.Table:
+    """A key that a record lacks is a gap in its column."""
+    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, records)) for name in keys)
+    limits.require_count(len(names), limits.MOST_COLUMNS, "keys", "The file")
+    columns = {}
+    for name in names:
+        values = [record.get(name) for record in records]
+        try:
+            columns[name] = pa.array(values)
+        except _MISFITS:
+            if all(isinstance(value, dict | None) for value in values):
+                parts = leaf_columns(table_of_records([value or {} for value in values]))
+                columns |= {f"{name}/{key}": part for key, part in parts.items()}
+            elif any(isinstance(value, dict | list) for value in values):
+                columns[name] = pa.nulls(len(values), _UNEVEN)
+            else:
+                columns[name] = pa.array([v if v is None else str(v) for v in values])
+    return pa.table(columns)
+
+
+def concatenated(tables: Sequence[pa.Table]) -> pa.Table:
+    """One below the other, although they may differ in their columns and their types."""
+    parts = [leaf_columns(table) for table in tables]
+    names = dict.fromkeys(name for part in parts for name in part)
+    limits.require_count(len(names), limits.MOST_COLUMNS, "columns", "The data")
+    return pa.table({
+        name: _end_to_end([
+            part.get(name, pa.nulls(len(table))) for part, table in zip(parts, tables, strict=True)
+        ])
+        for name in names
+    })  # fmt: skip
+
+
+def _end_to_end(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    with suppress(*_MISFITS):
+        tables = [pa.table([piece], ["values"]) for piece in pieces]
+        return pa.concat_tables(tables, promote_options="permissive")[0]
+    if all(piece.type != _UNEVEN for piece in pieces):
+        with suppress(*_MISFITS):
+            return pa.concat_tables(pa.table([p.cast(pa.string())], ["values"]) for p in pieces)[0]
+    return pa.chunked_array([pa.nulls(sum(map(len, pieces)), _UNEVEN)])
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
+
+
 def to_numpy(name: str, column: pa.ChunkedArray) -> np.ndarray:
     """One row for each row of the column. Lists, however nested, become a second axis."""
     rows = len(column)
-    if column.null_count:
-        row = pc.index(column.is_null(), True).as_py()
-        raise InputError(
-            f"{name} is empty at row {row}, counting from 0. Mend or remove that step."
-        )
-    while _is_list(column.type):
+    if column.type == _UNEVEN:
+        raise InputError(f"{name} mixes lists with other values. Every row needs the same shape.")
+    require_filled(name, column)
+    while is_list(column.type):
         lengths = pc.list_value_length(column).to_numpy()
         if rows and (odd := lengths != lengths[0]).any():
             raise InputError(
@@ -84,16 +137,12 @@ def to_numpy(name: str, column: pa.ChunkedArray) -> np.ndarray:
                 "Every row needs the same size."
             )
         column = pc.list_flatten(column)
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_decimal(column.type):
-        column = column.cast(pa.float64())
-    values = column.to_numpy()
+    values = _plain(column).to_numpy()
     return values if len(values) == rows else values.reshape(rows, -1)
 
 
 def with_column(table: pa.Table, name: str, values: np.ndarray) -> pa.Table:
-    """`name` may be a part of a struct, and may hold each value in a list of one."""
+    """`name` may be a part of a struct, and may hold its values in lists."""
     top = name if name in table.column_names else name.split("/")[0]
     path = name.removeprefix(top).split("/")[1:]
     column = _with_values(table[top].combine_chunks(), path, pa.array(values))
@@ -108,11 +157,12 @@ def _with_values(old: pa.Array, path: list[str], values: pa.Array) -> pa.Array:
         parts = dict(zip(names, old.flatten(), strict=True))
         parts[path[0]] = _with_values(parts[path[0]], path[1:], values)
         return pa.StructArray.from_arrays(list(parts.values()), names)
+    if not is_list(old.type):
+        return values
+    inner = _with_values(old.flatten(), [], values)
     if pa.types.is_fixed_size_list(old.type):
-        return pa.FixedSizeListArray.from_arrays(values, 1)
-    if _is_list(old.type):
-        return pa.ListArray.from_arrays(np.arange(len(values) + 1, dtype=np.int32), values)
-    return values
+        return pa.FixedSizeListArray.from_arrays(inner, old.type.list_size)
+    return type(old).from_arrays(pc.subtract(old.offsets, old.offsets[0]), inner)
 
 
 def _without_pandas_type(table: pa.Table, name: str) -> pa.Table:
@@ -125,6 +175,6 @@ def _without_pandas_type(table: pa.Table, name: str) -> pa.Table:
     )
 
 
-def _is_list(kind: pa.DataType) -> bool:
+def is_list(kind: pa.DataType) -> bool:
     checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
     return any(check(kind) for check in checks)

@@ -12,21 +12,26 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from gadfly.errors import InputError
 from gadfly.io import limits
 from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packed
 from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
-from gadfly.io.files import file_digest, read_json, replacing, write_json
+from gadfly.io.files import replacing
 from gadfly.rl.data.formats.arrow import to_numpy
-from gadfly.rl.data.formats.base import Contents, Edit, Notes, own_notes
+from gadfly.rl.data.formats.base import Contents, Edit, Notes
+from gadfly.rl.data.formats.notes import notes_beside, write_notes_beside
 from gadfly.schema.notices import Notice
 
 _CELLS_AT_ONCE = 1 << 20
 _FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+_LIKE_A_NUMBER = "^[-+\N{MINUS SIGN}]?[0-9.,]+([eE][-+]?[0-9]+)?$"
+_GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 # As Python, NumPy and JSON print them: [1, 2], [1. 2.], (1, 2), array([1, 2], dtype=float32).
 _LIST_START = r"^(array|tensor)?[\[(]"
+_LIST_OF_NUMBERS = _LIST_START + r"[\[(\s]*(np\.\w+\()?([-+.\d]|True|False|true|false)"
 _IN_BRACKETS = r"^\(\d+({point}\d+)?\)$"
 _LIST_DRESS = r"dtype=[\w.]+|np\.\w+|array|tensor|[\[\](),;]"
 
@@ -53,12 +58,19 @@ class Delimited:
         )
         del steps
 
-        def load(name: str) -> np.ndarray:
+        def written(name: str) -> pa.ChunkedArray:
             if counts[name] > 1:
                 raise InputError(f"{path} has several columns named {name}. Rename all but one.")
-            return parse_cells(name, columns[name], decimal_comma=comma)
+            return columns[name]
 
-        yield Contents(list(filter(None, columns)), load, _read_notes(path), warnings=warnings)
+        yield Contents(
+            list(filter(None, columns)),
+            lambda name: parse_cells(name, written(name), decimal_comma=comma),
+            notes_beside(path),
+            warnings=warnings,
+            cells=lambda name: _with_gaps(name, written(name), decimal_comma=comma),
+            written=lambda name: pc.utf8_trim_whitespace(written(name)),
+        )
 
     def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
         steps = _Steps.of(source, self.encoding)
@@ -86,9 +98,7 @@ class Delimited:
                         for index, new in changes.items():
                             row[index] = new.get(number, row[index])
                     writer.writerow(row)
-            write_json(
-                _notes_path(out), {**_read_notes(source), **notes, "sha256": file_digest(scratch)}
-            )
+            write_notes_beside(out, {**notes_beside(source), **notes}, scratch)
 
 
 def _new_cells(
@@ -151,6 +161,26 @@ class _Steps:
             yield row, is_step
 
     def cells(self) -> list[pa.ChunkedArray]:
+        return self._cells_if_regular() or self._cells_row_by_row()
+
+    def _cells_if_regular(self) -> list[pa.ChunkedArray] | None:
+        """Arrow is ten times as fast, but knows nothing of titles, comments and blank rows."""
+        if self.header_row or self.table.hint or self.table.quoting:
+            return None
+        names = list(map(str, range(len(self.header))))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(self.table.text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=self.table.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )[1:]
+        except (pa.ArrowInvalid, UnicodeError):
+            return None
+        odd = pc.is_in(pc.utf8_trim_whitespace(table[0]), pa.array(["", self.header[0]]))
+        return None if pc.any(odd).as_py() else table.columns
+
+    def _cells_row_by_row(self) -> list[pa.ChunkedArray]:
         header, count = self.header, 0
         # Columns without a name, at the end, are never read.
         width = max(at for at, name in enumerate(header) if name) + 1
@@ -186,14 +216,27 @@ def _find_header(rows: list[list[str]]) -> int | None:
     return None
 
 
-def _notes_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.gadfly.json")
-
-
-def _read_notes(path: Path) -> Notes:
-    """Notes that were written for another file of this name do not count."""
-    stored = read_json(_notes_path(path)) if _notes_path(path).is_file() else {}
-    return own_notes(stored) if stored and stored.get("sha256") == file_digest(path) else {}
+def _with_gaps(name: str, cells: pa.ChunkedArray, *, decimal_comma: bool) -> pa.ChunkedArray | None:
+    """Among numbers, NA is a gap. Among words it is a word."""
+    with suppress(pa.ArrowInvalid):
+        return pa.chunked_array([_as_numbers(cells)])
+    cells = pc.utf8_trim_whitespace(cells)
+    words = pc.if_else(pc.equal(cells, ""), None, cells)
+    is_gap = pc.is_in(pc.utf8_lower(cells), pa.array(_GAPS))
+    if (first := pc.index(is_gap, False).as_py()) < 0:
+        return pa.chunked_array([pa.nulls(len(cells))])
+    if pc.match_substring_regex(cells[first], _LIST_OF_NUMBERS).as_py():
+        return None
+    filled = pc.if_else(is_gap, cells[first], cells)
+    distinct = pc.unique(filled)
+    is_flag = pc.is_in(pc.utf8_lower(distinct), pa.array(_FLAGS))
+    is_number = pc.match_substring_regex(distinct, _LIKE_A_NUMBER)
+    if not pc.all(is_flag).as_py() and np.asarray(is_number).mean() < 0.5:
+        return words
+    values = _values(name, filled, decimal_comma)
+    if values.dtype.hasobject:
+        return words
+    return pa.chunked_array([pa.array(values, mask=np.asarray(is_gap))])
 
 
 def parse_cells(name: str, cells: pa.ChunkedArray, *, decimal_comma: bool) -> np.ndarray:

@@ -14,7 +14,11 @@ from gadfly.rl.data.formats.base import Contents
 def contents_of_object(data: Any) -> Contents:
     if isinstance(data, Mapping):
         columns = dict(leaves(data))
-        return Contents(list(columns), lambda name: _array(name, columns[name]))
+        return Contents(
+            list(columns),
+            lambda name: _array(name, columns[name]),
+            cells=lambda name: _cells(columns[name]),
+        )
     if isinstance(data, pa.Table):
         return contents_of_table(data)
     if hasattr(data, "columns"):
@@ -38,6 +42,17 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def _is_list_of_mappings(value: Any) -> bool:
     is_list = isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim == 1)
     return is_list and len(value) > 0 and isinstance(value[0], Mapping)
+
+
+def _cells(column: Any) -> pa.ChunkedArray | None:
+    """Only for Python's objects, among which None and NaN are gaps."""
+    if not isinstance(column, list) and getattr(column, "dtype", None) != np.dtype(object):
+        return None
+    try:
+        cells = pa.chunked_array([pa.array(column, from_pandas=True)])
+    except (pa.ArrowException, OverflowError):
+        return None
+    return None if pa.types.is_nested(cells.type) else cells
 
 
 def _array(name: str, column: Any) -> np.ndarray:

@@ -16,7 +16,6 @@ import pyarrow as pa
 
 from gadfly.errors import InputError
 from gadfly.io import limits
-from gadfly.io.arrow import read_arrow
 from gadfly.io.files import read_json, replacing
 from gadfly.rl.data.formats.arrow import (
     contents_of_table,
@@ -35,6 +34,7 @@ from gadfly.rl.data.formats.base import (
     split_like,
 )
 from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, array_names, copy_with_arrays, writing
+from gadfly.rl.data.formats.tables import ArrowFile
 from gadfly.schema.notices import Notice
 
 _METADATA = "metadata.json"
@@ -285,10 +285,7 @@ def _episode_files(data: Path) -> list[Path]:
 
 
 def _read_table(file: Path) -> pa.Table:
-    if file.suffix == ".parquet":
-        return read_parquet(file)
-    limits.LOGS.require(file.stat().st_size, file)
-    return read_arrow(pa.py_buffer(file.read_bytes()), limits.LOGS, file)
+    return read_parquet(file) if file.suffix == ".parquet" else ArrowFile().read(file)
 
 
 def _fresh_figures(names: list[str], rewards: np.ndarray) -> dict[str, float]:

@@ -1,20 +1,26 @@
 """Which format a path holds, and which one a name asks for."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.io.content import refuse_pointer
-from gadfly.rl.data.formats.arrow import Parquet
 from gadfly.rl.data.formats.base import Format
 from gadfly.rl.data.formats.d3rlpy import D3rlpy
 from gadfly.rl.data.formats.delimited import Delimited
+from gadfly.rl.data.formats.folder import Folder
 from gadfly.rl.data.formats.hdf5 import Hdf5
+from gadfly.rl.data.formats.json_records import JsonRecords
+from gadfly.rl.data.formats.lerobot import LeRobot
 from gadfly.rl.data.formats.minari import Minari, MinariFile
 from gadfly.rl.data.formats.npz import ImitationNpz, Npz
+from gadfly.rl.data.formats.robomimic import Robomimic
+from gadfly.rl.data.formats.tables import ArrowFile, Parquet
 
-# The particular kinds of HDF5 come before the plain one.
+# The particular kinds of folder, HDF5 and npz come before the plain one.
 _FORMATS: tuple[Format, ...] = (
-    Minari(), MinariFile(), D3rlpy(), Hdf5(), ImitationNpz(), Npz(), Parquet(), Delimited(),
+    Minari(), LeRobot(), Folder(), MinariFile(), D3rlpy(), Robomimic(), Hdf5(), ImitationNpz(),
+    Npz(), Parquet(), ArrowFile(), JsonRecords(), Delimited(),
 )  # fmt: skip
 KNOWN_SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
 
@@ -22,13 +28,20 @@ KNOWN_SUFFIXES = {suffix for each in _FORMATS for suffix in each.suffixes}
 def format_of(path: Path, encoding: str | None = None) -> Format:
     for each in _FORMATS:
         if each.recognises(path):
-            return Delimited(encoding) if encoding and isinstance(each, Delimited) else each
+            if isinstance(each, Delimited | JsonRecords):
+                return replace(each, encoding=encoding)
+            return each
     if path.is_file():
         with path.open("rb") as file:
-            refuse_pointer(file.read(32), path)
+            refuse_pointer(start := file.read(32), path)
+        if start.startswith(b"\x80") or path.suffix.lower() in (".pkl", ".pickle"):
+            raise InputError(
+                f"{path} is a pickle, which can run code when it is read. "
+                "Load it where you trust it, and save it as npz or Parquet."
+            )
     raise InputError(
         f"{path} is not in a format that gadfly reads, or is cut short. "
-        "Give HDF5 (D4RL, d3rlpy), npz, CSV or Parquet, or a Minari folder."
+        "Give HDF5, npz, CSV, JSON, Parquet or Arrow, or a data set's folder."
     )
 
 

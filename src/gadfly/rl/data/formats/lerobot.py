@@ -1,0 +1,89 @@
+"""LeRobot's data sets, versions 2 and 3: Parquet files under `data`, and figures in `meta`."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gadfly.errors import InputError
+from gadfly.io.files import JsonLines, read_json
+from gadfly.rl.data.formats.arrow import read_parquet, with_column, write_parquet
+from gadfly.rl.data.formats.base import Edit, Notes
+from gadfly.rl.data.formats.folder import Folder, parts_in
+from gadfly.rl.data.formats.tables import TableFile
+
+_FIGURES: dict[str, Callable] = {"min": np.min, "max": np.max, "mean": np.mean, "std": np.std}
+
+
+class LeRobot(Folder):
+    name = "LeRobot"
+
+    def recognises(self, path: Path) -> bool:
+        return (path / "meta" / "info.json").is_file() and super().recognises(path)
+
+    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+        if edit.keep is not None:
+            dropped = np.unique(self._episodes(source)[~edit.keep]).tolist()
+            raise InputError(
+                "A LeRobot data set's videos and indices count on every frame, so gadfly drops "
+                "none. Use --mode replace, or run lerobot-edit-dataset --operation.type "
+                f'delete_episodes --operation.episode_indices "{dropped}".'
+            )
+        super().copy(source, out, edit, notes)
+
+    def _parts(self, path: Path) -> tuple[TableFile, list[Path]]:
+        return parts_in(path / "data")
+
+    def _episodes(self, path: Path) -> np.ndarray:
+        with self.open(path) as contents:
+            return contents.load("episode_index").ravel()
+
+    def _describe_again(self, copy: Path, edit: Edit) -> None:
+        """The stored figures of the rewards would go stale."""
+        meta, column, rewards = copy / "meta", edit.reward_column, edit.rewards.astype(float)
+        episodes = self._episodes(copy)
+        order = np.argsort(episodes, kind="stable")
+        numbers, starts = np.unique(episodes[order], return_index=True)
+        pieces = dict(zip(numbers.tolist(), np.split(rewards[order], starts[1:]), strict=True))
+
+        info = read_json(meta / "info.json")
+        feature = info.get("features", {}).get(column, {})
+        if feature.get("dtype", edit.rewards.dtype.name) != edit.rewards.dtype.name:
+            feature["dtype"] = edit.rewards.dtype.name
+            (meta / "info.json").write_text(json.dumps(info, indent=4), encoding="utf-8")
+        if (file := meta / "stats.json").is_file():
+            _refresh((stats := read_json(file)).get(column, {}), rewards)
+            file.write_text(json.dumps(stats, indent=4), encoding="utf-8")
+        if (file := meta / "episodes_stats.jsonl").is_file():  # Version 2.1
+            records = list(JsonLines(file))
+            for record in (each for each in records if each["episode_index"] in pieces):
+                _refresh(record["stats"].get(column, {}), pieces[record["episode_index"]])
+            file.write_text("".join(json.dumps(each) + "\n" for each in records), encoding="utf-8")
+        for file in meta.glob("episodes/*/*.parquet"):  # Version 3
+            table = read_parquet(file)
+            if set(own := table["episode_index"].to_pylist()) <= pieces.keys():
+                write_parquet(_refreshed(table, column, [pieces[each] for each in own]), file)
+
+
+def _figure(name: str, rewards: np.ndarray) -> float | None:
+    if re.fullmatch(r"q\d\d", name):
+        return float(np.quantile(rewards, int(name[1:]) / 100))
+    return float(_FIGURES[name](rewards)) if name in _FIGURES else None
+
+
+def _refresh(stats: dict[str, Any], rewards: np.ndarray) -> None:
+    for name in stats:
+        if (figure := _figure(name, rewards)) is not None:
+            stats[name] = np.full(np.shape(stats[name]), figure).tolist()
+
+
+def _refreshed(table: pa.Table, column: str, pieces: Iterable[np.ndarray]) -> pa.Table:
+    for name in table.column_names:
+        if name.startswith(prefix := f"stats/{column}/"):
+            figures = [_figure(name.removeprefix(prefix), piece) for piece in pieces]
+            table = table if None in figures else with_column(table, name, np.array(figures))
+    return table

@@ -1,0 +1,160 @@
+"""What is particular to RLlib's logs: packed arrays, batches in JSON, and episodes in msgpack."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from gadfly.errors import InputError
+from gadfly.rl.data.formats.arrow import table_of_records
+from gadfly.rl.data.formats.base import Contents, Edit
+from gadfly.rl.data.formats.pickles import unpickled
+
+BATCH_TYPES = ("SampleBatch", "MultiAgentBatch")
+BATCHES = {b"rows": b"RLlib's batches"}
+"""The metadata of a table that was made of them."""
+_PACKED_START = "BCJNG"  # An LZ4 frame's first bytes, in base64.
+_EPISODES = "item"
+Record = dict[str, Any]
+
+
+def is_packed(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(_PACKED_START)
+
+
+def unpacked(name: str, values: Iterable[str]) -> Iterator[Any]:
+    """Each is a pickle, in LZ4, in base64.
+
+    Reading a pickle safely is slow, so one that differs from the last only in its numbers is cut.
+    """
+    array, before, after = None, b"", b""
+    for value in values:
+        content = _decompressed(name, base64.b64decode(value))
+        if (
+            array is not None
+            and len(content) == len(before) + array.nbytes + len(after)
+            and content.startswith(before)
+            and content.endswith(after)
+        ):
+            yield np.frombuffer(content, array.dtype, array.size, len(before)).reshape(array.shape)
+            continue
+        yield (found := unpickled(content, name))
+        array = None
+        if isinstance(found, np.ndarray) and found.dtype.kind == "f" and found.flags.c_contiguous:
+            start = content.find(own := found.tobytes())
+            if start == content.rfind(own) >= 0:
+                array, before, after = found, content[:start], content[start + len(own) :]
+
+
+def _decompressed(name: str, frame: bytes) -> bytes:
+    size = int.from_bytes(frame[6:14], "little")
+    # LZ4 cannot pack more tightly than this.
+    if size > 256 * len(frame):
+        raise InputError(f"{name} holds a damaged LZ4 frame. Fetch the file again.")
+    return pa.decompress(frame, size, "lz4", asbytes=True)
+
+
+def with_unpacked_columns(contents: Contents) -> Contents:
+    """In a table of steps, RLlib packs each observation by itself."""
+
+    def packed_cells(name: str) -> pa.ChunkedArray | None:
+        cells = contents.cells(name)
+        return cells if cells is not None and len(cells) and is_packed(cells[0].as_py()) else None
+
+    def load(name: str) -> np.ndarray:
+        stored = contents.load(name)
+        return stored if packed_cells(name) is None else np.array(list(unpacked(name, stored)))
+
+    return replace(
+        contents,
+        load=load,
+        cells=lambda name: contents.cells(name) if packed_cells(name) is None else None,
+    )
+
+
+def batch_in(record: Record) -> Record:
+    """The part of a line of JSON that holds the lists."""
+    if record.get("type") != "MultiAgentBatch":
+        return record
+    if len(policies := record["policy_batches"]) != 1:
+        raise InputError(
+            f"The logs hold the steps of several policies ({', '.join(policies)[:80]}). "
+            "gadfly audits one at a time: save each policy's batches apart."
+        )
+    return next(iter(policies.values()))
+
+
+def plain_batch(record: Record) -> Record:
+    """Without `infos`, which may hold anything, and are no part of a step."""
+    batch = {name: as_lists(name, own) for name, own in batch_in(record).items() if name != "infos"}
+    return batch | {"type": BATCH_TYPES[0]}
+
+
+def as_lists(name: str, value: Any) -> Any:
+    return _plain(next(unpacked(name, [value]))) if is_packed(value) else value
+
+
+def _plain(value: Any) -> Any:
+    """With lists for NumPy's arrays, and for the dictionaries that msgpack-numpy makes of them."""
+    if isinstance(value, dict) and b"nd" in value:
+        value = np.frombuffer(value[b"data"], value[b"type"]).reshape(value.get(b"shape", ()))
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist()) if value.dtype.hasobject else value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(part) for key, part in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+def holds_episodes(table: pa.Table) -> bool:
+    return table.column_names[:1] == [_EPISODES] and "binary" in str(table[0].type)
+
+
+def table_of_episodes(table: pa.Table) -> pa.Table:
+    """Each row is a `SingleAgentEpisode`'s state, which may be only a piece of an episode."""
+    records = []
+    for state in map(msgspec.msgpack.decode, table[_EPISODES].to_pylist()):
+        rewards, outputs = _own_steps(state["rewards"]), state.get("extra_model_outputs") or {}
+        records.append(
+            {
+                "eps_id": state["id_"],
+                "t": list(range(state["t_started"], state["t_started"] + len(rewards))),
+                "obs": _own_steps(state["observations"]),
+                "actions": _own_steps(state["actions"]),
+                "rewards": [float(reward) for reward in rewards],
+                "terminateds": bool(_plain(state["is_terminated"])),
+                "truncateds": bool(_plain(state["is_truncated"])),
+            }
+            | {name: _own_steps(outputs[name]) for name in outputs.keys() & {"action_logp"}}
+        )
+    return table_of_records(records)
+
+
+def edited_episodes(table: pa.Table, edit: Edit) -> pa.Table:
+    items, lengths, start = table[_EPISODES].to_pylist(), [], 0
+    for row, state in enumerate(map(msgspec.msgpack.decode, items)):
+        buffer = state["rewards"]
+        lengths.append(len(old := _own_steps(buffer)))
+        new = edit.rewards[start : (start := start + len(old))].tolist()
+        if new != old:
+            data: Any = _plain(buffer["data"])[: buffer["lookback"]] + new
+            if isinstance(buffer["data"], dict):
+                numbers = np.array(data, "<f8").tobytes()
+                data = buffer["data"] | {b"type": "<f8", b"data": numbers}
+            items[row] = msgspec.msgpack.encode(state | {"rewards": buffer | {"data": data}})
+    changed = table.set_column(0, table.field(0), pa.array(items, table[0].type))
+    return changed.filter(edit.kept_runs(lengths))
+
+
+def _own_steps(buffer: Record) -> Any:
+    """A piece begins with some steps of the one before, to look back on."""
+
+    def after_lookback(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: after_lookback(part) for key, part in data.items()}
+        return data[buffer["lookback"] :]
+
+    return after_lookback(_plain(buffer["data"]))

@@ -1,0 +1,218 @@
+"""One column as checked numbers, flags, labels, times or propensities.
+
+Each defect is named with its row, counting from 0.
+"""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gadfly.errors import InputError
+from gadfly.io import limits
+from gadfly.rl.data.formats.base import Contents, require_filled
+
+# Learners square their inputs in single precision.
+_LARGEST_VALUE = 1e18
+_ROUNDING = 1e-4
+_LOGARITHM = re.compile(r"(?i)log[ _-]?(p(?![a-z])|prob|prop|pscore)")
+_DATE = (
+    r"^(?P<first>\d{1,4})(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<third>\d{1,4})"
+    r"(?:[T ,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d*)?))?)?"
+    r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?$"
+)
+
+
+class Labels(NamedTuple):
+    codes: np.ndarray
+    """For each row, its place in `names`."""
+    names: np.ndarray
+    """As the file has them, in the order in which they first appear."""
+
+
+class Times(NamedTuple):
+    values: np.ndarray
+    are_dates: bool
+    """If so, the values are seconds since 1970."""
+
+
+def as_rows(name: str, array: np.ndarray, count: int) -> np.ndarray:
+    if array.ndim == 0 or len(array) != count or array.size == 0:
+        raise InputError(
+            f"{name} has shape {array.shape}, and there are {count:,} rewards. "
+            "Every array needs one row for each step."
+        )
+    limits.require_count(array.size // count, limits.MOST_VALUES_A_STEP, "values a step", name)
+    return array.reshape(count, -1)
+
+
+def as_numbers(name: str, array: np.ndarray, count: int) -> np.ndarray:
+    rows = as_rows(name, array, count)
+    if rows.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} holds values like {rows[:1, 0].tolist()[0]!r:.40}. It must hold numbers."
+        )
+    if rows.dtype.kind == "f" and not max(-float(rows.min()), float(rows.max())) <= _LARGEST_VALUE:
+        bad = ~(np.abs(rows, dtype=float) <= _LARGEST_VALUE)
+        row, column = np.argwhere(bad)[0]
+        raise InputError(
+            f"{name} is {rows[row, column]:g} at row {row} ({bad.any(axis=1).sum():,} such rows "
+            "in all, counting from 0). Mend or remove those steps."
+        )
+    return rows
+
+
+def as_single(name: str, rows: np.ndarray) -> np.ndarray:
+    if rows.shape[1] != 1:
+        raise InputError(f"{name} has {rows.shape[1]} columns. It must have one.")
+    return rows[:, 0]
+
+
+def as_flags(name: str, array: np.ndarray, count: int) -> np.ndarray:
+    flags = as_single(name, as_numbers(name, array, count))
+    odd = (flags != 0) & (flags != 1)
+    if odd.any():
+        row = odd.argmax()
+        raise InputError(f"{name} is {flags[row]:g} at row {row}. A flag must be 0 or 1.")
+    return flags.astype(bool)
+
+
+def as_rewards(name: str, array: np.ndarray) -> np.ndarray:
+    """As precise as the file, so that a copy leaves untouched rows exactly as they were."""
+    count = len(np.atleast_1d(array))
+    if count == 0:
+        raise InputError("The logs have no rows.")
+    rewards = as_single(name, as_numbers(name, array, count))
+    return rewards.astype(np.promote_types(rewards.dtype, np.float32), copy=False)
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return str(cells.type).removesuffix("_view").endswith(("string", "binary"))
+
+
+def cells_of(contents: Contents, name: str, count: int) -> pa.ChunkedArray:
+    """A column of single values in any format, with its gaps."""
+    cells = contents.cells(name)
+    if cells is not None and len(cells) == count:
+        return cells
+    return as_cells(as_single(name, as_rows(name, contents.load(name), count)))
+
+
+def as_cells(values: np.ndarray) -> pa.ChunkedArray:
+    kind = np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("=")
+    return pa.chunked_array([pa.array(values.astype(kind, copy=False), from_pandas=True)])
+
+
+def labels_of(contents: Contents, name: str, count: int, gap: str | None = None) -> Labels:
+    """Ids and names, so 007 is not 7. An empty cell is called `gap`, or else refused."""
+    if (written := contents.written(name)) is None:
+        cells = cells_of(contents, name, count)
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+    else:
+        cells = pc.if_else(pc.equal(written, ""), None, written)
+    if gap is None:
+        require_filled(name, cells)
+    if is_text(cells) or cells.null_count:
+        cells = cells.cast(pa.large_string()).fill_null(gap or "")
+    encoded = cells.combine_chunks().dictionary_encode()
+    names = encoded.dictionary if written is None else _as_written(encoded.dictionary)
+    own = names.to_numpy(zero_copy_only=False)
+    return Labels(encoded.indices.to_numpy(), own.astype(str) if own.dtype.hasobject else own)
+
+
+def _as_written(names: pa.Array) -> pa.Array:
+    """Whole numbers, if that loses nothing of how they were written."""
+    with suppress(pa.ArrowInvalid):
+        if (numbers := names.cast(pa.int64())).cast(names.type).equals(names):
+            return numbers
+    return names
+
+
+def as_times(name: str, cells: pa.ChunkedArray) -> Times:
+    """A time without a zone is taken as UTC."""
+    require_filled(name, cells)
+    if is_text(cells):
+        cells = cells.cast(pa.string())
+        # Arrow is fast, and reads ISO 8601 if all or none of the times have a zone.
+        for kind in (pa.timestamp("ns", "UTC"), pa.timestamp("ns"), pa.float64()):
+            with suppress(pa.ArrowInvalid):
+                cells = cells.cast(kind)
+                break
+        else:
+            return Times(_written_dates(name, cells), True)
+    values = cells.to_numpy()
+    if values.dtype.kind == "M":
+        return Times((values - np.datetime64(0, "s")) / np.timedelta64(1, "s"), True)
+    if values.dtype.kind == "m":
+        return Times(values / np.timedelta64(1, "s"), False)
+    if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        raise InputError(f"{name} holds values that are neither dates nor finite numbers.")
+    return Times(values.astype(float), False)
+
+
+def _written_dates(name: str, cells: pa.ChunkedArray) -> np.ndarray:
+    parts = pc.extract_regex(cells, _DATE).combine_chunks()
+    advice = "Write times as 2030-01-31T09:00:00, or as numbers."
+    if parts.null_count:
+        row = pc.index(parts.is_null(), True).as_py()
+        raise InputError(f"{name} is {cells[row].as_py()[:40]!r} at row {row}. {advice}")
+
+    def number(part: str) -> np.ndarray:
+        own = parts.field(part)
+        return pc.if_else(pc.equal(own, ""), "0", own).cast(pa.float64()).to_numpy()
+
+    first, second, third = (number(part).astype(int) for part in ("first", "second", "third"))
+    if first.min() > 999:
+        orders = [(first, second, third)]
+    else:
+        orders = [(third, second, first)]
+        if parts.field("mark")[0].as_py() != ".":
+            orders.append((third, first, second))
+    readings = [days for order in orders if (days := _days(*order)) is not None]
+    if not readings or not np.array_equal(readings[0], readings[-1]):
+        raise InputError(
+            f"{name} holds dates like {cells[0].as_py()!r}, whose order of day, month and year "
+            f"cannot be told. {advice}"
+        )
+    half = np.asarray(pc.utf8_lower(parts.field("half")))
+    hours = np.where(half == "", number("hour"), number("hour") % 12 + 12 * (half == "pm"))
+    zone = 60 * number("zone") + np.copysign(number("zone_minute"), number("zone"))
+    return ((readings[0] * 24 + hours) * 60 + number("minute") - zone) * 60 + number("seconds")
+
+
+def _days(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> np.ndarray | None:
+    """Since 1970. None unless all are dates."""
+    firsts = ((years - 1970) * 12 + months - 1).astype("datetime64[M]")
+    dates = firsts.astype("datetime64[D]") + (days - 1)
+    fits = (years > 999) & (months >= 1) & (months <= 12) & (dates.astype(firsts.dtype) == firsts)
+    return dates.astype(int) if fits.all() else None
+
+
+def as_propensities(
+    name: str, array: np.ndarray, actions: np.ndarray, *, discrete: bool
+) -> np.ndarray:
+    """From chances or their logarithms, of the logged action or of every action."""
+    rows = as_numbers(name, array, len(actions)).astype(float)
+    if rows.shape[1] > 1 and discrete and actions.shape[1] == 1:
+        if not np.isin(actions, np.arange(rows.shape[1])).all():
+            raise InputError(
+                f"{name} has {rows.shape[1]} columns, and the actions are not their numbers. "
+                "Give the chance of the logged action alone."
+            )
+        rows = np.take_along_axis(rows, actions.astype(int), axis=1)
+    given = chances = as_single(name, rows)
+    if is_logarithm := bool(_LOGARITHM.search(name)):
+        chances = np.exp(np.minimum(given, np.log(_LARGEST_VALUE)))
+    # The density of a continuous action has no upper limit.
+    odd = (chances <= 0) | (discrete & (chances > 1 + _ROUNDING))
+    if odd.any():
+        wanted = "above 0, and at most 1 for discrete actions (logarithms need a name like logp)"
+        raise InputError(
+            f"{name} is {given[odd.argmax()]:g} at row {odd.argmax()} ({odd.sum():,} such rows in "
+            f"all). It must be {'the logarithm of a chance' if is_logarithm else wanted}."
+        )
+    return np.minimum(chances, 1) if discrete else chances
