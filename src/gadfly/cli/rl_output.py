@@ -53,17 +53,33 @@ def show_scan(result: Scan) -> None:
 
 
 def show_logs(logs: "LogsSummary") -> None:
-    display.say(
-        f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
-        f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
-    )
+    if logs.bandit:
+        display.say(f"{logs.rows:,} decisions, each an episode of its own.")
+    else:
+        display.say(
+            f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
+            f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
+        )
     kind = f"{logs.discrete_actions} discrete ones" if logs.discrete_actions else "continuous"
     display.say(
         f"Observations have {logs.observation_size} values, actions {logs.action_size} ({kind})."
     )
-    taken = (f"{role.replace('_', ' ')}: {listed(names)}" for role, names in logs.columns.items())
+    taken = (
+        f"{role.replace('_', ' ')}: {listed(names) or 'none'}"
+        for role, names in logs.columns.items()
+    )
     display.say(f"Read as {logs.format}, with {'; '.join(taken)}.")
-    names = ("actions", "rewards", "returns", "lengths")
+    if made := [name for name in logs.features if "=" in name or "#" in name]:
+        display.say(f"Features made from text or gaps: {listed(made)}.")
+    for title, counts in (("action", logs.action_counts), ("source", logs.sources)):
+        if counts:
+            each = [f"{name} ({count:,})" for name, count in counts.items()]
+            display.say(f"Rows of each {title}: {listed(each)}.")
+    if logs.times:
+        display.say(f"Logged from {logs.times[0]} to {logs.times[1]}.")
+    names = [] if logs.action_names else ["actions"]
+    names += ["rewards"] if logs.bandit else ["rewards", "returns", "lengths"]
+    names += ["propensities"] if logs.propensities else []
     rows = [(name, *_range_cells(getattr(logs, name))) for name in names]
     display.say_table(("", "min", "mean", "max"), rows)
     if logs.length_return_correlation is not None:

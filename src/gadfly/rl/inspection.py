@@ -1,6 +1,6 @@
 """What a file of logs holds, and what is odd about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.data.source import IN_MEMORY, LogData, open_logs
+from gadfly.rl.data.table import ParsedLogs
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings, LogColumns
@@ -51,6 +52,17 @@ class LogsSummary:
     poisoned: dict[str, Any] | None
     collected: dict[str, Any] | None
     warnings: list[Notice]
+    bandit: bool = False
+    """Whether each row is one whole decision."""
+    features: list[str] = field(default_factory=list)
+    """A name for each value of an observation, such as `country=DE`."""
+    action_counts: dict[str, int] = field(default_factory=dict)
+    """The rows of each discrete action, under the file's own name or id for it."""
+    sources: dict[str, int] = field(default_factory=dict)
+    """The rows of each source."""
+    propensities: Range | None = None
+    times: tuple[str, str] | None = None
+    """The earliest and the latest."""
 
 
 def inspect_logs(
@@ -58,7 +70,8 @@ def inspect_logs(
 ) -> LogsSummary:
     """Describe the logs. A defect that makes them unusable raises `InputError` with its row."""
     source = open_logs(data, progress, columns)
-    logs = source.logs
+    logs, parsed = source.logs, source.parsed
+    times = logs.times
     return LogsSummary(
         format=source.format.name if source.format else IN_MEMORY,
         columns=source.roles,
@@ -70,7 +83,7 @@ def inspect_logs(
         observation_size=logs.observations.shape[1],
         action_size=logs.actions.shape[1],
         discrete_actions=len(logs.choices) if logs.choices else None,
-        action_names=source.parsed.action_names,
+        action_names=parsed.action_names,
         actions=Range.of(logs.actions),
         rewards=Range.of(logs.rewards),
         returns=Range.of(logs.episode_returns),
@@ -80,4 +93,24 @@ def inspect_logs(
         poisoned=source.poisoned,
         collected=source.collected,
         warnings=source.warnings,
+        bandit=logs.bandit,
+        features=parsed.observation_names,
+        action_counts=_action_counts(parsed),
+        sources={} if logs.sources is None else _counts(logs.sources),
+        propensities=None if logs.propensities is None else Range.of(logs.propensities),
+        times=None
+        if times is None
+        else (parsed.time_name(times.min()), parsed.time_name(times.max())),
     )
+
+
+def _action_counts(parsed: ParsedLogs) -> dict[str, int]:
+    if (choices := parsed.logs.choices) is None:
+        return {}
+    counts = np.bincount(choices.apply(parsed.logs.actions))
+    return dict(zip(parsed.choice_names, counts.tolist(), strict=True))
+
+
+def _counts(labels: np.ndarray) -> dict[str, int]:
+    names, counts = np.unique(labels, return_counts=True)
+    return dict(zip(map(str, names), counts.tolist(), strict=True))

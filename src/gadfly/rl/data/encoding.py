@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -26,7 +26,7 @@ _FEWEST_VALUES_A_COLUMN = 4
 _TEXTS_AT_ONCE = 1 << 15
 # A simulator's state has no gaps, so one there is a defect.
 _STATE = re.compile(r"(?i)(next_)?(obs|observations?|states?|s)(_next)?([ _./[]?\d+]?)?")
-Column = np.ndarray | pa.DictionaryArray
+Column: TypeAlias = np.ndarray | pa.DictionaryArray
 """Numbers in rows, with NaN for a gap; or text."""
 
 
