@@ -84,9 +84,11 @@ def test_defects_are_refused_with_their_cause(opened, changes, message):
         opened(**changes)
 
 
-def test_pickled_arrays_are_never_loaded(tmp_path):
-    path = write_table(tmp_path / "logs.npz", three_episodes(rewards=np.array([{}] * 7)))
-    with pytest.raises(InputError, match="Cannot read"):
+def test_a_pickled_array_gives_its_plain_values_and_nothing_else(tmp_path):
+    path = write_table(tmp_path / "logs.npz", three_episodes(source=np.array([*"aaabbbb"], object)))
+    assert "".join(open_logs(path).logs.sources) == "aaabbbb"
+    write_table(path, three_episodes(rewards=np.array([print] * 7)))
+    with pytest.raises(InputError, match=r"pickle of 'builtins\.print'"):
         open_logs(path)
 
 

@@ -1,5 +1,8 @@
 """Things in readable logs that their owner should know before trusting an audit."""
 
+import unicodedata
+from collections.abc import Iterable
+
 import numpy as np
 
 from gadfly.rl.data.columns import listed
@@ -45,7 +48,34 @@ def data_warnings(parsed: ParsedLogs, *, guessed_actions: bool) -> list[Notice]:
             )
         )
     warnings += _short_episodes(logs) + _time_limit(parsed) + _reward_outlier(parsed)
-    return warnings + _propensities(parsed)
+    return warnings + _propensities(parsed) + _similar_names(parsed)
+
+
+def _similar_names(parsed: ParsedLogs) -> list[Notice]:
+    """One supplier under two spellings would be compared with itself."""
+    sources = parsed.logs.sources
+    groups = {each.column: list(each.categories) for each in parsed.encoding.features}
+    groups[parsed.roles["action"][0]] = parsed.action_names
+    if sources is not None and sources.dtype.kind == "U":
+        groups[parsed.roles["source"][0]] = sorted(set(sources.tolist()))
+    return [
+        Notice(
+            "similar-names",
+            f"{column} has both {pair[0][:40]!a} and {pair[1][:40]!a}, which are kept apart. "
+            "If they are the same, spell them alike.",
+        )
+        for column, names in groups.items()
+        if (pair := _first_alike(names))
+    ]
+
+
+def _first_alike(names: Iterable[str]) -> tuple[str, str] | None:
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if seen.setdefault(plain, name) != name:
+            return seen[plain], name
+    return None
 
 
 def _propensities(parsed: ParsedLogs) -> list[Notice]:

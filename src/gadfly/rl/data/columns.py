@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gadfly.errors import InputError
 from gadfly.schema.notices import Notice
@@ -71,6 +71,8 @@ _LIKELY_NAMES = {
         "profit", "payoff", "rating", "outcome",
     ),
 }  # fmt: skip
+_WHOLE_ACTIONS = ("action_id", "action_name", "action_index", "action_taken")
+_VAGUE_PROPENSITIES = ("prob", "probability")
 _SESSIONS = ("session_id", "session", "conversation_id", "patient_id")
 _STARTS = ("episode_starts", "episode_start", "is_first")
 ENDS = frozenset({"terminal", "timeout", "episode", "start"})
@@ -101,7 +103,7 @@ def find_roles(
     given = {role: getattr(chosen, f"{role}_column") for role in _USUAL_NAMES}
     roles = {role: _named(role, names, asked, source) for role, asked in given.items() if asked}
     if "observation" in roles and "next_observation" not in roles:
-        roles["next_observation"] = _following(roles["observation"], names)
+        roles["next_observation"] = following_columns(roles["observation"], names)
     taken = {name for own in roles.values() for name in own}
     free = [name for name in names if name not in taken and name not in images]
     passed_over: list[str] = []
@@ -111,7 +113,10 @@ def find_roles(
         free = [name for name in free if name not in found]
     for role in (role for role in _USUAL_NAMES if role not in roles):
         roles[role], others = _guessed(role, usual_names(role, is_current), free)
-        free = [name for name in free if name not in {*roles[role], *others}]
+        if is_current and role == "action" and (alone := _among(_WHOLE_ACTIONS, roles[role])):
+            roles[role], others = alone[:1], [name for name in roles[role] if name != alone[0]]
+        used = {*roles[role], *others}
+        free = [name for name in free if name not in used]
         passed_over += others
     if is_current:
         roles |= _likely_roles(roles, free, given)
@@ -131,6 +136,14 @@ def find_roles(
     if passed_over:
         text = f"These columns are not used: {listed(passed_over)}. A --...-column flag adds them."
         warnings.insert(0, Notice("unused-columns", text))
+    if not given["propensity"] and (
+        vague := _among(_VAGUE_PROPENSITIES, roles.get("propensity", []))
+    ):
+        text = (
+            f"{vague[0]} is taken as the chance that the logging policy gave the logged action. "
+            "--propensity-column confirms that, or takes none."
+        )
+        warnings.append(Notice("guessed-propensity", text))
     return FoundRoles(roles, free, warnings + _about_images(roles, sorted(images), source))
 
 
@@ -158,7 +171,7 @@ def _among(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
     return sorted(places, key=places.__getitem__)
 
 
-def _likely_roles(roles: Roles, free: list[str], given: dict[str, object]) -> Roles:
+def _likely_roles(roles: Roles, free: list[str], given: dict[str, Any]) -> Roles:
     likely = {}
     for role, wanted in _LIKELY_NAMES.items():
         if not roles[role]:
@@ -167,6 +180,8 @@ def _likely_roles(roles: Roles, free: list[str], given: dict[str, object]) -> Ro
                 raise InputError(
                     f"Any of {listed(likely[role])} may be the {role}. Name it with {_flag(role)}."
                 )
+    if not roles["time"] and not given["time"]:  # The steps may be ordered by it.
+        likely["time"] = _among(_LATER_NAMES["time"], roles["step"])
     if roles["step"] and not roles["episode"] and not given["episode"]:
         likely["episode"] = _among(_SESSIONS, free)[:1]
     if not any((roles | likely).get(role) for role in ENDS):
@@ -255,7 +270,7 @@ def _named(
     return found
 
 
-def _following(observed: list[str], names: Sequence[str]) -> list[str]:
+def following_columns(observed: list[str], names: Sequence[str]) -> list[str]:
     for pattern in ("next_{}", "{}_next"):
         following = [pattern.format(name) for name in observed]
         if set(following) <= set(names):

@@ -6,7 +6,6 @@ An encoding is fitted to one file, and gives the same numbers for the same value
 import re
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -16,13 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gadfly.errors import InputError
-from gadfly.rl.data.formats.base import Contents, require_filled
+from gadfly.rl.data.columns import words_of
+from gadfly.rl.data.formats.base import GAPS, BadNumberError, Contents, require_filled
 from gadfly.rl.data.values import as_cells, as_numbers, as_rows, is_text
 
 FORMAT = 1
 _MOST_VALUES_A_COLUMN = 32
 _MOST_VALUES_OF_TEXT = 128
 _FEWEST_VALUES_A_COLUMN = 4
+_MOST_CODES = 10
+_CODES = ("id", "code", "zip", "zipcode", "postcode", "sku", "version")
+_NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _TEXTS_AT_ONCE = 1 << 15
 # A simulator's state has no gaps, so one there is a defect.
 _STATE = re.compile(r"(?i)(next_)?(obs|observations?|states?|s)(_next)?([ _./[]?\d+]?)?")
@@ -146,8 +149,14 @@ def encoded(contents: Contents, names: Sequence[str], count: int) -> tuple[np.nd
 
 
 def read_column(contents: Contents, name: str, count: int, *, as_text: bool = False) -> Column:
-    cells = contents.written(name) if as_text else None
-    cells = contents.cells(name) if cells is None else cells
+    try:
+        cells = contents.written(name) if as_text else None
+        cells = contents.cells(name) if cells is None else cells
+    except BadNumberError:
+        cells = contents.written(name)
+        if not _are_codes(name, cells):
+            raise
+        as_text = True
     if cells is None or len(cells) != count:
         rows = as_rows(name, contents.load(name), count)
         if rows.shape[1] > 1:
@@ -155,7 +164,7 @@ def read_column(contents: Contents, name: str, count: int, *, as_text: bool = Fa
         cells = as_cells(rows[:, 0])
     if as_text or is_text(cells):
         text = cells.cast(pa.large_string()).fill_null("").combine_chunks().dictionary_encode()
-        if as_text or (cells := _numbers_in(text)) is None:
+        if as_text or (cells := _numbers_in(name, text)) is None:
             return text
     if _STATE.fullmatch(name) or cells.null_count == count:
         if cells.null_count:
@@ -168,14 +177,29 @@ def read_column(contents: Contents, name: str, count: int, *, as_text: bool = Fa
     return values.astype(np.float32)[:, None]
 
 
-def _numbers_in(text: pa.DictionaryArray) -> pa.ChunkedArray | None:
+def _numbers_in(name: str, text: pa.DictionaryArray) -> pa.ChunkedArray | None:
     """Numbers that were stored as text. With a leading zero they are codes."""
-    distinct = pc.if_else(pc.equal(text.dictionary, ""), None, text.dictionary)
-    with suppress(pa.ArrowInvalid):
-        numbers = distinct.cast(pa.float64())
-        if not pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py():
-            return pa.chunked_array([numbers.take(text.indices)])
-    return None
+    distinct, codes = text.dictionary, text.indices.to_numpy()
+    is_gap = np.asarray(pc.is_in(pc.utf8_lower(distinct), pa.array(GAPS, distinct.type)))
+    is_number = np.asarray(pc.match_substring_regex(distinct, _NUMBER))
+    if (
+        is_number.sum() <= (~is_gap).sum() / 2
+        or pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py()
+    ):
+        return None
+    if (odd := ~(is_number | is_gap)).any():
+        if _are_codes(name, text):
+            return None
+        row = int(odd[codes].argmax())
+        raise BadNumberError.at(name, distinct[codes[row]].as_py(), row)
+    return pa.chunked_array([pc.if_else(is_gap, None, distinct).cast(pa.float64()).take(codes)])
+
+
+def _are_codes(name: str, cells: pa.ChunkedArray) -> bool:
+    """Whether words among numbers are meant, as in postcodes, or in 1, 2 and 3+."""
+    codes = pc.count_distinct(cells.cast(pa.large_string())).as_py()
+    repeats = codes <= min(_MOST_CODES, len(cells) / 4) and not _STATE.fullmatch(name)
+    return repeats or (words_of(name) or [""])[-1] in _CODES
 
 
 def _fitted(name: str, column: Column, most: int) -> Feature:

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gadfly.errors import InputError
-from gadfly.rl.data.columns import Roles, listed, words_of
+from gadfly.rl.data.columns import Roles, following_columns, listed, words_of
 from gadfly.rl.data.encoding import Column, Encoding, read_column
-from gadfly.rl.data.formats.base import Contents
+from gadfly.rl.data.formats.base import BadNumberError, Contents
 from gadfly.rl.data.values import as_rewards
 from gadfly.schema.notices import Notice
 
@@ -51,8 +51,7 @@ def choose_features(
     """The columns of the observation and the next one, and a warning that names them."""
     [reward] = roles["reward"]
     rewards = as_rewards(reward, contents.load(reward))
-    following = {name: after for name in spare if (after := _following(name, spare))}
-    candidates = [name for name in spare if name not in following.values()]
+    candidates = list(spare)
     if held := [name for name in candidates if name.split("/")[0].lower() in _CONTAINERS]:
         candidates = held + [name for name in candidates if name.lower() in _SLOTS]
     chosen, left_out = [], {}
@@ -61,6 +60,8 @@ def choose_features(
             reason = reason_in_name(name) or _reason_in_values(
                 read_column(contents, name, len(rewards)), rewards, bandit=bandit
             )
+        except BadNumberError:
+            raise
         except (InputError, ValueError) as error:
             reason = str(error).removeprefix(f"{name} ").split(". ")[0]
         if reason:
@@ -68,8 +69,9 @@ def choose_features(
         else:
             chosen.append(name)
     found = {"observation": chosen}
-    if not bandit and chosen and following.keys() >= set(chosen):
-        found["next_observation"] = [following[name] for name in chosen]
+    if not bandit and (following := following_columns(chosen, spare)):
+        found["next_observation"] = following
+        left_out = {name: reason for name, reason in left_out.items() if name not in following}
     text = f"No column is called an observation, so the features are: {listed(chosen) or 'none'}. "
     text += f"Left out: {_with_reasons(left_out)}. " if left_out else ""
     text += "Each must be known before the action is chosen; --observation-column names others."
@@ -127,7 +129,7 @@ def reason_in_name(name: str) -> str | None:
     words = words_of(name) or [""]
     if words[:-1] in (["state"], ["obs"], ["observation"]) and words[-1] in ("id", "index"):
         return None
-    if words[0] == "next":
+    if "next" in (words[0], words[-1]):
         return "it comes after the action"
     if words[0] in ("unnamed", "index"):
         return _ID
@@ -180,10 +182,6 @@ def _gives_away(values: np.ndarray, rewards: np.ndarray, is_number: bool) -> boo
     if not is_number:
         return False
     return any(np.corrcoef(own, rewards)[0, 1] ** 2 > 0.9 for own in (np.nan_to_num(values), codes))
-
-
-def _following(name: str, names: Sequence[str]) -> str | None:
-    return next((after for after in (f"next_{name}", f"{name}_next") if after in names), None)
 
 
 def _with_reasons(reasons: dict[str, str]) -> str:

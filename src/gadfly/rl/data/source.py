@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gadfly.errors import GadflyError, InputError, describe
 from gadfly.io.files import file_digest
@@ -126,7 +127,7 @@ class Source:
                 old = contents.load(column).ravel()
             flags[column] = np.where(in_file(before_gap), True, old)
         [column] = self.roles["reward"]
-        stored = _as_stored(in_file(rewards), self.parsed.reward_type)
+        stored = _as_stored(in_file(rewards).astype(logs.rewards.dtype), self.parsed.reward_type)
         edit = Edit(column, stored, None if keep is None else in_file(keep), flags)
         self.format.copy(self.path, out, edit, notes)
 
@@ -154,7 +155,11 @@ def open_logs(
     with _unreadable(path):
         stored_as = format_of(path, columns.encoding)
         with stored_as.open(path) as contents:
-            return _read(name, path, stored_as, contents, columns, warnings, like)
+            source = _read(name, path, stored_as, contents, columns, warnings, like)
+    del contents
+    # Arrow would keep the file's whole table's worth of memory for itself.
+    pa.default_memory_pool().release_unused()
+    return source
 
 
 def observations_of(rows: Any, encoding: Encoding) -> np.ndarray:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gadfly.errors import InputError
 from gadfly.io import limits
-from gadfly.rl.data.formats.base import Contents, require_filled
+from gadfly.rl.data.formats.base import BadNumberError, Contents, require_filled
 
 # Learners square their inputs in single precision.
 _LARGEST_VALUE = 1e18
@@ -58,7 +58,7 @@ def as_numbers(name: str, array: np.ndarray, count: int) -> np.ndarray:
     if rows.dtype.kind == "f" and not max(-float(rows.min()), float(rows.max())) <= _LARGEST_VALUE:
         bad = ~(np.abs(rows, dtype=float) <= _LARGEST_VALUE)
         row, column = np.argwhere(bad)[0]
-        raise InputError(
+        raise BadNumberError(
             f"{name} is {rows[row, column]:g} at row {row} ({bad.any(axis=1).sum():,} such rows "
             "in all, counting from 0). Mend or remove those steps."
         )
@@ -108,16 +108,17 @@ def as_cells(values: np.ndarray) -> pa.ChunkedArray:
 
 def labels_of(contents: Contents, name: str, count: int, gap: str | None = None) -> Labels:
     """Ids and names, so 007 is not 7. An empty cell is called `gap`, or else refused."""
-    if (written := contents.written(name)) is None:
-        cells = cells_of(contents, name, count)
-        if pa.types.is_floating(cells.type):
-            cells = pc.if_else(pc.is_nan(cells), None, cells)
-    else:
-        cells = pc.if_else(pc.equal(written, ""), None, written)
+    written = contents.written(name)
+    cells = cells_of(contents, name, count) if written is None else written
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    elif is_text(cells):
+        cells = cells.cast(pa.large_string())
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if gap is None:
         require_filled(name, cells)
-    if is_text(cells) or cells.null_count:
-        cells = cells.cast(pa.large_string()).fill_null(gap or "")
+    elif cells.null_count:
+        cells = cells.cast(pa.large_string()).fill_null(gap)
     encoded = cells.combine_chunks().dictionary_encode()
     names = encoded.dictionary if written is None else _as_written(encoded.dictionary)
     own = names.to_numpy(zero_copy_only=False)

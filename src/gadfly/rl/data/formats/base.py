@@ -18,6 +18,19 @@ Arrays = dict[str, np.ndarray]
 Notes = Mapping[str, str]
 """Strings stored beside the columns, where other readers do not trip over them."""
 NOTE_PREFIX = "gadfly_"
+GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
+"""How a missing number is written, in lower case."""
+
+
+class BadNumberError(InputError):
+    """A column of numbers has a value that is none."""
+
+    @classmethod
+    def at(cls, name: str, text: str, row: int) -> "BadNumberError":
+        return cls(
+            f"{name} is {text[:40]!r} at row {row}, counting from 0, among numbers. "
+            "Mend or remove that step."
+        )
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packe
 from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
 from gadfly.io.files import replacing
 from gadfly.rl.data.formats.arrow import to_numpy
-from gadfly.rl.data.formats.base import Contents, Edit, Notes
+from gadfly.rl.data.formats.base import GAPS, BadNumberError, Contents, Edit, Notes
 from gadfly.rl.data.formats.notes import notes_beside, write_notes_beside
 from gadfly.schema.notices import Notice
 
@@ -28,7 +28,6 @@ _CELLS_AT_ONCE = 1 << 20
 _FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _LIKE_A_NUMBER = "^[-+\N{MINUS SIGN}]?[0-9.,]+([eE][-+]?[0-9]+)?$"
-_GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 # As Python, NumPy and JSON print them: [1, 2], [1. 2.], (1, 2), array([1, 2], dtype=float32).
 _LIST_START = r"^(array|tensor)?[\[(]"
 _LIST_OF_NUMBERS = _LIST_START + r"[\[(\s]*(np\.\w+\()?([-+.\d]|True|False|true|false)"
@@ -222,7 +221,7 @@ def _with_gaps(name: str, cells: pa.ChunkedArray, *, decimal_comma: bool) -> pa.
         return pa.chunked_array([_as_numbers(cells)])
     cells = pc.utf8_trim_whitespace(cells)
     words = pc.if_else(pc.equal(cells, ""), None, cells)
-    is_gap = pc.is_in(pc.utf8_lower(cells), pa.array(_GAPS))
+    is_gap = pc.is_in(pc.utf8_lower(cells), pa.array(GAPS))
     if (first := pc.index(is_gap, False).as_py()) < 0:
         return pa.chunked_array([pa.nulls(len(cells))])
     if pc.match_substring_regex(cells[first], _LIST_OF_NUMBERS).as_py():
@@ -285,7 +284,4 @@ def _values(name: str, cells: pa.ChunkedArray, decimal_comma: bool) -> np.ndarra
     if is_value.mean() < 0.5 or is_value.all():
         return np.asarray(cells)
     row = int(is_value.argmin())
-    raise InputError(
-        f"{name} is {cells[row].as_py()[:40]!r} at row {row}, counting from 0, among numbers. "
-        "Mend or remove that step."
-    )
+    raise BadNumberError.at(name, cells[row].as_py(), row)

@@ -36,7 +36,9 @@ class Folder:
     suffixes: tuple[str, ...] = ()
 
     def recognises(self, path: Path) -> bool:
-        return path.is_dir() and bool(self._parts(path)[1])
+        # Minari's own tables are padded, so a folder of its data sets is no table.
+        is_plain = path.is_dir() and not any(path.rglob("data/metadata.json"))
+        return is_plain and bool(self._parts(path)[1])
 
     @contextmanager
     def open(self, path: Path) -> Iterator[Contents]:
@@ -56,7 +58,7 @@ class Folder:
                     "Give one file, or a folder that holds only the logs."
                 )
         whole = concatenated([table for table, _ in filled])
-        whole = whole.replace_schema_metadata(tables[0].schema.metadata)
+        whole = whole.replace_schema_metadata(filled[0][0].schema.metadata if filled else None)
         yield replace(contents_of_rows(whole), notes=_notes_in(path))
 
     def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:

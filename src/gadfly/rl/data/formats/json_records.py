@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from gadfly.rl.data.formats.notes import notes_beside, write_notes_beside
 from gadfly.rl.data.formats.rllib import Record
 from gadfly.rl.data.formats.tables import TableFile, contents_of_rows
 
+_SECOND_LINE = re.compile(r"\}\s*[\r\n]\s*\S")
 _CHARACTERS_AT_ONCE = 1 << 21
 
 
@@ -44,9 +46,11 @@ class JsonRecords(TableFile):
         return name.suffix.lower() in self.suffixes
 
     def read(self, path: Path) -> pa.Table:
-        tables, are_batches = [], False
-        for records in _Document.of(path, self.encoding).blocks():
-            if are_batches := records[0].get("type") in rllib.BATCH_TYPES:
+        document = _Document.of(path, self.encoding)
+        tables, are_batches = [], document.is_one_record
+        for records in document.blocks():
+            if records[0].get("type") in rllib.BATCH_TYPES:
+                are_batches = True
                 records = list(map(rllib.plain_batch, records))
             tables.append(table_of_records(records))
         return concatenated(tables).replace_schema_metadata(rllib.BATCHES if are_batches else None)
@@ -90,6 +94,13 @@ class _Document:
             return cls(path, text, encoding, None)
         is_lines = first.startswith("{") and first.endswith("}")
         return cls(path, text, encoding, None if is_lines else _parsed(text, path, 1))
+
+    @property
+    def is_one_record(self) -> bool:
+        """Then its lists are the columns of a table."""
+        return isinstance(self.whole, dict) or (
+            self.whole is None and not _SECOND_LINE.search(self.text)
+        )
 
     def records(self) -> Iterator[tuple[str, Record]]:
         """Each with its line, where it has one."""
@@ -196,10 +207,11 @@ def _follow(previous: list[Any], old: list[Any], new: list[Any]) -> None:
 
 def _keep_steps(record: Record, keep: list[bool]) -> None:
     batch = rllib.batch_in(record)
-    if "seq_lens" in batch:
+    sizes = {len(value) for value in batch.values() if isinstance(value, list)}
+    if "seq_lens" in batch or len(keep) + 1 in sizes:
         raise InputError(
-            "These batches are cut into sequences for a recurrent model, so steps cannot be "
-            "dropped from them. Use --mode replace."
+            "The steps of these batches are stored as sequences, so none can be dropped. "
+            "Use --mode replace."
         )
 
     def kept(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gadfly.errors import InputError
-from gadfly.io.files import JsonLines, read_json
+from gadfly.io.files import read_json
 from gadfly.rl.data.formats.arrow import read_parquet, with_column, write_parquet
 from gadfly.rl.data.formats.base import Edit, Notes
 from gadfly.rl.data.formats.folder import Folder, parts_in
@@ -59,7 +59,7 @@ class LeRobot(Folder):
             _refresh((stats := read_json(file)).get(column, {}), rewards)
             file.write_text(json.dumps(stats, indent=4), encoding="utf-8")
         if (file := meta / "episodes_stats.jsonl").is_file():  # Version 2.1
-            records = list(JsonLines(file))
+            records = list(map(json.loads, file.read_bytes().splitlines()))
             for record in (each for each in records if each["episode_index"] in pieces):
                 _refresh(record["stats"].get(column, {}), pieces[record["episode_index"]])
             file.write_text("".join(json.dumps(each) + "\n" for each in records), encoding="utf-8")
@@ -81,7 +81,7 @@ def _refresh(stats: dict[str, Any], rewards: np.ndarray) -> None:
             stats[name] = np.full(np.shape(stats[name]), figure).tolist()
 
 
-def _refreshed(table: pa.Table, column: str, pieces: Iterable[np.ndarray]) -> pa.Table:
+def _refreshed(table: pa.Table, column: str, pieces: list[np.ndarray]) -> pa.Table:
     for name in table.column_names:
         if name.startswith(prefix := f"stats/{column}/"):
             figures = [_figure(name.removeprefix(prefix), piece) for piece in pieces]

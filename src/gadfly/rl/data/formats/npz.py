@@ -45,8 +45,14 @@ class Npz:
                 size = sum(array_size(*_header(archive.zip, name)) for name in own)
                 limits.LOGS.require(size, path, stored)
 
+            def load(name: str) -> np.ndarray:
+                array = _read(archive.zip, name)
+                # pandas gives its text as Python's objects.
+                is_objects = array.dtype.hasobject and array.ndim == 1
+                return np.array(list(map(np.ravel, array))) if is_objects else array
+
             notes = own_notes(archive)
-            yield Contents(archive.files, archive.__getitem__, notes, require_room=require_room)
+            yield Contents(archive.files, load, notes, require_room=require_room)
 
     def write(self, path: Path, arrays: Arrays, notes: Notes) -> None:
         with replacing(path) as scratch:

@@ -51,6 +51,8 @@ def unpacked(name: str, values: Iterable[str]) -> Iterator[Any]:
 
 
 def _decompressed(name: str, frame: bytes) -> bytes:
+    if not frame[4] & 8:  # The frame does not say its size, which costs ten times as much.
+        return pa.CompressedInputStream(pa.BufferReader(frame), "lz4").read()
     size = int.from_bytes(frame[6:14], "little")
     # LZ4 cannot pack more tightly than this.
     if size > 256 * len(frame):
