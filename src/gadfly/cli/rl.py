@@ -32,8 +32,8 @@ def audit(data: str, *, out: Path, settings: Annotated[RlSettings | None, _AS_FL
     Parameters
     ----------
     data
-        The logs: HDF5 (D4RL, d3rlpy), npz, CSV, Parquet, a Minari folder or id, or a D4RL name
-        such as hopper-medium-v2.
+        The logs: CSV, JSON, Parquet, HDF5, npz, a data set's folder (Minari, LeRobot, RLlib,
+        imitation), a Minari id, or a D4RL name such as hopper-medium-v2.
     out
         The run folder. The same command on the same folder resumes.
     """
