@@ -39,6 +39,7 @@ def test_a_bandit_is_guessed_aloud_unless_the_logs_look_like_episodes():
     assert (guessed.logs.bandit, codes(guessed)) == (True, ["guessed-bandit"])
     for sign in (
         {"obs": np.sin(ROWS / 9)},
+        {"action": ROWS / 7},
         {"step": ROWS % 5},
         {"next_obs": ROWS},
         {"is_done": ROWS},

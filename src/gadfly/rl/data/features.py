@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from gadfly.errors import InputError
@@ -62,7 +63,7 @@ def choose_features(
             )
         except BadNumberError:
             raise
-        except (InputError, ValueError) as error:
+        except (InputError, ValueError, pa.ArrowException) as error:
             reason = str(error).removeprefix(f"{name} ").split(". ")[0]
         if reason:
             left_out[name] = reason

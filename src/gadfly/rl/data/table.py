@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
 
 from gadfly.errors import InputError
 from gadfly.jobs.shared_memory import mapped
@@ -105,7 +106,7 @@ class _Table:
         following = self._following(encoding)
         actions = self._actions()
         if self.bandit:
-            self._check_guess_of_bandit(observations)
+            self._check_guess_of_bandit(observations, actions)
             bounds = one_step_episodes(self.contents, self.roles, self.count)
         else:
             bounds = find_episodes(self.contents, self.roles, self.chosen, observations, following)
@@ -216,13 +217,14 @@ class _Table:
             else actions
         )
 
-    def _check_guess_of_bandit(self, observations: np.ndarray) -> None:
+    def _check_guess_of_bandit(self, observations: np.ndarray, actions: LoggedActions) -> None:
         if self.chosen.bandit or self.like:
             return
-        if "propensity" not in self.roles and rows_follow_on(observations):
+        is_plain = actions.choices is not None and not rows_follow_on(observations)
+        if not is_plain and "propensity" not in self.roles:
             raise InputError(
-                f"{self.source} has no terminals, although each row seems to follow from the last. "
-                "Give --terminal-column or --episode-column, or --bandit if each is one decision."
+                f"{self.source} has no terminals; it has {listed(self.contents.names)}. Give "
+                "--terminal-column or --episode-column, or --bandit if each row is one decision."
             )
         text = (
             "Nothing says where episodes end, so each row is taken as one whole decision. "
@@ -274,7 +276,7 @@ class _Table:
         """The role's column. One that the user did not name may hold something else."""
         try:
             yield self.roles[role][0] if role in self.roles else None
-        except (InputError, ValueError) as error:
+        except (InputError, ValueError, pa.ArrowException) as error:
             if getattr(self.chosen, f"{role}_column"):
                 raise
             [name] = self.roles.pop(role)
