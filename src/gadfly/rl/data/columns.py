@@ -104,6 +104,8 @@ def find_roles(
     roles = {role: _named(role, names, asked, source) for role, asked in given.items() if asked}
     if "observation" in roles and "next_observation" not in roles:
         roles["next_observation"] = following_columns(roles["observation"], names)
+        if is_current and roles["observation"] == ["obs"] and not roles["next_observation"]:
+            roles["next_observation"] = _among(["new_obs"], names)
     taken = {name for own in roles.values() for name in own}
     free = [name for name in names if name not in taken and name not in images]
     passed_over: list[str] = []

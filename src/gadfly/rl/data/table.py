@@ -142,9 +142,8 @@ class _Table:
         if self.like and self._take_features_of(self.like):
             return self.like.encoding.apply(contents, self.count), self.like.encoding
         if not self.chosen.observation_column and not self._names_its_observation():
-            spare = [
-                name for name in contents.names if name in {*self.spare, *roles["observation"]}
-            ]
+            free = {*self.spare, *roles["observation"]}
+            spare = [name for name in contents.names if name in free]
             found, warning = choose_features(contents, roles, spare, bandit=self.bandit)
             roles |= found
             self.warnings.append(warning)

@@ -321,7 +321,8 @@ def test_lerobots_figures_follow_the_copy_and_a_drop_names_its_own_tool(tmp_path
 
 def test_rllibs_copy_keeps_its_packed_columns_and_repeats_the_new_rewards(tmp_path):
     data = rllib_batches(tmp_path)
-    assert open_logs(data).logs.propensities == pytest.approx(0.25)
+    logs = open_logs(data, columns=LogColumns(observation_column="obs")).logs
+    assert (logs.propensities, logs.next_observations[0, 0]) == (pytest.approx(0.25), 1)
     old, new = (
         json.loads((folder / "output_worker-1_2.json").read_text().splitlines()[0])
         for folder in (data, copied(data, -REWARDS))
