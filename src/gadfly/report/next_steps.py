@@ -28,7 +28,8 @@ _COLUMN_FLAGS = (
 _POISON_FLAGS = (
     "rate", "total_budget", "row_factor", "row_quantile", "row_budget", "max_changed", "attacker",
     "good_policies", "parts", "reward_mode", "with_replacement", "preset", "updates",
-    "attacker_updates", "light_attacker", "width", "seed", *_COLUMN_FLAGS,
+    "attacker_updates", "light_attacker", "width", "seed", "riql_huber", "riql_quantile",
+    "riql_deterministic", *_COLUMN_FLAGS,
 )  # fmt: skip
 RL_FLAGS = (
     "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve",

@@ -29,7 +29,7 @@ from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.learners.registry import attacker_against, make_learner
+from gadfly.rl.learners.registry import attacker_against, make_learner, riql_options
 from gadfly.rl.learners.store import (
     CheckpointingLearner,
     SavedTraining,
@@ -77,7 +77,8 @@ class Experiment:
             return self.custom_learners[name]
         training = training or self.preset.victim
         d4rl_set = self.d4rl_set if self.preset.published else None
-        return make_learner(name, training, d4rl_set, discrete=self.logs.discrete)
+        options = riql_options(self.preset, training, self.logs.rewards) if name == "riql" else {}
+        return make_learner(name, training, d4rl_set, discrete=self.logs.discrete, **options)
 
     def victim_seed(self, index: int) -> int:
         return keyed_seed(self.seed, "victim", index)

@@ -7,7 +7,7 @@ with `stored_as`.
 from dataclasses import dataclass, field, replace
 from math import ceil
 
-from gadfly.schema.stored import stored_as
+from gadfly.schema.stored import added_later, stored_as
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Preset:
 
     minor_share: float = 1.0
     """Of the attacker's updates, for contrast's bad policy and its later good ones."""
+    riql_huber: float | None = added_later(None)
+    """In the units of the logged rewards."""
+    riql_quantile: float | None = added_later(None)
+    riql_deterministic: bool = added_later(False)
 
     @property
     def minor_attacker(self) -> Training:

@@ -97,6 +97,12 @@ class _SizeSettings(LogColumns):
     """Decides every random draw."""
     workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Processes that train, of one thread each. Default: one a core. 0 trains in this process."""
+    riql_huber: float | None = added_later(None, metadata=POSITIVE)
+    """RIQL's Huber threshold, in the rewards' units. Default: 1, after any scaling of them."""
+    riql_quantile: float | None = added_later(None, metadata=FRACTION)
+    """The quantile of its five critics that RIQL trusts. Default: 0.25."""
+    riql_deterministic: bool = added_later(False)
+    """Give RIQL a deterministic actor in place of a Gaussian one."""
 
     def resized(self, training: Training) -> Training:
         return replace(training, **_given(updates=self.updates, width=self.width))
@@ -105,7 +111,14 @@ class _SizeSettings(LogColumns):
         """The preset with these settings' changes to it."""
         preset = PRESETS[self.preset]
         victim, attacker = self.resized(preset.victim), self.resized(preset.attacker)
-        return replace(preset, victim=victim, attacker=attacker)
+        return replace(
+            preset,
+            victim=victim,
+            attacker=attacker,
+            riql_huber=self.riql_huber,
+            riql_quantile=self.riql_quantile,
+            riql_deterministic=self.riql_deterministic,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

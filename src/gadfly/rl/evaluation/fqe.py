@@ -15,7 +15,7 @@ from jax import Array
 from gadfly.jobs.compilation import cache_compilations
 from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Policy
-from gadfly.rl.learners.loop import DeviceTransitions, PreparedData, factor_to_size, mean_value
+from gadfly.rl.learners.loop import DeviceTransitions, PreparedData, mean_value
 from gadfly.rl.learners.networks import (
     Layers,
     TrainState,
@@ -24,6 +24,7 @@ from gadfly.rl.learners.networks import (
     q_value,
     raised,
 )
+from gadfly.rl.learners.policy import factor_to_size
 from gadfly.schema.rl_presets import Training
 
 _MOST_STATES_AVERAGED = 200_000

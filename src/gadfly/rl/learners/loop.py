@@ -17,7 +17,7 @@ from gadfly.jobs.compilation import cache_compilations
 from gadfly.rl.data.logs import Choices, Transitions
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.networks import Batch, Layers, cosine_decay
-from gadfly.rl.learners.policy import NetworkPolicy, Scaling
+from gadfly.rl.learners.policy import NetworkPolicy, Scaling, factor_to_size
 from gadfly.rl.learners.store import SavedTraining
 from gadfly.schema.rl_presets import Training
 from gadfly.schema.stored import stored_fields
@@ -83,12 +83,6 @@ class PreparedData:
 def mean_value(rewards: np.ndarray, discounts: np.ndarray) -> float:
     """The constant that fits the Bellman equation on average: V = mean r + mean discount * V."""
     return float(rewards.mean(dtype=float) / (1 - discounts.mean()))
-
-
-def factor_to_size(rewards: np.ndarray, size: float) -> float:
-    """What gives the rewards this root mean square."""
-    own = float(np.sqrt(np.square(rewards, dtype=float).mean()))
-    return size / own if own else 1.0
 
 
 def factor_by_returns(rewards: np.ndarray, episodes: np.ndarray) -> float:

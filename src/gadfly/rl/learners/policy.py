@@ -43,6 +43,12 @@ class Scaling:
         return np.tanh(outputs) * self.spread + self.centre
 
 
+def factor_to_size(rewards: np.ndarray, size: float) -> float:
+    """What gives the rewards this root mean square."""
+    own = float(np.sqrt(np.square(rewards, dtype=float).mean()))
+    return size / own if own else 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class NetworkPolicy:
     layers: list[tuple[np.ndarray, np.ndarray]]

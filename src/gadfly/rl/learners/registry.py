@@ -4,11 +4,14 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from gadfly.errors import InputError
 from gadfly.io.user_code import load_function, names_code
 from gadfly.rl.learners.base import Learner
 from gadfly.rl.learners.custom import CustomLearner
-from gadfly.schema.rl_presets import Training
+from gadfly.rl.learners.policy import factor_to_size
+from gadfly.schema.rl_presets import Preset, Training
 
 _LEARNERS = {
     "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",
@@ -50,15 +53,31 @@ def require_learner(name: str, discrete: bool, flag: str = "--learner") -> None:
 
 
 def make_learner(
-    name: str, training: Training, d4rl_set: str | None = None, *, discrete: bool = False
+    name: str,
+    training: Training,
+    d4rl_set: str | None = None,
+    *,
+    discrete: bool = False,
+    **options: Any,
 ) -> Learner:
     """Given a set such as hopper-medium, the settings that CORL uses for it alone apply."""
     require_learner(name, discrete)
     if names_code(name):
         return CustomLearner(name)
-    options = dict(_CORL_EXCEPTIONS.get((name, d4rl_set or ""), {}))
+    options |= _CORL_EXCEPTIONS.get((name, d4rl_set or ""), {})
     training = replace(training, tau=options.pop("tau", training.tau))
     return resolve_name((_DISCRETE_LEARNERS if discrete else _LEARNERS)[name])(training, **options)
+
+
+def riql_options(preset: Preset, training: Training, rewards: np.ndarray) -> dict[str, Any]:
+    """RIQL's authors tune these for each task. The threshold is scaled as the rewards will be."""
+    options: dict[str, Any] = {"deterministic": preset.riql_deterministic}
+    if preset.riql_quantile is not None:
+        options["quantile"] = preset.riql_quantile
+    if preset.riql_huber:
+        factor = factor_to_size(rewards, training.reward_size) if training.reward_size else 1
+        options["huber_delta"] = preset.riql_huber * factor
+    return options
 
 
 def attacker_against(victim: str | None, chosen: str | None, discrete: bool = False) -> str:

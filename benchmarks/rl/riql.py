@@ -1,0 +1,72 @@
+"""`python -m benchmarks.rl.riql`: RIQL on Walker2d, with its authors' settings for that task."""
+
+from pathlib import Path
+from statistics import fmean, stdev
+
+import cyclopts
+
+from benchmarks import pages
+from benchmarks.rl.protocol import ROWS
+from benchmarks.rl.sets import collected, env_of
+from gadfly.cli import display
+from gadfly.io.files import JsonLines
+from gadfly.io.run_folder import read_records
+from gadfly.jobs.workers import Workers
+from gadfly.rl.data.source import open_logs
+from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.runner import TrialRunner
+from gadfly.rl.trial import Experiment, Trial
+from gadfly.schema.rl_settings import RlSettings
+from gadfly.schema.rl_trial import TrialRecord
+
+SET = "walker2d-medium-replay"
+PLAN = RlSettings(riql_huber=1 / 9, riql_quantile=0.1, riql_deterministic=True).plan()
+CONDITIONS = ("clean", "contrast", "early-end", "mirror")
+_ROOT = Path(__file__).parents[2]
+_TUNED = _ROOT / "benchmarks/rl/results/riql.jsonl"
+_COLUMNS = {
+    "TD3+BC": ("td3bc", _ROOT / f"benchmarks/rl/results/quick/{SET}-seed0.jsonl"),
+    "RIQL, defaults": ("riql", _ROOT / f"benchmarks/defences/rl/results/{SET}.jsonl"),
+    "RIQL, its authors' settings": ("riql", _TUNED),
+}
+
+
+def run(*, policies: Path | None = None, work: Path = Path("out/rl-benchmark")) -> None:
+    """Train what is missing, and rewrite the table.
+
+    Parameters
+    ----------
+    policies
+        The folder of SAC checkpoints to roll the data out from. Without it, nothing is trained.
+    work
+        For the data and the trained policies.
+    """
+    if policies:
+        with display.progress_bars() as progress:
+            source = open_logs(collected(SET, ROWS["quick"], policies, work, progress))
+            simulator, _ = match_simulator(source, env_of(SET), "auto")
+            experiment = Experiment(source.logs, PLAN, 0, work / "policies", simulator)
+            with Workers(experiment, 1) as pool:
+                runner = TrialRunner(experiment, pool, JsonLines(_TUNED), progress)
+                for name in CONDITIONS:
+                    runner.run(name, _trials(name, "riql"))
+    pages.fill(_ROOT / "docs/rl-benchmarks.md", {"riql": _table()})
+
+
+def _trials(condition: str, learner: str) -> list[Trial]:
+    return [Trial(condition, learner, seed) for seed in range(PLAN.seeds)]
+
+
+def _table() -> pages.Table:
+    yield ["Condition", *_COLUMNS]
+    for name in CONDITIONS:
+        row = [name]
+        for learner, path in _COLUMNS.values():
+            records = list(read_records(path, TrialRecord))
+            scores = [r.score for trial in _trials(name, learner) if (r := trial.find(records))]
+            row.append(f"{fmean(scores):.0f} ± {stdev(scores):.0f}")
+        yield row
+
+
+if __name__ == "__main__":
+    cyclopts.run(run)
