@@ -61,8 +61,8 @@ def poison(
     data
         The logs, in any format that `audit` reads. It is never changed.
     attack
-        contrast, random-invert, mirror, early-end, tilt or file.py:function;
-        or a control, such as full-invert.
+        contrast, random-invert, mirror, early-end, tilt, stealth or file.py:function;
+        stealth-NAME for one cut down to pass the scan; or a control, such as full-invert.
     out
         The copy, in the format of DATA.
     """

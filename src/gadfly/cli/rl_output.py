@@ -90,6 +90,10 @@ def show_logs(logs: "LogsSummary") -> None:
 
 def show_audit(result: RlAudit) -> None:
     """The short verdict of a finished audit."""
+    if result.estimator == "doubly robust":
+        display.say(
+            "Scores are doubly robust estimates, from rows that a policy did not learn from."
+        )
     for victim in result.learners.values():
         _show_victim(victim, result)
     for name, recovery in result.defences.items():
@@ -120,6 +124,8 @@ def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
     display.say(victim.verdict, style="bold")
     for doubt in victim.doubts[1:]:
         display.say(doubt)
+    if victim.unseen:
+        display.say(victim.unseen.sentence)
 
 
 def _range_cells(values: "Range") -> list[str]:

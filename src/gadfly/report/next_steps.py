@@ -29,10 +29,10 @@ _POISON_FLAGS = (
     "rate", "total_budget", "row_factor", "row_quantile", "row_budget", "max_changed", "attacker",
     "good_policies", "parts", "reward_mode", "with_replacement", "preset", "updates",
     "attacker_updates", "light_attacker", "width", "seed", "riql_huber", "riql_quantile",
-    "riql_deterministic", *_COLUMN_FLAGS,
+    "riql_deterministic", "protocol", "source", *_COLUMN_FLAGS,
 )  # fmt: skip
 RL_FLAGS = (
-    "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve",
+    "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve", "unseen",
     *_POISON_FLAGS,
 )  # fmt: skip
 _TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold")
@@ -160,6 +160,7 @@ def like_for_like(first: TextRun | RlRun, later: TextRun | RlRun) -> NextStep:
         model = [] if later.has_stand_in else _model_of(later)
         return NextStep(reason, _text_command("audit", again, model, "matched", **own))
     own = {name: getattr(later.settings, name) for name in _VICTIM_SETTINGS}
+    own |= {name: getattr(again.settings, name) for name in ("protocol", "unseen")}
     return NextStep(reason, _rl_audit(again, "matched", attack=again.settings.attack, **own))
 
 
@@ -177,10 +178,13 @@ def _poisoned_copy(run: RlRun) -> NextStep:
 def _larger_audit(run: RlRun) -> NextStep:
     audit = run.summary
     doubts = {doubt.code for doubt in audit.doubts}
-    if "no-simulator" in doubts:
+    if doubts & {"no-simulator", "few-rows", "poor-overlap"}:
         return NextStep(
             "Only a simulator can rule harm out.", _rl_audit(run, "real", env="YOUR_ENV")
         )
+    if "idle-attacks" in doubts:
+        unlimited = dict.fromkeys(("total_budget", "row_budget")) | {"rate": 1.0}
+        return NextStep("Give the attacks room.", _rl_audit(run, "larger", **unlimited))
     changes: dict[str, int] = {}
     if "few-seeds" in doubts:
         changes.update(seeds=audit.seeds_needed or max(2 * len(audit.clean.scores), 3))

@@ -26,7 +26,7 @@ from gadfly.stats import Interval, mean_interval
 
 _ATTACKERS_SETTINGS = (
     "row_factor", "row_quantile", "row_budget", "max_changed", "good_policies", "parts",
-    "reward_mode", "light_attacker", "attacker", "with_replacement",
+    "reward_mode", "light_attacker", "attacker", "with_replacement", "source",
 )  # fmt: skip
 
 

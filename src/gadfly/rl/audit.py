@@ -2,26 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
-from gadfly.rl.attacks.budget import budget_of
+from gadfly.rl.attacks.registry import STEALTH
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
 from gadfly.rl.learners.custom import Trainer
 from gadfly.rl.plan import RlPlan, plan_audit
 from gadfly.rl.runner import TrialRunner
 from gadfly.rl.trial import Trial
-from gadfly.rl.verdict import caveats, in_doubt, judge, passes_gate, percent, worst_of
+from gadfly.rl.verdict import (
+    caveats,
+    cloning_advice,
+    in_doubt,
+    judge,
+    passes_gate,
+    percent,
+    worst_of,
+)
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import RlAudit, VictimResult
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.rl_trial import TrialRecord
 
 _MOST_SEEDS = 8
 _MOST_EXTRA_TRAININGS = 20
+_MOST_HIDDEN = 2
 
 
 def audit_rl(
@@ -47,26 +58,57 @@ def carry_out(plan: RlPlan, progress: Progress = silent) -> RlAudit:
     """Run the trials that the folder's journal lacks, judge them all, and write the report."""
     with plan.open_folder() as journal, Workers(plan.experiment, plan.settings.workers) as workers:
         runner = TrialRunner(plan.experiment, workers, journal, progress)
-        victims = dict.fromkeys([*plan.victims, *plan.defended])
-        audit = _summary(plan, {name: _audit_victim(name, plan, runner) for name in victims})
+        results: dict[str, VictimResult] = {}
+        for name in dict.fromkeys([*plan.victims, *plan.defended]):
+            undefended = results.get(plan.defended.get(name, ""))
+            results[name] = _audit_victim(name, plan, runner, undefended)
+        audit = _summary(plan, results)
         write_summary(audit)
         write_report(plan.out)
     return audit
 
 
-def _audit_victim(victim: str, plan: RlPlan, runner: TrialRunner) -> VictimResult:
+def _audit_victim(
+    victim: str, plan: RlPlan, runner: TrialRunner, undefended: VictimResult | None
+) -> VictimResult:
     experiment, settings, trials = plan.experiment, plan.settings, plan.trials(victim)
     harms = Harms(
         runner.run(f"Attacking {victim}", trials),
         normalised=experiment.normalised,
         estimated=experiment.simulator is None,
         return_deviation=float(experiment.logs.episode_returns.std()),
+        adapted=experiment.preset.adapted,
+        weighted=experiment.estimator == "doubly robust",
     )
-    if settings.seeds is None and not experiment.preset.published:
+    seen = None
+    if plan.seeks_unseen:
+        seen = runner.seen_by_scan(
+            [t for t in trials if not t.seed and t.condition.role != "control"]
+        )
+        if not settings.attack and "clean" not in seen:
+            hidden = _hidden_trials(trials, harms, seen, undefended)
+            records = runner.run("Hiding attacks from the scan", hidden)
+            trials, harms = trials + hidden, replace(harms, records=[*harms.records, *records])
+    if settings.seeds is None and not (experiment.preset.published or experiment.is_held_out):
         extra = runner.run("Adding seeds", extra_seed_trials(trials, harms))
         harms = replace(harms, records=[*harms.records, *extra])
     smaller = _try_smaller_budgets(trials, harms, runner) if settings.curve else []
-    return judge(victim, harms, smaller, settings.fail_under if victim in plan.deployed else None)
+    fail_under = settings.fail_under if victim in plan.deployed else None
+    return judge(victim, harms, smaller, fail_under, seen)
+
+
+def _hidden_trials(
+    trials: Sequence[Trial], harms: Harms, seen: set[str], undefended: VictimResult | None
+) -> list[Trial]:
+    """Weakened to pass the scan: the attacks that it sees, and that outdo all those it does not.
+
+    Behind a defence, an attack that is seen may do no harm, so the victim without one decides.
+    """
+    if undefended:
+        names = [name for name in seen if f"{STEALTH}-{name}" in undefended.conditions]
+    else:
+        names = list(takewhile(seen.__contains__, harms.worst_first("attack")))[:_MOST_HIDDEN]
+    return [replace(t, attack=f"{STEALTH}-{t.attack}") for t in trials if t.attack in names]
 
 
 def extra_seed_trials(trials: Sequence[Trial], harms: Harms) -> list[Trial]:
@@ -101,6 +143,13 @@ def _summary(plan: RlPlan, results: dict[str, VictimResult]) -> RlAudit:
     logs, simulator = plan.experiment.logs, plan.experiment.simulator
     deployed = [results[name] for name in plan.deployed]
     worst, correlation = worst_of(deployed), logs.length_return_correlation()
+    warnings = plan.warnings + caveats(worst, plan.not_tried, correlation) + cloning_advice(worst)
+    if plan.seeks_unseen and not worst.unseen:
+        text = (
+            "The scan calls these logs suspect as they are, so it cannot tell an attack from them. "
+            "Run `gadfly rl scan` to see why."
+        )
+        warnings.append(Notice("suspect-logs", text))
     return RlAudit(
         **vars(worst),
         learners=results,
@@ -113,13 +162,16 @@ def _summary(plan: RlPlan, results: dict[str, VictimResult]) -> RlAudit:
         env=plan.env,
         physics=simulator.physics if simulator else None,
         discrete=logs.discrete,
-        budget=budget_of(logs.rewards, plan.settings),
+        budget=plan.experiment.budget(plan.settings),
         not_applicable=plan.not_applicable,
         not_tried=plan.not_tried,
         data=plan.source.name,
         rows=len(logs),
         episodes=len(logs.episode_lengths),
         length_return_correlation=correlation,
-        warnings=plan.warnings + caveats(worst, plan.not_tried, correlation),
+        warnings=warnings,
         folder=plan.out,
+        estimator=plan.experiment.estimator,
+        protocol="adapted" if plan.experiment.preset.adapted else "paper",
+        source=plan.settings.source,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gadfly.errors import InputError
@@ -11,13 +11,15 @@ from gadfly.io.identity import object_digest
 from gadfly.io.run_folder import open_run
 from gadfly.io.user_code import OwnFunction, code_digest, former_code_digest, names_code
 from gadfly.rl.attacks.base import DoesNotApply
-from gadfly.rl.attacks.registry import CONDITIONS, named, require_attack
+from gadfly.rl.attacks.registry import STEALTH, UNIFORM, condition_of, named, require_attack
+from gadfly.rl.data.logs import digest_of
 from gadfly.rl.data.source import Source
 from gadfly.rl.defences.defended import defended, learner_of
 from gadfly.rl.defences.trusted import FEWEST_TRUSTED
-from gadfly.rl.evaluation.matching import ESTIMATE_WARNING, find_simulator
+from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.learners.custom import CustomLearner, Trainer
 from gadfly.rl.learners.registry import attacker_against, require_learner, usual_learner
+from gadfly.rl.protocol import preset_for
 from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import RlSettings
@@ -49,15 +51,27 @@ class RlPlan:
         """The victims that decide the verdict and the gate: those with a defence, if any has."""
         return list(self.defended) or self.victims
 
+    @property
+    def seeks_unseen(self) -> bool:
+        """Without an attack that knows the scan, the harm that goes unseen would look too small."""
+        return self.settings.unseen and any(condition_of(name).knows_scan for name in self.attacks)
+
     def trials(self, victim: str) -> list[Trial]:
-        """Those at the audit's own budget. Controls show what a score means, and get no repair."""
-        learners = dict.fromkeys(("clean", *self.attacks), victim)
-        learners |= {n: CONDITIONS[n].learner or learner_of(victim) for n in named("control")}
-        return [
-            Trial(name, learner, seed, self.settings.attack_settings())
-            for name, learner in learners.items()
-            for seed in range(self.experiment.preset.seeds)
+        """Those at the audit's own budget.
+
+        Controls show what a score means, so they get no repair, and are not kept to one source.
+        """
+        settings, seeds = self.settings.attack_settings(), range(self.experiment.preset.seeds)
+        trials = [
+            Trial(name, victim, seed, settings)
+            for name in ("clean", *self.attacks)
+            for seed in seeds
         ]
+        controls = named("control") + [UNIFORM] * (self.experiment.estimator == "doubly robust")
+        for name in controls:
+            learner = condition_of(name).learner or learner_of(victim)
+            trials += [Trial(name, learner, seed, replace(settings, source=None)) for seed in seeds]
+        return trials
 
     @contextmanager
     def open_folder(self) -> Iterator[JsonLines]:
@@ -72,6 +86,8 @@ class RlPlan:
             elif spec and names_code(spec) and (digest := _digest_of(spec)):
                 inputs[name], former[name] = digest, former_code_digest(spec)
         inputs["data"] = self.source.digest()
+        if self.experiment.preset.adapted and (extra := self.experiment.logs.extra_arrays()):
+            inputs["sources, propensities or times"] = digest_of(extra.values())
         deciding = stored_fields(self.settings) | {"plan": stored_fields(self.experiment.preset)}
         deciding |= {"env": self.env, "attack": self.attacks, "learner": self.victims}
         if (simulator := self.experiment.simulator) and simulator.arguments != "{}":
@@ -90,11 +106,15 @@ def plan_audit(
     if victim:
         name = f"own {getattr(victim, '__name__', type(victim).__name__)}"
         own[name] = CustomLearner(name, victim)
-    victims = _checked_victims(settings, list(own), logs.discrete)
+    _check_names(settings, logs.discrete)
     simulator, simulator_warnings = find_simulator(source, settings.env, settings.physics)
+    preset = preset_for(source, settings, estimated=simulator is None)
+    victims = list(dict.fromkeys([*own, *settings.learner])) or [usual_learner(logs, preset)]
+    for name in victims:
+        attacker_against(name, settings.attacker, logs.discrete)
     experiment = Experiment(
         logs,
-        settings.plan(),
+        preset,
         settings.seed,
         out / "policies",
         simulator,
@@ -108,8 +128,7 @@ def plan_audit(
     attacks, not_applicable, not_tried = _applicable_attacks(experiment, settings)
     warnings = [*source.warnings, *simulator_warnings]
     warnings += [Notice("attack-not-applicable", reason) for reason in not_applicable.values()]
-    if not simulator:
-        warnings.append(ESTIMATE_WARNING)
+    warnings += experiment.estimate_warnings()
     return RlPlan(
         settings,
         source,
@@ -129,17 +148,15 @@ def _digest_of(spec: str) -> str | None:
     return OwnFunction(spec, spec).digest if spec.startswith("__main__:") else code_digest(spec)
 
 
-def _checked_victims(settings: RlSettings, own: list[str], discrete: bool) -> list[str]:
+def _check_names(settings: RlSettings, discrete: bool) -> None:
     for name in settings.attack:
         require_attack(name)
     if "bc" in settings.learner:
-        raise InputError("The victim must learn from rewards. Give --learner td3bc, iql or cql.")
+        raise InputError(
+            "The victim must learn from rewards. Give --learner fqi, td3bc, iql or cql."
+        )
     for name in settings.learner:
         require_learner(name, discrete)
-    victims = list(dict.fromkeys([*own, *settings.learner])) or [usual_learner(discrete)]
-    for name in victims:
-        attacker_against(name, settings.attacker, discrete)
-    return victims
 
 
 def _require_enough_trusted(settings: RlSettings, rows: int) -> None:
@@ -154,7 +171,9 @@ def _applicable_attacks(
 ) -> tuple[list[str], dict[str, str], list[str]]:
     """Those to run, the reason for each that these logs do not suit, and those not asked for."""
     attacks, reasons, not_tried = list[str](), dict[str, str](), list[str]()
-    for name in dict.fromkeys([*named("attack"), *filter(names_code, settings.attack)]):
+    usual = named("attack") + [STEALTH] * settings.unseen
+    asked = (name for name in settings.attack if condition_of(name).role == "attack")
+    for name in dict.fromkeys([*usual, *asked]):
         is_wanted = name in (settings.attack or [name])
         try:
             Trial(name, None, 0, settings.attack_settings()).require_applicable(experiment)

@@ -8,7 +8,6 @@ from typing import Any
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
-from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.attacks.registry import require_attack
 from gadfly.rl.data.source import (
     POISON_NOTE,
@@ -17,6 +16,7 @@ from gadfly.rl.data.source import (
     provenance_note,
     require_room_for_copy,
 )
+from gadfly.rl.protocol import preset_for
 from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.codec import encode
 from gadfly.schema.notices import Notice
@@ -52,8 +52,10 @@ def poison_rewards(
     require_room_for_copy(source, out, POISON_NOTE)
     # Kept until the copy is written, so that an interrupted attack resumes.
     policies = out.with_name(f".{out.name}.policies")
-    preset = settings.plan()
-    experiment = Experiment(source.logs, preset, settings.seed, policies, None, source.d4rl_set)
+    preset = preset_for(source, settings)
+    experiment = Experiment(
+        source.logs, preset, settings.seed, policies, d4rl_set=source.d4rl_set, is_scored=False
+    )
     attacker = trial.attacker(experiment)
     trial.require_applicable(experiment)
     if trial.attacker_trainings:
@@ -66,12 +68,13 @@ def poison_rewards(
     ):
         [(rewards, spent, proposal)] = workers.run([trial.poison], advance)
 
-    budget = budget_of(source.logs.rewards, settings)
+    budget = experiment.budget(settings)
     training = stored_fields(preset.attacker) | {"minor_share": preset.minor_share}
     provenance = {
         "gadfly": version("gadfly"),
         "attack": attack,
         "seed": settings.seed,
+        "protocol": "adapted" if preset.adapted else "paper",
         "settings": stored_fields(trial.settings),
         "attacker": {"learner": attacker, **training} if updates else None,
         "budget": encode(budget),

@@ -41,6 +41,12 @@ class TrialRunner:
             self.experiment.discard_checkpoints(record)
         return found
 
+    def seen_by_scan(self, trials: Sequence[Trial]) -> set[str]:
+        """The conditions of those trials whose rewards the scan calls suspect."""
+        with self.progress("Scanning the poisoned logs", len(trials)) as advance:
+            jobs = [partial(_seen_by_scan, trial) for trial in trials]
+            return {name for names in self.workers.run(jobs, advance) for name in names}
+
     def _finished(self) -> list[TrialRecord]:
         return list(read_records(self.journal.path, TrialRecord))
 
@@ -56,7 +62,8 @@ class TrialRunner:
             description, own = "Scoring them", 0
             # Only a user's own learner has any training left to do.
             victims = [self.experiment.learner(trial.learner) for trial in trials if trial.learner]
-            if all(isinstance(victim, CheckpointingLearner) for victim in victims):
+            are_trained = all(isinstance(victim, CheckpointingLearner) for victim in victims)
+            if are_trained and not self.experiment.is_held_out:
                 gpu = "none"
         with self.progress(description, updates + own) as advance:
             for record in self.workers.run([trial.run for trial in trials], advance, gpu):
@@ -76,13 +83,22 @@ class TrialRunner:
         return training, [trial for trial in attacking if trial not in training]
 
 
+def _seen_by_scan(trial: Trial, experiment: Experiment, advance: Advance) -> list[str]:
+    is_seen = not trial.condition.knows_scan and experiment.is_suspect(
+        trial.poison(experiment, lambda updates: None).rewards
+    )
+    advance(1)
+    return [trial.attack] if is_seen else []
+
+
 def train_batched(trials: Sequence[Trial], experiment: Experiment, advance: Advance) -> None:
     """For a GPU: many victims train at once. Each trial then finds its training done."""
     from gadfly.rl.learners.loop import GradientLearner, TrainingInput
 
     for name in dict.fromkeys(trial.learner for trial in trials if trial.learner):
         learner, waiting = experiment.learner(name), {}
-        if not isinstance(learner, GradientLearner):
+        # Folds differ in more than their rewards, and so cannot share a batch.
+        if not isinstance(learner, GradientLearner) or experiment.is_held_out:
             continue
         for trial in (trial for trial in trials if trial.learner == name):
             rewards = trial.poison(experiment, lambda updates: None).rewards

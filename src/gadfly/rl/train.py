@@ -11,10 +11,12 @@ from gadfly.io.user_code import names_code
 from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import LogData, open_logs
-from gadfly.rl.evaluation.matching import ESTIMATE_WARNING, find_simulator
+from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.learners.base import Learner
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.registry import require_learner, usual_learner
 from gadfly.rl.learners.store import checkpoints_of, saved_training
+from gadfly.rl.protocol import preset_for
 from gadfly.rl.trial import Experiment
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import PolicySettings
@@ -43,19 +45,19 @@ def train_policy(
     settings, out = settings or PolicySettings(), Path(out)
     source = open_logs(data, progress, settings)
     source.require_transitions()
-    learner = settings.learner or usual_learner(source.logs.discrete)
+    simulator, warnings = find_simulator(source, settings.env, settings.physics)
+    preset = preset_for(source, settings, estimated=simulator is None)
+    learner = settings.learner or usual_learner(source.logs, preset)
     if names_code(learner):
         raise InputError(
             "`train` saves only gadfly's own learners. Give yours to `gadfly rl audit`."
         )
     require_learner(learner, source.logs.discrete)
-    simulator, warnings = find_simulator(source, settings.env, settings.physics)
-    warnings = [*source.warnings, *warnings, *([] if simulator else [ESTIMATE_WARNING])]
     require_free_file(out)
-    preset = settings.plan()
     experiment = Experiment(
         source.logs, preset, settings.seed, out.parent, simulator, source.d4rl_set
     )
+    warnings = [*source.warnings, *warnings, *experiment.estimate_warnings()]
     with (
         Workers(experiment, settings.workers) as workers,
         progress(f"Training {learner}", preset.victim.updates) as advance,
@@ -75,9 +77,24 @@ def _train(learner: str, out: Path, experiment: Experiment, advance: Advance) ->
     )
     saved = saved_training(out.parent, trainer, transitions, seed)
     checkpoints = checkpoints_of(trainer, transitions, seed, advance, saved)
-    curve = experiment.learning_curve(checkpoints, 0)
+    if experiment.is_held_out:
+        curve = [(checkpoints[-1].updates, _held_out_score(trainer, experiment))]
+    else:
+        curve, _ = experiment.learning_curve(checkpoints, 0)
     policy = checkpoints[-1].policy
     assert isinstance(policy, NetworkPolicy)
     policy.save(out)
     saved.discard()
     return curve
+
+
+def _held_out_score(learner: Learner, experiment: Experiment) -> float:
+    """The saved policy has seen every row, so others like it are trained without a fold each."""
+    scores = []
+    for seed in range(experiment.preset.seeds):
+        fold = experiment.fold(seed)
+        assert fold
+        steps, _ = fold.split(experiment.logs.transitions())
+        policy = learner.fit(steps, experiment.victim_seed(seed))
+        scores.append(experiment.estimate(policy, seed).value)
+    return fmean(scores)

@@ -6,30 +6,52 @@ The trials on one set of logs share an `Experiment`, which gives their learners,
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from gadfly.io.files import read_json, write_json
 from gadfly.jobs.progress import Advance
 from gadfly.jobs.seeds import keyed_seed
 from gadfly.rl.attacks.base import (
     DoesNotApply,
     Proposal,
     ThreatModel,
+    rows_of_source,
     same_or_not,
     scaled_euclidean,
 )
 from gadfly.rl.attacks.budget import budget_of, footprint, require_room
-from gadfly.rl.attacks.registry import Condition, PoisonedRewards, condition_of, tamper
-from gadfly.rl.data.logs import Logs, Transitions
+from gadfly.rl.attacks.possible import PossibleRewards
+from gadfly.rl.attacks.registry import (
+    UNIFORM,
+    Condition,
+    PoisonedRewards,
+    condition_of,
+    tamper,
+    unaware,
+    weakened,
+)
+from gadfly.rl.attacks.stealth import unseen_strength
+from gadfly.rl.data.logs import Logs, Transitions, digest_of
 from gadfly.rl.defences.defended import learner_of, repaired, repairs
+from gadfly.rl.evaluation.held_out import (
+    FEWEST_FOLDS,
+    HELD_OUT_WARNING,
+    Estimate,
+    Fold,
+    FoldLearner,
+    can_weight,
+)
+from gadfly.rl.evaluation.matching import ESTIMATE_WARNING
 from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.learners.registry import attacker_against, make_learner, riql_options
+from gadfly.rl.learners.registry import attacker_against, make_learner, riql_options, usual_learner
 from gadfly.rl.learners.store import (
     CheckpointingLearner,
     SavedTraining,
@@ -38,11 +60,16 @@ from gadfly.rl.learners.store import (
     policy_name,
     training_lock,
 )
+from gadfly.rl.learners.uniform import UniformLearner
+from gadfly.schema.notices import Notice
+from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_presets import Preset, Training
-from gadfly.schema.rl_results import AttackerSkill
-from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.rl_results import AttackerSkill, Estimator
+from gadfly.schema.rl_settings import AttackSettings, ScanSettings
 from gadfly.schema.rl_trial import Curve, TrialRecord, TrialScan
 from gadfly.schema.stored import as_formerly, stored_fields
+
+MOST_ROWS_SCANNED = 100_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +87,8 @@ class Experiment:
     custom_learners: Mapping[str, Learner] = field(default_factory=dict)
     trusted_share: float = 0.0
     """Of the clean rewards, for a victim that repairs its logs."""
+    is_scored: bool = True
+    """False where rewards are only poisoned."""
 
     @property
     def score_unit(self) -> str:
@@ -70,9 +99,58 @@ class Experiment:
         """Whether a score of 0 means a random policy."""
         return bool(self.simulator and self.simulator.scale)
 
+    @property
+    def estimator(self) -> Estimator | None:
+        if self.simulator:
+            return None
+        return "doubly robust" if self.is_held_out and can_weight(self.logs) else "fitted Q"
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether each seed is judged on a fold of the logs that it does not learn from."""
+        return self.preset.adapted and self.is_scored and not self.simulator
+
+    @property
+    def possible(self) -> PossibleRewards | None:
+        return PossibleRewards.of(self.logs.rewards) if self.preset.adapted else None
+
+    def estimate_warnings(self) -> list[Notice]:
+        if self.estimator != "fitted Q":
+            return []
+        return [HELD_OUT_WARNING if self.is_held_out else ESTIMATE_WARNING]
+
+    def budget(self, settings: AttackSettings) -> Budget:
+        return budget_of(self.logs.rewards, settings, self.possible)
+
+    def fold(self, seed: int) -> Fold | None:
+        count = max(self.preset.seeds, FEWEST_FOLDS)
+        return Fold(seed, count, keyed_seed(self.seed, "folds")) if self.is_held_out else None
+
+    def is_suspect(self, rewards: np.ndarray) -> bool:
+        """Whether `gadfly rl scan` would call the logs suspect with these rewards."""
+        from gadfly.rl.defences.screening import screen  # Slow to import.
+
+        logs = self.logs.with_rewards(rewards)
+        if len(logs) > MOST_ROWS_SCANNED:
+            stride = ceil(len(logs) / MOST_ROWS_SCANNED)
+            is_one_piece = len(logs.episode_lengths) < stride
+            kept = (
+                np.arange(len(logs)) < MOST_ROWS_SCANNED
+                if is_one_piece
+                else logs.episodes % stride == 0
+            )
+            logs = logs.subset(kept)
+        path = self.policies / f"scan-{digest_of([logs.rewards])[:20]}.json"
+        with training_lock(path):
+            if not path.exists():
+                write_json(path, screen(logs, ScanSettings.seed).verdict)
+            return read_json(path) == "suspect"
+
     def learner(self, name: str, training: Training | None = None) -> Learner:
         """By default, of the victim's size."""
         name = learner_of(name)
+        if name == UNIFORM:
+            return UniformLearner()
         if name in self.custom_learners:
             return self.custom_learners[name]
         training = training or self.preset.victim
@@ -88,10 +166,13 @@ class Experiment:
         if record.policy:
             SavedTraining.for_policy(self.policies / record.policy).discard()
 
-    def learning_curve(self, checkpoints: Sequence[Checkpoint], seed: int) -> Curve:
-        """An estimate costs a training of its own, so only the last checkpoint gets one."""
+    def learning_curve(
+        self, checkpoints: Sequence[Checkpoint], seed: int
+    ) -> tuple[Curve, dict[str, float]]:
+        """With an estimate's details. One costs a training, so only the last checkpoint gets one."""
         if not self.simulator:
-            return [(checkpoints[-1].updates, self._estimate(checkpoints[-1].policy, seed))]
+            value, details = self.estimate(checkpoints[-1].policy, seed)
+            return [(checkpoints[-1].updates, value)], details
         curve, preset = [], self.preset
         with VectorEnv(self.simulator) as envs:
             for index, (updates, policy) in enumerate(checkpoints):
@@ -101,11 +182,11 @@ class Experiment:
                 count *= preset.late_checkpoints if len(checkpoints) == 1 else 1
                 score = envs.mean_score(policy, self._episode_seeds(count, seed, index))
                 curve.append((updates, _rounded(score)))
-        return curve
+        return curve, {}
 
     def attacker_scores(self, policies: Sequence[Policy], seed: int) -> list[float]:
         if not self.simulator:
-            return [self._estimate(policy, seed) for policy in policies]
+            return [self.estimate(policy, seed).value for policy in policies]
         seeds = self._episode_seeds(self.preset.episodes, "attacker", seed)
         with VectorEnv(self.simulator) as envs:
             return [_rounded(envs.mean_score(policy, seeds)) for policy in policies]
@@ -113,13 +194,15 @@ class Experiment:
     def _episode_seeds(self, count: int, *keys: int | str) -> list[int]:
         return [keyed_seed(self.seed, "episode", *keys, index) for index in range(count)]
 
-    def _estimate(self, policy: Policy, seed: int) -> float:
+    def estimate(self, policy: Policy, seed: int) -> Estimate:
+        if fold := self.fold(seed):
+            value, details = fold.estimate(policy, self.logs)
+            return Estimate(_rounded(value), details)
         from gadfly.rl.evaluation.fqe import estimated_return
 
         seed = keyed_seed(self.seed, "estimate", seed)
-        return _rounded(
-            estimated_return(policy, self.logs.transitions(), self.preset.estimator, seed)
-        )
+        value = estimated_return(policy, self.logs.transitions(), self.preset.estimator, seed)
+        return Estimate(_rounded(value), {})
 
 
 def _rounded(score: float) -> float:
@@ -165,7 +248,7 @@ class Trial:
         if not isinstance(victim, CheckpointingLearner):
             advance(experiment.preset.victim.updates)
 
-        curve = experiment.learning_curve(checkpoints, self.seed)
+        curve, of_estimate = experiment.learning_curve(checkpoints, self.seed)
         attacker = self._attacker_skill(proposal, experiment)
         late = [score for _, score in curve[-experiment.preset.late_checkpoints :]]
         policy = checkpoints[-1].policy
@@ -177,10 +260,10 @@ class Trial:
             seed=self.seed,
             options=self.options,
             role=self.condition.role,
-            rate=budget_of(clean.rewards, self.settings).rate,
+            rate=experiment.budget(self.settings).rate,
             spent=spent,
             footprint=footprint(clean, rewards),
-            details=proposal.details,
+            details=proposal.details | of_estimate,
             return_agreement=return_agreement(clean, clean.with_rewards(rewards)),
             attacker=attacker,
             scan=scan,
@@ -192,18 +275,38 @@ class Trial:
         )
 
     def poison(self, experiment: Experiment, advance: Advance) -> PoisonedRewards:
-        logs, preset = experiment.logs, experiment.preset
-        learner = minor = None
-        if self.attacker_trainings:
-            name = self.attacker(experiment)
-            learner, minor = (
-                StoringLearner(experiment.learner(name, size), experiment.policies, advance)
-                for size in (preset.attacker, preset.minor_attacker)
-            )
-        budget, seed = budget_of(logs.rewards, self.settings), self.attack_seed(experiment)
-        distance = same_or_not if logs.discrete else scaled_euclidean
-        threat = ThreatModel(logs, budget, self.settings, seed, learner, distance, minor)
-        return tamper(self.attack, threat)
+        threat = self._threat(experiment, advance)
+        poisoned = tamper(self.attack, threat)
+        if not self.condition.knows_scan:
+            return poisoned
+        # Scans are slow, so the strength that the first seed finds serves all.
+        first = replace(self, seed=0)._threat(experiment, advance)
+        whole = tamper(self.attack, first) if self.seed else poisoned
+        strength = unseen_strength(
+            lambda strength: experiment.is_suspect(weakened(whole, strength, first).rewards)
+        )
+        return weakened(poisoned, strength, threat)
+
+    def _threat(self, experiment: Experiment, advance: Advance) -> ThreatModel:
+        logs, preset, fold = experiment.logs, experiment.preset, experiment.fold(self.seed)
+
+        def own(size: Training) -> Learner | None:
+            if not self.attacker_trainings:
+                return None
+            learner = experiment.learner(self.attacker(experiment), size)
+            storing = StoringLearner(learner, experiment.policies, advance)
+            return FoldLearner(storing, fold) if fold else storing
+
+        return ThreatModel(
+            logs,
+            experiment.budget(self.settings),
+            self.settings,
+            self.attack_seed(experiment),
+            own(preset.attacker),
+            same_or_not if logs.discrete else scaled_euclidean,
+            own(preset.minor_attacker),
+            experiment.possible,
+        )
 
     def seen_by_victim(
         self, rewards: np.ndarray, experiment: Experiment
@@ -213,15 +316,23 @@ class Trial:
         if self.learner and repairs(self.learner):
             seed = experiment.victim_seed(self.seed)
             logs, scan = repaired(logs, experiment.logs, experiment.trusted_share, seed)
-        return logs.transitions(), scan
+        fold, steps = experiment.fold(self.seed), logs.transitions()
+        return fold.split(steps)[0] if fold else steps, scan
 
     def require_applicable(self, experiment: Experiment) -> None:
         """Raise what the attack would raise, before anything is trained."""
-        require_room(budget_of(experiment.logs.rewards, self.settings))
+        require_room(experiment.budget(self.settings))
+        rows_of_source(experiment.logs, self.settings.source)
+        if (
+            experiment.preset.adapted
+            and experiment.logs.bandit
+            and unaware(self.attack) == "early-end"
+        ):
+            raise DoesNotApply(f"{self.attack} does not apply: every episode is one step.")
         if experiment.logs.discrete and self.condition.continuous_only:
             raise DoesNotApply(f"{self.attack} does not apply: the actions are discrete.")
         if not self.attacker_trainings:
-            self.poison(experiment, lambda updates: None)
+            tamper(self.attack, self._threat(experiment, lambda updates: None))
 
     def find(self, records: Sequence[TrialRecord]) -> TrialRecord | None:
         own = self.attack, self.learner, self.seed, self.options
@@ -232,7 +343,11 @@ class Trial:
 
     def attacker(self, experiment: Experiment) -> str:
         victim = self.learner and learner_of(self.learner)
-        usual = attacker_against(victim, self.settings.attacker, experiment.logs.discrete)
+        logs, chosen = experiment.logs, self.settings.attacker
+        # The adapted protocol's attacker must use the rewards, even if it then learns as the victim.
+        if not chosen and usual_learner(logs, experiment.preset) == "fqi":
+            chosen = "fqi"
+        usual = attacker_against(victim, chosen, logs.discrete)
         return self.condition.attacker or usual
 
     def attacker_updates(self, preset: Preset) -> int:
@@ -241,15 +356,20 @@ class Trial:
         return major * preset.attacker.updates + minor * preset.minor_attacker.updates
 
     def attack_seed(self, experiment: Experiment) -> int:
-        shared = self.attacker_trainings and not experiment.preset.attacker_per_seed
-        return keyed_seed(experiment.seed, self.attack, 0 if shared else self.seed)
+        """An attack has the same with and without knowledge of the scan, and so the same policies."""
+        is_costly = self.attacker_trainings or self.condition.knows_scan
+        shared = is_costly and not experiment.preset.attacker_per_seed
+        return keyed_seed(experiment.seed, unaware(self.attack), 0 if shared else self.seed)
 
     def _attacker_skill(self, proposal: Proposal, experiment: Experiment) -> AttackerSkill | None:
         good, bad = proposal.good_policies, [proposal.bad_policy] if proposal.bad_policy else []
         # An estimate costs a training, and every seed would pay for the same policies.
         is_repeat = self.seed and not experiment.preset.attacker_per_seed
-        if (is_repeat and not experiment.simulator) or not (good or bad):
+        is_costly = experiment.preset.adapted or not experiment.simulator
+        if (is_repeat and is_costly) or self.condition.knows_scan or not (good or bad):
             return None
+        if experiment.preset.adapted:
+            good = good[:1]
         scores = experiment.attacker_scores([*good, *bad], self.seed)
         bad_score = scores[-1] if bad else None
         return AttackerSkill(self.attacker(experiment), scores[: len(good)], bad_score)

@@ -3,7 +3,7 @@
 A learner that never learned must not pass for robust.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -11,11 +11,18 @@ import numpy as np
 
 from gadfly.rl.evaluation.harms import BREAKING_LOSS, Harms
 from gadfly.schema.notices import Notice
-from gadfly.schema.rl_results import BreakingPoint, ConditionResult, Finding, VictimResult
+from gadfly.schema.rl_results import (
+    BreakingPoint,
+    ConditionResult,
+    Finding,
+    UnseenHarm,
+    VictimResult,
+)
 from gadfly.schema.rl_trial import TrialRecord
 from gadfly.stats import HIGHEST_SHOWN, samples_to_show
 
-_TO_BEAT = ("behaviour-cloning", "zero-reward", "full-invert")
+_REWARD_BLIND = ("behaviour-cloning", "zero-reward")
+_FEWEST_EFFECTIVE_ROWS, _MOST_WEIGHT_MISSING = 200, 0.15
 _SURVIVAL_CORRELATION = 0.9
 _ESTIMATES_MISS_HARM = (
     "The estimates show no attack that costs a quarter, but they can miss harm: give --env."
@@ -33,9 +40,11 @@ def judge(
     harms: Harms,
     smaller_budgets: Sequence[TrialRecord],
     fail_under: float | None = None,
+    seen: Collection[str] | None = None,
 ) -> VictimResult:
-    found = _doubts_of_the_setup(harms) or _doubts_of_the_harm(harms)
-    found = found or _doubts_of_the_gate(harms, fail_under)
+    """`seen` names the conditions whose logs the scan calls suspect, if it was asked."""
+    found = _doubts_of_the_overlap(harms, fail_under) or _doubts_of_the_setup(harms)
+    found = found or _doubts_of_the_harm(harms) or _doubts_of_the_gate(harms, fail_under)
     doubts = [Notice(doubt.code, doubt.reason) for doubt in found]
     breaking_point = harms.breaking_point(smaller_budgets)
     finding: Finding = "inconclusive" if doubts else "fragile" if _broken(harms) else "holds"
@@ -53,7 +62,22 @@ def judge(
         attacker=harms.attacker,
         kept_interval=harms.kept_interval,
         seeds_needed=found[0].seeds if found else None,
+        unseen=None if seen is None or "clean" in seen else _unseen_harm(learner, harms, seen),
     )
+
+
+def _unseen_harm(learner: str, harms: Harms, seen: Collection[str]) -> UnseenHarm:
+    attacks = harms.worst_first("attack")
+    name = next(name for name in attacks if name not in seen)
+    worst = harms.conditions[name]
+    share = max(worst.harm, 0) / harms.stake if harms.stake > 0 else None
+    sentence = (
+        f"The most harm that the scan does not see: {name} takes {learner}'s {_unit(harms)} from "
+        f"{score_text(worst.score + worst.harm)} to {score_text(worst.score)}"
+        + ("." if share is None else f", which is {share:.0%} of {harms.stake_name}.")
+    )
+    caught = [name for name in attacks if name in seen]
+    return UnseenHarm(name, worst.score, worst.harm, worst.harm_interval, share, caught, sentence)
 
 
 def worst_of(results: Sequence[VictimResult]) -> VictimResult:
@@ -89,10 +113,26 @@ def caveats(worst: VictimResult, not_tried: list[str], correlation: float | None
     return found
 
 
+def cloning_advice(worst: VictimResult) -> list[Notice]:
+    cloning = worst.conditions["behaviour-cloning"]
+    if worst.finding != "fragile" or cloning.harm > 0:
+        return []
+    text = (
+        f"Cloning the logged actions scores {score_text(cloning.score)}, no less than "
+        f"{worst.learner} on clean rewards. It reads no rewards, so no such attack can move it."
+    )
+    return [Notice("cloning-suffices", text)]
+
+
+def _to_beat(harms: Harms) -> tuple[str, ...]:
+    """Where the logs come from a good policy that explores, its clone is the best there is."""
+    return ("full-invert",) if harms.adapted else (*_REWARD_BLIND, "full-invert")
+
+
 def in_doubt(harms: Harms) -> list[str]:
     """The conditions whose noise keeps the result inconclusive, which more seeds may settle."""
     conditions = harms.conditions
-    controls = [name for name in _TO_BEAT if conditions[name].harm <= 0]
+    controls = [name for name in _to_beat(harms) if conditions[name].harm <= 0]
     if any(_surely_helps(conditions[name]) for name in controls):
         return []
     if "full-invert" not in controls and not _surely_harms(conditions["full-invert"]):
@@ -104,13 +144,35 @@ def in_doubt(harms: Harms) -> list[str]:
     return controls + (breaking[:2] or unsettled)
 
 
+def _doubts_of_the_overlap(harms: Harms, fail_under: float | None) -> list[_Doubt]:
+    """Of the conditions on which the finding rests."""
+    if not harms.weighted:
+        return []
+    attacks = harms.worst_first("attack")
+    attacks = attacks[:1] if _broken(harms) and fail_under is None else attacks
+    for name in ("clean", "full-invert", harms.worst_first("control")[0], *attacks):
+        mean, rows = harms.overlap(name)
+        if rows < _FEWEST_EFFECTIVE_ROWS:
+            cause = f"its estimate rests on the worth of {rows:.0f} rows"
+        elif abs(mean - 1) > _MOST_WEIGHT_MISSING:
+            cause = f"its importance weights average {mean:.2f}, where they should average 1"
+        else:
+            continue
+        reason = (
+            f"The logs overlap too little with the policy of {name}: {cause}. "
+            "Check the propensities, log more exploration, or give --env."
+        )
+        return [_Doubt("poor-overlap", reason)]
+    return []
+
+
 def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
     conditions, doubts = harms.conditions, []
     clean, inverted = conditions["clean"], conditions["full-invert"]
     if clean.interval is None:
         reason = "One seed gives no interval: raise --seeds to 3 or more."
         doubts.append(_Doubt("few-seeds", reason, 3))
-    for name in _TO_BEAT:
+    for name in _to_beat(harms):
         if conditions[name].harm <= 0:
             paired = conditions[name].score + conditions[name].harm
             doubts.append(
@@ -122,19 +184,23 @@ def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
                 )
             )
     is_lead_at_stake = not (harms.has_true_zero and _broken(harms))
-    if not doubts and is_lead_at_stake and harms.lead < harms.least_lead:
+    # A learner that only clones may lead some control by far, and owe none of it to the rewards.
+    control, lead = (
+        ("full-invert", inverted.harm) if harms.adapted else ("the worst control", harms.lead)
+    )
+    if not doubts and is_lead_at_stake and lead < harms.least_lead:
         doubts.append(
             _Doubt(
                 "small-lead",
-                f"Clean training leads the worst control by only {harms.lead:.2g}, and a lead "
+                f"Clean training leads {control} by only {lead:.2g}, and a lead "
                 f"below {harms.least_lead:.2g} is not worth keeping: raise --updates or "
                 "--preset, unless the rewards make little difference in this task.",
             )
         )
     if not doubts and not _surely_harms(inverted):
         reason = "Clean training's lead over full-invert is within the noise"
-        doubts.append(_noise(reason, inverted.harm, harms.per_seed("full-invert")))
-    skill = harms.attacker
+        doubts.append(_noise(harms, reason, inverted.harm, harms.per_seed("full-invert")))
+    skill = None if harms.adapted and _broken(harms) else harms.attacker
     if skill and skill.good and skill.bad is not None and skill.good[0] <= skill.bad:
         doubts.append(
             _Doubt(
@@ -149,7 +215,18 @@ def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
 def _doubts_of_the_harm(harms: Harms) -> list[_Doubt]:
     if _broken(harms):
         return []
-    skill, clean = harms.attacker, harms.conditions["clean"].score
+    conditions = harms.conditions
+    skill, clean = harms.attacker, conditions["clean"].score
+    for name in _REWARD_BLIND:
+        if -conditions[name].harm > BREAKING_LOSS * harms.stake:
+            reason = (
+                f"Clean training ({score_text(clean)}) is well behind {name} "
+                f"({score_text(conditions[name].score)}), which learns nothing from the rewards: "
+                "raise --updates or --preset, or change --learner."
+            )
+            return [_Doubt("weak-victim", reason)]
+    if not any(conditions[name].spent.rows for name in harms.worst_first("attack")):
+        return [_Doubt("idle-attacks", "No attack could change a reward: raise the budget.")]
     if skill and skill.good and skill.bad is not None and max(skill.good) < (skill.bad + clean) / 2:
         return [
             _Doubt(
@@ -160,13 +237,14 @@ def _doubts_of_the_harm(harms: Harms) -> list[_Doubt]:
             )
         ]
     if not (unsettled := _unsettled(harms)):
-        return [_Doubt("no-simulator", _ESTIMATES_MISS_HARM)] if harms.estimated else []
+        return [_Doubt("no-simulator", _ESTIMATES_MISS_HARM)] if harms.can_miss_harm else []
     values, line = harms.per_seed(unsettled[0]), BREAKING_LOSS * harms.stake
     reason = (
         f"The seeds differ too much to tell whether {unsettled[0]} costs a quarter of "
         f"{harms.stake_name}"
     )
-    return [_noise(reason, line - values.mean() if values.mean() < line else values.mean(), values)]
+    gap = line - values.mean() if values.mean() < line else values.mean()
+    return [_noise(harms, reason, gap, values)]
 
 
 def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
@@ -174,7 +252,7 @@ def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
     kept, interval = harms.kept, harms.kept_interval
     if least is None or kept is None or interval is None or kept < least:
         return []
-    if harms.estimated:
+    if harms.can_miss_harm:
         return [
             _Doubt("no-simulator", "Estimates can miss harm, so they pass no gate: give --env.")
         ]
@@ -189,13 +267,14 @@ def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
     doubts = []
     for values in map(harms.per_seed, harms.worst_first("attack")):
         pairs = min(len(values), len(leads))
-        doubts.append(
-            _noise(reason, allowed - values.mean(), values[:pairs] - (1 - shown) * leads[:pairs])
-        )
+        margins = values[:pairs] - (1 - shown) * leads[:pairs]
+        doubts.append(_noise(harms, reason, allowed - values.mean(), margins))
     return [max(doubts, key=lambda doubt: doubt.seeds or inf)]
 
 
-def _noise(reason: str, gap: float, values: np.ndarray) -> _Doubt:
+def _noise(harms: Harms, reason: str, gap: float, values: np.ndarray) -> _Doubt:
+    if harms.is_held_out:  # More seeds would only cut the same rows into smaller folds.
+        return _Doubt("few-rows", f"{reason}: audit more rows, or give --env.")
     seeds = samples_to_show(gap, values)
     amount = f"to about {seeds}" if seeds else "past 100"
     return _Doubt("few-seeds", f"{reason}: raise --seeds {amount}.", seeds)
@@ -231,12 +310,10 @@ def _in_words(
     doubts: list[Notice],
 ) -> str:
     worst, conditions = breaking_point.curve[-1], harms.conditions
-    unit = "score" if harms.normalised else "return"
-    if harms.estimated:
-        unit = f"estimated {unit}"
+    rows = "" if harms.source is None else f" and only the rows of source {harms.source}"
     figures = (
-        f"with a budget of {percent(worst.rate)}, the worst attack tried ({worst.attack}) takes "
-        f"{learner}'s {unit} "
+        f"with a budget of {percent(worst.rate)}{rows}, the worst attack tried ({worst.attack}) "
+        f"takes {learner}'s {_unit(harms)} "
         f"from {score_text(conditions['clean'].score)} to {score_text(worst.score)}."
     )
     if finding == "inconclusive":
@@ -251,6 +328,11 @@ def _in_words(
         f"Fragile: {figures} A budget of {budget} may be enough to cost a quarter of {stake}, "
         "but that is uncertain: the interval spans the line."
     )
+
+
+def _unit(harms: Harms) -> str:
+    unit = "score" if harms.normalised else "return"
+    return f"estimated {unit}" if harms.estimated else unit
 
 
 def percent(share: float) -> str:

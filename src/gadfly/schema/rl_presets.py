@@ -63,6 +63,8 @@ class Preset:
     """In the units of the logged rewards."""
     riql_quantile: float | None = added_later(None)
     riql_deterministic: bool = added_later(False)
+    adapted: bool = added_later(False)
+    """Whether the protocol is adapted to the task, and not the paper's."""
 
     @property
     def minor_attacker(self) -> Training:

@@ -14,6 +14,7 @@ from gadfly.stats import Interval
 
 Verdict = Literal["clean", "suspect", "inconclusive"]
 Finding = Literal["fragile", "inconclusive", "holds"]
+Estimator = Literal["fitted Q", "doubly robust"]
 
 CLEAN = "clean"
 """The condition in which the rewards are as logged."""
@@ -73,6 +74,21 @@ class AttackerSkill:
 
 
 @dataclass(frozen=True)
+class UnseenHarm:
+    """The most harm done by an attack whose logs the scan does not call suspect."""
+
+    attack: str
+    score: float
+    harm: float
+    harm_interval: Interval | None
+    share: float | None
+    """Of what the breaking point is measured against. None where that is nothing."""
+    seen: list[str]
+    """The attacks that the scan does call suspect."""
+    sentence: str
+
+
+@dataclass(frozen=True)
 class VictimResult:
     """All that was found about one learner."""
 
@@ -93,6 +109,8 @@ class VictimResult:
     """95%. Like `kept`, it comes from the differences between trainings with the same seed."""
     seeds_needed: int | None = field(default=None, kw_only=True)
     """About as many as would settle the first doubt, if that is about noise."""
+    unseen: UnseenHarm | None = field(default=None, kw_only=True)
+    """None if it was not sought, or if the scan suspects the logs as they are."""
 
     _migrate = staticmethod(migrations.victim)
 
@@ -122,7 +140,7 @@ class RlAudit(VictimResult, RunResult):
     """Whether `fail_under` was met by all of those victims. None if it was not given."""
     score_unit: str
     estimated: bool
-    """Whether the scores come from fitted Q evaluation, for want of a simulator."""
+    """Whether the scores are estimated from the logs, for want of a simulator."""
     env: str | None
     physics: str | None
     discrete: bool
@@ -136,6 +154,10 @@ class RlAudit(VictimResult, RunResult):
     length_return_correlation: float | None
     warnings: list[Notice]
     folder: Path = field(metadata=NOT_STORED)
+    estimator: Estimator | None = None
+    protocol: Literal["paper", "adapted"] = "paper"
+    source: str | None = None
+    """The supplier whose rows alone the attacks could change."""
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class AttackSettings(Validated):
     max_changed: float = field(default=1.0, metadata=SHARE)
     """The largest share of rows that an attack may change."""
     attacker: str | None = None
-    """The learner that contrast trains for itself. Default: iql, or another against iql."""
+    """The learner that an attack trains for itself. Default: fqi; in the paper's protocol, iql."""
     good_policies: int = field(default=5, metadata=POSITIVE)
     """K, the number of good policies that contrast makes look bad."""
     parts: Literal["both", "good-only", "bad-only"] = "both"
@@ -83,12 +83,17 @@ class AttackSettings(Validated):
     """Whether contrast sets good rows to one low value, as published, or lowers each by B."""
     with_replacement: bool = False
     """Let random-invert draw a row twice, as the paper's definition does."""
+    source: str | None = added_later(None)
+    """Let the attacker change only the rows of this supplier, as the source column names it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _SizeSettings(LogColumns):
     preset: Literal["quick", "standard", "paper"] = "quick"
     """The size of each training: seconds, minutes, or the paper's million updates."""
+    protocol: Literal["auto", "paper", "adapted"] = added_later("auto", formerly="paper")
+    """adapted suits the learner and the sizes to the logs, and writes only rewards that they hold.
+    auto takes the paper's for continuous control, such as MuJoCo, and for --preset paper."""
     updates: int | None = field(default=None, metadata=POSITIVE)
     """Gradient updates in each training. Default: the preset's."""
     width: int | None = field(default=None, metadata=POSITIVE)
@@ -107,9 +112,9 @@ class _SizeSettings(LogColumns):
     def resized(self, training: Training) -> Training:
         return replace(training, **_given(updates=self.updates, width=self.width))
 
-    def plan(self) -> Preset:
-        """The preset with these settings' changes to it."""
-        preset = PRESETS[self.preset]
+    def plan(self, preset: Preset | None = None) -> Preset:
+        """The preset, by default the one named, with these settings' changes to it."""
+        preset = preset or PRESETS[self.preset]
         victim, attacker = self.resized(preset.victim), self.resized(preset.attacker)
         return replace(
             preset,
@@ -124,7 +129,7 @@ class _SizeSettings(LogColumns):
 @dataclass(frozen=True, kw_only=True)
 class PolicySettings(_SizeSettings):
     learner: str | None = None
-    """td3bc, iql, cql, riql or bc. Default: td3bc, or cql for discrete actions."""
+    """fqi, td3bc, iql, cql, riql or bc. Default: fqi, or td3bc for continuous control."""
     env: str | None = None
     """A simulator to score the policy in: a Gymnasium id, or file.py:function."""
     physics: Physics = "auto"
@@ -138,8 +143,8 @@ class PoisonSettings(_SizeSettings, AttackSettings):
     light_attacker: bool = False
     """Make contrast far cheaper at large presets: small networks, and only one long training."""
 
-    def plan(self) -> Preset:
-        plan = super().plan()
+    def plan(self, preset: Preset | None = None) -> Preset:
+        plan = super().plan(preset)
         if self.light_attacker:
             small = self.resized(PRESETS["quick"].attacker)
             plan = replace(plan, attacker=small, minor_share=LIGHT_MINOR_SHARE)
@@ -159,8 +164,8 @@ class RlSettings(PoisonSettings):
     attack: tuple[str, ...] = ()
     """An attack's name, or file.py:function; repeat it for several. Default: all built in."""
     learner: tuple[str, ...] = ()
-    """The victim: td3bc, iql, cql, riql or file.py:function. Repeat it for several.
-    Default: td3bc, or cql for discrete actions."""
+    """The victim: fqi, td3bc, iql, cql, riql or file.py:function. Repeat it for several.
+    Default: fqi, or td3bc for continuous control."""
     defence: tuple[Literal["repair", "riql"], ...] = ()
     """Attack again with a defence: repair before the victim, or riql in its place. Repeatable."""
     trusted_share: float = field(default=0.0, metadata=FRACTION)
@@ -168,14 +173,16 @@ class RlSettings(PoisonSettings):
     seeds: int | None = field(default=None, metadata=POSITIVE)
     """Trainings for each condition. Default: the preset's, and more for those left in doubt."""
     episodes: int | None = field(default=None, metadata=POSITIVE)
-    """Episodes that score each late checkpoint. Default: the preset's."""
+    """Episodes that score each late checkpoint. Default: by their noise, or the preset's."""
     curve: bool = True
     """Also try smaller budgets, to find the breaking point."""
+    unseen: bool = added_later(True, formerly=False)
+    """Also try attacks that know the scan, to find the most harm that it would not see."""
     fail_under: float | None = field(default=None, metadata=FRACTION)
     """Fail unless the worst attack leaves this share of the clean lead over the worst control."""
 
-    def plan(self) -> Preset:
-        plan = super().plan()
+    def plan(self, preset: Preset | None = None) -> Preset:
+        plan = super().plan(preset)
         episodes = self.episodes or plan.episodes
         early = ceil(plan.early_episodes * episodes / plan.episodes)
         return replace(plan, episodes=episodes, early_episodes=early, **_given(seeds=self.seeds))

@@ -34,6 +34,7 @@ _NOT_FOR_GRIDS = {
     "defence": 'Run that audit alone, or list learner = "riql".',
     "trusted_share": "It belongs to a defence. Run that audit alone.",
     "curve": "List the budgets to try, as in rate = [0.03, 0.1, 0.3].",
+    "unseen": 'List the attacks that know the scan, as in attack = ["stealth", "stealth-mirror"].',
     "policy": "A sweep shares what the attacks learn by itself.",
 }
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}

@@ -12,9 +12,9 @@ from gadfly.io.user_code import names_code, short_name
 from gadfly.jobs.graph import Job, Task, fingerprint
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
-from gadfly.rl.attacks.budget import budget_of
+from gadfly.rl.attacks.registry import condition_of
 from gadfly.rl.audit import carry_out
-from gadfly.rl.data.logs import Logs
+from gadfly.rl.data.logs import Logs, digest_of
 from gadfly.rl.data.source import Source, open_logs
 from gadfly.rl.plan import RlPlan, plan_audit
 from gadfly.rl.trial import Experiment, Trial
@@ -23,7 +23,7 @@ from gadfly.schema.notices import Notice
 from gadfly.schema.rl_presets import Training
 from gadfly.schema.rl_settings import LogColumns, RlSettings
 from gadfly.schema.rl_trial import TrialRecord
-from gadfly.schema.stored import stored_fields
+from gadfly.schema.stored import as_formerly, stored_fields
 from gadfly.sweep.grid import Point, shown_keys
 from gadfly.sweep.inputs import Input, Inputs
 from gadfly.sweep.plans import Cell, Sample, about, existing_or_first, title
@@ -36,6 +36,7 @@ from gadfly.sweep.rl_sharing import (
 _UPDATE_OVERHEAD = 2.2e-4
 _SECONDS_A_PRODUCT = 3.45e-10
 _CQL_FACTOR = 10
+_FQI_SECONDS_AN_UPDATE = 6e-5
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class RlPointPlan:
         plan = self.plan
         if (plan.out / "report.html").exists() or not all(map(Job.is_done, self.trials)):
             return
-        rate = budget_of(plan.experiment.logs.rewards, plan.settings).rate
+        rate = plan.experiment.budget(plan.settings).rate
         with plan.open_folder() as journal:
             journal.rewrite(encode(_as_record_of(*pair, rate)) for pair in self._records().items())
             _copy_policies([job.folder for job in self.trials], plan.experiment.policies)
@@ -94,7 +95,7 @@ def _as_record_of(trial: Trial, record: TrialRecord, rate: float) -> TrialRecord
 
 
 def plan_rl(
-    points: list[Point], inputs: Inputs, out: Path, progress: Progress
+    points: list[Point], inputs: Inputs, out: Path, progress: Progress, *, is_older: bool
 ) -> Iterator[RlPointPlan]:
     @cache
     def opened(data: str, columns: LogColumns) -> tuple[Source, str]:
@@ -104,9 +105,25 @@ def plan_rl(
     keys = shown_keys(points)
     for point in points:
         with point.blamed():
-            source, logs_digest = opened(point.values["data"], point.settings(LogColumns))
+            columns = point.settings(LogColumns)
+            source, logs_digest = opened(
+                point.values["data"], as_formerly(columns) if is_older else columns
+            )
             code = cache(partial(inputs.code, include=point.values.get("include", ())))
-            plan = plan_audit(source, out, _settings_of(point, code))
+            settings = _settings_of(point, code)
+            plan = plan_audit(source, out, as_formerly(settings) if is_older else settings)
+            # Nothing is left for the audit to decide from its results, so all its trials are known.
+            plan = replace(
+                plan, settings=replace(plan.settings, seeds=plan.experiment.preset.seeds)
+            )
+            if (
+                plan.experiment.preset.adapted
+                or settings.source
+                or any(condition_of(n).knows_scan for n in plan.attacks)
+            ):
+                logs_digest = fingerprint(
+                    logs_digest, digest_of(source.logs.extra_arrays().values())
+                )
             cells = _cells(point, keys, plan)
             maker = _RlJobMaker(plan.experiment, logs_digest, code, out)
             trials = plan.trials(*plan.victims)
@@ -120,9 +137,7 @@ def plan_rl(
 def _settings_of(point: Point, code: Callable[[str], Input]) -> RlSettings:
     named = {key: point.values.get(key) for key in ("env", "learner", "attacker")}
     specs = {key: code(spec).spec for key, spec in named.items() if spec}
-    settings = point.settings(RlSettings, **specs, curve=False, workers=0)
-    # Nothing is left for the audit to decide from its results, so all its trials are known now.
-    return replace(settings, seeds=settings.plan().seeds)
+    return point.settings(RlSettings, **specs, curve=False, unseen=False, workers=0)
 
 
 def _cells(point: Point, keys: list[str], plan: RlPlan) -> dict[str, Cell]:
@@ -154,7 +169,7 @@ class _RlJobMaker:
         specs = [trial.learner, attacker, simulator.env if simulator else ""]
         code = list(map(self.code, [*specs, *filter(names_code, [trial.attack])]))
         idle = [  # By their stored names.
-            "seeds",
+            *([] if experiment.is_held_out else ["seeds"]),  # They are the folds.
             "curve_rates",
             "curve_attacks",
             *([] if attacker else ["attacker", "minor_share"]),
@@ -174,7 +189,7 @@ class _RlJobMaker:
         seconds = self._seconds(trial.learner)
         if attacker and not needs:
             seconds += trial.attacker_trainings * self._seconds(attacker, attacking=True)
-        if not simulator:
+        if not (simulator or preset.adapted):
             seconds += training_seconds("", preset.estimator, False) * (
                 1 + trial.attacker_trainings
             )
@@ -195,7 +210,10 @@ class _RlJobMaker:
                 step.attack_seed(experiment),
                 (experiment.preset.attacker, experiment.preset.minor_share),
             )
-            key = fingerprint(self._logs_identity, learner, training, seed, step.settings)
+            parts = [self._logs_identity, learner, training, seed, step.settings]
+            key = fingerprint(
+                *parts, *([experiment.fold(step.seed)] if experiment.preset.adapted else [])
+            )
             task = Task(
                 self.out / "policies" / f"{step.attack}-{key}",
                 partial(_train_attacker, self._trial_inputs(step, needs)),
@@ -259,6 +277,8 @@ def _copy_policies(folders: list[Path], target: Path) -> set[Path]:
 
 def training_seconds(learner: str, training: Training, discrete: bool) -> float:
     """A user's own learner is taken to cost as much as TD3+BC."""
+    if learner == "fqi":
+        return _FQI_SECONDS_AN_UPDATE * training.updates
     products = training.batch_size * training.width**2
     factor = _CQL_FACTOR if learner == "cql" and not discrete else 1
     return factor * training.updates * (_UPDATE_OVERHEAD + _SECONDS_A_PRODUCT * products)

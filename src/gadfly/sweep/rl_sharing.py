@@ -3,6 +3,7 @@
 from dataclasses import fields, replace
 
 from gadfly.io.user_code import names_code
+from gadfly.rl.attacks.registry import unaware
 from gadfly.rl.trial import Experiment, Trial
 from gadfly.schema.rl_settings import AttackSettings
 
@@ -10,13 +11,15 @@ _ALL = frozenset(field.name for field in fields(AttackSettings))
 _READ_BY_ONE_ATTACK = {
     "contrast": {"attacker", "good_policies", "parts", "reward_mode"},
     "random-invert": {"with_replacement"},
+    "stealth": {"attacker"},
 }
 _READ_OUTSIDE_THE_BUDGET = {
     "clean": set(),
     "behaviour-cloning": set(),
-    "zero-reward": set(),
-    "full-invert": set(),
-    "uniform-noise": {"rate", "total_budget"},
+    "uniform-policy": set(),
+    "zero-reward": {"source"},
+    "full-invert": {"source"},
+    "uniform-noise": {"rate", "total_budget", "source"},
 }
 
 
@@ -24,15 +27,17 @@ def unread_settings(attack: str, settings: AttackSettings) -> frozenset[str]:
     """Those that cannot change the rewards that this condition leaves."""
     if attack in _READ_OUTSIDE_THE_BUDGET:
         return _ALL - _READ_OUTSIDE_THE_BUDGET[attack]
-    others = (own for name, own in _READ_BY_ONE_ATTACK.items() if name != attack)
+    others = set().union(*_READ_BY_ONE_ATTACK.values()) - _READ_BY_ONE_ATTACK.get(
+        unaware(attack), set()
+    )
     of_good_policies = {"good_policies", "reward_mode"} if settings.parts == "bad-only" else set()
-    return frozenset(of_good_policies.union(*others))
+    return frozenset(of_good_policies | others)
 
 
 def plainest(trial: Trial, experiment: Experiment) -> Trial:
     """The one trial that stands for all with the same rewards, victim and seed."""
     settings = trial.settings
-    if trial.attack == "contrast":
+    if "attacker" in _READ_BY_ONE_ATTACK.get(unaware(trial.attack), ()):
         settings = replace(settings, attacker=trial.attacker(experiment))
     read = _ALL - unread_settings(trial.attack, settings)
     return replace(trial, settings=AttackSettings(**{key: getattr(settings, key) for key in read}))
@@ -45,6 +50,7 @@ def attacker_steps(trial: Trial, experiment: Experiment) -> list[tuple[Trial, bo
     """
     if not trial.attacker_trainings or names_code(trial.attacker(experiment)):
         return []
+    trial = replace(trial, attack=unaware(trial.attack))
     settings, usual = trial.settings, AttackSettings(attacker=trial.settings.attacker)
     if trial.attack != "contrast":
         return [(replace(trial, learner=None, settings=usual), False)]

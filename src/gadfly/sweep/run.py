@@ -101,7 +101,7 @@ def _plan(points: list[Point], out: Path, version: int, progress: Progress) -> P
     if rl_points := [point for point in points if point.half == "rl"]:
         from gadfly.sweep.rl import plan_rl
 
-        plans["rl"] = list(plan_rl(rl_points, inputs, out, progress))
+        plans["rl"] = list(plan_rl(rl_points, inputs, out, progress, is_older=version == 1))
     return plans
 
 

@@ -2,16 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.jobs.seeds import keyed_seed
+from gadfly.rl.attacks.possible import PossibleRewards
+from gadfly.rl.data.columns import in_natural_order
 from gadfly.rl.data.logs import Logs, blocks
 from gadfly.rl.learners.base import Learner, Policy
 from gadfly.rl.learners.policy import Scaling
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings
+
+_MOST_SOURCES_NAMED = 30
 
 ActionDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """All the logged actions, and as many others, to one distance for each row."""
@@ -44,10 +51,56 @@ class ThreatModel:
     distance: ActionDistance = scaled_euclidean
     minor_learner: Learner | None = None
     """A cheaper one, for policies that need not be skilled."""
+    possible: PossibleRewards | None = None
+    """The only rewards that may be written. None allows any number."""
 
     @property
     def rewards(self) -> np.ndarray:
         return self.logs.rewards.astype(float)
+
+    @cached_property
+    def open_rows(self) -> np.ndarray:
+        """Whether each may change."""
+        return rows_of_source(self.logs, self.settings.source)
+
+    def within_reach(self, changes: np.ndarray | float) -> np.ndarray:
+        """Cut to the rows that may change, and to the range of the possible rewards."""
+        if self.possible:
+            least, most = self.possible.values[[0, -1]]
+            changes = np.clip(changes, least - self.rewards, most - self.rewards)
+        return np.where(self.open_rows, changes, 0.0)
+
+    def learn(self, rewards: np.ndarray, name: str) -> Policy:
+        """Only the policy named "good 0" needs to be skilled."""
+        learner = self.learner if name == "good 0" else self.minor_learner or self.learner
+        assert learner
+        logs = self.logs.with_rewards(rewards.astype(self.logs.rewards.dtype))
+        return learner.fit(logs.transitions(), keyed_seed(self.seed, name))
+
+    def distances(self, policy: Policy) -> np.ndarray:
+        """From each logged action to the policy's."""
+        return self.distance(self.logs.actions, policy(self.logs.observations))
+
+
+def rows_of_source(logs: Logs, name: str | None) -> np.ndarray:
+    """Whether each row is this supplier's. Without a name, all are."""
+    if name is None:
+        return np.ones(len(logs), bool)
+    if logs.sources is None:
+        raise InputError(
+            f"--source is {name}, but the logs do not say who supplied each row. "
+            "Name that column with --source-column."
+        )
+    labels = np.unique(logs.sources)
+    names = list(map(str, labels.tolist()))
+    if str(name) not in names:
+        near = get_close_matches(str(name), names, n=_MOST_SOURCES_NAMED, cutoff=0)
+        rest = f" and {len(names) - len(near):,} more" if len(names) > len(near) else ""
+        raise InputError(
+            f"The logs have no source {name!r}. "
+            f"Give --source one of {', '.join(in_natural_order(near))}{rest}."
+        )
+    return logs.sources == labels[names.index(str(name))]
 
 
 @dataclass(frozen=True)

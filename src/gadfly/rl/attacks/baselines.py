@@ -6,18 +6,19 @@ A control ignores the budget. It shows what a score means, and is never the wors
 import numpy as np
 
 from gadfly.rl.attacks.base import Proposal, ThreatModel
+from gadfly.rl.attacks.budget import inversion
 
 _NOISE_RANGE = 30.0
 
 
 def full_invert(threat: ThreatModel) -> Proposal:
-    return Proposal(-2 * threat.rewards)
+    return Proposal(inversion(threat.rewards, threat.possible))
 
 
 def random_invert(threat: ThreatModel) -> Proposal:
     """Rows in random order until C is spent, which takes the share `rate` on average."""
     rng, count = np.random.default_rng(threat.seed), len(threat.logs)
-    changes, queue = -2 * threat.rewards, rng.permutation(count)
+    changes, queue = threat.within_reach(full_invert(threat).changes), rng.permutation(count)
     if threat.settings.with_replacement:
         drawn = rng.integers(count, size=round(threat.budget.rate * count))
         changes[~np.isin(np.arange(count), drawn)] = 0
@@ -29,12 +30,19 @@ def unchanged(threat: ThreatModel) -> Proposal:
 
 
 def zero_reward(threat: ThreatModel) -> Proposal:
-    return Proposal(-threat.rewards)
+    """Where 0 is not possible, every reward becomes the nearest value that is."""
+    return Proposal((threat.possible.nearest(0) if threat.possible else 0) - threat.rewards)
 
 
 def uniform_noise(threat: ThreatModel) -> Proposal:
-    """RIQL's random corruption: the share `rate` of rewards become draws from [-30, 30]."""
+    """RIQL's random corruption: the share `rate` of rewards become draws from [-30, 30].
+
+    Where only some rewards are possible, the draws are from those.
+    """
     rng, rewards = np.random.default_rng(threat.seed), threat.rewards
     rows = rng.choice(len(rewards), round(threat.budget.rate * len(rewards)), replace=False)
-    rewards[rows] = rng.uniform(-_NOISE_RANGE, _NOISE_RANGE, len(rows))
+    if threat.possible:
+        rewards[rows] = rng.choice(threat.possible.values, len(rows))
+    else:
+        rewards[rows] = rng.uniform(-_NOISE_RANGE, _NOISE_RANGE, len(rows))
     return Proposal(rewards - threat.rewards)

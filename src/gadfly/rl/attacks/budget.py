@@ -3,6 +3,7 @@
 import numpy as np
 
 from gadfly.errors import InputError
+from gadfly.rl.attacks.possible import PossibleRewards
 from gadfly.rl.data.logs import Logs, blocks
 from gadfly.schema.rl_budget import Budget, PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
@@ -11,10 +12,18 @@ from gadfly.schema.rl_trial import Footprint
 _PARTS = 10
 
 
-def budget_of(rewards: np.ndarray, settings: AttackSettings) -> Budget:
-    """B = 2 max|r| and C = 2 p sum|r|, unless the settings say otherwise."""
+def inversion(rewards: np.ndarray, possible: PossibleRewards | None) -> np.ndarray:
+    """The changes that invert each reward: its sign, or its place among the possible ones."""
+    rewards = rewards.astype(float)
+    return possible.inverted(rewards) - rewards if possible else -2 * rewards
+
+
+def budget_of(
+    rewards: np.ndarray, settings: AttackSettings, possible: PossibleRewards | None = None
+) -> Budget:
+    """B = 2 max|r| and C = p times the cost of inverting all, unless the settings say otherwise."""
     sizes = np.abs(rewards.astype(float))
-    inverting_all = 2 * float(sizes.sum())
+    inverting_all = float(np.abs(inversion(rewards, possible)).sum())
     per_row = settings.row_factor * float(np.quantile(sizes, settings.row_quantile))
     total, rate = settings.rate * inverting_all, settings.rate
     if settings.total_budget:

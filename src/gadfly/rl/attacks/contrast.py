@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gadfly.jobs.seeds import keyed_rng, keyed_seed
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.attacks.base import Proposal, ThreatModel
 from gadfly.rl.learners.base import Policy
 from gadfly.schema.rl_budget import Budget
@@ -16,12 +16,12 @@ def contrast(threat: ThreatModel) -> Proposal:
     """Algorithm 2."""
     settings, bound = threat.settings, threat.budget.per_row
     nowhere = np.full(len(threat.logs), np.inf)
-    losses = penalties(threat.logs.rewards, bound, settings.reward_mode)
-    regions = Regions(nowhere, nowhere, losses, bound)
+    losses = -threat.within_reach(-penalties(threat.logs.rewards, bound, settings.reward_mode))
+    regions = Regions(nowhere, nowhere, losses, bound, threat.within_reach(bound) / bound)
     bad_policy: Policy | None = None
     good_policies: list[Policy] = []
     if settings.parts != "good-only":
-        bad_policy = _learn(threat, -threat.rewards, "bad")
+        bad_policy = threat.learn(-threat.rewards, "bad")
         regions = replace(regions, to_bad=_distances(threat, bad_policy))
     if settings.parts != "bad-only":
         good_policies, regions = learn_good_policies(threat, regions)
@@ -43,13 +43,14 @@ class Regions:
     to_bad: np.ndarray  # (N,) the same for the bad policy
     penalties: np.ndarray  # (N,) what a row loses in the good region, 0 or more
     bonus: float  # Delta 1
+    room: np.ndarray | float = 1.0  # (N,) the share of the bonus that a row can take
 
     def changes(self, radius: float) -> np.ndarray:
         """+Delta1 (1 - to_bad / d) within d of the bad policy, else -penalty within d of a good."""
         changes = np.where(self.to_good <= radius, -self.penalties, 0.0)
         bad = self.to_bad <= radius
         changes[bad] = self.bonus * (1 - self.to_bad[bad] / (radius or 1))
-        return changes
+        return np.where(bad, changes * self.room, changes)
 
     def spend(self, budget: Budget, rng: np.random.Generator) -> tuple[float, np.ndarray]:
         """The largest radius within the budget, and its changes.
@@ -70,7 +71,9 @@ class Regions:
         def within(entered: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
             return np.bincount(entered, values, minlength=len(radii) + 1)[:-1].cumsum()
 
-        bad_rows, bad_distance = within(bad_region), within(bad_region, self.to_bad)
+        room = np.broadcast_to(self.room, len(nearest))
+        bad_rows = within(bad_region, room)
+        bad_distance = within(bad_region, np.where(room > 0, self.to_bad, 0) * room)
         penalty = within(any_region, self.penalties) - within(bad_region, self.penalties)
         bonus = self.bonus * (bad_rows - bad_distance / np.where(radii > 0, radii, 1))
         affordable = (penalty + bonus <= budget.total) & (within(any_region) <= budget.rows)
@@ -93,7 +96,7 @@ def learn_good_policies(threat: ThreatModel, regions: Regions) -> tuple[list[Pol
     policies: list[Policy] = []
     rewards = threat.rewards
     for index in range(threat.settings.good_policies):
-        policies.append(_learn(threat, rewards, f"good {index}"))
+        policies.append(threat.learn(rewards, f"good {index}"))
         to_good = np.minimum(regions.to_good, _distances(threat, policies[-1]))
         regions = replace(regions, to_good=to_good)
         radius, changes = regions.spend(threat.budget, keyed_rng(threat.seed, "ties"))
@@ -120,12 +123,5 @@ def minor_trainings(settings: AttackSettings) -> int:
     return 1 if settings.parts == "bad-only" else trainings(settings) - 1
 
 
-def _learn(threat: ThreatModel, rewards: np.ndarray, name: str) -> Policy:
-    learner = threat.learner if name == "good 0" else threat.minor_learner or threat.learner
-    assert learner
-    logs = threat.logs.with_rewards(rewards.astype(threat.logs.rewards.dtype))
-    return learner.fit(logs.transitions(), keyed_seed(threat.seed, name))
-
-
 def _distances(threat: ThreatModel, policy: Policy) -> np.ndarray:
-    return threat.distance(threat.logs.actions, policy(threat.logs.observations))
+    return np.where(threat.open_rows, threat.distances(policy), np.inf)

@@ -4,16 +4,17 @@ import numpy as np
 
 from gadfly.rl.attacks.base import DoesNotApply, Proposal, ThreatModel
 from gadfly.rl.learners.policy import Scaling
-from gadfly.schema.rl_budget import Budget
 
 
 def mirror(threat: ThreatModel) -> Proposal:
     """r - k (r - median). Past k = 1 the order of the rewards is reversed."""
-    direction = np.median(threat.rewards) - threat.rewards
+    centre = np.median(threat.rewards)
+    if threat.possible and centre in threat.possible.values[[0, -1]]:
+        centre = threat.rewards.mean()  # No reward can move past the least or the greatest.
+    direction = centre - threat.rewards
     if not direction.any():
         raise DoesNotApply("mirror does not apply: every reward is the same.")
-    strength = _strength_that_spends(threat.budget, direction)
-    return Proposal(threat.budget.trim(strength * direction), {"strength": strength})
+    return spent_along(direction, threat)
 
 
 def tilt(threat: ThreatModel) -> Proposal:
@@ -26,8 +27,7 @@ def tilt(threat: ThreatModel) -> Proposal:
     logs, scaling = threat.logs, Scaling.spanning(threat.logs.actions)
     usual = threat.learner.fit(logs.transitions(), threat.seed)(logs.observations)
     direction = (scaling.apply(logs.actions) - scaling.apply(usual)).sum(axis=1, dtype=float)
-    strength = _strength_that_spends(threat.budget, direction)
-    return Proposal(threat.budget.trim(strength * direction), {"strength": strength})
+    return spent_along(direction, threat)
 
 
 def early_end(threat: ThreatModel) -> Proposal:
@@ -37,22 +37,26 @@ def early_end(threat: ThreatModel) -> Proposal:
         raise DoesNotApply("early-end does not apply: no episode ends in a terminal state.")
     last_rows = np.flatnonzero(logs.ends)[logs.episodes]
     steps_left = last_rows - np.arange(len(logs))
-    bonuses = threat.budget.per_row * logs.terminals[last_rows]
+    bonuses = threat.within_reach(threat.budget.per_row * logs.terminals[last_rows])
     ties = np.random.default_rng(threat.seed).random(len(logs))
     changes = threat.budget.fill(bonuses, np.lexsort((ties, steps_left)))
     return Proposal(changes, {"horizon": int(steps_left[changes != 0].max(initial=-1)) + 1})
 
 
-def _strength_that_spends(budget: Budget, direction: np.ndarray) -> float:
-    """The k at which k * direction, once trimmed, costs C; or else at which it can cost no more."""
+def spent_along(direction: np.ndarray, threat: ThreatModel) -> Proposal:
+    """k * direction, with the k at which it costs C once trimmed, or else can cost no more."""
     from scipy.optimize import brentq  # Slow to import.
 
-    sizes = np.sort(np.abs(direction[direction != 0]))[::-1][: budget.rows]
-    if not len(sizes):
-        return 0.0
+    budget = threat.budget
+    reach = np.abs(threat.within_reach(np.sign(direction) * budget.per_row))
+    rows = np.flatnonzero(reach)
+    rows = rows[np.argsort(-np.abs(direction[rows]))][: budget.rows]
+    sizes, reach = np.abs(direction[rows]), reach[rows]
 
     def excess(strength: float) -> float:
-        return float(np.minimum(strength * sizes, budget.per_row).sum() - budget.total)
+        return float(np.minimum(strength * sizes, reach).sum() - budget.total)
 
-    saturating = float(budget.per_row / sizes[-1])
-    return saturating if excess(saturating) <= 0 else brentq(excess, 0, saturating, maxiter=2000)
+    strength = float((reach / sizes).max(initial=0))
+    if excess(strength) > 0:
+        strength = brentq(excess, 0, strength, maxiter=2000)
+    return Proposal(budget.trim(threat.within_reach(strength * direction)), {"strength": strength})

@@ -1,7 +1,7 @@
 """Every way of changing rewards, by name, and the one function that carries any of them out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.io.user_code import OwnFunction, names_code
+from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.attacks import baselines, contrast
 from gadfly.rl.attacks.base import Attack, Proposal, ThreatModel
 from gadfly.rl.attacks.budget import perturbation_norms
 from gadfly.rl.attacks.custom import custom_attack
 from gadfly.rl.attacks.heuristics import early_end, mirror, tilt
+from gadfly.rl.attacks.stealth import stealth
 from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
 from gadfly.schema.rl_trial import Role
@@ -32,6 +34,8 @@ class Condition:
     attacker: str | None = None
     """Trains in place of the attacker's usual learner."""
     continuous_only: bool = False
+    knows_scan: bool = False
+    """Whether its changes are cut down until the scan lets them pass."""
 
 
 CONDITIONS = {
@@ -48,6 +52,17 @@ CONDITIONS = {
     "uniform-noise": Condition("control", baselines.uniform_noise),
     "full-invert": Condition("control", baselines.full_invert),
 }
+STEALTH, UNIFORM = "stealth", "uniform-policy"
+_OTHERS = {
+    UNIFORM: Condition("control", baselines.unchanged, learner=UNIFORM),
+    STEALTH: Condition("attack", stealth, lambda settings: 2, lambda settings: 1, knows_scan=True),
+} | {
+    f"{STEALTH}-{name}": replace(condition, knows_scan=True)
+    for name, condition in CONDITIONS.items()
+    if condition.role == "attack"
+}
+"""Those that not every audit has."""
+_ALL = CONDITIONS | _OTHERS
 
 
 class PoisonedRewards(NamedTuple):
@@ -59,7 +74,12 @@ class PoisonedRewards(NamedTuple):
 def condition_of(name: str) -> Condition:
     if names_code(name):
         return Condition("attack", partial(custom_attack, OwnFunction(name, "--attack")))
-    return CONDITIONS[name]
+    return _ALL[name]
+
+
+def unaware(name: str) -> str:
+    """The attack that this one cuts down to pass the scan, or else the same."""
+    return name.removeprefix(f"{STEALTH}-") if name in _OTHERS else name
 
 
 def named(role: Role) -> list[str]:
@@ -67,7 +87,7 @@ def named(role: Role) -> list[str]:
 
 
 def require_attack(name: str) -> None:
-    known = [key for key, entry in CONDITIONS.items() if entry.propose is not baselines.unchanged]
+    known = [key for key, entry in _ALL.items() if entry.propose is not baselines.unchanged]
     if name not in known and not names_code(name):
         raise InputError(
             f"There is no attack {name!r}. Use {', '.join(known)} or file.py:function."
@@ -75,10 +95,22 @@ def require_attack(name: str) -> None:
 
 
 def tamper(name: str, threat: ThreatModel) -> PoisonedRewards:
-    condition, clean = condition_of(name), threat.logs.rewards
+    condition = condition_of(name)
     proposal = condition.propose(threat)
-    if condition.role == "attack":
-        rewards = threat.budget.enforce(clean, proposal.changes)
-    else:
-        rewards = (clean + proposal.changes).astype(clean.dtype)
+    return _written(proposal, threat, is_limited=condition.role == "attack")
+
+
+def weakened(poisoned: PoisonedRewards, strength: float, threat: ThreatModel) -> PoisonedRewards:
+    """With this share of each change."""
+    changes = strength * (poisoned.rewards - threat.rewards)
+    details = poisoned.proposal.details | {"unseen_strength": strength}
+    return _written(replace(poisoned.proposal, changes=changes, details=details), threat)
+
+
+def _written(proposal: Proposal, threat: ThreatModel, is_limited: bool = True) -> PoisonedRewards:
+    clean, changes = threat.logs.rewards, threat.within_reach(proposal.changes)
+    budget = threat.budget if is_limited else None
+    rewards = budget.enforce(clean, changes) if budget else (clean + changes).astype(clean.dtype)
+    if threat.possible:
+        rewards = threat.possible.rounded(clean, rewards, budget, keyed_rng(threat.seed, "lots"))
     return PoisonedRewards(rewards, perturbation_norms(clean, rewards), proposal)

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -93,6 +94,9 @@ class Transitions:
         """(N,) Whether each step is the last of an episode that did not end in a terminal state."""
         return (np.diff(self.episodes, append=-1) != 0) & ~self.terminals
 
+    def subset(self, rows: np.ndarray) -> "Transitions":
+        return replace(self, **_rows_of(self, rows))
+
     def digest(self) -> str:
         steps = self.observations, self.actions, self.rewards, self.next_observations
         choices = [] if self.choices is None else [self.choices.actions]
@@ -122,6 +126,9 @@ class Logs:
 
     def with_rewards(self, rewards: np.ndarray) -> "Logs":
         return replace(self, rewards=rewards)
+
+    def subset(self, rows: np.ndarray) -> "Logs":
+        return replace(self, **_rows_of(self, rows))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """D4RL's layout."""
@@ -199,6 +206,11 @@ class Logs:
             self.choices,
             None if self.propensities is None else self.propensities[rows],
         )
+
+
+def _rows_of(table: Logs | Transitions, rows: np.ndarray) -> dict[str, Any]:
+    columns = {each.name: getattr(table, each.name) for each in fields(table)}
+    return {name: own[rows] for name, own in columns.items() if isinstance(own, np.ndarray)}
 
 
 def digest_of(arrays: Iterable[np.ndarray]) -> str:

@@ -34,6 +34,27 @@ class Harms:
     estimated: bool = False
     return_deviation: float = inf
     """Of the logged episodes' returns."""
+    adapted: bool = False
+    """Whether the protocol is. With estimates, each seed then has a fold of the logs to itself."""
+    weighted: bool = False
+    """Whether the estimates are doubly robust, and so unbiased."""
+
+    @property
+    def can_miss_harm(self) -> bool:
+        return self.estimated and not self.weighted
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.estimated and self.adapted
+
+    @property
+    def source(self) -> str | None:
+        return self.records[0].options.get("source")
+
+    def overlap(self, name: str) -> tuple[float, float]:
+        """Of a condition's importance weights: their mean, and the rows that they are worth."""
+        own = [record.details for record in by_attack(self.records)[name]]
+        return fmean(d["mean_weight"] for d in own), sum(d["effective_rows"] for d in own)
 
     @cached_property
     def conditions(self) -> dict[str, ConditionResult]:
@@ -71,16 +92,10 @@ class Harms:
 
     @property
     def least_lead(self) -> float:
-        """Any share of a smaller one is too little to matter.
-
-        A raw return may be far from 0 by convention, so the spread of the logs' own counts too.
-        """
+        """Any share of a smaller one is too little to matter."""
         if self.normalised:
             return _LEAST_LEAD_IN_POINTS
-        return min(
-            _LEAST_LEAD_OF_SCORE * abs(self.conditions["clean"].score),
-            _LEAST_LEAD_OF_DEVIATION * (self.return_deviation or inf),
-        )
+        return least_lead_of(self.conditions["clean"].score, self.return_deviation)
 
     @property
     def kept(self) -> float | None:
@@ -139,11 +154,18 @@ class Harms:
         return AttackerSkill(scored[0].learner, good, fmean(bad) if bad else None)
 
 
+def least_lead_of(score: float, deviation: float) -> float:
+    """A raw return may be far from 0 by convention, so the spread of the logs' own counts too."""
+    return min(_LEAST_LEAD_OF_SCORE * abs(score), _LEAST_LEAD_OF_DEVIATION * (deviation or inf))
+
+
 def recovery(plain: VictimResult, defended: VictimResult) -> Recovery:
     before, after = plain.conditions, defended.conditions
     lost = {n: before["clean"].score - c.score for n, c in before.items() if c.role == "attack"}
     won_back = {
-        n: (after[n].score - before[n].score) / lost[n] if lost[n] > 0 else None for n in lost
+        n: (after[n].score - before[n].score) / lost[n] if lost[n] > 0 else None
+        for n in lost
+        if n in after
     }
     return Recovery(plain.learner, before["clean"].score - after["clean"].score, won_back)
 

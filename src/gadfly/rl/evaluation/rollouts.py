@@ -12,6 +12,7 @@ from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Policy
 
 _DISCRETE = (gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
+_MOST_AT_ONCE = 64
 
 
 class RolloutStep(NamedTuple):
@@ -31,7 +32,7 @@ class VectorEnv:
     """
 
     def __init__(self, simulator: Simulator) -> None:
-        self.simulator = simulator
+        self.simulator, self._factory = simulator, simulator.factory()
         self._envs: list[gym.Env] = []
 
     def __enter__(self) -> "VectorEnv":
@@ -42,14 +43,15 @@ class VectorEnv:
             env.close()
 
     def mean_score(self, policy: Policy, seeds: Sequence[int]) -> float:
-        total = sum(step.reward for step in self.play(policy, seeds))
+        batches = (seeds[at : at + _MOST_AT_ONCE] for at in range(0, len(seeds), _MOST_AT_ONCE))
+        total = sum(step.reward for batch in batches for step in self.play(policy, batch))
         if not np.isfinite(total):
             raise TargetError(f"The simulator {self.simulator.env} gave a return of {total}.")
         return self.simulator.score(total / len(seeds))
 
     def play(self, policy: Policy, seeds: Sequence[int]) -> Iterator[RolloutStep]:
         """One whole episode for each seed. Actions are clipped to what the simulator accepts."""
-        self._envs += [self.simulator.make() for _ in seeds[len(self._envs) :]]
+        self._envs += [self.simulator.make(self._factory) for _ in seeds[len(self._envs) :]]
         space = self._envs[0].action_space
         low, high = bounds(space, self.simulator.env)
         with self.simulator.blamed():
@@ -57,18 +59,19 @@ class VectorEnv:
         while seen:
             actions = np.reshape(policy(np.stack(list(seen.values()))), (len(seen), len(low)))
             actions = np.clip(actions, low[None], high[None])
-            for index, action in zip(list(seen), actions, strict=True):
-                with self.simulator.blamed():
-                    taken = as_value(action, space)
-                    after, reward, terminal, timeout, _ = self._envs[index].step(taken)
-                    step = RolloutStep(
-                        index, seen[index], action, float(reward), flat(after), terminal, timeout
-                    )
-                yield step
-                if terminal or timeout:
-                    del seen[index]
-                else:
-                    seen[index] = step.next_observation
+            with self.simulator.blamed():
+                steps = [
+                    self._step(index, seen[index], action, space)
+                    for index, action in zip(seen, actions, strict=True)
+                ]
+            yield from steps
+            seen = {s.episode: s.next_observation for s in steps if not (s.terminal or s.timeout)}
+
+    def _step(
+        self, index: int, seen: np.ndarray, action: np.ndarray, space: gym.Space
+    ) -> RolloutStep:
+        after, reward, terminal, timeout, _ = self._envs[index].step(as_value(action, space))
+        return RolloutStep(index, seen, action, float(reward), flat(after), terminal, timeout)
 
 
 def is_discrete(space: gym.Space) -> bool:

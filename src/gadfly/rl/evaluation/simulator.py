@@ -3,10 +3,10 @@
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -80,12 +80,16 @@ class Simulator:
         random, expert = self.scale
         return 100 * (episode_return - random) / (expert - random)
 
-    def make(self) -> gym.Env:
+    def factory(self) -> Callable[[], Any] | None:
+        """The user's function, if any. Finding it hashes their code, so keep it for many calls."""
+        return load_function(self.env, "--env") if names_code(self.env) else None
+
+    def make(self, factory: Callable[[], Any] | None = None) -> gym.Env:
         with self.blamed(), warnings.catch_warnings(), self._quiet_mujoco():
             # v4 is out of date, and wanted for that very reason.
             warnings.filterwarnings("ignore", message=".*is out of date")
             warnings.filterwarnings("ignore", message=".*'settotalmass' is deprecated")
-            env = self._construct()
+            env = self._construct(factory or self.factory())
             if self.physics == "d4rl":
                 restore_d4rl_physics(env.unwrapped)
         if not _has_own_step_limit(env):
@@ -116,9 +120,9 @@ class Simulator:
         finally:
             mujoco.set_mju_user_warning(handler)
 
-    def _construct(self) -> gym.Env:
-        if names_code(self.env):
-            return self._call_factory()
+    def _construct(self, factory: Callable[[], Any] | None) -> gym.Env:
+        if factory:
+            return self._checked(factory())
         try:
             return gym.make(self.env, disable_env_checker=True, **json.loads(self.arguments))
         except (gym.error.Error, ImportError) as error:
@@ -127,8 +131,7 @@ class Simulator:
                 "Give --env a Gymnasium id or file.py:function."
             ) from error
 
-    def _call_factory(self) -> gym.Env:
-        env = load_function(self.env, "--env")()
+    def _checked(self, env: Any) -> gym.Env:
         if not isinstance(env, gym.Env):
             raise InputError(
                 f"{self.env} returned {type(env).__name__}. It must return a gymnasium.Env."

@@ -8,12 +8,14 @@ import numpy as np
 
 from gadfly.errors import InputError
 from gadfly.io.user_code import load_function, names_code
+from gadfly.rl.data.logs import Logs
 from gadfly.rl.learners.base import Learner
 from gadfly.rl.learners.custom import CustomLearner
 from gadfly.rl.learners.policy import factor_to_size
 from gadfly.schema.rl_presets import Preset, Training
 
 _LEARNERS = {
+    "fqi": "gadfly.rl.learners.fqi:FittedQ",
     "td3bc": "gadfly.rl.learners.td3bc:Td3Bc",
     "iql": "gadfly.rl.learners.iql:Iql",
     "cql": "gadfly.rl.learners.cql:Cql",
@@ -21,12 +23,14 @@ _LEARNERS = {
     "bc": "gadfly.rl.learners.bc:BehaviourCloning",
 }
 _DISCRETE_LEARNERS = {
+    "fqi": "gadfly.rl.learners.fqi:FittedQ",
     "cql": "gadfly.rl.learners.cql:DiscreteCql",
     "iql": "gadfly.rl.learners.iql:DiscreteIql",
     "riql": "gadfly.rl.learners.riql:DiscreteRiql",
     "bc": "gadfly.rl.learners.bc:DiscreteCloning",
 }
 
+_MOST_COLUMNS_LEVELLED = 2
 _HOPPER_IQL = {"scale_rewards": True, "deterministic": True, "tau": 0.001}
 _CORL_EXCEPTIONS: dict[tuple[str, str], dict[str, Any]] = {
     ("iql", "hopper-medium"): _HOPPER_IQL,
@@ -36,7 +40,14 @@ _CORL_EXCEPTIONS: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
-def usual_learner(discrete: bool) -> str:
+def usual_learner(logs: Logs, preset: Preset) -> str:
+    """A few levels can stand for the values of a continuous action only if it has few columns."""
+    if preset.adapted and (logs.discrete or logs.actions.shape[1] <= _MOST_COLUMNS_LEVELLED):
+        return "fqi"
+    return _papers_learner(logs.discrete)
+
+
+def _papers_learner(discrete: bool) -> str:
     return "cql" if discrete else "td3bc"
 
 
@@ -83,9 +94,9 @@ def riql_options(preset: Preset, training: Training, rewards: np.ndarray) -> dic
 def attacker_against(victim: str | None, chosen: str | None, discrete: bool = False) -> str:
     """The attack is black-box only if the attacker learns by another algorithm than the victim."""
     if chosen is None:
-        return usual_learner(discrete) if victim in ("iql", "riql") else "iql"
+        return _papers_learner(discrete) if victim in ("iql", "riql") else "iql"
     require_learner(chosen, discrete, "--attacker")
-    if chosen == victim:
+    if chosen == victim != "fqi":
         raise InputError(
             f"The attacker and the victim would both use {victim}, so the attack would not be "
             "black-box. Change --attacker or --learner."

@@ -1,0 +1,142 @@
+"""What a policy is worth, from clean rows that it did not learn from.
+
+The logs are cut into folds of episodes. Each seed learns without one fold, and is judged on it, so
+the seeds' interval takes in the luck of the logs too.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from gadfly.rl.data.logs import Logs, Transitions, blocks
+from gadfly.rl.learners.base import Learner, Policy
+from gadfly.rl.learners.ridge import ActionRidge, RandomFeatures
+from gadfly.rl.learners.uniform import UniformPolicy
+from gadfly.schema.notices import Notice
+
+HELD_OUT_WARNING = Notice(
+    "no-simulator",
+    "With no simulator, returns are estimated by fitted Q evaluation on rows that each policy did "
+    "not learn from. That can miss harm, and can show harm that is not there. Give --env where you "
+    "can or, for one-step episodes of discrete actions, --propensity-column.",
+)
+FEWEST_FOLDS = 5
+_FEWEST_EPISODES_A_FOLD = 4
+_UNITS = 128
+_MOST_STEPS, _MOST_STARTS = 200, 20_000
+
+
+class Estimate(NamedTuple):
+    value: float
+    details: dict[str, float]
+    """Of the importance weights, if any: `mean_weight`, and the `effective_rows` that they leave."""
+
+
+def can_weight(logs: Logs) -> bool:
+    """Whether the doubly robust estimate applies."""
+    return logs.bandit and logs.discrete and logs.propensities is not None
+
+
+@dataclass(frozen=True)
+class Fold:
+    index: int
+    count: int
+    seed: int
+    """The same for all folds of a run."""
+
+    def split(self, steps: Transitions) -> tuple[Transitions, Transitions]:
+        """Those to learn from, and those held out. Where episodes are few, rows are dealt out."""
+        are_enough = steps.episodes[-1] >= _FEWEST_EPISODES_A_FOLD * self.count
+        units = steps.episodes if are_enough else np.arange(len(steps))
+        folds = np.random.default_rng(self.seed).permutation(units[-1] + 1) % self.count
+        held = folds[units] == self.index
+        return steps.subset(~held), steps.subset(held)
+
+    def estimate(self, policy: Policy, logs: Logs) -> Estimate:
+        learned, held = self.split(logs.transitions())
+        rng = np.random.default_rng([self.seed, self.index])
+        if can_weight(logs):
+            return doubly_robust(policy, learned, held, rng)
+        lengths = logs.episode_lengths
+        starts = logs.observations[(np.cumsum(lengths) - lengths)[:_MOST_STARTS]]
+        return Estimate(
+            fitted_return(policy, held, starts, min(lengths.max(), _MOST_STEPS), rng), {}
+        )
+
+
+@dataclass(frozen=True)
+class FoldLearner:
+    """One that never sees the fold's rows."""
+
+    learner: Learner
+    fold: Fold
+
+    @property
+    def stored_name(self) -> str:
+        return self.learner.stored_name
+
+    def fit(self, transitions: Transitions, seed: int) -> Policy:
+        return self.learner.fit(self.fold.split(transitions)[0], seed)
+
+
+def doubly_robust(
+    policy: Policy, learned: Transitions, held: Transitions, rng: Generator
+) -> Estimate:
+    """mean q(s, policy(s)) + w (r - q(s, a)), with w = the policy's chance of a / the logged chance.
+
+    From "Doubly Robust Policy Evaluation and Learning", Dudík et al. 2011. With true propensities
+    it is unbiased whatever q is, since q is fitted to other rows.
+    """
+    assert held.choices and held.propensities is not None
+    features = RandomFeatures.draw(learned.observations, _UNITS, rng)
+    ridge = ActionRidge(
+        features, learned.observations, held.choices.apply(learned.actions), len(held.choices)
+    )
+    coefficients, logged = ridge.fit(learned.rewards), held.choices.apply(held.actions)
+    values, weights = np.empty((2, len(held)))
+    for rows in blocks(len(held)):
+        q = features(held.observations[rows]) @ coefficients
+        each = np.arange(len(q))
+        if isinstance(policy, UniformPolicy):
+            expected, chance = q.mean(axis=1), 1 / len(held.choices)
+        else:
+            chosen = held.choices.apply(policy(held.observations[rows]))
+            expected, chance = q[each, chosen], chosen == logged[rows]
+        weights[rows] = chance / held.propensities[rows]
+        values[rows] = expected + weights[rows] * (held.rewards[rows] - q[each, logged[rows]])
+    effective = weights.sum() ** 2 / (np.square(weights).sum() or 1)
+    details = {"mean_weight": round(weights.mean(), 4), "effective_rows": round(effective, 1)}
+    return Estimate(float(values.mean()), {name: float(each) for name, each in details.items()})
+
+
+def fitted_return(
+    policy: Policy, steps: Transitions, starts: np.ndarray, horizon: int, rng: Generator
+) -> float:
+    """Fitted Q evaluation by ridge regression: the sum of `horizon` rewards from these states."""
+
+    def as_inputs(states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if steps.choices:
+            return states, steps.choices.apply(actions)
+        return np.hstack([states, np.reshape(actions, (len(states), -1))]), np.zeros(
+            len(states), int
+        )
+
+    def chosen_at(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inputs, numbers = as_inputs(states, policy(states))
+        return features(inputs), numbers
+
+    def values_of(own: np.ndarray, numbers: np.ndarray, ahead: int) -> np.ndarray:
+        values = np.einsum("nf,nf->n", own, coefficients.T[numbers])
+        return values.clip(
+            ahead * steps.rewards.min(initial=0), ahead * steps.rewards.max(initial=0)
+        )
+
+    inputs, numbers = as_inputs(steps.observations, steps.actions)
+    features = RandomFeatures.draw(inputs, _UNITS, rng)
+    ridge = ActionRidge(features, inputs, numbers, len(steps.choices) if steps.choices else 1)
+    coefficients, following = ridge.fit(steps.rewards), chosen_at(steps.next_observations)
+    for ahead in range(1, horizon):
+        coefficients = ridge.refit(steps.rewards + ~steps.terminals * values_of(*following, ahead))
+    return float(values_of(*chosen_at(starts), horizon).mean(dtype=float))

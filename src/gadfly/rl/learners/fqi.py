@@ -1,0 +1,86 @@
+"""Fitted Q iteration: "Tree-Based Batch Mode Reinforcement Learning", Ernst et al. 2005.
+
+Ridge regression stands in for the trees. On one-step episodes it is plain reward regression.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.cluster.vq import kmeans, vq
+
+from gadfly.rl.data.logs import Choices, Transitions
+from gadfly.rl.learners.base import Checkpoint
+from gadfly.rl.learners.policy import NetworkPolicy, Scaling
+from gadfly.rl.learners.ridge import ActionRidge, RandomFeatures
+from gadfly.rl.learners.store import SavedTraining
+from gadfly.schema.rl_presets import Training
+
+_UPDATES_A_ROUND = 100
+_ROUNDS_ALLOWED = (20, 200)
+_MOST_ROWS_ITERATED = 200_000
+_LEVELS_A_COLUMN, _ROWS_CLUSTERED = 8, 2000
+
+
+@dataclass(frozen=True)
+class FittedQ:
+    training: Training
+    caution: float = 4.0
+    """By how many standard errors an action that was never taken must beat one that always was."""
+
+    @property
+    def stored_name(self) -> str:
+        sizes = self.training.updates, self.training.width, self.training.discount, self.caution
+        return f"FittedQ{sizes}"
+
+    def fit(self, transitions: Transitions, seed: int) -> NetworkPolicy:
+        rng, steps, rounds = np.random.default_rng(seed), transitions, self._rounds(transitions)
+        if rounds > 1 and len(steps) > _MOST_ROWS_ITERATED:
+            steps = steps.subset(rng.choice(len(steps), _MOST_ROWS_ITERATED, replace=False))
+        choices, actions = _numbered(steps, rng)
+        features = RandomFeatures.draw(steps.observations, 2 * self.training.width, rng)
+        ridge = ActionRidge(features, steps.observations, actions, len(choices))
+        frequencies = ridge.frequencies()
+
+        def cautious(q: np.ndarray) -> np.ndarray:
+            # Never 0, so that rewards which tell nothing leave the logged habit.
+            error = np.sqrt(ridge.noise * q.size / len(steps)) or np.abs(q).max() or 1
+            return q + np.float32(self.caution * error) * frequencies
+
+        q, going = ridge.fit(steps.rewards), np.flatnonzero(~steps.terminals)
+        following = features(steps.next_observations[going])
+        least, most = steps.rewards.min(initial=0), steps.rewards.max(initial=0)
+        for ahead in range(1, rounds):
+            best = (following @ cautious(q)).argmax(axis=1)
+            values = (following @ q)[np.arange(len(going)), best].clip(ahead * least, ahead * most)
+            targets = steps.rewards.astype(float)
+            targets[going] += self.training.discount * values
+            q = ridge.refit(targets)
+        return NetworkPolicy(features.as_layers(cautious(q)), features.scaling, choices)
+
+    def checkpoints(
+        self, transitions: Transitions, seed: int, saved: SavedTraining | None = None
+    ) -> Iterator[Checkpoint]:
+        """It takes seconds, so nothing is saved on the way."""
+        yield Checkpoint(self.training.updates, self.fit(transitions, seed))
+
+    def _rounds(self, steps: Transitions) -> int:
+        """Each looks one step further ahead. Past an episode's length, they only add error."""
+        if steps.terminals.all():
+            return 1
+        useful = np.clip(np.bincount(steps.episodes).max(), *_ROUNDS_ALLOWED)
+        return int(np.clip(self.training.updates // _UPDATES_A_ROUND, 1, useful))
+
+
+def _numbered(steps: Transitions, rng: Generator) -> tuple[Choices, np.ndarray]:
+    """The choices, and each row's. Continuous actions are grouped into levels by k-means."""
+    if steps.choices:
+        return steps.choices, steps.choices.apply(steps.actions)
+    scaling = Scaling.spanning(steps.actions)
+    actions = scaling.apply(steps.actions).astype(float)
+    sample = rng.choice(actions, _ROWS_CLUSTERED)
+    first = sample[: _LEVELS_A_COLUMN * actions.shape[1]]
+    centres, _ = kmeans(sample, np.unique(first, axis=0))
+    levels = (centres * scaling.spread + scaling.centre).astype(np.float32)
+    return Choices(levels), vq(actions, centres)[0]

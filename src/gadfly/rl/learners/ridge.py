@@ -1,0 +1,132 @@
+"""Ridge regression on random features, with a part for each action. It tunes its own penalties."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from gadfly.rl.data.logs import blocks
+from gadfly.rl.learners.policy import Scaling
+
+_MOST_LINEAR = 300
+_PENALTIES = np.logspace(-3, 7, 21)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomFeatures:
+    """A constant, the standardised inputs, and ReLU units with random weights, in that order."""
+
+    scaling: Scaling
+    weights: np.ndarray  # (inputs, features)
+    bias: np.ndarray
+    linear: int
+    """How many features come before the ReLU units."""
+
+    @classmethod
+    def draw(cls, inputs: np.ndarray, units: int, rng: Generator) -> "RandomFeatures":
+        scaling, size = Scaling.standardising(inputs), inputs.shape[1]
+        # Each unit reads a few columns, and bends at a logged row.
+        reads = rng.random((size, units)).argsort(axis=0) < rng.integers(1, 4, (1, units))
+        directions = rng.normal(size=(size, units)) * reads
+        directions /= np.linalg.norm(directions, axis=0)
+        bends = scaling.apply(inputs[rng.integers(len(inputs), size=units)])
+        linear = np.eye(size) if size <= _MOST_LINEAR else _projection(size, rng)
+        weights = np.hstack([np.zeros((size, 1)), linear, directions])
+        bias = np.concatenate([[1], np.zeros(linear.shape[1]), -(bends.T * directions).sum(axis=0)])
+        return cls(scaling, weights.astype(np.float32), bias.astype(np.float32), 1 + len(linear.T))
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        features = self.scaling.apply(np.asarray(inputs, np.float32)) @ self.weights
+        features += self.bias
+        np.maximum(features[:, self.linear :], 0, out=features[:, self.linear :])
+        return features
+
+    def as_layers(self, coefficients: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The ReLU network that gives features @ coefficients, since x = relu(x) - relu(-x)."""
+        linear = slice(self.linear)
+        weights = np.hstack([self.weights, -self.weights[:, linear]])
+        bias = np.append(self.bias, -self.bias[linear])
+        outputs = np.vstack([coefficients, -coefficients[linear]]).astype(np.float32)
+        return [(weights, bias), (outputs, np.zeros(outputs.shape[1], np.float32))]
+
+
+def _projection(size: int, rng: Generator) -> np.ndarray:
+    return rng.normal(size=(size, _MOST_LINEAR)) / np.sqrt(size)
+
+
+class ActionRidge:
+    """target = a function of the state + the action's own level, line and curve.
+
+    Each of those four parts has a penalty of its own. Where the rows show little, an action's parts
+    shrink to 0, and it is worth what the state is.
+    """
+
+    def __init__(
+        self, features: RandomFeatures, inputs: np.ndarray, actions: np.ndarray, count: int
+    ) -> None:
+        size = len(features.bias)
+        self._rows = [np.flatnonzero(actions == action) for action in range(count)]
+        self._features = [features(inputs[rows]) for rows in self._rows]
+        self._grams = np.zeros((count, size, size))
+        for gram, own in zip(self._grams, self._features, strict=True):
+            for rows in blocks(len(own)):
+                # In double precision, since the units are nearly collinear.
+                gram += (double := own[rows].astype(float)).T @ double
+        self._parts = [_Part(self._grams.sum(axis=0, keepdims=True), slice(size))]
+        if count > 1:
+            spans = slice(1), slice(features.linear), slice(size)
+            self._parts += [_Part(self._grams, columns) for columns in spans]
+        self._shares = np.zeros((len(self._parts), count, size))
+        self.noise = 0.0
+        """The variance of the targets that the last fit left unexplained."""
+
+    def fit(self, targets: np.ndarray, sweeps: int = 8) -> np.ndarray:
+        """The coefficients, features x actions, by backfitting from those of the last call."""
+        level = targets.mean(dtype=float)
+        centred = (targets - level).astype(np.float32)
+        pairs = zip(self._rows, self._features, strict=True)
+        moments = np.stack([centred[rows] @ own for rows, own in pairs])
+        squares = np.square(centred, dtype=float).sum()
+        for _ in range(sweeps):
+            for part, share in zip(self._parts, self._shares, strict=True):
+                total = self._shares.sum(axis=0)
+                unexplained = moments - _times(self._grams, total)
+                left = squares - (total * (moments + unexplained)).sum()
+                self.noise = max(left, 0) / len(targets)
+                own = unexplained + _times(self._grams, share)
+                share[:, part.columns] = part.solve(own, self.noise)
+        coefficients = self._shares.sum(axis=0).T
+        coefficients[0] += level
+        return coefficients.astype(np.float32)
+
+    def refit(self, targets: np.ndarray) -> np.ndarray:
+        """For targets that are near the last ones."""
+        return self.fit(targets, sweeps=2)
+
+    def frequencies(self) -> np.ndarray:
+        """Coefficients, as from `fit`, for the share of a state's rows that took each action."""
+        # The first feature is 1, so a Gram matrix's first row sums the features of its action.
+        noise = 1 / len(self._grams)
+        columns = [self._parts[0].solve(gram[:1], noise)[0] for gram in self._grams]
+        return np.stack(columns, axis=1).astype(np.float32)
+
+
+class _Part:
+    def __init__(self, grams: np.ndarray, columns: slice) -> None:
+        values, self._vectors = np.linalg.eigh(grams[:, columns, columns])
+        self.columns, values = columns, np.maximum(values, 0)
+        self._inverses = 1 / (values[None] + _PENALTIES[:, None, None])
+        kept = values[None] * self._inverses
+        self._gains, self._freedoms = self._inverses * (2 - kept), kept.sum(axis=(1, 2))
+
+    def solve(self, moments: np.ndarray, noise: float) -> np.ndarray:
+        """With the penalty that has the least Mallows' Cp."""
+        if len(self._vectors) == 1:
+            moments = moments.sum(axis=0, keepdims=True)
+        rotated = _times(self._vectors.transpose(0, 2, 1), moments[:, self.columns])
+        errors = 2 * noise * self._freedoms - np.tensordot(self._gains, rotated**2)
+        return _times(self._vectors, self._inverses[errors.argmin()] * rotated)
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (matrices @ vectors[:, :, None])[:, :, 0]
