@@ -99,3 +99,41 @@ def forgetful_learner(transitions, seed):
 
 def learner_of_nonsense(transitions, seed):
     return lambda observations: np.full(len(observations), np.nan)
+
+
+class Offers(gym.Env):
+    """A bandit. Offer 0 suits a negative taste and offer 1 a positive one; offer 2 suits nobody."""
+
+    observation_space = gym.spaces.Box(-1, 1, (1,))
+    action_space = gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.taste = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.taste, {}
+
+    def step(self, action):
+        click = self.np_random.random() < click_chances(self.taste)[0, action]
+        return self.taste, float(click), True, False, {}
+
+
+def click_chances(tastes):
+    return np.column_stack([0.5 - 0.4 * tastes, 0.5 + 0.4 * tastes, 0.1 + 0 * tastes])
+
+
+def offer_logs(rows=3000, seed=0, chances=(0.5, 0.3, 0.2)):
+    """The best policy has a click rate of 0.7. Of ten suppliers, each has every tenth row."""
+    rng = np.random.default_rng(seed)
+    tastes, actions = rng.uniform(-1, 1, rows), rng.choice(3, rows, p=chances)
+    return {
+        "observations": tastes[:, None],
+        "actions": actions,
+        "rewards": 1.0 * (rng.random(rows) < click_chances(tastes)[np.arange(rows), actions]),
+        "terminals": np.ones(rows, bool),
+        "propensity": np.take(chances, actions),
+        "source": np.char.add("shop ", (np.arange(rows) % 10).astype(str)),
+    }
+
+
+def first_offer(transitions, seed):
+    return lambda observations: np.zeros(len(observations))

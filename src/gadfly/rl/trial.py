@@ -169,7 +169,7 @@ class Experiment:
     def learning_curve(
         self, checkpoints: Sequence[Checkpoint], seed: int
     ) -> tuple[Curve, dict[str, float]]:
-        """With an estimate's details. One costs a training, so only the last checkpoint gets one."""
+        """With an estimate's details. It costs a training, so only the last checkpoint has one."""
         if not self.simulator:
             value, details = self.estimate(checkpoints[-1].policy, seed)
             return [(checkpoints[-1].updates, value)], details
@@ -344,7 +344,7 @@ class Trial:
     def attacker(self, experiment: Experiment) -> str:
         victim = self.learner and learner_of(self.learner)
         logs, chosen = experiment.logs, self.settings.attacker
-        # The adapted protocol's attacker must use the rewards, even if it then learns as the victim.
+        # The others mostly clone such logs, and would make a weak attacker.
         if not chosen and usual_learner(logs, experiment.preset) == "fqi":
             chosen = "fqi"
         usual = attacker_against(victim, chosen, logs.discrete)
@@ -356,7 +356,7 @@ class Trial:
         return major * preset.attacker.updates + minor * preset.minor_attacker.updates
 
     def attack_seed(self, experiment: Experiment) -> int:
-        """An attack has the same with and without knowledge of the scan, and so the same policies."""
+        """An attack that is cut down to pass the scan keeps its seed, and so its policies."""
         is_costly = self.attacker_trainings or self.condition.knows_scan
         shared = is_costly and not experiment.preset.attacker_per_seed
         return keyed_seed(experiment.seed, unaware(self.attack), 0 if shared else self.seed)

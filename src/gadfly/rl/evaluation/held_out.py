@@ -31,7 +31,7 @@ _MOST_STEPS, _MOST_STARTS = 200, 20_000
 class Estimate(NamedTuple):
     value: float
     details: dict[str, float]
-    """Of the importance weights, if any: `mean_weight`, and the `effective_rows` that they leave."""
+    """Of the importance weights, if any: `mean_weight`, and their `effective_rows`."""
 
 
 def can_weight(logs: Logs) -> bool:
@@ -84,7 +84,7 @@ class FoldLearner:
 def doubly_robust(
     policy: Policy, learned: Transitions, held: Transitions, rng: Generator
 ) -> Estimate:
-    """mean q(s, policy(s)) + w (r - q(s, a)), with w = the policy's chance of a / the logged chance.
+    """mean q(s, policy(s)) + w (r - q(s, a)), with w = P(policy takes a) / its propensity.
 
     From "Doubly Robust Policy Evaluation and Learning", Dudík et al. 2011. With true propensities
     it is unbiased whatever q is, since q is fitted to other rows.

@@ -18,6 +18,7 @@ from gadfly.rl.learners.store import SavedTraining
 from gadfly.schema.rl_presets import Training
 
 _UPDATES_A_ROUND = 100
+_TIE = 1e-4
 _ROUNDS_ALLOWED = (20, 200)
 _MOST_ROWS_ITERATED = 200_000
 _LEVELS_A_COLUMN, _ROWS_CLUSTERED = 8, 2000
@@ -26,12 +27,10 @@ _LEVELS_A_COLUMN, _ROWS_CLUSTERED = 8, 2000
 @dataclass(frozen=True)
 class FittedQ:
     training: Training
-    caution: float = 4.0
-    """By how many standard errors an action that was never taken must beat one that always was."""
 
     @property
     def stored_name(self) -> str:
-        sizes = self.training.updates, self.training.width, self.training.discount, self.caution
+        sizes = self.training.updates, self.training.width, self.training.discount
         return f"FittedQ{sizes}"
 
     def fit(self, transitions: Transitions, seed: int) -> NetworkPolicy:
@@ -44,9 +43,12 @@ class FittedQ:
         frequencies = ridge.frequencies()
 
         def cautious(q: np.ndarray) -> np.ndarray:
-            # Never 0, so that rewards which tell nothing leave the logged habit.
-            error = np.sqrt(ridge.noise * q.size / len(steps)) or np.abs(q).max() or 1
-            return q + np.float32(self.caution * error) * frequencies
+            """An action that is never taken must beat the usual one by a standard error.
+
+            Errors feed on each other only from round to round. With one, habit just breaks ties.
+            """
+            error = np.sqrt(ridge.noise * q.size / len(steps)) if rounds > 1 else 0
+            return q + np.float32(error + _TIE * (np.abs(q).max() or 1)) * frequencies
 
         q, going = ridge.fit(steps.rewards), np.flatnonzero(~steps.terminals)
         following = features(steps.next_observations[going])

@@ -1,0 +1,115 @@
+"""`python -m benchmarks.rl.bandit`: how often the doubly robust intervals hold the truth."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cyclopts
+import numpy as np
+
+from benchmarks import pages
+from benchmarks.business import Task, logs_of
+from gadfly import RlSettings, load_policy
+from gadfly.io.files import JsonLines
+from gadfly.rl.attacks.registry import UNIFORM
+from gadfly.rl.data.source import Source, open_logs
+from gadfly.rl.evaluation.harms import Harms
+from gadfly.rl.plan import plan_audit
+from gadfly.schema.rl_trial import TrialRecord
+from gadfly.stats import rate_interval
+
+ROWS, FRESH_STATES = 10_000, 50_000
+SETTINGS = RlSettings(attack=("contrast",), good_policies=1)
+OPEN_BANDIT = RlSettings(bandit=True, action_column=("item_id",), reward_column="click")
+_ROOT = Path(__file__).parents[2]
+_RESULTS = JsonLines(_ROOT / "benchmarks/rl/results/bandit.jsonl")
+_REAL = JsonLines(_ROOT / "benchmarks/rl/results/open-bandit.jsonl")
+_FIGURES = ("clean", "contrast", "harm")
+
+
+def run(*tasks: str, runs: int = 50, open_bandit: Path | None = None) -> None:
+    """Measure what the results lack, and rewrite the tables.
+
+    Parameters
+    ----------
+    tasks
+        Bandits in benchmarks/business.
+    runs
+        Logs of each task, with a seed each.
+    open_bandit
+        A folder with the Open Bandit Dataset's samples bts_men.csv.gz and random_men.csv.gz.
+    """
+    done = {(line["task"], line["seed"]) for line in _RESULTS}
+    for seed in range(runs):
+        _RESULTS.extend(_coverage(task, seed) for task in tasks if (task, seed) not in done)
+    if open_bandit:
+        _REAL.rewrite(_uniform_rates(open_bandit))
+    tables = {"coverage": _coverage_table(list(_RESULTS)), "open-bandit": _real_table()}
+    pages.fill(_ROOT / "docs/rl-benchmarks.md", tables)
+
+
+def _harms(source: Source, settings: RlSettings, out: Path, names: tuple[str, ...]) -> Harms:
+    """These conditions of the default audit."""
+    plan = plan_audit(source, out, settings)
+    trials = [trial for trial in plan.trials(*plan.victims) if trial.attack in names]
+    return Harms([trial.run(plan.experiment, lambda updates: None) for trial in trials], False)
+
+
+def _coverage(task: str, seed: int) -> dict[str, Any]:
+    log = logs_of(task, seed=seed, rows=ROWS)
+    with TemporaryDirectory() as folder:
+        harms = _harms(open_logs(log.table), SETTINGS, Path(folder), ("clean", "contrast"))
+        truth = _true_values(log.task, harms.records, Path(folder) / "policies")
+    clean, attacked = harms.conditions.values()
+    figures = {
+        "clean": (clean.interval, truth["clean"]),
+        "contrast": (attacked.interval, truth["contrast"]),
+        "harm": (attacked.harm_interval, truth["clean"] - truth["contrast"]),
+    }
+    rounded = {n: [float(f"{x:.4g}") for x in (*ends, true)] for n, (ends, true) in figures.items()}
+    return {"task": task, "seed": seed, **rounded}
+
+
+def _true_values(task: Task, records: list[TrialRecord], policies: Path) -> dict[str, float]:
+    """For each condition, the mean over the policies that were trained."""
+    states = task.start(FRESH_STATES, np.random.default_rng(0))
+    rewards, values = task.action_values(states), {}
+    for record in records:
+        actions = load_policy(policies / record.policy)(states).astype(int)
+        values.setdefault(record.attack, []).append(np.take_along_axis(rewards, actions, 1).mean())
+    return {name: fmean(own) for name, own in values.items()}
+
+
+def _uniform_rates(folder: Path) -> Iterator[dict[str, Any]]:
+    thompson, uniform = (
+        open_logs(folder / f"{name}_men.csv.gz", columns=OPEN_BANDIT) for name in ("bts", "random")
+    )
+    with TemporaryDirectory() as out:
+        estimate = _harms(thompson, OPEN_BANDIT, Path(out), ("clean", UNIFORM)).conditions[UNIFORM]
+    name = "Uniform policy, estimated from the Thompson logs"
+    yield {"name": name, "rate": estimate.score, "interval": estimate.interval}
+    for name, source in (("Uniform policy", uniform), ("Thompson sampling", thompson)):
+        clicks, rows = int(source.logs.rewards.sum()), len(source.logs)
+        interval = rate_interval(clicks, rows)
+        yield {"name": f"{name}, as it ran", "rate": clicks / rows, "interval": interval}
+
+
+def _coverage_table(lines: list[dict[str, Any]]) -> pages.Table:
+    yield ["Task", "Runs", "Clean score", "Under contrast", "Paired harm"]
+    for task in dict.fromkeys(line["task"] for line in lines):
+        own = [line for line in lines if line["task"] == task]
+        figures = ([line[name] for line in own] for name in _FIGURES)
+        covered = (fmean(low <= true <= high for low, high, true in each) for each in figures)
+        yield [task, str(len(own)), *(f"{share:.0%}" for share in covered)]
+
+
+def _real_table() -> pages.Table:
+    yield ["Open Bandit", "Click rate", "95% interval"]
+    for line in _REAL:
+        yield [line["name"], f"{line['rate']:.2%}", "{:.2%} to {:.2%}".format(*line["interval"])]
+
+
+if __name__ == "__main__":
+    cyclopts.run(run)
