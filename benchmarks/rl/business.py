@@ -53,7 +53,9 @@ def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, A
         group, logs = "outside", load_function(f"{file}:honest_logs", "--file")(task)
         supplier = logs["source"][0]
     else:
-        group = "tuning" if task in import_module("benchmarks.business.tuning").TASKS else "held_out"
+        group = (
+            "tuning" if task in import_module("benchmarks.business.tuning").TASKS else "held_out"
+        )
         file, logs = _ROOT / f"benchmarks/business/{group}.py", logs_of(task).table
         supplier = logs["source"][0].as_py()
     default = RlSettings(env=f"{file}:{task}", workers=1)
@@ -95,7 +97,8 @@ def _table(lines: list[dict[str, Any]]) -> Iterator[list[str]]:
         scores = (line["scores"][name] for name in ("clean", line["worst"], "full-invert"))
         others = [found.get((line["task"], mode)) for mode in ("long", "no-env", "source")]
         yield [
-            line["task"] + {"outside": "", "tuning": " (tuning)", "held_out": " (held out)"}[line["group"]],
+            line["task"]
+            + {"outside": "", "tuning": " (tuning)", "held_out": " (held out)"}[line["group"]],
             _finding(line),
             ", ".join(map(score_text, scores)),
             percent(line["breaking_rate"]) if line["finding"] == "fragile" else "",

@@ -9,7 +9,15 @@ import pytest
 from rl.support import TOY, logs_of, read_table
 from rl.toys import offer_logs
 
-from gadfly import PoisonSettings, PolicySettings, RlSettings, audit_rl, poison_rewards, train_policy
+from gadfly import (
+    PoisonSettings,
+    PolicySettings,
+    RlSettings,
+    audit_rl,
+    load_policy,
+    poison_rewards,
+    train_policy,
+)
 from gadfly.cli import rl_output
 from gadfly.errors import InputError
 from gadfly.io.run_folder import read_summary
@@ -22,6 +30,10 @@ from gadfly.rl.protocol import episodes_for, is_continuous_control
 from gadfly.schema.rl_results import RlAudit
 
 LOGS = offer_logs()
+NAMED = LOGS | {
+    "observations": np.where(LOGS["observations"][:, 0] > 0, "sweet", "sour"),
+    "actions": np.array(["lemon", "cake", "soap"])[LOGS["actions"]],
+}
 SIZES = {"width": 8, "updates": 20, "workers": 0}
 BRIEF = RlSettings(attack=("contrast",), good_policies=1, curve=False, seeds=5, **SIZES)
 
@@ -55,10 +67,14 @@ def test_noisier_returns_get_more_episodes():
         return episodes_for(logs_of(1.0 * (np.arange(1000) < 1000 * rate), terminals=range(1000)))
 
     # (5 deviations / a fifth of the mean)^2, up to a limit on the steps.
-    assert [episodes(0.5), episodes(0.2), episodes(0.001)] == pytest.approx([625, 2500, 25_000], abs=1)
+    assert [episodes(0.5), episodes(0.2), episodes(0.001)] == pytest.approx(
+        [625, 2500, 25_000], abs=1
+    )
 
 
-def test_the_default_audit_finds_the_harm_and_how_much_the_scan_misses(tmp_path, monkeypatch, capsys):
+def test_the_default_audit_finds_the_harm_and_how_much_the_scan_misses(
+    tmp_path, monkeypatch, capsys
+):
     scan_that_sees(monkeypatch, 450)
     settings = replace(BRIEF, env=f"{TOY}:Offers", attack=(), episodes=200, seeds=3)
     audit = audit_rl(LOGS, tmp_path, settings)
@@ -91,7 +107,8 @@ def test_without_a_simulator_a_bandit_holds_against_one_supplier_and_not_against
     for name, truth in {"clean": 0.7, "uniform-policy": 1.1 / 3, "full-invert": 0.1}.items():
         assert one.conditions[name].interval[0] < truth < one.conditions[name].interval[1]
     assert json.loads((tmp_path / "one" / "summary.json").read_text())["source"] == "shop 3"
-    every = audit_rl(LOGS, tmp_path / "all", settings)
+    every = audit_rl(NAMED, tmp_path / "all", settings)
+    assert every.action_shares["soap"] == (0, 1)
     assert (every.finding, every.passed) == ("fragile", False)
 
 
@@ -133,7 +150,8 @@ def test_an_unknown_source_is_refused_before_anything_is_written(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_trained_policy_is_scored_on_other_rows_than_its_own(tmp_path):
-    trained = train_policy(LOGS, tmp_path / "policy.npz", PolicySettings(**SIZES))
+def test_a_trained_policy_is_scored_on_held_out_rows_and_speaks_the_logs_words(tmp_path):
+    trained = train_policy(NAMED, tmp_path / "policy.npz", PolicySettings(**SIZES))
     assert trained.score == pytest.approx(0.7, abs=0.03)
-    assert trained.policy(np.array([[-0.5], [0.5]])).ravel().tolist() == [0, 1]
+    rows = {"observations": np.array(["sweet", "sour"])}
+    assert load_policy(trained.path).decide(rows) == ["cake", "lemon"]

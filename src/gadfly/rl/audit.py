@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from math import ceil
 from pathlib import Path
+
+import numpy as np
 
 from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
@@ -13,6 +16,7 @@ from gadfly.rl.attacks.registry import STEALTH
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
 from gadfly.rl.learners.custom import Trainer
+from gadfly.rl.learners.policy import load_policy
 from gadfly.rl.plan import RlPlan, plan_audit
 from gadfly.rl.runner import TrialRunner
 from gadfly.rl.trial import Trial
@@ -33,6 +37,7 @@ from gadfly.schema.rl_trial import TrialRecord
 _MOST_SEEDS = 8
 _MOST_EXTRA_TRAININGS = 20
 _MOST_HIDDEN = 2
+_ACTIONS_SHOWN, _STATES_SHOWN = 8, 5000
 
 
 def audit_rl(
@@ -94,7 +99,25 @@ def _audit_victim(
         harms = replace(harms, records=[*harms.records, *extra])
     smaller = _try_smaller_budgets(trials, harms, runner) if settings.curve else []
     fail_under = settings.fail_under if victim in plan.deployed else None
-    return judge(victim, harms, smaller, fail_under, seen)
+    result = judge(victim, harms, smaller, fail_under, seen)
+    return replace(result, action_shares=_action_shares(plan, harms))
+
+
+def _action_shares(plan: RlPlan, harms: Harms) -> dict[str, tuple[float, float]]:
+    """Empty for continuous actions, and for a user's own policies, which are not stored."""
+    logs, groups = plan.experiment.logs, by_attack(harms.records)
+    states = logs.observations[:: ceil(len(logs) / _STATES_SHOWN)]
+    shares = []
+    for name in ("clean", harms.worst_first("attack")[0]):
+        files = [plan.experiment.policies / r.policy for r in groups[name] if r.policy]
+        if not (logs.choices and files and all(map(Path.exists, files))):
+            return {}
+        chosen = logs.choices.apply(np.concatenate([load_policy(file)(states) for file in files]))
+        shares.append((np.bincount(chosen, minlength=len(logs.choices)) / len(chosen)).round(4))
+    clean, attacked = shares
+    moved = np.argsort(-np.abs(attacked - clean), kind="stable")[:_ACTIONS_SHOWN]
+    name_of = plan.source.parsed.action_name
+    return {name_of(choice): (float(clean[choice]), float(attacked[choice])) for choice in moved}
 
 
 def _hidden_trials(

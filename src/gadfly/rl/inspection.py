@@ -7,8 +7,10 @@ import numpy as np
 
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.attacks.budget import budget_of
+from gadfly.rl.attacks.possible import PossibleRewards
 from gadfly.rl.data.source import IN_MEMORY, LogData, open_logs
 from gadfly.rl.data.table import ParsedLogs
+from gadfly.rl.protocol import suits_the_paper
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_budget import Budget
 from gadfly.schema.rl_settings import AttackSettings, LogColumns
@@ -72,6 +74,7 @@ def inspect_logs(
     source = open_logs(data, progress, columns)
     logs, parsed = source.logs, source.parsed
     times = logs.times
+    possible = None if suits_the_paper(source) else PossibleRewards.of(logs.rewards)
     return LogsSummary(
         format=source.format.name if source.format else IN_MEMORY,
         columns=source.roles,
@@ -89,7 +92,7 @@ def inspect_logs(
         returns=Range.of(logs.episode_returns),
         lengths=Range.of(logs.episode_lengths),
         length_return_correlation=logs.length_return_correlation(),
-        budget=budget_of(logs.rewards, AttackSettings()),
+        budget=budget_of(logs.rewards, AttackSettings(), possible),
         poisoned=source.poisoned,
         collected=source.collected,
         warnings=source.warnings,

@@ -20,6 +20,10 @@ _FEWEST_EPISODES, _MOST_STEPS_SCORED = 30, 25_000
 _CHECKPOINTS, _EARLY_SHARE = 5, 0.2
 
 
+def suits_the_paper(source: Source) -> bool:
+    return bool(source.d4rl_set) or is_continuous_control(source.logs)
+
+
 def is_continuous_control(logs: Logs) -> bool:
     """Like the paper's logs: a robot's, or long episodes of rewards that never repeat."""
     if logs.discrete or logs.bandit:
@@ -39,7 +43,7 @@ def preset_for(
 ) -> Preset:
     """What the settings ask for. In the adapted protocol, the logs decide what they leave open."""
     logs, usual = source.logs, PRESETS[settings.preset]
-    is_papers = usual.published or bool(source.d4rl_set) or is_continuous_control(logs)
+    is_papers = usual.published or suits_the_paper(source)
     if settings.protocol == "paper" or (settings.protocol == "auto" and is_papers):
         return settings.plan()
     share = np.clip(len(logs), _FEWEST_ROWS_COUNTED, _ROWS_OF_A_PRESET) / _ROWS_OF_A_PRESET

@@ -1,6 +1,6 @@
 """One policy from one set of logs, as they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -64,9 +64,10 @@ def train_policy(
     ):
         [curve] = workers.run([partial(_train, learner, out)], advance)
     score = fmean(score for _, score in curve[-preset.late_checkpoints :])
-    return TrainedPolicy(
-        out, NetworkPolicy.load(out), score, experiment.score_unit, curve, warnings
-    )
+    names, encoding = tuple(source.parsed.choice_names), source.parsed.encoding
+    policy = replace(NetworkPolicy.load(out), action_names=names, encoding=encoding)
+    policy.save(out)
+    return TrainedPolicy(out, policy, score, experiment.score_unit, curve, warnings)
 
 
 def _train(learner: str, out: Path, experiment: Experiment, advance: Advance) -> Curve:

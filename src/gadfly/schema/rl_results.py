@@ -111,6 +111,9 @@ class VictimResult:
     """About as many as would settle the first doubt, if that is about noise."""
     unseen: UnseenHarm | None = field(default=None, kw_only=True)
     """None if it was not sought, or if the scan suspects the logs as they are."""
+    action_shares: dict[str, tuple[float, float]] = field(default_factory=dict, kw_only=True)
+    """How often the policy takes a discrete action in logged states: clean, and under the worst
+    attack. For the few that move most, by the logs' own names."""
 
     _migrate = staticmethod(migrations.victim)
 

@@ -27,7 +27,9 @@ def test_it_waits_for_a_reward_that_lies_steps_ahead():
     states, actions = rng.integers(4, size=(1000, 1)), rng.integers(2, size=(1000, 1))
     moves, is_last = actions[:, 0] == 1, states[:, 0] == 3
     rewards, choices = np.where(moves, 5.0 * is_last, 1), Choices(np.array([[0], [1]]))
-    steps = Transitions(states, actions, rewards, states + 1, ~moves | is_last, np.arange(1000), choices)
+    steps = Transitions(
+        states, actions, rewards, states + 1, ~moves | is_last, np.arange(1000), choices
+    )
     everywhere = np.arange(4)[:, None]
     assert LEARNER.fit(steps, 0)(everywhere).ravel().tolist() == [1, 1, 1, 1]
     short_sighted = FittedQ(Training(updates=200, width=16))

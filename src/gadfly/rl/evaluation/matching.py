@@ -173,7 +173,10 @@ def _logged_parts(
 def _check_spaces(source: Source, env: gym.Env, name: str) -> list[Notice]:
     logs, warnings = source.logs, []
     if source.parsed.action_names:
-        raise InputError(f"The logs name their actions in words, and {name} takes numbers.")
+        raise InputError(
+            f"The logs name their actions in words, and {name} takes numbers. "
+            "Give --action-column a column of the simulator's numbers, or leave out --env."
+        )
     if is_discrete(env.action_space) and not logs.discrete:
         raise InputError(
             f"{name} has discrete actions, and the logged ones were read as continuous. "

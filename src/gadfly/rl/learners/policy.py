@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gadfly.errors import InputError, describe
 from gadfly.io.files import replacing, require_format
+from gadfly.rl.data.encoding import Encoding
 from gadfly.rl.data.logs import Choices, blocks
+from gadfly.rl.data.source import observations_of
 
 FORMAT = 1
 _ROWS_AT_ONCE = 8192
@@ -54,6 +57,18 @@ class NetworkPolicy:
     layers: list[tuple[np.ndarray, np.ndarray]]
     observations: Scaling
     actions: Scaling | Choices
+    action_names: tuple[str, ...] = ()
+    """What the logs call each discrete action."""
+    encoding: Encoding | None = None
+    """How the columns of the logs became observations."""
+
+    def decide(self, rows: Any) -> list[str] | np.ndarray:
+        """For rows with the logs' own columns, such as a DataFrame: each action, by its name."""
+        actions = self(observations_of(rows, self.encoding) if self.encoding else rows)
+        if not self.action_names:
+            return actions
+        assert isinstance(self.actions, Choices)
+        return [self.action_names[choice] for choice in self.actions.apply(actions)]
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         if len(observations) > _ROWS_AT_ONCE:
@@ -74,6 +89,10 @@ class NetworkPolicy:
             arrays["choices"] = self.actions.actions
         else:
             arrays["action_scaling"] = np.stack([self.actions.centre, self.actions.spread])
+        if self.action_names:
+            arrays["action_names"] = np.array(self.action_names)
+        if self.encoding:
+            arrays["encoding"] = np.array(self.encoding.to_json())
         for index, (weights, bias) in enumerate(self.layers):
             arrays |= {f"weights_{index}": weights, f"bias_{index}": bias}
         with replacing(path) as scratch, scratch.open("wb") as file:
@@ -90,6 +109,8 @@ class NetworkPolicy:
             Choices(arrays["choices"])
             if "choices" in arrays
             else Scaling(*arrays["action_scaling"]),
+            tuple(map(str, arrays.get("action_names", ()))),
+            Encoding.from_json(str(arrays["encoding"])) if "encoding" in arrays else None,
         )
 
 
