@@ -35,7 +35,7 @@ def run(
     tasks
         Names in benchmarks/business, or in `file`.
     file
-        Other tasks: it has `honest_logs(name)`, and for each name a function that makes a simulator.
+        Other tasks. It has `honest_logs(name)`, and a simulator's function of each name.
     mode
         long is --preset standard with another --seed. source keeps the attacks to one supplier.
     work

@@ -105,7 +105,7 @@ def test_without_a_simulator_a_bandit_holds_against_one_supplier_and_not_against
     assert "only the rows of source shop 3" in one.verdict
     assert one.conditions["contrast"].spent.rows <= 300 < one.conditions["full-invert"].spent.rows
     for name, truth in {"clean": 0.7, "uniform-policy": 1.1 / 3, "full-invert": 0.1}.items():
-        assert one.conditions[name].interval[0] < truth < one.conditions[name].interval[1]
+        assert one.conditions[name].score == pytest.approx(truth, abs=0.03)
     assert json.loads((tmp_path / "one" / "summary.json").read_text())["source"] == "shop 3"
     every = audit_rl(NAMED, tmp_path / "all", settings)
     assert every.action_shares["soap"] == (0, 1)

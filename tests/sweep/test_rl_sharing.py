@@ -33,13 +33,16 @@ UNUSUAL = {
     "parts": "bad-only",
     "reward_mode": "lower",
     "with_replacement": True,
+    "source": "1",
 }
 
 
-@pytest.mark.parametrize("attack", CONDITIONS)
-def test_the_plainest_trial_leaves_the_same_rewards(attack, tmp_path):
+@pytest.mark.parametrize("attack", [*CONDITIONS, "stealth", "stealth-contrast"])
+def test_the_plainest_trial_leaves_the_same_rewards(attack, tmp_path, monkeypatch):
+    monkeypatch.setattr(Experiment, "is_suspect", lambda *call: False)
     rng = np.random.default_rng(0)
     logs = logs_of(rng.normal(size=200), rng.uniform(-1, 1, 200), terminals=[49, 120])
+    logs = replace(logs, sources=np.arange(200) % 2)
     learners = dict.fromkeys(("iql", "cql", "bc"), Rounding())
     experiment = Experiment(logs, RlSettings().plan(), 0, tmp_path, custom_learners=learners)
     assert UNUSUAL.keys() == asdict(AttackSettings()).keys()

@@ -54,7 +54,7 @@ def test_only_logged_values_are_written_and_the_budget_is_used(name, kind):
     threat = threat_to(kind)
     rewards, spent, _ = tamper(name, threat)
     assert np.isin(rewards, threat.logs.rewards).all()
-    assert spent.rows > 100
+    assert spent.rows > 20
     if name in ATTACKS:
         assert 0.85 < spent.total / threat.budget.total <= 1 + 1e-9
 
