@@ -14,7 +14,7 @@ from gadfly.schema.rl_settings import AttackSettings
 TOY = Path(__file__).with_name("toys.py")
 AIM = f"{TOY}:aim"
 # Tests that train share one size, and so one compiled program for each learner.
-SMALL = {"updates": 500, "width": 16, "workers": 0}
+SMALL = {"updates": 500, "width": 16, "workers": 0, "protocol": "paper"}
 SMALL_FLAGS = [text for name, value in SMALL.items() for text in (f"--{name}", str(value))]
 AIM_ROWS = 2000
 

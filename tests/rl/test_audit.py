@@ -15,7 +15,7 @@ from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.rl_trial import TrialRecord
 
-SETTINGS = RlSettings(env=AIM, good_policies=2, episodes=12, **SMALL)
+SETTINGS = RlSettings(env=AIM, good_policies=2, episodes=12, unseen=False, **SMALL)
 
 
 def trials_of(folder):
