@@ -42,7 +42,9 @@ def test_inspect_gives_json_or_a_summary(gadfly):
 
 
 def test_poison_says_what_it_spent(gadfly):
-    status, out, _ = gadfly("poison three.npz --attack mirror --rate 0.1 --out OUT.npz")
+    status, out, _ = gadfly(
+        "poison three.npz --attack mirror --rate 0.1 --protocol paper --out OUT.npz"
+    )
     assert status == 0
     assert "Total change: 5.6, which is 100.0% of C." in out
     assert "poisoned this file with mirror" in gadfly("inspect OUT.npz")[2]
@@ -92,7 +94,8 @@ def test_the_number_of_workers_does_not_change_the_result(gadfly, tmp_path):
         ("audit aim.hdf5 --env TOY:aim --attack full-invert --out OUT", "Only controls"),
         ("audit aim.hdf5 --env TOY:aim --learner ppo --out OUT", "no learner 'ppo'"),
         ("audit aim.hdf5 --env TOY:aim --learner bc --out OUT", "must learn from rewards"),
-        ("audit aim.hdf5 --env TOY:aim --attacker td3bc --out OUT", "black-box"),
+        ("audit aim.hdf5 --env TOY:aim --attacker iql --learner iql --out OUT", "black-box"),
+        ("audit aim.hdf5 --env TOY:aim --source acme --out OUT", "--source-column"),
         ("audit aim.hdf5 --env TOY:aim --seeds 0 --out OUT", "--seeds is 0"),
         ("audit aim.hdf5 --env TOY:aim --fail-under 80 --out OUT", "from 0 to 1"),
         ("audit aim.hdf5 --env TOY:aim --preset huge --out OUT", "huge"),

@@ -65,6 +65,7 @@ RL = {
     "updates": 500,
     "width": 16,
     "seeds": 1,
+    "protocol": "paper",
 }
 TEXT = {
     "data": "reviews.csv",

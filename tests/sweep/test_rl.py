@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from rl.support import SMALL
+from rl.toys import offer_logs
 from sweep.project import RL, calls, row_of, write_grid
 
 from gadfly import RlSettings, audit_rl, run_sweep
@@ -41,7 +42,7 @@ def test_nothing_trains_twice_and_each_audit_is_the_ordinary_one(project, tmp_pa
 
     own = {key: f"{project}/{RL[key]}" for key in ("env", "learner")}
     attacks = {"attack": ("contrast", "tilt"), "rate": 0.1, "good_policies": 2}
-    settings = RlSettings(**SMALL, **own, **attacks, seeds=2, curve=False)
+    settings = RlSettings(**SMALL, **own, **attacks, seeds=2, curve=False, unseen=False)
     alone = audit_rl(project / "aim.npz", tmp_path / "alone", settings)
     row = row_of(sweep, attack="contrast", rate=0.1, good_policies=2)
     [folder] = (sweep.folder / name for name in row.audits)
@@ -53,6 +54,19 @@ def test_nothing_trains_twice_and_each_audit_is_the_ordinary_one(project, tmp_pa
     assert row.measures["score"].interval == mean_interval(expected.scores)
     assert row.measures["harm"].mean == pytest.approx(expected.harm)
     assert row.inconclusive == alone.inconclusive
+
+
+def test_a_sweep_of_a_bandits_suppliers_gives_what_their_audits_give(project, tmp_path):
+    np.savez(project / "offers.npz", **offer_logs(1000))
+    sizes = {"attack": "contrast", "good_policies": 1, "seeds": 2, "width": 8, "updates": 20}
+    grid = write_grid(project, rl={"data": "offers.npz", "source": ["shop 1", "shop 2"], **sizes})
+    sweep = run_sweep(grid, tmp_path / "out", workers=0)
+    # For each seed: clean and five controls, which the suppliers share, and contrast for each.
+    assert (sweep.trials, sweep.policies) == (Count(2 * (6 + 2), 0), Count(2 * 2, 0))
+    settings = RlSettings(**sizes, source="shop 2", curve=False, workers=0)
+    alone = audit_rl(project / "offers.npz", tmp_path / "alone", settings)
+    [folder] = row_of(sweep, attack="contrast", source="shop 2").audits
+    assert _records(sweep.folder / folder) == _records(alone.folder)
 
 
 def _records(folder):

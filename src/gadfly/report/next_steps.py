@@ -23,7 +23,7 @@ TEXT_FLAGS = (
 _COLUMN_FLAGS = (
     "observation_column", "next_observation_column", "action_column", "reward_column",
     "terminal_column", "timeout_column", "episode_column", "step_column", "source_column",
-    "action_kind", "encoding",
+    "action_kind", "encoding", "bandit", "propensity_column", "time_column", "reading",
 )  # fmt: skip
 _POISON_FLAGS = (
     "rate", "total_budget", "row_factor", "row_quantile", "row_budget", "max_changed", "attacker",

@@ -83,6 +83,7 @@ def _audit_victim(
         estimated=experiment.simulator is None,
         return_deviation=float(experiment.logs.episode_returns.std()),
         adapted=experiment.preset.adapted,
+        is_held_out=experiment.is_held_out,
         weighted=experiment.estimator == "doubly robust",
     )
     seen = None

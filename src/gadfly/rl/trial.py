@@ -40,6 +40,7 @@ from gadfly.rl.data.logs import Logs, Transitions, digest_of
 from gadfly.rl.defences.defended import learner_of, repaired, repairs
 from gadfly.rl.evaluation.held_out import (
     FEWEST_FOLDS,
+    FEWEST_ROWS_A_FOLD,
     HELD_OUT_WARNING,
     Estimate,
     Fold,
@@ -108,7 +109,13 @@ class Experiment:
     @property
     def is_held_out(self) -> bool:
         """Whether each seed is judged on a fold of the logs that it does not learn from."""
-        return self.preset.adapted and self.is_scored and not self.simulator
+        if self.simulator or not (self.preset.adapted and self.is_scored):
+            return False
+        return self.logs.transition_count >= FEWEST_ROWS_A_FOLD * self._folds
+
+    @property
+    def _folds(self) -> int:
+        return max(self.preset.seeds, FEWEST_FOLDS)
 
     @property
     def possible(self) -> PossibleRewards | None:
@@ -123,8 +130,7 @@ class Experiment:
         return budget_of(self.logs.rewards, settings, self.possible)
 
     def fold(self, seed: int) -> Fold | None:
-        count = max(self.preset.seeds, FEWEST_FOLDS)
-        return Fold(seed, count, keyed_seed(self.seed, "folds")) if self.is_held_out else None
+        return Fold(seed, self._folds, keyed_seed(self.seed, "folds")) if self.is_held_out else None
 
     def is_suspect(self, rewards: np.ndarray) -> bool:
         """Whether `gadfly rl scan` would call the logs suspect with these rewards."""

@@ -14,14 +14,15 @@ def best(observations):
     return 1 * (observations > 0)
 
 
-@pytest.mark.parametrize("ends", [range(3, 200, 4), [199]])
-def test_each_row_is_held_out_once_and_with_its_episode_if_there_are_enough(ends):
+@pytest.mark.parametrize(("ends", "length"), [(range(3, 200, 4), 4), ([199], 10)])
+def test_each_row_is_held_out_once_and_with_its_episode_if_there_are_enough(ends, length):
     steps = logs_of(np.arange(200), terminals=ends).transitions()
     splits = [Fold(index, 5, seed=1).split(steps) for index in range(5)]
     assert sorted(np.concatenate([held.rewards for _, held in splits])) == [*range(200)]
     for learned, held in splits:
         assert (len(learned), len(held)) == (160, 40)
-        assert len(ends) == 1 or not set(learned.episodes) & set(held.episodes)
+        assert held.episodes.tolist() == (np.arange(40) // length).tolist()
+        assert (held.rewards[::length] % length == 0).all()
 
 
 def test_true_propensities_make_up_for_a_wrong_model_of_the_rewards():

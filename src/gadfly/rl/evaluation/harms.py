@@ -35,17 +35,15 @@ class Harms:
     return_deviation: float = inf
     """Of the logged episodes' returns."""
     adapted: bool = False
-    """Whether the protocol is. With estimates, each seed then has a fold of the logs to itself."""
+    """Whether the protocol is."""
+    is_held_out: bool = False
+    """Whether each seed is judged on a fold of the logs."""
     weighted: bool = False
     """Whether the estimates are doubly robust, and so unbiased."""
 
     @property
     def can_miss_harm(self) -> bool:
         return self.estimated and not self.weighted
-
-    @property
-    def is_held_out(self) -> bool:
-        return self.estimated and self.adapted
 
     @property
     def source(self) -> str | None:

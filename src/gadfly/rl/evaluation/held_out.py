@@ -4,7 +4,7 @@ The logs are cut into folds of episodes. Each seed learns without one fold, and 
 the seeds' interval takes in the luck of the logs too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,8 @@ HELD_OUT_WARNING = Notice(
     "can or, for one-step episodes of discrete actions, --propensity-column.",
 )
 FEWEST_FOLDS = 5
-_FEWEST_EPISODES_A_FOLD = 4
+FEWEST_ROWS_A_FOLD = 10
+_PIECES_A_FOLD = 4
 _UNITS = 128
 _MOST_STEPS, _MOST_STARTS = 200, 20_000
 
@@ -47,12 +48,18 @@ class Fold:
     """The same for all folds of a run."""
 
     def split(self, steps: Transitions) -> tuple[Transitions, Transitions]:
-        """Those to learn from, and those held out. Where episodes are few, rows are dealt out."""
-        are_enough = steps.episodes[-1] >= _FEWEST_EPISODES_A_FOLD * self.count
-        units = steps.episodes if are_enough else np.arange(len(steps))
-        folds = np.random.default_rng(self.seed).permutation(units[-1] + 1) % self.count
-        held = folds[units] == self.index
-        return steps.subset(~held), steps.subset(held)
+        """Those to learn from, and those held out. Where episodes are few, they are cut up."""
+        starts, fewest = np.diff(steps.episodes, prepend=-1) != 0, _PIECES_A_FOLD * self.count
+        if starts.sum() < fewest:
+            starts[np.arange(fewest) * len(steps) // fewest] = True
+        pieces = np.cumsum(starts) - 1
+        folds = np.random.default_rng(self.seed).permutation(pieces[-1] + 1) % self.count
+        held = folds[pieces] == self.index
+        learned, judged = (
+            replace(steps.subset(rows), episodes=np.cumsum(starts[rows]) - 1)
+            for rows in (~held, held)
+        )
+        return learned, judged
 
     def estimate(self, policy: Policy, logs: Logs) -> Estimate:
         learned, held = self.split(logs.transitions())
