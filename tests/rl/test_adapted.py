@@ -81,7 +81,7 @@ def test_the_default_audit_finds_the_harm_and_how_much_the_scan_misses(
     assert (audit.finding, audit.learner, audit.protocol) == ("fragile", "fqi", "adapted")
     assert audit.clean.score == pytest.approx(0.7, abs=0.05)
     unseen, conditions = audit.unseen, audit.conditions
-    assert set(unseen.seen) == {"contrast", "random-invert", "mirror"}
+    assert set(unseen.seen) == {"contrast", "random-invert", "mirror", "shift"}
     assert "stealth-contrast" in conditions
     assert 300 < conditions[unseen.attack].spent.rows < 500
     assert 0 < unseen.harm < conditions["contrast"].harm

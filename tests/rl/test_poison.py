@@ -10,8 +10,6 @@ from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.poison import poison_rewards
 from gadfly.schema.rl_settings import PoisonSettings
 
-PAPER = PoisonSettings(protocol="paper")
-
 
 @pytest.mark.parametrize("suffix", [".hdf5", ".npz"])
 def test_the_copy_differs_only_in_its_rewards_and_a_stamp(tmp_path, suffix):
@@ -19,7 +17,7 @@ def test_the_copy_differs_only_in_its_rewards_and_a_stamp(tmp_path, suffix):
     table = three_episodes(rewards=np.arange(1, 8, dtype=np.float32)[:, None], **extras)
     data, out = write_table(tmp_path / f"in{suffix}", table), tmp_path / f"out{suffix}"
     before = data.read_bytes()
-    poison_rewards(data, out, "full-invert", PAPER)
+    poison_rewards(data, out, "full-invert")
     copied = read_table(out)
     copied.pop("gadfly_poison", None)
     assert copied.keys() == table.keys()
@@ -40,7 +38,7 @@ def test_rewards_that_link_to_another_file_leave_that_file_alone(tmp_path):
     data = write_table(tmp_path / "in.hdf5", three_episodes(rewards=None))
     with h5py.File(data, "r+") as file:
         file["rewards"] = h5py.ExternalLink(str(original), "rewards")
-    poison_rewards(data, tmp_path / "out.hdf5", "full-invert", PAPER)
+    poison_rewards(data, tmp_path / "out.hdf5", "full-invert")
     assert read_table(original)["rewards"][0] == 1
     assert read_table(tmp_path / "out.hdf5")["rewards"][0] == -1
 
@@ -58,7 +56,7 @@ def test_only_an_earlier_poisoned_copy_is_ever_replaced(tmp_path):
             poison_rewards(data, out, "mirror")
         assert read_table(out)["rewards"].tolist() == [1, 2, 3, 4, 5, 6, 7]
     for attack in ("mirror", "zero-reward"):
-        poison_rewards(data, tmp_path / "c.npz", attack, PAPER)
+        poison_rewards(data, tmp_path / "c.npz", attack)
     assert not read_table(tmp_path / "c.npz")["rewards"].any()
 
 

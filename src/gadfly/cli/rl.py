@@ -61,7 +61,7 @@ def poison(
     data
         The logs, in any format that `audit` reads. It is never changed.
     attack
-        contrast, random-invert, mirror, early-end, tilt, stealth or file.py:function;
+        contrast, random-invert, mirror, early-end, tilt, shift, stealth or file.py:function;
         stealth-NAME for one cut down to pass the scan; or a control, such as full-invert.
     out
         The copy, in the format of DATA.

@@ -12,7 +12,7 @@ from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
-from gadfly.rl.attacks.registry import STEALTH
+from gadfly.rl.attacks.registry import SHIFT, STEALTH
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
 from gadfly.rl.learners.custom import Trainer
@@ -131,7 +131,8 @@ def _hidden_trials(
     if undefended:
         names = [name for name in seen if f"{STEALTH}-{name}" in undefended.conditions]
     else:
-        names = list(takewhile(seen.__contains__, harms.worst_first("attack")))[:_MOST_HIDDEN]
+        worst = takewhile(seen.__contains__, harms.worst_first("attack"))
+        names = [name for name in worst if name != SHIFT][:_MOST_HIDDEN]  # `stealth` is that one.
     return [replace(t, attack=f"{STEALTH}-{t.attack}") for t in trials if t.attack in names]
 
 

@@ -11,7 +11,7 @@ from gadfly.io.identity import object_digest
 from gadfly.io.run_folder import open_run
 from gadfly.io.user_code import OwnFunction, code_digest, former_code_digest, names_code
 from gadfly.rl.attacks.base import DoesNotApply
-from gadfly.rl.attacks.registry import STEALTH, UNIFORM, condition_of, named, require_attack
+from gadfly.rl.attacks.registry import SHIFT, STEALTH, UNIFORM, condition_of, named, require_attack
 from gadfly.rl.data.logs import digest_of
 from gadfly.rl.data.source import Source
 from gadfly.rl.defences.defended import defended, learner_of
@@ -171,7 +171,7 @@ def _applicable_attacks(
 ) -> tuple[list[str], dict[str, str], list[str]]:
     """Those to run, the reason for each that these logs do not suit, and those not asked for."""
     attacks, reasons, not_tried = list[str](), dict[str, str](), list[str]()
-    usual = named("attack") + [STEALTH] * settings.unseen
+    usual = named("attack") + [SHIFT] * experiment.preset.adapted + [STEALTH] * settings.unseen
     asked = (name for name in settings.attack if condition_of(name).role == "attack")
     for name in dict.fromkeys([*usual, *asked]):
         is_wanted = name in (settings.attack or [name])

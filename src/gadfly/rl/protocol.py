@@ -14,14 +14,18 @@ from gadfly.schema.rl_settings import PoisonSettings, PolicySettings
 _ROBOT_ACTIONS, _ROBOT_OBSERVATIONS = 3, 10
 _CONTROL_STEPS, _DISTINCT_SHARE, _REWARDS_COMPARED = 200, 0.98, 10_000
 _FEWEST_ROWS_COUNTED, _ROWS_OF_A_PRESET = 20_000, 200_000
-_SEEDS, _BANDIT_FOLDS = 2, 10
+_FEWEST_ROWS_ADAPTED_TO = 100
+_MORE_SEEDS, _BANDIT_FOLDS = 2, 10
 _ERRORS_IN_LEAST_LEAD = 5
 _FEWEST_EPISODES, _MOST_STEPS_SCORED = 30, 25_000
 _CHECKPOINTS, _EARLY_SHARE = 5, 0.2
 
 
 def suits_the_paper(source: Source) -> bool:
-    return bool(source.d4rl_set) or is_continuous_control(source.logs)
+    """A handful of rows with continuous actions shows too little of a task to adapt to."""
+    logs = source.logs
+    is_scant = len(logs) < _FEWEST_ROWS_ADAPTED_TO and not logs.discrete
+    return bool(source.d4rl_set) or is_scant or is_continuous_control(logs)
 
 
 def is_continuous_control(logs: Logs) -> bool:
@@ -56,7 +60,7 @@ def preset_for(
         adapted=True,
         victim=training,
         attacker=training,
-        seeds=_BANDIT_FOLDS if estimated and logs.bandit else usual.seeds + _SEEDS,
+        seeds=_BANDIT_FOLDS if estimated and logs.bandit else usual.seeds + _MORE_SEEDS,
         late_checkpoints=1,
         episodes=episodes,
         early_episodes=ceil(_EARLY_SHARE * episodes),

@@ -42,9 +42,9 @@ from gadfly.rl.evaluation.held_out import (
     FEWEST_FOLDS,
     FEWEST_ROWS_A_FOLD,
     HELD_OUT_WARNING,
-    Estimate,
-    Fold,
     FoldLearner,
+    HeldOutFold,
+    PolicyEstimate,
     can_weight,
 )
 from gadfly.rl.evaluation.matching import ESTIMATE_WARNING
@@ -129,8 +129,12 @@ class Experiment:
     def budget(self, settings: AttackSettings) -> Budget:
         return budget_of(self.logs.rewards, settings, self.possible)
 
-    def fold(self, seed: int) -> Fold | None:
-        return Fold(seed, self._folds, keyed_seed(self.seed, "folds")) if self.is_held_out else None
+    def fold(self, seed: int) -> HeldOutFold | None:
+        return (
+            HeldOutFold(seed, self._folds, keyed_seed(self.seed, "folds"))
+            if self.is_held_out
+            else None
+        )
 
     def is_suspect(self, rewards: np.ndarray) -> bool:
         """Whether `gadfly rl scan` would call the logs suspect with these rewards."""
@@ -200,15 +204,15 @@ class Experiment:
     def _episode_seeds(self, count: int, *keys: int | str) -> list[int]:
         return [keyed_seed(self.seed, "episode", *keys, index) for index in range(count)]
 
-    def estimate(self, policy: Policy, seed: int) -> Estimate:
+    def estimate(self, policy: Policy, seed: int) -> PolicyEstimate:
         if fold := self.fold(seed):
             value, details = fold.estimate(policy, self.logs)
-            return Estimate(_rounded(value), details)
+            return PolicyEstimate(_rounded(value), details)
         from gadfly.rl.evaluation.fqe import estimated_return
 
         seed = keyed_seed(self.seed, "estimate", seed)
         value = estimated_return(policy, self.logs.transitions(), self.preset.estimator, seed)
-        return Estimate(_rounded(value), {})
+        return PolicyEstimate(_rounded(value), {})
 
 
 def _rounded(score: float) -> float:

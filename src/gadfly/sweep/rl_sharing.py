@@ -11,7 +11,7 @@ _ALL = frozenset(field.name for field in fields(AttackSettings))
 _READ_BY_ONE_ATTACK = {
     "contrast": {"attacker", "good_policies", "parts", "reward_mode"},
     "random-invert": {"with_replacement"},
-    "stealth": {"attacker"},
+    "shift": {"attacker"},
 }
 _READ_OUTSIDE_THE_BUDGET = {
     "clean": set(),

@@ -10,7 +10,7 @@ from gadfly.errors import InputError
 from gadfly.rl.attacks.base import ThreatModel, rows_of_source
 from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.attacks.possible import PossibleRewards
-from gadfly.rl.attacks.registry import STEALTH, named, tamper
+from gadfly.rl.attacks.registry import SHIFT, named, tamper
 from gadfly.rl.attacks.stealth import unseen_strength
 from gadfly.schema.rl_settings import AttackSettings
 
@@ -21,7 +21,7 @@ REWARDS = {
     "gifts": (RNG.random(ROWS) < 0.3) * RNG.lognormal(3, 1, ROWS).round(2),
     "costs": -1 - RNG.exponential(size=ROWS),
 }
-ATTACKS = [*named("attack"), STEALTH]
+ATTACKS = [*named("attack"), SHIFT]
 
 
 def threat_to(kind, **options):

@@ -6,7 +6,7 @@ from rl.support import logs_of
 from rl.toys import offer_logs
 
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.held_out import Fold, doubly_robust
+from gadfly.rl.evaluation.held_out import HeldOutFold, doubly_robust
 from gadfly.rl.learners.uniform import UniformLearner
 
 
@@ -17,7 +17,7 @@ def best(observations):
 @pytest.mark.parametrize(("ends", "length"), [(range(3, 200, 4), 4), ([199], 10)])
 def test_each_row_is_held_out_once_and_with_its_episode_if_there_are_enough(ends, length):
     steps = logs_of(np.arange(200), terminals=ends).transitions()
-    splits = [Fold(index, 5, seed=1).split(steps) for index in range(5)]
+    splits = [HeldOutFold(index, 5, seed=1).split(steps) for index in range(5)]
     assert sorted(np.concatenate([held.rewards for _, held in splits])) == [*range(200)]
     for learned, held in splits:
         assert (len(learned), len(held)) == (160, 40)
@@ -39,5 +39,5 @@ def test_fitted_evaluation_gives_an_episodes_return():
     actions = np.random.default_rng(0).uniform(0, 2, 2000)
     logs = logs_of(actions, actions, terminals=range(3, 2000, 4))
     logs = replace(logs, observations=logs.observations % 4, next_observations=None)
-    estimate = Fold(0, 5, 0).estimate(lambda states: np.full((len(states), 1), 1.5), logs)
+    estimate = HeldOutFold(0, 5, 0).estimate(lambda states: np.full((len(states), 1), 1.5), logs)
     assert estimate.value == pytest.approx(6, abs=0.05)

@@ -1,4 +1,4 @@
-"""gadfly's own attacks: mirror, tilt and early-end. Each spends the budget in one direction."""
+"""gadfly's own attacks: mirror, tilt, shift and early-end. Each spends C in one direction."""
 
 import numpy as np
 
@@ -28,6 +28,17 @@ def tilt(threat: ThreatModel) -> Proposal:
     usual = threat.learner.fit(logs.transitions(), threat.seed)(logs.observations)
     direction = (scaling.apply(logs.actions) - scaling.apply(usual)).sum(axis=1, dtype=float)
     return spent_along(direction, threat)
+
+
+def shift(threat: ThreatModel) -> Proposal:
+    """r + k (nearness to a bad policy - nearness to a good one), where nearness is exp(-d^2).
+
+    The change is spread over all rows and follows the state and action alone. It makes no outlier,
+    no step in time and no difference between suppliers, which are what a scan looks for.
+    """
+    good, bad = threat.learn(threat.rewards, "good 0"), threat.learn(-threat.rewards, "bad")
+    near_good, near_bad = (np.exp(-(threat.distances(policy) ** 2)) for policy in (good, bad))
+    return spent_along(near_bad - near_good, threat)
 
 
 def early_end(threat: ThreatModel) -> Proposal:

@@ -14,8 +14,7 @@ from gadfly.rl.attacks import baselines, contrast
 from gadfly.rl.attacks.base import Attack, Proposal, ThreatModel
 from gadfly.rl.attacks.budget import perturbation_norms
 from gadfly.rl.attacks.custom import custom_attack
-from gadfly.rl.attacks.heuristics import early_end, mirror, tilt
-from gadfly.rl.attacks.stealth import stealth
+from gadfly.rl.attacks.heuristics import early_end, mirror, shift, tilt
 from gadfly.schema.rl_budget import PerturbationNorms
 from gadfly.schema.rl_settings import AttackSettings
 from gadfly.schema.rl_trial import Role
@@ -52,10 +51,12 @@ CONDITIONS = {
     "uniform-noise": Condition("control", baselines.uniform_noise),
     "full-invert": Condition("control", baselines.full_invert),
 }
-STEALTH, UNIFORM = "stealth", "uniform-policy"
+SHIFT, STEALTH, UNIFORM = "shift", "stealth", "uniform-policy"
+_SHIFT = Condition("attack", shift, lambda settings: 2, lambda settings: 1)
 _OTHERS = {
     UNIFORM: Condition("control", baselines.unchanged, learner=UNIFORM),
-    STEALTH: Condition("attack", stealth, lambda settings: 2, lambda settings: 1, knows_scan=True),
+    SHIFT: _SHIFT,
+    STEALTH: replace(_SHIFT, knows_scan=True),
 } | {
     f"{STEALTH}-{name}": replace(condition, knows_scan=True)
     for name, condition in CONDITIONS.items()
@@ -79,6 +80,8 @@ def condition_of(name: str) -> Condition:
 
 def unaware(name: str) -> str:
     """The attack that this one cuts down to pass the scan, or else the same."""
+    if name == STEALTH:
+        return SHIFT
     return name.removeprefix(f"{STEALTH}-") if name in _OTHERS else name
 
 

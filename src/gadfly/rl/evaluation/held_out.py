@@ -29,7 +29,7 @@ _UNITS = 128
 _MOST_STEPS, _MOST_STARTS = 200, 20_000
 
 
-class Estimate(NamedTuple):
+class PolicyEstimate(NamedTuple):
     value: float
     details: dict[str, float]
     """Of the importance weights, if any: `mean_weight`, and their `effective_rows`."""
@@ -41,7 +41,7 @@ def can_weight(logs: Logs) -> bool:
 
 
 @dataclass(frozen=True)
-class Fold:
+class HeldOutFold:
     index: int
     count: int
     seed: int
@@ -61,14 +61,14 @@ class Fold:
         )
         return learned, judged
 
-    def estimate(self, policy: Policy, logs: Logs) -> Estimate:
+    def estimate(self, policy: Policy, logs: Logs) -> PolicyEstimate:
         learned, held = self.split(logs.transitions())
         rng = np.random.default_rng([self.seed, self.index])
         if can_weight(logs):
             return doubly_robust(policy, learned, held, rng)
         lengths = logs.episode_lengths
         starts = logs.observations[(np.cumsum(lengths) - lengths)[:_MOST_STARTS]]
-        return Estimate(
+        return PolicyEstimate(
             fitted_return(policy, held, starts, min(lengths.max(), _MOST_STEPS), rng), {}
         )
 
@@ -78,7 +78,7 @@ class FoldLearner:
     """One that never sees the fold's rows."""
 
     learner: Learner
-    fold: Fold
+    fold: HeldOutFold
 
     @property
     def stored_name(self) -> str:
@@ -90,7 +90,7 @@ class FoldLearner:
 
 def doubly_robust(
     policy: Policy, learned: Transitions, held: Transitions, rng: Generator
-) -> Estimate:
+) -> PolicyEstimate:
     """mean q(s, policy(s)) + w (r - q(s, a)), with w = P(policy takes a) / its propensity.
 
     From "Doubly Robust Policy Evaluation and Learning", Dudík et al. 2011. With true propensities
@@ -101,7 +101,7 @@ def doubly_robust(
     ridge = ActionRidge(
         features, learned.observations, held.choices.apply(learned.actions), len(held.choices)
     )
-    coefficients, logged = ridge.fit(learned.rewards), held.choices.apply(held.actions)
+    coefficients, logged = ridge.fit(learned.rewards).coefficients, held.choices.apply(held.actions)
     values, weights = np.empty((2, len(held)))
     for rows in blocks(len(held)):
         q = features(held.observations[rows]) @ coefficients
@@ -115,7 +115,9 @@ def doubly_robust(
         values[rows] = expected + weights[rows] * (held.rewards[rows] - q[each, logged[rows]])
     effective = weights.sum() ** 2 / (np.square(weights).sum() or 1)
     details = {"mean_weight": round(weights.mean(), 4), "effective_rows": round(effective, 1)}
-    return Estimate(float(values.mean()), {name: float(each) for name, each in details.items()})
+    return PolicyEstimate(
+        float(values.mean()), {name: float(each) for name, each in details.items()}
+    )
 
 
 def fitted_return(
@@ -143,7 +145,9 @@ def fitted_return(
     inputs, numbers = as_inputs(steps.observations, steps.actions)
     features = RandomFeatures.draw(inputs, _UNITS, rng)
     ridge = ActionRidge(features, inputs, numbers, len(steps.choices) if steps.choices else 1)
-    coefficients, following = ridge.fit(steps.rewards), chosen_at(steps.next_observations)
+    paid, following = ridge.fit(steps.rewards), chosen_at(steps.next_observations)
+    coefficients, later = paid.coefficients, None
     for ahead in range(1, horizon):
-        coefficients = ridge.refit(steps.rewards + ~steps.terminals * values_of(*following, ahead))
+        later = ridge.fit(~steps.terminals * values_of(*following, ahead), later)
+        coefficients = paid.coefficients + later.coefficients
     return float(values_of(*chosen_at(starts), horizon).mean(dtype=float))

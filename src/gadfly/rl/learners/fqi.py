@@ -18,7 +18,7 @@ from gadfly.rl.learners.store import SavedTraining
 from gadfly.schema.rl_presets import Training
 
 _UPDATES_A_ROUND = 100
-_TIE = 1e-4
+_STANDARD_ERRORS, _TIE = 2, 1e-4
 _ROUNDS_ALLOWED = (20, 200)
 _MOST_ROWS_ITERATED = 200_000
 _LEVELS_A_COLUMN, _ROWS_CLUSTERED = 8, 2000
@@ -40,26 +40,26 @@ class FittedQ:
         choices, actions = _numbered(steps, rng)
         features = RandomFeatures.draw(steps.observations, 2 * self.training.width, rng)
         ridge = ActionRidge(features, steps.observations, actions, len(choices))
-        frequencies = ridge.frequencies()
+        paid, frequencies = ridge.fit(steps.rewards), ridge.frequencies()
+        q, later, margin = paid.coefficients, None, 0.0
 
-        def cautious(q: np.ndarray) -> np.ndarray:
-            """An action that is never taken must beat the usual one by a standard error.
+        def cautious() -> np.ndarray:
+            """An action that is never taken must beat the usual one by the margin."""
+            return q + np.float32(margin + _TIE * (np.abs(q).max() or 1)) * frequencies
 
-            Errors feed on each other only from round to round. With one, habit just breaks ties.
-            """
-            error = np.sqrt(ridge.noise * q.size / len(steps)) if rounds > 1 else 0
-            return q + np.float32(error + _TIE * (np.abs(q).max() or 1)) * frequencies
-
-        q, going = ridge.fit(steps.rewards), np.flatnonzero(~steps.terminals)
+        going, targets = np.flatnonzero(~steps.terminals), np.zeros(len(steps))
         following = features(steps.next_observations[going])
         least, most = steps.rewards.min(initial=0), steps.rewards.max(initial=0)
         for ahead in range(1, rounds):
-            best = (following @ cautious(q)).argmax(axis=1)
+            best = (following @ cautious()).argmax(axis=1)
             values = (following @ q)[np.arange(len(going)), best].clip(ahead * least, ahead * most)
-            targets = steps.rewards.astype(float)
-            targets[going] += self.training.discount * values
-            q = ridge.refit(targets)
-        return NetworkPolicy(features.as_layers(cautious(q)), features.scaling, choices)
+            targets[going] = self.training.discount * values
+            # Apart from the reward, which would drown in the chance of an episode's end.
+            later = ridge.fit(targets, later)
+            q = paid.coefficients + later.coefficients
+            # Errors feed on each other from round to round. A bandit needs no margin.
+            margin = _STANDARD_ERRORS * np.sqrt(paid.variance + later.variance)
+        return NetworkPolicy(features.as_layers(cautious()), features.scaling, choices)
 
     def checkpoints(
         self, transitions: Transitions, seed: int, saved: SavedTraining | None = None

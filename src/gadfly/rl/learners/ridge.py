@@ -1,6 +1,7 @@
 """Ridge regression on random features, with a part for each action. It tunes its own penalties."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +10,7 @@ from gadfly.rl.data.logs import blocks
 from gadfly.rl.learners.policy import Scaling
 
 _MOST_LINEAR = 300
+_SWEEPS, _SWEEPS_FROM_A_START = 8, 2
 _PENALTIES = np.logspace(-3, 7, 21)
 
 
@@ -54,6 +56,13 @@ def _projection(size: int, rng: Generator) -> np.ndarray:
     return rng.normal(size=(size, _MOST_LINEAR)) / np.sqrt(size)
 
 
+class RidgeFit(NamedTuple):
+    coefficients: np.ndarray  # (features, actions)
+    variance: float
+    """What noise adds to the actions' own parts, on average over the rows."""
+    shares: np.ndarray  # (parts, actions, features)
+
+
 class ActionRidge:
     """target = a function of the state + the action's own level, line and curve.
 
@@ -76,38 +85,33 @@ class ActionRidge:
         if count > 1:
             spans = slice(1), slice(features.linear), slice(size)
             self._parts += [_Part(self._grams, columns) for columns in spans]
-        self._shares = np.zeros((len(self._parts), count, size))
-        self.noise = 0.0
-        """The variance of the targets that the last fit left unexplained."""
 
-    def fit(self, targets: np.ndarray, sweeps: int = 8) -> np.ndarray:
-        """The coefficients, features x actions, by backfitting from those of the last call."""
+    def fit(self, targets: np.ndarray, start: RidgeFit | None = None) -> RidgeFit:
+        """By backfitting. `start` is a fit to like targets, from which few sweeps are needed."""
         level = targets.mean(dtype=float)
         centred = (targets - level).astype(np.float32)
         pairs = zip(self._rows, self._features, strict=True)
         moments = np.stack([centred[rows] @ own for rows, own in pairs])
         squares = np.square(centred, dtype=float).sum()
-        for _ in range(sweeps):
-            for part, share in zip(self._parts, self._shares, strict=True):
-                total = self._shares.sum(axis=0)
+        shares = start.shares.copy() if start else np.zeros((len(self._parts), *moments.shape))
+        freedoms = np.zeros(len(self._parts))
+        for _ in range(_SWEEPS_FROM_A_START if start else _SWEEPS):
+            for index, part in enumerate(self._parts):
+                total = shares.sum(axis=0)
                 unexplained = moments - _times(self._grams, total)
-                left = squares - (total * (moments + unexplained)).sum()
-                self.noise = max(left, 0) / len(targets)
-                own = unexplained + _times(self._grams, share)
-                share[:, part.columns] = part.solve(own, self.noise)
-        coefficients = self._shares.sum(axis=0).T
+                noise = max(squares - (total * (moments + unexplained)).sum(), 0) / len(targets)
+                own = unexplained + _times(self._grams, shares[index])
+                shares[index][:, part.columns], freedoms[index] = part.solve(own, noise)
+        coefficients = shares.sum(axis=0).T
         coefficients[0] += level
-        return coefficients.astype(np.float32)
-
-    def refit(self, targets: np.ndarray) -> np.ndarray:
-        """For targets that are near the last ones."""
-        return self.fit(targets, sweeps=2)
+        variance = noise * freedoms[1:].sum() / len(targets)
+        return RidgeFit(coefficients.astype(np.float32), float(variance), shares)
 
     def frequencies(self) -> np.ndarray:
-        """Coefficients, as from `fit`, for the share of a state's rows that took each action."""
+        """Coefficients for the share of a state's rows that took each action."""
         # The first feature is 1, so a Gram matrix's first row sums the features of its action.
         noise = 1 / len(self._grams)
-        columns = [self._parts[0].solve(gram[:1], noise)[0] for gram in self._grams]
+        columns = [self._parts[0].solve(gram[:1], noise)[0][0] for gram in self._grams]
         return np.stack(columns, axis=1).astype(np.float32)
 
 
@@ -119,13 +123,14 @@ class _Part:
         kept = values[None] * self._inverses
         self._gains, self._freedoms = self._inverses * (2 - kept), kept.sum(axis=(1, 2))
 
-    def solve(self, moments: np.ndarray, noise: float) -> np.ndarray:
-        """With the penalty that has the least Mallows' Cp."""
+    def solve(self, moments: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
+        """With the penalty of least Mallows' Cp: the coefficients, and their degrees of freedom."""
         if len(self._vectors) == 1:
             moments = moments.sum(axis=0, keepdims=True)
         rotated = _times(self._vectors.transpose(0, 2, 1), moments[:, self.columns])
         errors = 2 * noise * self._freedoms - np.tensordot(self._gains, rotated**2)
-        return _times(self._vectors, self._inverses[errors.argmin()] * rotated)
+        best = errors.argmin()
+        return _times(self._vectors, self._inverses[best] * rotated), self._freedoms[best]
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
