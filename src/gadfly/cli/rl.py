@@ -12,6 +12,7 @@ from gadfly.schema.rl_settings import (
     LogColumns,
     PoisonSettings,
     PolicySettings,
+    RepairMode,
     RlSettings,
     ScanSettings,
 )
@@ -80,8 +81,9 @@ def scan(
     *,
     out: Path,
     trusted: str | None = None,
+    fail_if_suspect: bool = False,
     settings: Annotated[ScanSettings | None, _AS_FLAGS] = None,
-) -> None:
+) -> int:
     """Look for rewards that were tampered with. Needs no simulator.
 
     Parameters
@@ -92,6 +94,8 @@ def scan(
         The run folder, which gets suspicion.npy and a report.
     trusted
         A file with some of the same steps, whose rewards are known to be right.
+    fail_if_suspect
+        Exit with 1 unless the verdict is clean.
     """
     from gadfly.cli import rl_output
     from gadfly.rl.scan import scan_rewards
@@ -99,17 +103,20 @@ def scan(
     with display.progress_bars() as progress:
         result = scan_rewards(data, out, settings, progress, trusted=trusted)
     rl_output.show_scan(result)
+    return 1 if fail_if_suspect and result.verdict != "clean" else 0
 
 
 @app.command
 def repair(
     data: str,
     *,
-    out: Path,
+    out: Path | None = None,
     trusted: str | None = None,
+    mode: RepairMode = "replace",
+    dry_run: bool = False,
     settings: Annotated[ScanSettings | None, _AS_FLAGS] = None,
 ) -> None:
-    """Write a copy of the logs with the suspect rewards mended.
+    """Write a copy of the logs in which the rows that a scan accuses are mended or gone.
 
     Parameters
     ----------
@@ -119,12 +126,18 @@ def repair(
         The copy, in the format of DATA.
     trusted
         A file with some of the same steps, whose rewards are known to be right.
+    mode
+        Whether to replace the rewards of the accused rows, or to drop those rows.
+    dry_run
+        Say what would change, and write nothing.
     """
     from gadfly.cli import rl_output
     from gadfly.rl.repair import repair_rewards
 
     with display.progress_bars() as progress:
-        result = repair_rewards(data, out, settings, progress, trusted=trusted)
+        result = repair_rewards(
+            data, out, settings, progress, trusted=trusted, mode=mode, dry_run=dry_run
+        )
     rl_output.show_repair(result)
 
 

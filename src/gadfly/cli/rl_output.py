@@ -33,12 +33,11 @@ def show_policy(result: "TrainedPolicy") -> None:
 
 def show_repair(result: "Repair") -> None:
     display.warn(result.warnings)
-    changed = f"{result.changed:,} rewards changed"
-    if result.declined:
-        changed = f"the repair declined, so {changed}"
-    elif result.changed > result.flagged:
-        changed += f": {result.flagged:,} that it flags, and others that are off by less"
-    display.say(f"Wrote {result.path}: the scan says {result.verdict}, and {changed}.")
+    done = f"{result.changed:,} rewards changed"
+    if result.dropped:
+        done = f"{result.dropped:,} rows dropped"
+    start = f"Wrote {result.path}" if result.path else "Dry run, nothing written"
+    display.say(f"{start}: the scan says {result.verdict}, with {done}.")
     for reason in result.reasons:
         display.say(reason)
 
@@ -47,8 +46,8 @@ def show_scan(result: Scan) -> None:
     display.warn(result.warnings)
     flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
     display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
-    for reason in result.reasons:
-        display.say(reason)
+    for line in (*result.reasons, *result.scope):
+        display.say(line)
     display.say(f"Report: {result.folder / 'report.html'}")
 
 

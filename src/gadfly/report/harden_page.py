@@ -66,14 +66,22 @@ def _before_and_after(summary: Hardening) -> SynopsisTable:
     if summary.harmful:
         rows = [
             ("Recall under attack", worst),
-            ("False positives", [_rate(s.false_positive_rate, s.false_positive_interval) for s in both]),
+            (
+                "False positives",
+                [_rate(s.false_positive_rate, s.false_positive_interval) for s in both],
+            ),
             ("Recall, untouched", [_rate(s.recall, s.recall_interval) for s in both]),
         ]
     else:
         clean = [_share(s.clean_accuracy, s.clean_interval, summary.clean_texts) for s in both]
         rows = [("Accuracy, untouched", clean), ("Accuracy, worst case", worst)]
     if summary.withheld_kinds:
-        rows.append(("Under withheld kinds of edit", [_rate(s.under_withheld, s.withheld_interval) for s in both]))
+        rows.append(
+            (
+                "Under withheld kinds of edit",
+                [_rate(s.under_withheld, s.withheld_interval) for s in both],
+            )
+        )
     by_attack = [standing.accuracy_by_attack for standing in both]
     rows += [
         (f"Under {attack}", [Cell(percent(accuracy.get(attack))) for accuracy in by_attack])

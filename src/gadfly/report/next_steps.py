@@ -129,12 +129,13 @@ def after_rl(run: RlRun) -> NextStep:
 
 
 def after_scan(run: ScanRun) -> NextStep:
-    scan, flags = run.summary, _flags(run, _COLUMN_FLAGS)
+    scan, columns = run.summary, _flags(run, _COLUMN_FLAGS)
+    flags = columns + _flags(run, ("false_alarms", "seed"))
     data, trusted = scan.data, ["--trusted", scan.trusted or "TRUSTED_ROWS"]
     if scan.verdict == "suspect":
         flags += trusted if scan.trusted_rows else []
         return NextStep(
-            "Look at the episodes below. If the task does not pay so, write a mended copy.",
+            "Look at the rows below. If the task does not pay so, write a mended copy.",
             _command("rl", "repair", data, *flags, "--out", f"repaired-{PurePath(data).name}"),
         )
     if not scan.trusted_rows:
@@ -144,7 +145,7 @@ def after_scan(run: ScanRun) -> NextStep:
         )
     return NextStep(
         "See how much harm tampering could do.",
-        _command("rl", "audit", data, *flags, *_out(run, "audit")),
+        _command("rl", "audit", data, *columns, *_out(run, "audit")),
     )
 
 

@@ -6,7 +6,7 @@ from gadfly.report.next_steps import after_scan
 from gadfly.report.rendering import Context
 from gadfly.report.runs import ScanRun
 from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, Tone
-from gadfly.schema.rl_results import SuspectEpisode
+from gadfly.schema.rl_results import ScanFinding, SuspectEpisode
 
 _CHARTED_EPISODES = 6
 _TONES: dict[str, Tone] = {"suspect": "bad", "inconclusive": "unsure", "clean": "good"}
@@ -27,10 +27,12 @@ def scan_synopsis(run: ScanRun) -> Synopsis:
         (name, [Cell(count(total)), Cell(count(hits), percent(hits / total))])
         for name, hits, total in flagged
     ]
+    # The page has the whole scope. This is the part that a clean verdict must not go without.
+    scope = [each for each in summary.scope if each.code == "would-have-seen"]
     return Synopsis(
         subject=f"Reward scan · {summary.data}",
         headline=verdict.capitalize(),
-        detail=" ".join([_MEANINGS[verdict], *summary.reasons]),
+        detail=" ".join([_MEANINGS[verdict], *summary.reasons, *scope]),
         tone=_TONES[verdict],
         table=SynopsisTable(["Unit", "Scanned", "Flagged"], rows),
         warnings=summary.warnings,
@@ -39,14 +41,30 @@ def scan_synopsis(run: ScanRun) -> Synopsis:
 
 
 def scan_page(run: ScanRun) -> Context:
-    episodes = run.summary.suspect_episodes[:_CHARTED_EPISODES]
-    return {"charts": {episode.episode: _chart(episode) for episode in episodes}}
+    summary = run.summary
+    return {
+        "charts": [(each, _chart(each)) for each in summary.suspect_episodes[:_CHARTED_EPISODES]],
+        "findings": [(each, _course(each)) for each in summary.findings],
+    }
+
+
+def _course(finding: ScanFinding) -> Chart:
+    places, logged, expected = zip(*finding.course, strict=True)
+    return Chart(
+        "The logged and the expected rewards of such rows, from the start of the logs to their end",
+        linear_axis([0, 100], "Way through the logs", lambda place: f"{place:g}%"),
+        linear_axis([*logged, *expected], "Mean reward"),
+        [
+            Line(list(zip(places, logged, strict=True)), "attack", "logged", dotted=True),
+            Line(list(zip(places, expected, strict=True)), "clean", "expected", dotted=True),
+        ],
+    )
 
 
 def _chart(episode: SuspectEpisode) -> Chart:
     steps, logged, expected = zip(*episode.steps, strict=True)
     return Chart(
-        f"The logged and the expected rewards of episode {episode.episode}",
+        f"The logged and the expected rewards of episode {episode.name or episode.episode}",
         linear_axis(steps, "Step", whole=True),
         linear_axis([*logged, *expected], "Reward"),
         [

@@ -1,11 +1,14 @@
-"""A copy of the logs in which the rewards that a scan would flag are replaced."""
+"""A copy of the logs in which the rewards that a scan accuses are replaced, or their rows gone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 
+import numpy as np
+
+from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress, silent
-from gadfly.rl.attacks.budget import perturbation_norms
 from gadfly.rl.data.source import (
     REPAIR_NOTE,
     LogData,
@@ -13,61 +16,100 @@ from gadfly.rl.data.source import (
     provenance_note,
     require_room_for_copy,
 )
+from gadfly.rl.defences import evidence
+from gadfly.rl.defences.screening import Screening
 from gadfly.rl.scan import screened, trusted_rows, warnings_of
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import Verdict
-from gadfly.schema.rl_settings import ScanSettings
+from gadfly.schema.rl_settings import RepairMode, ScanSettings
 
 
 @dataclass(frozen=True)
 class Repair:
-    path: Path
+    path: Path | None
+    """None after a dry run."""
     verdict: Verdict
-    """On the input. Unless it is suspect, no reward is changed."""
+    """On the input. Unless it is suspect, the copy has the same rows and rewards."""
     reasons: list[Notice]
     flagged: int
     changed: int
-    """Once the logs are suspect, rewards that are off by less than a flag takes change too."""
+    """Rewards that were replaced, all of them in flagged rows."""
     warnings: list[Notice]
     declined: bool = False
-    """Whether suspect logs kept their rewards, as the model of them is too poor. See `warnings`."""
+    """Whether some flagged rows were left as they are. `warnings` says why."""
+    dropped: int = 0
+    suspect_sources: list[str] = field(default_factory=list)
 
 
 def repair_rewards(
     data: LogData,
-    out: str | Path,
+    out: str | Path | None = None,
     settings: ScanSettings | None = None,
     progress: Progress = silent,
     *,
     trusted: LogData | None = None,
+    mode: RepairMode = "replace",
+    dry_run: bool = False,
 ) -> Repair:
-    """Write `out`, which differs from `data` only in its rewards and a note that says how."""
-    settings, out = settings or ScanSettings(), Path(out)
+    """Write `out`, which differs from `data` only in the flagged rows and a note that says how.
+
+    `mode` replaces their rewards or drops them. A dry run gives the same figures, and no file.
+    """
+    if mode not in get_args(RepairMode):
+        raise InputError(f"--mode is {mode!r}. Choose from {', '.join(get_args(RepairMode))}.")
+    if out is None and not dry_run:
+        raise InputError("Give --out for the repaired copy, or --dry-run to write nothing.")
+    settings, path = settings or ScanSettings(), None if out is None else Path(out)
     source = open_logs(data, progress, settings)
-    known = trusted_rows(source, trusted, settings)
-    require_room_for_copy(source, out, REPAIR_NOTE)
+    known, _ = trusted_rows(source, trusted, settings)
+    if path:
+        require_room_for_copy(source, path, REPAIR_NOTE)
     screening = screened(source, known, settings, progress)
-    changed = perturbation_norms(source.logs.rewards, screening.repaired_rewards).rows
-    provenance = {
-        "gadfly": version("gadfly"),
-        "seed": settings.seed,
-        "verdict": screening.verdict,
-        "reasons": screening.reasons,
-        "changed": changed,
-        "trusted_rows": len(known.rows) if known else 0,
-        "source": {"name": Path(source.name).name, "sha256": source.digest()},
-    }
-    source.write_copy(out, screening.repaired_rewards, provenance_note(REPAIR_NOTE, provenance))
-    flagged = int(screening.flagged.sum())
-    warnings = warnings_of(source, known)
-    if declined := screening.declined:
-        kept = "Only trusted rows were corrected" if changed else "No reward was changed"
-        warnings.insert(
-            0,
-            Notice(
-                "repair-declined", f"{declined} {kept}: check the flagged rows at their source."
-            ),
+    findings = evidence.findings(screening, source.parsed)
+    declined, warnings = _declined(screening), warnings_of(source, known)
+    rewards, keep = screening.repaired_rewards, np.ones(len(source.logs), bool)
+    if mode == "drop":
+        wanted = ~screening.flagged | declined
+        rewards, keep = source.logs.rewards, source.keepable(wanted)
+        if more := int((wanted & ~keep).sum()):
+            text = f"{more:,} unflagged rows go too: this file can lose only whole episodes."
+            warnings.insert(0, Notice("whole-episodes-dropped", text))
+    if declined.any():
+        text = (
+            f"{declined.sum():,} flagged rows stay as they are, since the logs do not show what "
+            "they should be. Check them at their source, and give those to --trusted."
         )
-    return Repair(
-        out, screening.verdict, screening.reasons, flagged, changed, warnings, bool(declined)
+        warnings.insert(0, Notice("repair-declined", text))
+
+    repair = Repair(
+        path=None if dry_run else path,
+        verdict=screening.verdict,
+        reasons=evidence.reasons(findings) + screening.doubts,
+        flagged=int(screening.flagged.sum()),
+        changed=int((rewards != source.logs.rewards).sum()),
+        warnings=warnings,
+        declined=bool(declined.any()),
+        dropped=int((~keep).sum()),
+        suspect_sources=evidence.suspect_sources(findings),
     )
+    if repair.path:
+        provenance = {
+            "gadfly": version("gadfly"),
+            "seed": settings.seed,
+            "false_alarms": settings.false_alarms,
+            "verdict": repair.verdict,
+            "reasons": repair.reasons,
+            "changed": repair.changed,
+            "dropped": repair.dropped,
+            "trusted_rows": known.count if known else 0,
+            "source": {"name": Path(source.name).name, "sha256": source.digest()},
+        }
+        source.write_copy(repair.path, rewards, provenance_note(REPAIR_NOTE, provenance), keep)
+    return repair
+
+
+def _declined(screening: Screening) -> np.ndarray:
+    declined = np.zeros(len(screening.flagged), bool)
+    for accusation, correction in screening.findings:
+        declined[accusation.rows] = correction is None
+    return declined & screening.flagged

@@ -6,23 +6,28 @@ from pathlib import Path
 import numpy as np
 
 from gadfly.io.files import replacing
-from gadfly.io.run_folder import open_run, resumed_settings, write_summary
+from gadfly.io.run_folder import open_run, read_summary, resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.html import write_report
 from gadfly.rl.data.source import LogData, Source, open_logs
+from gadfly.rl.defences import evidence
 from gadfly.rl.defences.screening import Screening, screen
 from gadfly.rl.defences.trusted import Trusted
 from gadfly.schema.notices import Notice
-from gadfly.schema.rl_results import Scan, SuspectEpisode
+from gadfly.schema.rl_results import Scan
 from gadfly.schema.rl_settings import ScanSettings
 from gadfly.schema.stored import stored_fields
 
-_MOST_EPISODES = 20
-_POINTS_AN_EPISODE = 250
 _BLIND_SPOT = Notice(
     "no-trusted-rows",
-    "Without trusted rows, a smooth change to every reward cannot be seen: it looks like another "
-    "task. Give --trusted a sample of about 1% whose rewards you have checked.",
+    "Without trusted rows, no scan can see a smooth change to every reward, or a trigger: a bonus "
+    "that every source pays in a few states. Both look like another task. Give --trusted a random "
+    "sample of about 1% whose rewards you have checked.",
+)
+_OLDER_SCAN = Notice(
+    "older-scan",
+    "This is the folder's earlier result, from before scans kept to --false-alarms. "
+    "Choose another --out for a new scan.",
 )
 
 
@@ -41,26 +46,36 @@ def scan_rewards(
     out = Path(out)
     settings = resumed_settings(out, settings or ScanSettings())
     source = open_logs(data, progress, settings)
-    known = trusted_rows(source, trusted, settings)
-    inputs = {"data": source.digest()} | ({"trusted rows": known.digest()} if known else {})
+    known, digest = trusted_rows(source, trusted, settings)
+    inputs = {"data": source.digest()} | ({"trusted rows": digest} if known else {})
     with open_run(out, "scan", stored_fields(settings), inputs):
+        if older := _older_scan(out):
+            return older
         screening = screened(source, known, settings, progress)
-        flagged = screening.flagged
+        flagged, findings = screening.flagged, evidence.findings(screening, source.parsed)
+        signals = dict.fromkeys((each.signal for each in findings), 0)
+        for each in findings:
+            signals[each.signal] += each.rows
         scan = Scan(
             verdict=screening.verdict,
-            reasons=screening.reasons,
-            signals={signal.name: int(signal.rows.sum()) for signal in screening.signals},
+            reasons=evidence.reasons(findings) + screening.doubts,
+            signals=signals,
             flagged=int(flagged.sum()),
             rows=len(source.logs),
             episodes=len(source.logs.episode_lengths),
             flagged_episodes=len(np.unique(source.logs.episodes[flagged])),
-            trusted_rows=len(known.rows) if known else 0,
-            suspect_episodes=_suspect_episodes(source, screening),
+            trusted_rows=known.count if known else 0,
+            suspect_episodes=evidence.suspect_episodes(screening, source.parsed),
             data=source.name,
             warnings=warnings_of(source, known),
             suspicion=source.parsed.in_file_order(screening.suspicion),
             folder=out,
             trusted=str(trusted) if isinstance(trusted, str | Path) else None,
+            suspect_sources=evidence.suspect_sources(findings),
+            findings=findings,
+            false_alarms=settings.false_alarms,
+            limits=screening.limits,
+            scope=evidence.scope(screening, source.logs, known),
         )
         with replacing(out / "suspicion.npy") as scratch:
             np.save(scratch, scan.suspicion)
@@ -69,48 +84,43 @@ def scan_rewards(
     return scan
 
 
-def trusted_rows(source: Source, sample: LogData | None, settings: ScanSettings) -> Trusted | None:
-    if sample is None:
+def _older_scan(out: Path) -> Scan | None:
+    """A finished scan by an earlier method is not overwritten."""
+    if not ((out / "summary.json").exists() and (out / "suspicion.npy").exists()):
         return None
-    # With the whole's columns, but as loose rows: a sample need not keep its episodes or sources.
-    columns = replace(settings, source_column="none", action_kind="auto")
-    return Trusted.matching(open_logs(sample, columns=columns).logs, source.logs)
+    if (stored := read_summary(out, Scan)).false_alarms is not None:
+        return None
+    write_report(out)
+    warnings = [*stored.warnings, _OLDER_SCAN]
+    return replace(stored, suspicion=np.load(out / "suspicion.npy"), warnings=warnings)
+
+
+def trusted_rows(
+    source: Source, sample: LogData | None, settings: ScanSettings
+) -> tuple[Trusted | None, str]:
+    """With their hash."""
+    if sample is None:
+        return None, ""
+    # With the whole's columns, but as loose rows: a sample need not keep its sources or times.
+    columns = replace(
+        settings, source_column=None, time_column=None, propensity_column="none", action_kind="auto"
+    )
+    return Trusted.matching(open_logs(sample, columns=columns, like=source).parsed, source.parsed)
 
 
 def screened(
     source: Source, trusted: Trusted | None, settings: ScanSettings, progress: Progress
 ) -> Screening:
     with progress("Modelling the rewards", 1):
-        return screen(source.logs, settings.seed, trusted)
+        return screen(source.logs, settings.seed, trusted, settings.false_alarms)
 
 
 def warnings_of(source: Source, trusted: Trusted | None) -> list[Notice]:
-    return source.warnings + ([] if trusted else [_BLIND_SPOT])
-
-
-def _suspect_episodes(source: Source, screening: Screening) -> list[SuspectEpisode]:
-    logs, flagged = source.logs, screening.flagged
-    misses = np.bincount(logs.episodes, np.abs(logs.rewards - screening.expected) * flagged)
-    episodes = []
-    for episode in np.argsort(-misses, kind="stable")[
-        : min(_MOST_EPISODES, np.count_nonzero(misses))
-    ]:
-        rows = np.flatnonzero(logs.episodes == episode)
-        logged, expected = logs.rewards[rows].astype(float), screening.expected[rows]
-        parts = np.array_split(np.arange(len(rows)), min(len(rows), _POINTS_AN_EPISODE))
-        shown = [int(part[screening.suspicion[rows[part]].argmax()]) for part in parts]
-        episodes.append(
-            SuspectEpisode(
-                int(episode),
-                source.parsed.row_in_file(rows[0]),
-                len(rows),
-                int(flagged[rows].sum()),
-                float(logged.sum()),
-                float(expected.sum()),
-                [
-                    (step, float(f"{logged[step]:.4g}"), float(f"{expected[step]:.4g}"))
-                    for step in shown
-                ],
-            )
-        )
-    return episodes
+    if not trusted:
+        return [*source.warnings, _BLIND_SPOT]
+    unplaced = Notice(
+        "unplaced-trusted-rows",
+        f"{trusted.unplaced:,} trusted rows were not used: their steps occur several times in the "
+        "logs, with differing rewards. Keep the episode or time column in the sample.",
+    )
+    return source.warnings + ([unplaced] if trusted.unplaced else [])

@@ -174,6 +174,63 @@ class SuspectEpisode:
     expected_return: float
     steps: list[tuple[int, float, float]]
     """The step, its logged reward and its expected one. Of a long episode, the most suspect."""
+    name: str | None = None
+    """The file's own id, where `episode` is a number that counts from 0."""
+
+
+@dataclass(frozen=True)
+class SuspectRow:
+    """Named as in the file. Rows count from 0."""
+
+    row: int
+    episode: str
+    source: str | None
+    time: str | None
+    action: str
+    logged: float
+    expected: float
+    repaired: float
+
+
+@dataclass(frozen=True)
+class ScanFinding:
+    """Rows that one check accuses. Names are the file's own."""
+
+    signal: str
+    reason: str
+    sources: list[str]
+    """Two where they disagree, and the logs do not say which is right."""
+    action: str | None
+    start: str | None
+    """Of a change in time: the first time, or else the first row."""
+    end: str | None
+    rows: int
+    logged_mean: float
+    expected_mean: float
+    effect: float
+    """By how much the rewards are too high, on average."""
+    factor: float | None
+    """By which they were multiplied, if that is all that happened to them."""
+    course: list[tuple[float, float, float]]
+    """The percentage of the way through the logs, the mean logged reward, and the expected."""
+    examples: list[SuspectRow]
+
+
+@dataclass(frozen=True)
+class DetectionLimits:
+    """The tampering that a scan would have seen 9 times in 10. Sizes are in the rewards' units."""
+
+    deviation: float
+    """Of the rewards, for comparison."""
+    sources: int
+    source: float | None
+    """A change to one source's mean reward for one action. None if no two can be compared."""
+    period: float
+    """A change to the mean reward from some point in time on."""
+    flipped: float
+    """The share of the episodes whose rewards were flipped."""
+    flipped_rows: float
+    """The same for single rewards."""
 
 
 @dataclass(frozen=True)
@@ -196,3 +253,11 @@ class Scan(RunResult):
     folder: Path = field(metadata=NOT_STORED)
     trusted: str | None = None
     """The file of trusted rows."""
+    suspect_sources: list[str] = field(default_factory=list)
+    findings: list[ScanFinding] = field(default_factory=list)
+    false_alarms: float | None = None
+    """None for a scan that is older than this setting."""
+    limits: DetectionLimits | None = None
+    """Where nothing was found."""
+    scope: list[Notice] = field(default_factory=list)
+    """The same in words, and what the scan could not have seen."""

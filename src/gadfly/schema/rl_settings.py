@@ -10,11 +10,13 @@ from gadfly.schema.validation import (
     FRACTION,
     NOT_NEGATIVE,
     POSITIVE,
+    RATE,
     SHARE,
     Validated,
 )
 
 Physics = Literal["auto", "stock", "d4rl"]
+RepairMode = Literal["replace", "drop"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +58,9 @@ class LogColumns(Validated):
 @dataclass(frozen=True, kw_only=True)
 class ScanSettings(LogColumns):
     seed: int = 0
-    """Decides which rows the reward models are fitted to, in large logs."""
+    """Decides which rows the models are fitted to, and the draws of a repair."""
+    false_alarms: float = added_later(0.01, metadata=RATE)
+    """The chance that honest logs are called suspect, over all the checks together."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,65 +1,151 @@
-"""The rewards that would replace the flagged ones, and whether they are good enough."""
+"""What accused rewards should have been, going by rows like theirs that are not accused."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from gadfly.rl.defences.reward_model import Residuals
-from gadfly.rl.defences.signals import Signal
-from gadfly.rl.defences.trusted import Trusted
+from gadfly.rl.defences.accusation import Accusation
+from gadfly.rl.defences.reward_model import SHARP, deviation
+from gadfly.rl.defences.rows import ScanRows
 
-_MOST_UNEXPLAINED = 0.1
-_ORDINARY_SHARE = 0.1
-
-
-def corrected(residuals: Residuals, flagged: np.ndarray, is_stepped: bool) -> np.ndarray:
-    """In suspect logs, smaller residuals go too: the model is right to within its noise."""
-    rewards, expectation = residuals.rows.rewards, residuals.expectation
-    smaller = (np.abs(residuals.values) > expectation.tolerance / 4) & ~residuals.rows.payoffs
-    replacement = np.where(residuals.flipped, -rewards, expectation.rewards)
-    new = np.where(flagged | (smaller & (not is_stepped)), replacement, rewards)
-    return new.astype(residuals.rows.logs.rewards.dtype)
+FEWEST_DONORS = 30
+_DONORS_A_ROW = 8
+_NEAREST = 10
+_MOST_VALUES = 200
+_MOST_DECIMALS = 6
+_ROUND_FACTORS = (2, 3, 4, 5, 12, 20, 24, 50, 60, 1024, 3600)
+_LEFT_OF_A_CHANGE = 0.12
 
 
-def reason_to_decline(
-    residuals: Residuals,
-    new: np.ndarray,
-    signals: list[Signal],
-    is_stepped: bool,
-    trusted: Trusted | None,
-) -> str | None:
-    """What the model fails at, if its `new` rewards may be worse than the logged ones."""
-    logged = residuals.rows.rewards
-    if trusted:
-        before, after = (np.abs(r[trusted.rows] - trusted.rewards).sum() for r in (logged, new))
-        if trusted.contradicted(logged).any():
-            return "it gets the trusted rows little better" if after > before / 2 else None
-        if trusted.contradicted(new).mean() > _MOST_UNEXPLAINED:
-            return "it would change trusted rows"
+@dataclass(frozen=True)
+class Correction:
+    """Both have an entry for each accused row."""
 
-    flagged = np.any([signal.rows for signal in signals], axis=0)
-    changed, kept = new != logged, ~flagged
-    if not changed.any():
-        return None
-    rounding = residuals.expectation.tolerance**2 * 1e-4
-    if not kept.any() or (
-        np.mean(residuals.values[kept] ** 2) > _MOST_UNEXPLAINED * logged[kept].var() + rounding
-    ):
-        return "it misses much of what the unflagged rows were paid"
-    if (changed & kept).sum() > flagged.sum():
-        return "it is off on more unflagged rows than flagged ones"
-    if residuals.rows.payoffs[changed].mean() > 0.5:
-        return "it does not foretell the outcomes on which episodes end"
-    # That one supplier alone has such rewards is evidence which needs no model.
-    if is_stepped and "sources" not in (signal.name for signal in signals):
-        if np.ptp(new) < residuals.expectation.tolerance:
-            return "it expects one value everywhere, and would erase every other"
-        if _are_ordinary(logged[changed], logged[kept]):
-            return "the flagged rewards are ordinary outcomes, which may be chance"
-    return None
+    rewards: np.ndarray
+    expected: np.ndarray
+    factor: float | None = None
+    """By which the rewards had been multiplied, if that is all that happened to them."""
 
 
-def _are_ordinary(flagged: np.ndarray, kept: np.ndarray) -> bool:
-    """Whether most have a value that unflagged rows often have too."""
-    values, counts = np.unique(flagged, return_counts=True)
-    kept = np.sort(kept)
-    elsewhere = np.searchsorted(kept, values, "right") - np.searchsorted(kept, values)
-    return bool(counts[elsewhere > _ORDINARY_SHARE * counts].sum() > len(flagged) / 2)
+def correction(
+    accusation: Accusation, rest: ScanRows, expected: np.ndarray, rng: np.random.Generator
+) -> Correction:
+    """`expected` is the mean reward of every row, by a model of the rows that `rest` keeps.
+
+    A change of unit, a shift or a flip is undone exactly. Otherwise the rewards keep their order,
+    and take the values that like rows have.
+    """
+    accused, honest = np.flatnonzero(accusation.rows), rest.rewards[rest.kept]
+    if accusation.rewards is not None:
+        new = accusation.rewards[accused]
+        if accusation.centre is None:
+            return Correction(_possible(new, honest), new)
+        return Correction(_possible(new, honest, is_exact=True), expected[accused])
+
+    logged, own = rest.rewards[accused], expected[accused]
+    kinds = 2 * rest.choices + rest.payoffs
+    donors = _donors(accused, rest.kept, kinds, expected, rng)
+    drawn = rest.rewards[donors]
+    misses = drawn - expected[donors]
+    quantiles = _quantiles(drawn), _quantiles(misses)
+
+    def distance(rewards: np.ndarray, means: np.ndarray = own) -> float:
+        pairs = zip((rewards, rewards - means), quantiles, strict=True)
+        return sum(float(np.abs(np.sort(each) - usual).mean()) for each, usual in pairs)
+
+    by_chance = np.mean(
+        [distance(drawn[:, i], expected[donors[:, i]]) for i in range(_DONORS_A_ROW)]
+    )
+    allowed = max(2.5 * by_chance, _LEFT_OF_A_CHANGE * distance(logged))
+    undone = [Correction(new, own, factor) for new, factor in _inverses(logged, drawn, honest)]
+    # Of those that fit as well as chance allows, the simplest.
+    best = min(undone, key=lambda each: max(distance(each.rewards), 1.5 * by_chance))
+    if distance(best.rewards) <= min(allowed, distance(logged) / 2):
+        return best
+
+    noise = float(misses.std())
+    if noise <= SHARP * honest.std() and not rest.is_stepped:
+        is_off = np.abs(logged - own) > 3 * deviation(misses)
+        return Correction(np.where(is_off, _possible(own, honest), logged), own)
+    new = np.empty(len(accused))
+    for some in _split(kinds[accused]):
+        # Of equal rewards, such as clicks, those whose own donor had one are the likelier to stay.
+        order = np.lexsort((rng.random(len(some)), drawn[some, 0], logged[some]))
+        new[some[order]] = _quantiles(drawn[some], rng)
+    return Correction(new, own)
+
+
+def _inverses(
+    logged: np.ndarray, drawn: np.ndarray, honest: np.ndarray
+) -> Iterator[tuple[np.ndarray, float | None]]:
+    if logged.any() and drawn.any():
+        own, usual = (np.log(np.abs(each[each != 0])) for each in (logged, drawn))
+        factor = float(np.exp(own.mean() - usual.mean()))
+        error = 3 * own.std() / np.sqrt(len(own))
+        rounded = _round_factor(factor, error)
+        yield _possible(logged / (rounded or factor), honest, bool(rounded)), rounded or factor
+    yield _possible(-logged, honest, is_exact=True), -1
+    yield _possible(honest.min() + honest.max() - logged, honest), None
+    yield _possible(logged - np.median(np.sort(logged) - _quantiles(drawn)), honest), None
+
+
+def _round_factor(factor: float, error: float) -> float | None:
+    """Units differ by round factors, and most often by a power of ten."""
+    power = round(np.log10(factor))
+    if power and abs(np.log(factor / 10.0**power)) < 0.25 + error:
+        return 10.0**power
+    known = np.array([*_ROUND_FACTORS, *(1 / each for each in _ROUND_FACTORS)])
+    misses = np.abs(np.log(factor / known))
+    return float(known[misses.argmin()]) if misses.min() < 0.02 + error else None
+
+
+def _possible(rewards: np.ndarray, honest: np.ndarray, is_exact: bool = False) -> np.ndarray:
+    """The nearest values that the task can pay. An exact inverse may go beyond those seen."""
+    values = np.unique(honest)
+    is_coarse = len(values) <= min(_MOST_VALUES, len(honest) / 20)
+    if is_coarse:
+        nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, rewards)]
+        if not is_exact or len(values) < 3 or np.isclose(nearest, rewards).mean() < 0.9:
+            return nearest
+        rewards = np.where(np.isclose(nearest, rewards), nearest, rewards)
+    if not is_exact:
+        rewards = rewards.clip(values[0], values[-1])
+    for decimals in range(_MOST_DECIMALS):
+        if np.allclose(values, values.round(decimals), rtol=2e-7, atol=0):
+            return rewards.round(decimals) + 0.0
+    return rewards + 0.0
+
+
+def _donors(
+    accused: np.ndarray,
+    kept: np.ndarray,
+    kinds: np.ndarray,
+    expected: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """For each accused row, some kept rows of its kind with nearly its expected reward."""
+    donors = np.empty((len(accused), _DONORS_A_ROW), int)
+    for some in _split(kinds[accused]):
+        pool = np.flatnonzero(kept & (kinds == kinds[accused[some[0]]]))
+        pool = rng.permutation(pool if len(pool) >= _NEAREST else np.flatnonzero(kept))
+        pool = pool[np.argsort(expected[pool], kind="stable")]
+        low, high = (
+            np.searchsorted(expected[pool], expected[accused[some], None], side)
+            for side in ("left", "right")
+        )
+        reach = max(_NEAREST, len(pool) // 200)
+        low, high = (low - reach).clip(0), (high + reach).clip(max=len(pool))
+        donors[some] = pool[rng.integers(low, high, (len(some), _DONORS_A_ROW))]
+    return donors
+
+
+def _quantiles(drawn: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+    """One for each accused row, rising."""
+    start = _DONORS_A_ROW // 2 if rng is None else rng.integers(_DONORS_A_ROW)
+    return np.sort(drawn, axis=None)[start::_DONORS_A_ROW]
+
+
+def _split(labels: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

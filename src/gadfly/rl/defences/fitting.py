@@ -3,25 +3,23 @@
 That is the majority's model, extended by the task's own rules, such as a bonus for an open door.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from gadfly.rl.defences import signals
+from gadfly.rl.defences.jumps import stand_apart, time_left
 from gadfly.rl.defences.reward_model import (
     Expectation,
     Features,
     Residuals,
-    ScanRows,
     cross_fitted,
     expected_rewards,
     sample,
 )
+from gadfly.rl.defences.rows import ScanRows
 
 _GOOD_FIT = 0.01
+_SURE = 0.01
 _ROWS_A_VOTE = 100
 _LEAST_SIGN = 1e-12
-FEW_LEVELS = 20
 _FEWEST_ROWS = 20
 _FINE = {"min_samples_leaf": 5}
 _LEAST_PURITY = 0.93
@@ -34,7 +32,9 @@ def fit_rewards(rows: ScanRows, rng: np.random.Generator) -> Residuals:
     residuals = _fit_once(rows, rng)
     if _miss(residuals) < _GOOD_FIT * rows.rewards.std() or np.ptp(np.sign(rows.rewards)) < 2:
         return residuals
-    sizes = _fit_once(replace(rows, logs=rows.logs.with_rewards(np.abs(rows.logs.rewards))), rng)
+    if residuals.expectation.is_sharp and not residuals.odd.any():
+        return residuals
+    sizes = _fit_once(rows.with_rewards(np.abs(rows.rewards)), rng)
     if _miss(sizes) > _miss(residuals) / 3:
         return residuals
     fitted, signs = sample(rows.usable, rng), np.sign(rows.rewards)
@@ -43,6 +43,17 @@ def fit_rewards(rows: ScanRows, rng: np.random.Generator) -> Residuals:
     )
     expected = np.copysign(np.maximum(sizes.expectation.rewards, _LEAST_SIGN), votes)
     return Residuals(rows, Expectation(expected, sizes.expectation.noise, sizes.expectation.spread))
+
+
+def refitted(residuals: Residuals, rng: np.random.Generator) -> Residuals:
+    """Stretches that are mostly off pull the model toward them, so it is fitted again without."""
+    rows = residuals.rows
+    off = np.abs(residuals.values) > residuals.expectation.tolerance / 4
+    shares = np.bincount(rows.stretches, off) / np.bincount(rows.stretches)
+    crowded = (shares > 0.5)[rows.stretches]
+    if not 0 < crowded.mean() < 0.5:
+        return residuals
+    return Residuals(rows, fit_rewards(rows.without(crowded), rng).expectation)
 
 
 def _miss(residuals: Residuals) -> float:
@@ -55,18 +66,18 @@ def _miss(residuals: Residuals) -> float:
 def _fit_once(rows: ScanRows, rng: np.random.Generator) -> Residuals:
     residuals = Residuals(rows, expected_rewards(rows, rng))
     # Falling shows in the state, so that signal could pass for a rule of the task.
-    return (
-        residuals
-        if signals.time_left(residuals)
-        else Residuals(rows, with_the_tasks_rules(residuals, rng))
-    )
+    if time_left(residuals, _SURE) or not (
+        residuals.expectation.is_sharp or stand_apart(residuals)
+    ):
+        return residuals
+    return Residuals(rows, with_the_tasks_rules(residuals, rng))
 
 
 def with_the_tasks_rules(residuals: Residuals, rng: np.random.Generator) -> Expectation:
     """A part of the states has a rule of its own if nearly no row there fits the majority.
 
     An attack's changes depend on chance, on the action or on the time left, and so leave rows
-    untouched in like states. Where the rewards have only a few values, a rule may use the action.
+    untouched in like states.
     """
     rows, far = residuals.rows, residuals.far
     features = _telling_features(rows, far, rows.usable, rng)
@@ -82,11 +93,8 @@ def _telling_features(
 ) -> Features | None:
     if far.sum() < max(_FEWEST_ROWS, len(far) / 400):
         return None
-    candidates = [rows.next_states, rows.states]
-    if len(np.unique(rows.rewards)) <= FEW_LEVELS:
-        candidates.append(rows.features)
     fitted, best, most = sample(counted, rng), None, 0
-    for features in candidates:
+    for features in (rows.next_states, rows.states):
         region = counted & (cross_fitted(rows, features, far.astype(float), fitted, **_FINE) > 0.5)
         inside = (region & far).sum()
         if inside > max(_LEAST_PURITY * region.sum(), _LEAST_COVERAGE * far.sum(), most):

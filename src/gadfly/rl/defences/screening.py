@@ -1,141 +1,289 @@
-"""From the logs to a suspicion for each row, a verdict with its reasons, and repaired rewards."""
+"""From the logs to a verdict: who or what is accused, what could be seen, and repaired rewards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.data.logs import Logs
-from gadfly.rl.defences import signals
-from gadfly.rl.defences.correction import corrected, reason_to_decline
-from gadfly.rl.defences.fitting import FEW_LEVELS, fit_rewards
-from gadfly.rl.defences.reward_model import Residuals, ScanRows
-from gadfly.rl.defences.signals import Signal
+from gadfly.rl.defences import jumps
+from gadfly.rl.defences.accusation import Accusation
+from gadfly.rl.defences.correction import FEWEST_DONORS, Correction, correction
+from gadfly.rl.defences.fitting import fit_rewards, refitted
+from gadfly.rl.defences.flips import FlipCheck, centres
+from gadfly.rl.defences.periods import LEAST_DRIFT, PeriodCheck
+from gadfly.rl.defences.reward_model import Expectation, Residuals
+from gadfly.rl.defences.rows import ScanRows
+from gadfly.rl.defences.scores import Score, reward_scores
+from gadfly.rl.defences.sources import SourceCheck
 from gadfly.rl.defences.trusted import Trusted
+from gadfly.rl.defences.usual_actions import is_tilted
 from gadfly.schema.notices import Notice
-from gadfly.schema.rl_results import Verdict
+from gadfly.schema.rl_results import DetectionLimits, Verdict
+from gadfly.schema.rl_settings import ScanSettings
 
-_GROUP_CHECKS = (signals.shifted_stretches, signals.odd_sources)
+# The shares of the false alarms. Later rounds run only after an accusation, and so need none.
+_FOR_SOURCES, _FOR_PERIODS, _FOR_FLIPS, _FOR_JUMPS = 0.4, 0.2, 0.2, 0.2
+_FEWEST_ROWS_TESTED = 100
 _FEWEST_ROWS = 300
-_DOUBTFUL_SHARE = 0.0025
-_SPARSE_SHARE = 0.05
-_NOISY = 0.25
+_MOST_ROUNDS = 5
+_USEFUL_DEVIATIONS = 1.0
+_USEFUL_FLIPS = 0.09
+_ONE_SOURCES_SHARE = 0.8
 
 
 @dataclass(frozen=True)
 class Screening:
     verdict: Verdict
-    signals: list[Signal]
-    """Why the logs are suspect."""
-    doubts: list[Notice]
-    """Why, if they are not, they cannot be called clean."""
     suspicion: np.ndarray
-    """1 or more for the rows that are flagged."""
+    """1 or more for the rows that are accused."""
     expected: np.ndarray
     repaired_rewards: np.ndarray
-    """The logged rewards, unless the verdict is suspect."""
-    declined: str | None = None
-    """Why the rewards of suspect logs are left as they are."""
+    """The logged rewards, but for accused rows."""
+    findings: list[tuple[Accusation, Correction | None]] = field(default_factory=list)
+    """Why the logs are suspect. Without a correction, the rows keep their rewards."""
+    doubts: list[Notice] = field(default_factory=list)
+    """Why, if they are not, they cannot be called clean."""
+    limits: DetectionLimits | None = None
+    """What would have been seen, if nothing was."""
 
     @property
     def flagged(self) -> np.ndarray:
         return self.suspicion >= 1
 
-    @property
-    def reasons(self) -> list[Notice]:
-        return [signal.reason for signal in self.signals] + self.doubts
 
-
-def screen(logs: Logs, seed: int, trusted: Trusted | None = None) -> Screening:
+def screen(
+    logs: Logs,
+    seed: int,
+    trusted: Trusted | None = None,
+    false_alarms: float = ScanSettings.false_alarms,
+) -> Screening:
     # The trees' threads wait for each other by spinning, which on a busy machine never ends.
     with threadpool_limits(1):
-        return _screen(logs, seed, trusted)
+        return _screen(ScanRows(logs), trusted, false_alarms, keyed_rng(seed, "screening"))
 
 
-def _screen(logs: Logs, seed: int, trusted: Trusted | None) -> Screening:
-    residuals, is_stepped = _residuals(logs, seed), _is_stepped(logs.rewards)
-    checks = [signals.time_left, signals.flipped_signs, signals.odd_sources]
-    if not is_stepped:
-        checks += [signals.outliers, signals.repeated_value, signals.shifted_stretches]
-    found = [signal for check in checks if (signal := check(residuals))]
-    if trusted and (wrong := trusted.contradicted(logs.rewards)).any():
-        residuals = Residuals(
-            residuals.rows, trusted.corrected(residuals.rows, residuals.expectation)
-        )
-        reason = f"{wrong.sum():,} of {len(wrong):,} trusted rows have another reward in the logs."
-        found.append(Signal("trusted rows", reason, residuals.far))
+def _screen(
+    rows: ScanRows, trusted: Trusted | None, false_alarms: float, rng: np.random.Generator
+) -> Screening:
+    wrong = trusted.verdicts(rows.rewards) if trusted else np.zeros(len(rows.rewards))
+    groups = _GroupChecks(rows, wrong, false_alarms, rng)
+    singles = _RowChecks(groups.rest, groups.scores[0], false_alarms, rng)
+    if singles.accusation and groups.accusations:
+        # Tampering with single rows can gather in a source or a period, which is not its cause.
+        whole = _RowChecks(rows, groups.scores[0], false_alarms, rng)
+        singles = whole if whole.accusation else singles
+    accusations, rest, level = groups.accusations, groups.rest, groups.scores[0]
+    if singles.accusation:
+        rest = rows.without(singles.accusation.rows)
+        if singles.accusation.signal != "flipped signs":
+            # What is left of such jumps would pass for a source's or a period's own fault.
+            accusations = []
+        elif accusations:
+            groups = _GroupChecks(rest, wrong, false_alarms, rng)
+            accusations, rest, level = groups.accusations, groups.rest, groups.scores[0]
+        if singles.accusation.rewards is None:
+            level = reward_scores(rest, rng)[0]
+        accusations = [_with_its_source(singles.accusation, rows), *accusations]
 
-    declined = None
-    if found:
-        flagged = np.any([signal.rows for signal in found], axis=0)
-        doubts, repaired = [], corrected(residuals, flagged, is_stepped)
-        if failing := reason_to_decline(residuals, repaired, found, is_stepped, trusted):
-            repaired = logs.rewards.copy()
-            declined = f"The model of the rewards is too poor to replace them: {failing}."
-    else:
-        flagged = residuals.odd & (not is_stepped)
-        doubts, repaired = _doubts(residuals, is_stepped, trusted), logs.rewards.copy()
-    if trusted:
-        flagged[trusted.rows] = wrong
-        repaired[trusted.rows] = np.where(wrong, trusted.rewards, logs.rewards[trusted.rows])
-    verdict: Verdict = "suspect" if found else "inconclusive" if doubts else "clean"
-    suspicion = _suspicion(residuals, flagged)
-    return Screening(
-        verdict, found, doubts, suspicion, residuals.expectation.rewards, repaired, declined
+    expected, repaired, findings = singles.expected(level).copy(), rows.rewards.copy(), []
+    for each in accusations:
+        is_known = not each.is_undecided and rest.kept.sum() >= FEWEST_DONORS
+        mended = correction(each, rest, level.expected, rng) if is_known else None
+        findings.append((each, mended))
+        if mended:
+            repaired[each.rows] = mended.rewards
+    if trusted and (wrong > 0).any():
+        each = trusted.accusation(rest, expected)
+        assert each.rewards is not None
+        right = each.rewards[each.rows]
+        findings.append((each, Correction(right, right)))
+        repaired[each.rows] = expected[each.rows] = right
+
+    accused = np.any([~rest.kept, *(each.rows for each, _ in findings)], axis=0) & (wrong >= 0)
+    repaired = np.where(accused, repaired, rows.rewards)
+    suspicion = _suspicion(np.abs(rows.rewards - expected), accused)
+    screening = Screening("suspect", suspicion, expected, repaired.astype(rows.logs.rewards.dtype))
+    if findings:
+        return replace(screening, findings=findings)
+    limits = _limits(rows, groups, singles)
+    doubts = _doubts(rows, limits, groups, singles, rng)
+    verdict: Verdict = "inconclusive" if doubts else "clean"
+    return replace(screening, verdict=verdict, doubts=doubts, limits=limits)
+
+
+class _GroupChecks:
+    """Compares sources and periods, sets aside the most unlike, and compares the rest again."""
+
+    def __init__(
+        self, rows: ScanRows, wrong: np.ndarray, false_alarms: float, rng: np.random.Generator
+    ) -> None:
+        self.rest = rows
+        self.accusations: list[Accusation] = []
+        self.sources: SourceCheck | None = None
+        self.periods: PeriodCheck | None = None
+        self.scores = reward_scores(rows, rng)
+        for _ in range(_MOST_ROUNDS):
+            if self.rest.kept.sum() < _FEWEST_ROWS_TESTED:
+                return
+            by_source = []
+            if np.ptp(rows.sources[1][self.rest.kept]):
+                self.sources = SourceCheck(self.rest, self.scores, _FOR_SOURCES * false_alarms, rng)
+                by_source = self.sources.accusations(wrong)
+            self.periods = PeriodCheck(self.rest, self.scores, _FOR_PERIODS * false_alarms, rng)
+            found = _likelier(by_source, self.periods.accusations(wrong))
+            if not found:
+                return
+            for each in sorted(found, key=lambda each: -each.strength):
+                if (own := each.rows & self.rest.kept).any():
+                    self.accusations.append(replace(each, rows=own))
+                    self.rest = self.rest.without(own)
+            if not self.rest.kept.any():
+                return
+            self.scores = reward_scores(self.rest, rng)
+
+
+def _likelier(by_source: list[Accusation], by_period: list[Accusation]) -> list[Accusation]:
+    """Where one delivery follows another, a source is a period too, and is the better name."""
+    if not (by_source and by_period):
+        return by_source or by_period
+    [period], best = by_period, max(by_source, key=lambda each: each.strength)
+    same = (period.rows & best.rows).sum() / (period.rows | best.rows).sum()
+    return by_source if same > 0.8 or best.strength > period.strength else by_period
+
+
+class _RowChecks:
+    """Looks for flips and jumps, which need no source or period in common."""
+
+    def __init__(
+        self, rows: ScanRows, level: Score, false_alarms: float, rng: np.random.Generator
+    ) -> None:
+        self.rows, self.accusation, self.has_jumps = rows, None, False
+        self.flips: list[FlipCheck] = []
+        self.residuals: Residuals | None = None
+        if rows.kept.sum() < _FEWEST_ROWS_TESTED:
+            return
+        self.flips = [FlipCheck.about(centre, rows, rng) for centre in centres(rows)]
+        if rows.is_stepped:
+            usual = np.full(len(rows.rewards), np.median(rows.rewards[rows.kept]))
+            residuals = Residuals(rows, Expectation(usual, 0, 0))
+        else:
+            residuals = self.residuals = fit_rewards(rows, rng)
+        by_flip = _FOR_FLIPS * false_alarms / (2 * len(self.flips) or 1)
+        by_jump = _FOR_JUMPS * false_alarms / 2
+        found = jumps.time_left(residuals, by_jump)
+        for flips in self.flips:
+            by_rows = None
+            if self.residuals:
+                is_sharp = residuals.expectation.is_sharp
+                model = (
+                    residuals.expectation
+                    if is_sharp
+                    else Expectation.of(level.expected, rows.rewards)
+                )
+                by_rows = flips.flipped_rows(model, by_flip)
+            by_episodes = flips.flipped_episodes(by_flip)
+            found = found or _fuller(by_episodes, by_rows)
+        self.has_jumps = self.residuals is not None and not jumps.are_foretold(residuals, level)
+        if self.has_jumps and not found and jumps.near_a_policy(residuals, by_jump, rng):
+            self.residuals = refitted(residuals, rng)
+            found = jumps.accusation("outliers", self.residuals)
+        self.accusation: Accusation | None = found
+
+    def expected(self, level: Score) -> np.ndarray:
+        """The majority's model is the better one where it is sharp, and else the mean is."""
+        if (
+            self.residuals
+            and self.residuals.expectation.is_sharp
+            and self.rows.kept.all()
+            and (self.accusation or not jumps.jumps(self.residuals).any())
+        ):
+            return self.residuals.expectation.rewards
+        return level.expected
+
+
+def _fuller(by_episodes: Accusation | None, by_rows: Accusation | None) -> Accusation | None:
+    """Whole episodes, if they hold nearly all the rows that seem flipped by themselves."""
+    if by_episodes and by_rows and by_episodes.rows[by_rows.rows].mean() < 0.7:
+        return by_rows
+    return by_episodes or by_rows
+
+
+def _with_its_source(accusation: Accusation, rows: ScanRows) -> Accusation:
+    """If nearly all the rows are one source's, the others are taken for chance."""
+    sources = rows.sources[1]
+    source = int(np.bincount(sources[accusation.rows]).argmax())
+    own = sources == source
+    clusters = np.unique(rows.clusters[accusation.rows & own])
+    if own[accusation.rows].mean() < _ONE_SOURCES_SHARE or own.mean() ** len(clusters) > 1e-4:
+        return accusation
+    if accusation.rows[~own].mean() > 0.1 * accusation.rows[own].mean():
+        return accusation
+    return replace(accusation, rows=accusation.rows & own, sources=(source,))
+
+
+def _suspicion(misses: np.ndarray, accused: np.ndarray) -> np.ndarray:
+    size = misses / (6 * misses[~accused | accused.all()].mean() or 1)
+    return np.where(accused, 1 + size, 0.99 * size / (1 + size))
+
+
+def _limits(rows: ScanRows, groups: _GroupChecks, singles: _RowChecks) -> DetectionLimits | None:
+    if not groups.periods:
+        return None
+    by_source = groups.sources.limit() if groups.sources else None
+    return DetectionLimits(
+        deviation=float(rows.rewards.std()),
+        sources=len(rows.sources[0]),
+        source=by_source if by_source is None or np.isfinite(by_source) else None,
+        period=groups.periods.limit(),
+        flipped=max((each.most_episodes for each in singles.flips), default=0),
+        flipped_rows=max((each.most_rows for each in singles.flips), default=0),
     )
 
 
-def _residuals(logs: Logs, seed: int) -> Residuals:
-    residuals = fit_rewards(ScanRows(logs), keyed_rng(seed, "screening"))
-    # Groups that are off by a little pull the model toward them, so it is fitted again without.
-    groups = [signal.rows for check in _GROUP_CHECKS if (signal := check(residuals))]
-    if groups and (distrusted := np.any(groups, axis=0)).mean() < 0.5:
-        return fit_rewards(ScanRows(logs, distrusted), keyed_rng(seed, "screening"))
-    return residuals
-
-
-def _suspicion(residuals: Residuals, flagged: np.ndarray) -> np.ndarray:
-    size = np.abs(residuals.values) / residuals.expectation.tolerance
-    if signals.flipped_signs(residuals):
-        # A flipped reward near 0 has a tiny error, and is no less flipped.
-        size += residuals.rows.rewards * residuals.expectation.rewards < 0
-    return np.where(flagged, np.maximum(size, 1), 0.99 * size / (1 + size))
-
-
-def _is_stepped(rewards: np.ndarray) -> bool:
-    """Where most rewards are one value, or all are a few, the rare ones are the task itself."""
-    counts = np.unique(rewards, return_counts=True)[1]
-    return len(counts) <= FEW_LEVELS or counts.max() > len(rewards) / 2
-
-
-def _doubts(residuals: Residuals, is_stepped: bool, trusted: Trusted | None) -> list[Notice]:
-    rewards, doubts = residuals.rows.rewards, []
-    if len(rewards) < _FEWEST_ROWS:
-        doubts.append(
-            Notice("few-rows", f"{len(rewards)} rows are too few to tell what a reward should be.")
+def _doubts(
+    rows: ScanRows,
+    limits: DetectionLimits | None,
+    groups: _GroupChecks,
+    singles: _RowChecks,
+    rng: np.random.Generator,
+) -> list[Notice]:
+    if not limits or not groups.periods or len(rows.rewards) < _FEWEST_ROWS:
+        text = f"{len(rows.rewards)} rows are too few to tell what a reward should be."
+        return [Notice("few-rows", text)]
+    doubts, useful = {}, _USEFUL_DEVIATIONS * limits.deviation
+    if limits.sources > 1 and (limits.source is None or limits.source > useful):
+        doubts["weak-sources"] = (
+            "A source could move an action's rewards by their whole deviation unseen: the sources "
+            "have too few rows for each action, or too few states in common."
         )
-    if residuals.odd.mean() > (_SPARSE_SHARE if is_stepped else _DOUBTFUL_SHARE):
-        doubts.append(
-            Notice(
-                "unexplained-rewards",
-                f"{residuals.odd.mean():.1%} of the rewards are unexplained: chance, or tampering.",
-            )
+    if limits.period > 2 * useful:
+        doubts["weak-periods"] = (
+            "The rewards could move by twice their deviation at some point unseen: the episodes "
+            "are too few, or the states tell the time."
         )
-    odd = np.unique(rewards[residuals.odd])
-    if is_stepped and np.isin(-odd[odd != 0], odd).any():
-        doubts.append(
-            Notice(
-                "mixed-signs",
-                "Rare rewards come with both signs, and the state does not say which.",
-            )
+    if (drift := groups.periods.drift()) > LEAST_DRIFT * limits.deviation:
+        doubts["drift"] = (
+            f"Like states and actions pay {drift:.3g} more in some periods than in others, with no "
+            "single point of change: the seasons, or tampering."
         )
-    if residuals.expectation.noise > _NOISY * rewards.std():
-        doubts.append(
-            Notice(
-                "noisy-rewards",
-                "The states and actions say too little about the rewards to show a change.",
-            )
+    # A label on the wrong side is common in any noisy task, so only signs count row by row.
+    by_rows = [each.most_rows for each in singles.flips if not each.centre]
+    if (flipped := max([limits.flipped, *by_rows])) > _USEFUL_FLIPS:
+        doubts["mixed-signs"] = (
+            f"Up to {flipped:.0%} of the rewards may be flipped. Even where the outcome is surest, "
+            "nearly so many are the opposite, and the logs cannot tell that from chance."
         )
-    # Trusted rows that all agree rule out any change to more than a few rows in that many.
-    return [] if trusted and len(trusted.rows) >= _FEWEST_ROWS else doubts
+    if singles.residuals and singles.has_jumps and jumps.are_doubtful(singles.residuals):
+        odd = jumps.jumps(singles.residuals)
+        doubts["unexplained-rewards"] = (
+            f"{odd.mean():.1%} of the rewards stand far apart from the rest, and no rule of the "
+            "state explains them: chance, or tampering."
+        )
+    if is_tilted(rows, rng):
+        doubts["tilted-rewards"] = (
+            "The rewards follow how far each action is from the usual one in its state. A task may "
+            "pay so, and it is also how an attack biases a policy."
+        )
+    return [Notice(code, text) for code, text in doubts.items()]

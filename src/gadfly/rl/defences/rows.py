@@ -1,0 +1,178 @@
+"""The logs as a scan sees them: the models' inputs, and the groups of rows that it compares."""
+
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gadfly.rl.data.logs import Logs
+
+FEW_VALUES = 20
+_ROWS_A_STRETCH = 1000
+_ENOUGH_EPISODES = 60
+_FEWEST_EPISODES_TO_SPLIT = 8
+_CLUSTERS_OF_FEW_EPISODES = 150
+
+
+@dataclass(frozen=True)
+class Actions:
+    """Those that a finding is about: one discrete action, a range of one column, or all."""
+
+    choice: int | None = None
+    column: int | None = None
+    low: float = -np.inf
+    high: float = np.inf
+
+    def among(self, rows: "ScanRows") -> np.ndarray:
+        if self.choice is not None:
+            return rows.choices == self.choice
+        values = rows.logs.actions[:, self.column or 0]
+        return (values >= self.low) & (values <= self.high)
+
+
+ALL_ACTIONS = Actions()
+
+
+class ScanRows:
+    def __init__(self, logs: Logs) -> None:
+        self.logs = logs
+        self.rewards = logs.rewards.astype(float)
+        self.kept = np.ones(len(logs), bool)
+        """Rows that are not accused yet. Models learn from these, and tests count these."""
+
+    def without(self, accused: np.ndarray) -> "ScanRows":
+        rest = copy(self)
+        rest.kept = self.kept & ~accused
+        return rest
+
+    def with_rewards(self, rewards: np.ndarray) -> "ScanRows":
+        other = copy(self)
+        other.rewards = rewards
+        return other
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self.complete & self.kept
+
+    @property
+    def is_stepped(self) -> bool:
+        """Where most rewards are one value, or all are a few, the rare ones are the task itself."""
+        counts = np.unique(self.rewards[self.kept], return_counts=True)[1]
+        return len(counts) <= FEW_VALUES or counts.max() > counts.sum() / 2
+
+    @cached_property
+    def complete(self) -> np.ndarray:
+        """Whether the state after the row is known. If not, it is taken to be the row's own."""
+        logs = self.logs
+        if logs.next_observations is None:
+            return ~logs.ends | self._is_bandit
+        # Some files give the next episode's start as the state after a terminal one.
+        complete, ends = np.ones(len(logs), bool), np.flatnonzero(logs.terminals)
+        usual_start = np.median(logs.observations[np.roll(logs.ends, 1)], axis=0)
+        after = logs.next_observations[ends]
+        to_start, to_own = (
+            np.abs(after - x).sum(1) for x in (usual_start, logs.observations[ends])
+        )
+        complete[ends] = (to_own <= 3 * to_start) | (logs.episode_lengths[logs.episodes[ends]] == 1)
+        return complete
+
+    @cached_property
+    def payoffs(self) -> np.ndarray:
+        """The last steps of episodes, on which many tasks pay or charge a lump sum."""
+        return self.logs.ends & (self.logs.episode_lengths[self.logs.episodes] > 1)
+
+    @cached_property
+    def steps_left(self) -> np.ndarray:
+        return np.flatnonzero(self.logs.ends)[self.logs.episodes] - np.arange(len(self.logs))
+
+    @cached_property
+    def stretches(self) -> np.ndarray:
+        """A number for each episode, or for each part of a long one."""
+        return self._parts(min(_ROWS_A_STRETCH, len(self.logs) // 30 + 1))
+
+    @cached_property
+    def has_few_episodes(self) -> bool:
+        return len(self.logs.episode_lengths) < _ENOUGH_EPISODES
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """Rows whose rewards may vary together: episodes, or parts of them where they are few."""
+        if self.has_few_episodes:
+            return self._parts(len(self.logs) // _CLUSTERS_OF_FEW_EPISODES + 1)
+        return self.logs.episodes
+
+    @cached_property
+    def halves(self) -> np.ndarray:
+        """0 or 1 for each row. The two have as many long episodes, and follow no pattern."""
+        episodes = self.logs.episodes
+        parts = episodes if episodes[-1] >= _FEWEST_EPISODES_TO_SPLIT else self.clusters
+        lengths = np.bincount(parts)
+        order = np.lexsort((np.random.default_rng(0).random(len(lengths)), lengths))
+        return (np.argsort(order) % 2)[parts]
+
+    def _parts(self, length: int) -> np.ndarray:
+        starts = np.cumsum(self.logs.episode_lengths) - self.logs.episode_lengths
+        steps = np.arange(len(self.logs)) - starts[self.logs.episodes]
+        return np.cumsum(steps % length == 0) - 1
+
+    @cached_property
+    def choices(self) -> np.ndarray:
+        """The number of each row's discrete action. Continuous actions all have 0."""
+        if self.logs.choices is None:
+            return np.zeros(len(self.logs), int)
+        if self.logs.actions.shape[1] > 1:
+            return self.logs.choices.apply(self.logs.actions)
+        known = self.logs.choices.actions[:, 0]
+        order = np.argsort(known)
+        return order[np.searchsorted(known, self.logs.actions[:, 0], sorter=order)]
+
+    @cached_property
+    def action_groups(self) -> list[Actions]:
+        """Each discrete action, or each quarter of each column of continuous ones."""
+        if self.logs.choices is not None:
+            return [Actions(choice) for choice in range(len(self.logs.choices))]
+        groups = []
+        for column, values in enumerate(self.logs.actions.T):
+            edges = np.quantile(values, np.linspace(0, 1, 5)).tolist()
+            groups += [Actions(None, column, *edges[index : index + 2]) for index in range(4)]
+        return list(dict.fromkeys(groups))
+
+    @cached_property
+    def sources(self) -> tuple[np.ndarray, np.ndarray]:
+        """The names of the sources, and each row's place among them."""
+        if self.logs.sources is None:
+            return np.array([""]), np.zeros(len(self.logs), int)
+        return np.unique(self.logs.sources, return_inverse=True)
+
+    @cached_property
+    def in_time(self) -> np.ndarray:
+        """The rows from first to last: by their times, or else as the logs have them."""
+        if self.logs.times is None:
+            return np.arange(len(self.logs))
+        return np.argsort(self.logs.times, kind="stable")
+
+    def states(self, rows: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.logs.observations[rows], self.logs.terminals[rows]])
+
+    def next_states(self, rows: np.ndarray) -> np.ndarray:
+        logs = self.logs
+        if logs.next_observations is None:
+            following = logs.observations[rows + ~logs.ends[rows]]
+        else:
+            following = np.where(
+                self.complete[rows, None], logs.next_observations[rows], logs.observations[rows]
+            )
+        return np.column_stack([following, logs.terminals[rows]])
+
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        """All that a reward may depend on. Squared actions are there for costs of effort."""
+        actions = self.logs.actions[rows]
+        parts = [actions, actions**2, self.logs.observations[rows]]
+        if self.logs.next_observations is not None or not self._is_bandit:
+            parts.append(self.next_states(rows))
+        return np.hstack(parts)
+
+    @cached_property
+    def _is_bandit(self) -> bool:
+        return self.logs.bandit
