@@ -51,7 +51,7 @@ class LogColumns(Validated):
     """The column of the chance that the logging policy gave the logged action, or none."""
     time_column: str | None = added_later(None)
     """The column that says when a row was logged, or none."""
-    reading: Literal["current", "format-1"] = added_later("current")
+    reading: Literal["current", "format-1"] = added_later("current", formerly="format-1")
     """format-1 knows only the first release's column names, so that its runs resume."""
 
 

@@ -8,6 +8,7 @@ from gadfly.errors import InputError
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.inspection import inspect_logs
 from gadfly.schema.rl_settings import LogColumns
+from gadfly.schema.stored import as_formerly
 
 RNG = np.random.default_rng(0)
 ROWS = np.arange(200)
@@ -166,7 +167,7 @@ def test_a_copy_of_logs_from_memory_keeps_their_sources_and_propensities(tmp_pat
 
 def test_format_1s_reading_knows_none_of_the_later_names():
     steps = DECISIONS | {"eps_id": ROWS // 5, "terminateds": ROWS % 5 == 4, "action_prob": ROWS}
-    former = inspect_logs(steps, LogColumns(reading="format-1"))
+    former = inspect_logs(steps, as_formerly(LogColumns()))
     assert (former.terminals, inspect_logs(steps).terminals) == (0, 40)
     assert list(former.columns) == ["observation", "action", "reward", "episode"]
 

@@ -20,7 +20,7 @@ from gadfly.rl.data import d4rl
 from gadfly.rl.data.checks import data_warnings
 from gadfly.rl.data.columns import Roles, listed
 from gadfly.rl.data.encoding import Encoding
-from gadfly.rl.data.formats.base import Contents, Declared, Edit, Format, Notes
+from gadfly.rl.data.formats.base import Contents, Declared, Format, Notes, Revision
 from gadfly.rl.data.formats.memory import contents_of_object
 from gadfly.rl.data.formats.minari import local_dataset
 from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_named_by
@@ -128,8 +128,8 @@ class Source:
             flags[column] = np.where(in_file(before_gap), True, old)
         [column] = self.roles["reward"]
         stored = _as_stored(in_file(rewards).astype(logs.rewards.dtype), self.parsed.reward_type)
-        edit = Edit(column, stored, None if keep is None else in_file(keep), flags)
-        self.format.copy(self.path, out, edit, notes)
+        revision = Revision(column, stored, None if keep is None else in_file(keep), flags)
+        self.format.copy(self.path, out, revision, notes)
 
 
 def _as_stored(rewards: np.ndarray, kind: np.dtype) -> np.ndarray:

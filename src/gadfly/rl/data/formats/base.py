@@ -68,7 +68,7 @@ class Contents:
 
 
 @dataclass(frozen=True)
-class Edit:
+class Revision:
     """How a copy differs from its source. Each array has a value for every row of the file."""
 
     reward_column: str
@@ -82,7 +82,7 @@ class Edit:
     def columns(self) -> Arrays:
         return {self.reward_column: self.rewards, **self.flags}
 
-    def of_rows(self, start: int, count: int) -> "Edit":
+    def of_rows(self, start: int, count: int) -> "Revision":
         rows = slice(start, start + count)
         return replace(
             self,
@@ -106,8 +106,8 @@ class Format(Protocol):
 
     def open(self, path: Path) -> AbstractContextManager[Contents]: ...
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
-        """Write `out` whole or not at all. All but the edit and these notes is carried over."""
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
+        """Write `out` whole or not at all. All but the revision and these notes is carried over."""
 
 
 def array_size(shape: Sequence[int], kind: np.dtype) -> int:

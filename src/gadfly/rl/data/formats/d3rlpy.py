@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from gadfly.io.files import replacing
-from gadfly.rl.data.formats.base import Contents, Edit, Notes, end_flags, own_notes, split_like
+from gadfly.rl.data.formats.base import Contents, Notes, Revision, end_flags, own_notes, split_like
 from gadfly.rl.data.formats.hdf5 import SUFFIXES, Reader, copy_with_arrays, writing
 
 
@@ -44,16 +44,16 @@ class D3rlpy:
 
             yield Contents([*patterns, *flags], load, own_notes(file.attrs), stored_lengths=lengths)
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with h5py.File(source) as file:
             lengths = _lengths(file)
-        pieces = split_like(edit.rewards, lengths)
+        pieces = split_like(revision.rewards, lengths)
         with replacing(out) as scratch:
             arrays = {f"rewards_{episode}": piece for episode, piece in enumerate(pieces)}
             copy_with_arrays(source, scratch, arrays, notes)
-            if edit.keep is not None:
+            if revision.keep is not None:
                 with writing(scratch) as file:
-                    _keep_episodes(file, edit.kept_runs(lengths))
+                    _keep_episodes(file, revision.kept_runs(lengths))
 
 
 def _keep_episodes(file: h5py.File, kept: np.ndarray) -> None:

@@ -20,7 +20,7 @@ from gadfly.io.content import PACKED_SUFFIXES, decode, read_bytes, writing_packe
 from gadfly.io.delimited import SAMPLE_ROWS, DelimitedText, Rows, lines_of
 from gadfly.io.files import replacing
 from gadfly.rl.data.formats.arrow import to_numpy
-from gadfly.rl.data.formats.base import GAPS, BadNumberError, Contents, Edit, Notes
+from gadfly.rl.data.formats.base import GAPS, BadNumberError, Contents, Notes, Revision
 from gadfly.rl.data.formats.notes import notes_beside, write_notes_beside
 from gadfly.schema.notices import Notice
 
@@ -71,11 +71,11 @@ class Delimited:
             written=lambda name: pc.utf8_trim_whitespace(written(name)),
         )
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         steps = _Steps.of(source, self.encoding)
         table, cells = steps.table, steps.cells()
         changes: dict[int, dict[int, str]] = {}
-        for name, values in edit.columns.items():
+        for name, values in revision.columns.items():
             index = steps.header.index(name)
             changes[index] = _new_cells(name, cells[index], values, table.separator)
         del cells
@@ -92,7 +92,7 @@ class Delimited:
                 for row, is_step in steps.rows():
                     if is_step:
                         number += 1
-                        if edit.keep is not None and not edit.keep[number]:
+                        if revision.keep is not None and not revision.keep[number]:
                             continue
                         for index, new in changes.items():
                             row[index] = new.get(number, row[index])

@@ -15,7 +15,7 @@ from gadfly.io.content import refuse_pointer
 from gadfly.io.files import read_json, replacing, write_json
 from gadfly.rl.data.columns import in_natural_order
 from gadfly.rl.data.formats.arrow import concatenated, contents_of_table, leaf_columns
-from gadfly.rl.data.formats.base import Contents, Edit, Notes, copy_files, own_notes
+from gadfly.rl.data.formats.base import Contents, Notes, Revision, copy_files, own_notes
 from gadfly.rl.data.formats.json_records import JsonRecords
 from gadfly.rl.data.formats.notes import NOTES_SUFFIX
 from gadfly.rl.data.formats.tables import (
@@ -61,7 +61,7 @@ class Folder:
         whole = whole.replace_schema_metadata(filled[0][0].schema.metadata if filled else None)
         yield replace(contents_of_rows(whole), notes=_notes_in(path))
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         kind, files = self._parts(source)
         with replacing(out) as scratch:
             copy_files(source, scratch)
@@ -69,27 +69,27 @@ class Folder:
             for file in files:
                 target = scratch / file.relative_to(source)
                 if count := step_count(kind.read(file)):
-                    kind.rewrite(file, target, edit.of_rows(start, count), {})
+                    kind.rewrite(file, target, revision.of_rows(start, count), {})
                     # Hadoop refuses a file whose checksum is stale.
                     target.with_name(f".{target.name}.crc").unlink(missing_ok=True)
                 start += count
-            self._describe_again(scratch, edit)
+            self._describe_again(scratch, revision)
             write_json(scratch / NOTES_SUFFIX, {**_notes_in(source), **notes})
 
     def _parts(self, path: Path) -> tuple[TableFile, list[Path]]:
         return parts_in(path)
 
-    def _describe_again(self, copy: Path, edit: Edit) -> None:
+    def _describe_again(self, copy: Path, revision: Revision) -> None:
         """Hugging Face would cast new rewards to the type that it has noted, or use its caches."""
         for described in copy.rglob("dataset_info.json"):
             for cache in described.parent.glob("cache-*.arrow"):
                 cache.unlink()
             info = read_json(described)
-            kind = (info.get("features") or {}).get(edit.reward_column, {})
+            kind = (info.get("features") or {}).get(revision.reward_column, {})
             while "feature" in kind:
                 kind = kind["feature"]
-            if kind.get("dtype", edit.rewards.dtype.name) != edit.rewards.dtype.name:
-                kind["dtype"] = edit.rewards.dtype.name
+            if kind.get("dtype", revision.rewards.dtype.name) != revision.rewards.dtype.name:
+                kind["dtype"] = revision.rewards.dtype.name
                 write_json(described, info)
 
 

@@ -20,8 +20,8 @@ from gadfly.rl.data.formats.base import (
     Arrays,
     Contents,
     Declared,
-    Edit,
     Notes,
+    Revision,
     array_size,
     own_notes,
 )
@@ -56,15 +56,19 @@ class Hdf5:
                 file.create_dataset(name, data=array, compression="gzip")
             file.attrs.update(notes)
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with h5py.File(source) as file:
-            arrays = {name: new.reshape(file[name].shape) for name, new in edit.columns.items()}
-            if edit.keep is not None:
+            arrays = {name: new.reshape(file[name].shape) for name, new in revision.columns.items()}
+            if revision.keep is not None:
                 read = Reader(file, source)
                 for name in array_names(file, source)[0]:
                     # D4RL keeps the weights of the logging policy under metadata.
-                    if file[name].shape[:1] == edit.keep.shape and not name.startswith("metadata/"):
-                        arrays[name] = (arrays[name] if name in arrays else read(name))[edit.keep]
+                    if file[name].shape[:1] == revision.keep.shape and not name.startswith(
+                        "metadata/"
+                    ):
+                        arrays[name] = (arrays[name] if name in arrays else read(name))[
+                            revision.keep
+                        ]
         with replacing(out) as scratch:
             copy_with_arrays(source, scratch, arrays, notes)
 

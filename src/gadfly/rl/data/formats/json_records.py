@@ -21,7 +21,7 @@ from gadfly.io.delimited import lines_of
 from gadfly.io.files import replacing
 from gadfly.rl.data.formats import rllib
 from gadfly.rl.data.formats.arrow import concatenated, table_of_records
-from gadfly.rl.data.formats.base import Contents, Edit, Notes
+from gadfly.rl.data.formats.base import Contents, Notes, Revision
 from gadfly.rl.data.formats.notes import notes_beside, write_notes_beside
 from gadfly.rl.data.formats.rllib import Record
 from gadfly.rl.data.formats.tables import TableFile, contents_of_rows
@@ -59,21 +59,21 @@ class JsonRecords(TableFile):
     def open(self, path: Path) -> Iterator[Contents]:
         yield replace(contents_of_rows(self.read(path)), notes=notes_beside(path))
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with replacing(out) as scratch:
-            self.rewrite(source, scratch, edit, notes)
+            self.rewrite(source, scratch, revision, notes)
             write_notes_beside(out, {**notes_beside(source), **notes}, scratch)
 
-    def rewrite(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
-        document, editor = _Document.of(source, self.encoding), _Editor(edit)
+    def rewrite(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
+        document, reviser = _Document.of(source, self.encoding), _Reviser(revision)
         with writing_packed(out, out) as packed:
             file = codecs.getwriter(document.encoding)(packed)
             if (whole := document.whole) is not None:
-                kept = [record for _, record in document.records() if editor.apply(record)[0]]
+                kept = [record for _, record in document.records() if reviser.apply(record)[0]]
                 file.write(_like(document.text, kept if isinstance(whole, list) else kept[0]))
                 return
             for line, record in document.records():
-                stays, is_changed = editor.apply(record)
+                stays, is_changed = reviser.apply(record)
                 if stays:
                     file.write(_like(line, record) if is_changed else line)
 
@@ -150,13 +150,13 @@ def _like(old: str, value: Any) -> str:
     return text + old[len(body) :]
 
 
-class _Editor:
-    """Applies an edit to a file's records, in their order."""
+class _Reviser:
+    """Applies a revision to a file's records, in their order."""
 
-    def __init__(self, edit: Edit) -> None:
-        self._reward = edit.reward_column
-        self._columns = {name: values.tolist() for name, values in edit.columns.items()}
-        self._keep = None if edit.keep is None else edit.keep.tolist()
+    def __init__(self, revision: Revision) -> None:
+        self._reward = revision.reward_column
+        self._columns = {name: values.tolist() for name, values in revision.columns.items()}
+        self._keep = None if revision.keep is None else revision.keep.tolist()
         self._next = 0
 
     def apply(self, record: Record) -> tuple[bool, bool]:

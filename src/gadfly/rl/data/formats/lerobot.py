@@ -12,7 +12,7 @@ import pyarrow as pa
 from gadfly.errors import InputError
 from gadfly.io.files import read_json
 from gadfly.rl.data.formats.arrow import read_parquet, with_column, write_parquet
-from gadfly.rl.data.formats.base import Edit, Notes
+from gadfly.rl.data.formats.base import Notes, Revision
 from gadfly.rl.data.formats.folder import Folder, parts_in
 from gadfly.rl.data.formats.tables import TableFile
 
@@ -25,15 +25,15 @@ class LeRobot(Folder):
     def recognises(self, path: Path) -> bool:
         return (path / "meta" / "info.json").is_file() and super().recognises(path)
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
-        if edit.keep is not None:
-            dropped = np.unique(self._episodes(source)[~edit.keep]).tolist()
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
+        if revision.keep is not None:
+            dropped = np.unique(self._episodes(source)[~revision.keep]).tolist()
             raise InputError(
                 "A LeRobot data set's videos and indices count on every frame, so gadfly drops "
                 "none. Use --mode replace, or run lerobot-edit-dataset --operation.type "
                 f'delete_episodes --operation.episode_indices "{dropped}".'
             )
-        super().copy(source, out, edit, notes)
+        super().copy(source, out, revision, notes)
 
     def _parts(self, path: Path) -> tuple[TableFile, list[Path]]:
         return parts_in(path / "data")
@@ -42,9 +42,13 @@ class LeRobot(Folder):
         with self.open(path) as contents:
             return contents.load("episode_index").ravel()
 
-    def _describe_again(self, copy: Path, edit: Edit) -> None:
+    def _describe_again(self, copy: Path, revision: Revision) -> None:
         """The stored figures of the rewards would go stale."""
-        meta, column, rewards = copy / "meta", edit.reward_column, edit.rewards.astype(float)
+        meta, column, rewards = (
+            copy / "meta",
+            revision.reward_column,
+            revision.rewards.astype(float),
+        )
         episodes = self._episodes(copy)
         order = np.argsort(episodes, kind="stable")
         numbers, starts = np.unique(episodes[order], return_index=True)
@@ -52,8 +56,8 @@ class LeRobot(Folder):
 
         info = read_json(meta / "info.json")
         feature = info.get("features", {}).get(column, {})
-        if feature.get("dtype", edit.rewards.dtype.name) != edit.rewards.dtype.name:
-            feature["dtype"] = edit.rewards.dtype.name
+        if feature.get("dtype", revision.rewards.dtype.name) != revision.rewards.dtype.name:
+            feature["dtype"] = revision.rewards.dtype.name
             (meta / "info.json").write_text(json.dumps(info, indent=4), encoding="utf-8")
         if (file := meta / "stats.json").is_file():
             _refresh((stats := read_json(file)).get(column, {}), rewards)

@@ -26,8 +26,8 @@ from gadfly.rl.data.formats.arrow import (
 from gadfly.rl.data.formats.base import (
     Contents,
     Declared,
-    Edit,
     Notes,
+    Revision,
     copy_files,
     end_flags,
     own_notes,
@@ -64,17 +64,17 @@ class Minari:
         with open_hdf5(data / MAIN_FILE) if is_hdf5 else open_arrow(data) as contents:
             yield _described(contents, metadata)
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         data = _data_folder(source)
         with replacing(out) as scratch:
             copied = scratch / data.relative_to(source)
             copy_files(source, scratch)
             if (data / MAIN_FILE).exists():
-                episodes = copy_hdf5(data / MAIN_FILE, copied / MAIN_FILE, edit, {})
+                episodes = copy_hdf5(data / MAIN_FILE, copied / MAIN_FILE, revision, {})
             else:
-                episodes = copy_arrow(data, copied, edit)
+                episodes = copy_arrow(data, copied, revision)
             metadata = read_json(data / _METADATA) | dict(notes)
-            metadata |= _fresh_totals(list(metadata), episodes, edit)
+            metadata |= _fresh_totals(list(metadata), episodes, revision)
             (copied / _METADATA).write_text(json.dumps(metadata), encoding="utf-8")
 
 
@@ -97,9 +97,9 @@ class MinariFile:
         with open_hdf5(path) as contents:
             yield _described(contents, metadata)
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with replacing(out) as scratch:
-            copy_hdf5(source, scratch, edit, notes)
+            copy_hdf5(source, scratch, revision, notes)
 
 
 def local_dataset(name: str) -> Path | None:
@@ -166,12 +166,12 @@ def open_hdf5(path: Path) -> Iterator[Contents]:
         yield replace(contents, notes=own_notes(file.attrs))
 
 
-def copy_hdf5(source: Path, out: Path, edit: Edit, notes: Notes) -> int:
+def copy_hdf5(source: Path, out: Path, revision: Revision, notes: Notes) -> int:
     """Returns how many episodes the copy has."""
     with h5py.File(source) as file:
         groups = _groups(file)
         lengths = [len(file[group]["rewards"]) for group in groups]
-    pieces, kept = split_like(edit.rewards, lengths), edit.kept_runs(lengths)
+    pieces, kept = split_like(revision.rewards, lengths), revision.kept_runs(lengths)
     episodes = dict(zip(groups, pieces, strict=True))
     copy_with_arrays(source, out, {f"{k}/rewards": piece for k, piece in episodes.items()}, notes)
     with writing(out) as file:
@@ -180,14 +180,14 @@ def copy_hdf5(source: Path, out: Path, edit: Edit, notes: Notes) -> int:
             # Older versions keep them on the array, without the prefix.
             attributes = file[group]["rewards"].attrs
             attributes.update({k: f(piece) for k, f in _FIGURES.items() if k in attributes})
-        if edit.keep is not None:
+        if revision.keep is not None:
             for group in compress(groups, ~kept):
                 del file[group]
             # Minari counts through the episodes, so those that stay are numbered again.
             for number, group in enumerate(compress(groups, kept)):
                 file[group].attrs["id"] = number
                 file.move(group, f"episode_{number}")
-            file.attrs.update(_fresh_totals(list(file.attrs), int(kept.sum()), edit))
+            file.attrs.update(_fresh_totals(list(file.attrs), int(kept.sum()), revision))
     return int(kept.sum())
 
 
@@ -209,17 +209,17 @@ def open_arrow(data: Path) -> Iterator[Contents]:
     yield _joined(episodes[0].names, lengths, load)
 
 
-def copy_arrow(data: Path, out: Path, edit: Edit) -> int:
+def copy_arrow(data: Path, out: Path, revision: Revision) -> int:
     """Returns how many episodes the copy has."""
     start = count = 0
     for file in _episode_files(data):
         table, target = _read_table(file), out / file.relative_to(data)
-        own = edit.of_rows(start, len(table) - 1)
+        own = revision.of_rows(start, len(table) - 1)
         start, piece = start + len(table) - 1, own.rewards
         if own.keep is not None:
             shutil.rmtree(target.parent)
             continue
-        if edit.keep is not None:
+        if revision.keep is not None:
             target = target.parent.rename(out / str(count)) / target.name
         table = with_column(table, "rewards", np.pad(piece, (0, 1)))
         if file.suffix == ".parquet":
@@ -229,7 +229,7 @@ def copy_arrow(data: Path, out: Path, edit: Edit) -> int:
                 writer.write_table(table)
         if (described := target.with_name("metadata.json")).exists():
             metadata = read_json(described)
-            metadata |= {} if edit.keep is None else {"id": count}
+            metadata |= {} if revision.keep is None else {"id": count}
             described.write_text(json.dumps(metadata | _fresh_figures(list(metadata), piece)))
         count += 1
     return count
@@ -294,8 +294,8 @@ def _fresh_figures(names: list[str], rewards: np.ndarray) -> dict[str, float]:
     return {name: float(figures[name](rewards)) for name in names if name in figures}
 
 
-def _fresh_totals(names: list[str], episodes: int, edit: Edit) -> dict[str, int]:
-    if edit.keep is None:
+def _fresh_totals(names: list[str], episodes: int, revision: Revision) -> dict[str, int]:
+    if revision.keep is None:
         return {}
-    totals = {"total_episodes": episodes, "total_steps": int(edit.keep.sum())}
+    totals = {"total_episodes": episodes, "total_steps": int(revision.keep.sum())}
     return {name: totals[name] for name in names if name in totals}

@@ -16,8 +16,8 @@ from gadfly.io.files import replacing
 from gadfly.rl.data.formats.base import (
     Arrays,
     Contents,
-    Edit,
     Notes,
+    Revision,
     array_size,
     end_flags,
     own_notes,
@@ -58,9 +58,9 @@ class Npz:
         with replacing(path) as scratch:
             _save(scratch, arrays, notes)
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with zipfile.ZipFile(source) as old, replacing(out) as scratch:
-            _save(scratch, self._new_arrays(old, edit), notes)
+            _save(scratch, self._new_arrays(old, revision), notes)
             # Member by member, so that one which holds pickled objects is carried but never loaded.
             with zipfile.ZipFile(scratch, "a") as new:
                 for member in old.infolist():
@@ -68,15 +68,19 @@ class Npz:
                         with old.open(member) as read, new.open(member, "w") as written:
                             copyfileobj(read, written)
 
-    def _new_arrays(self, old: zipfile.ZipFile, edit: Edit) -> Arrays:
-        arrays = {name: new.reshape(_header(old, name)[0]) for name, new in edit.columns.items()}
+    def _new_arrays(self, old: zipfile.ZipFile, revision: Revision) -> Arrays:
+        arrays = {
+            name: new.reshape(_header(old, name)[0]) for name, new in revision.columns.items()
+        }
         names = [name.removesuffix(".npy") for name in old.namelist() if name.endswith(".npy")]
-        if edit.keep is not None:
+        if revision.keep is not None:
             for name in names:
-                if _header(old, name)[0][:1] == edit.keep.shape:
-                    arrays[name] = (arrays[name] if name in arrays else _read(old, name))[edit.keep]
+                if _header(old, name)[0][:1] == revision.keep.shape:
+                    arrays[name] = (arrays[name] if name in arrays else _read(old, name))[
+                        revision.keep
+                    ]
         if {"episode_returns", "episode_starts"} <= set(names):
-            arrays |= _fresh_returns(old, edit)
+            arrays |= _fresh_returns(old, revision)
         return arrays
 
 
@@ -109,11 +113,11 @@ class ImitationNpz(Npz):
                 stored_lengths=lengths,
             )
 
-    def _new_arrays(self, old: zipfile.ZipFile, edit: Edit) -> Arrays:
-        arrays = super()._new_arrays(old, edit)
-        if edit.keep is not None:
-            lengths = _lengths(_read(old, "indices"), len(edit.keep))
-            kept = edit.kept_runs(lengths)
+    def _new_arrays(self, old: zipfile.ZipFile, revision: Revision) -> Arrays:
+        arrays = super()._new_arrays(old, revision)
+        if revision.keep is not None:
+            lengths = _lengths(_read(old, "indices"), len(revision.keep))
+            kept = revision.kept_runs(lengths)
             arrays["obs"] = _read(old, "obs")[np.repeat(kept, lengths + 1)]
             arrays["terminal"] = _read(old, "terminal")[kept]
             arrays["indices"] = np.cumsum(lengths[kept])[:-1]
@@ -131,15 +135,15 @@ def _lengths(indices: np.ndarray, steps: int) -> np.ndarray:
     return np.diff(indices.astype(int), prepend=0, append=steps)
 
 
-def _fresh_returns(old: zipfile.ZipFile, edit: Edit) -> Arrays:
+def _fresh_returns(old: zipfile.ZipFile, revision: Revision) -> Arrays:
     """stable-baselines stores each episode's return, which would go stale."""
     starts, returns = _read(old, "episode_starts").ravel() != 0, _read(old, "episode_returns")
-    if starts.shape != edit.rewards.shape or returns.shape != (1 + starts[1:].sum(),):
+    if starts.shape != revision.rewards.shape or returns.shape != (1 + starts[1:].sum(),):
         return {}
     episodes = np.cumsum(starts) - starts[0]
-    change = edit.rewards.astype(float) - _read(old, edit.reward_column).ravel()
+    change = revision.rewards.astype(float) - _read(old, revision.reward_column).ravel()
     fresh = returns + np.bincount(episodes, change).astype(np.result_type(returns, np.float32))
-    return {"episode_returns": fresh[edit.kept_runs(np.bincount(episodes))]}
+    return {"episode_returns": fresh[revision.kept_runs(np.bincount(episodes))]}
 
 
 def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype]:

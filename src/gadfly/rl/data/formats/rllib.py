@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gadfly.errors import InputError
 from gadfly.rl.data.formats.arrow import table_of_records
-from gadfly.rl.data.formats.base import Contents, Edit
+from gadfly.rl.data.formats.base import Contents, Revision
 from gadfly.rl.data.formats.pickles import unpickled
 
 BATCH_TYPES = ("SampleBatch", "MultiAgentBatch")
@@ -135,12 +135,12 @@ def table_of_episodes(table: pa.Table) -> pa.Table:
     return table_of_records(records)
 
 
-def edited_episodes(table: pa.Table, edit: Edit) -> pa.Table:
+def edited_episodes(table: pa.Table, revision: Revision) -> pa.Table:
     items, lengths, start = table[_EPISODES].to_pylist(), [], 0
     for row, state in enumerate(map(msgspec.msgpack.decode, items)):
         buffer = state["rewards"]
         lengths.append(len(old := _own_steps(buffer)))
-        new = edit.rewards[start : (start := start + len(old))].tolist()
+        new = revision.rewards[start : (start := start + len(old))].tolist()
         if new != old:
             data: Any = _plain(buffer["data"])[: buffer["lookback"]] + new
             if isinstance(buffer["data"], dict):
@@ -148,7 +148,7 @@ def edited_episodes(table: pa.Table, edit: Edit) -> pa.Table:
                 data = buffer["data"] | {b"type": "<f8", b"data": numbers}
             items[row] = msgspec.msgpack.encode(state | {"rewards": buffer | {"data": data}})
     changed = table.set_column(0, table.field(0), pa.array(items, table[0].type))
-    return changed.filter(edit.kept_runs(lengths))
+    return changed.filter(revision.kept_runs(lengths))
 
 
 def _own_steps(buffer: Record) -> Any:

@@ -15,8 +15,8 @@ from gadfly.rl.data.columns import in_natural_order
 from gadfly.rl.data.formats.base import (
     Arrays,
     Contents,
-    Edit,
     Notes,
+    Revision,
     end_flags,
     own_notes,
     split_like,
@@ -71,23 +71,23 @@ class Robomimic:
                 images=frozenset(name for name in stored if _is_image(first[name].shape or ())),
             )
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with h5py.File(source) as file:
             demos, lengths = _demos(file), _lengths(file)
-            pieces = zip(demos, split_like(edit.rewards, lengths), strict=True)
-            arrays = {f"data/{demo}/{edit.reward_column}": piece for demo, piece in pieces}
-            dropped = list(compress(demos, ~edit.kept_runs(lengths)))
+            pieces = zip(demos, split_like(revision.rewards, lengths), strict=True)
+            arrays = {f"data/{demo}/{revision.reward_column}": piece for demo, piece in pieces}
+            dropped = list(compress(demos, ~revision.kept_runs(lengths)))
             if dropped:
                 for name, listed in _masks(file, Reader(file, source)).items():
                     arrays[f"mask/{name}"] = listed[~np.isin(listed.astype(str), dropped)]
         with replacing(out) as scratch:
             copy_with_arrays(source, scratch, arrays, notes)
-            if edit.keep is not None:
+            if revision.keep is not None:
                 with writing(scratch) as file:
                     for demo in dropped:
                         del file["data"][demo]
                     if "total" in file["data"].attrs:
-                        file["data"].attrs["total"] = edit.keep.sum()
+                        file["data"].attrs["total"] = revision.keep.sum()
 
 
 def _demos(file: h5py.File) -> list[str]:

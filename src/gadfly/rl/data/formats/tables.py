@@ -13,7 +13,7 @@ from gadfly.io.arrow import read_arrow
 from gadfly.io.files import replacing
 from gadfly.rl.data.formats import rllib
 from gadfly.rl.data.formats.arrow import contents_of_table, read_parquet, with_column, write_parquet
-from gadfly.rl.data.formats.base import Contents, Edit, Notes
+from gadfly.rl.data.formats.base import Contents, Notes, Revision
 from gadfly.rl.data.formats.episode_rows import as_steps, steps_in_rows
 
 _ARROW_FILE = b"ARROW1"
@@ -32,16 +32,16 @@ class TableFile(ABC):
     def read(self, path: Path) -> pa.Table: ...
 
     @abstractmethod
-    def rewrite(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def rewrite(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         """Write straight to `out`."""
 
     @contextmanager
     def open(self, path: Path) -> Iterator[Contents]:
         yield contents_of_rows(self.read(path))
 
-    def copy(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
+    def copy(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
         with replacing(out) as scratch:
-            self.rewrite(source, scratch, edit, notes)
+            self.rewrite(source, scratch, revision, notes)
 
 
 class Parquet(TableFile):
@@ -55,8 +55,8 @@ class Parquet(TableFile):
         table = read_parquet(path)
         return rllib.table_of_episodes(table) if rllib.holds_episodes(table) else table
 
-    def rewrite(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
-        write_parquet(_edited(read_parquet(source), edit, notes), out)
+    def rewrite(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
+        write_parquet(_edited(read_parquet(source), revision, notes), out)
 
 
 class ArrowFile(TableFile):
@@ -72,8 +72,8 @@ class ArrowFile(TableFile):
         limits.LOGS.require(path.stat().st_size, path)
         return read_arrow(pa.py_buffer(path.read_bytes()), limits.LOGS, path)
 
-    def rewrite(self, source: Path, out: Path, edit: Edit, notes: Notes) -> None:
-        table = _edited(self.read(source), edit, notes)
+    def rewrite(self, source: Path, out: Path, revision: Revision, notes: Notes) -> None:
+        table = _edited(self.read(source), revision, notes)
         new = pa.ipc.new_file if _starts_with(source, _ARROW_FILE) else pa.ipc.new_stream
         with out.open("wb") as file, new(file, table.schema) as writer:
             writer.write_table(table)
@@ -94,15 +94,15 @@ def step_count(table: pa.Table) -> int:
     return len(table) if lengths is None else int(lengths.sum())
 
 
-def _edited(table: pa.Table, edit: Edit, notes: Notes) -> pa.Table:
+def _edited(table: pa.Table, revision: Revision, notes: Notes) -> pa.Table:
     if rllib.holds_episodes(table):
-        table = rllib.edited_episodes(table, edit)
+        table = rllib.edited_episodes(table, revision)
     else:
         lengths = steps_in_rows(table)
-        for name, values in edit.columns.items():
+        for name, values in revision.columns.items():
             table = with_column(table, name, values)
-        if edit.keep is not None:
-            table = table.filter(edit.keep if lengths is None else edit.kept_runs(lengths))
+        if revision.keep is not None:
+            table = table.filter(revision.keep if lengths is None else revision.kept_runs(lengths))
     metadata = {**(table.schema.metadata or {}), **{k.encode(): v for k, v in notes.items()}}
     return table.replace_schema_metadata(metadata)
 
