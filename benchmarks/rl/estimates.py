@@ -9,9 +9,9 @@ from benchmarks.rl.results import Journal, Results
 from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
 from gadfly.rl.data.source import open_logs
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.policy import NetworkPolicy
-from gadfly.rl.trial import Experiment
 
 _FILE = "estimates.jsonl"
 

@@ -15,10 +15,10 @@ from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.store import checkpoints_of
-from gadfly.rl.trial import Experiment
 from gadfly.schema.rl_presets import PRESETS
 
 SET = "hopper-medium-replay"

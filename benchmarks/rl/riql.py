@@ -14,8 +14,9 @@ from gadfly.io.run_folder import read_records
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.runner import TrialRunner
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.rl_trial import TrialRecord
 

@@ -10,8 +10,8 @@ from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.runner import TrialRunner
-from gadfly.rl.trial import Experiment
 
 
 def train_missing(

@@ -16,13 +16,14 @@ from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation import fqe
 from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.evaluation.simulator import Simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.learners.base import Checkpoint
 from gadfly.rl.learners.custom import CustomLearner
 from gadfly.rl.learners.registry import make_learner
 from gadfly.rl.learners.store import policy_name
 from gadfly.rl.poison import poison_rewards
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_presets import PRESETS, Training
 from gadfly.schema.rl_settings import AttackSettings, CollectSettings, PoisonSettings
 from gadfly.schema.stored import added_later, stored_fields

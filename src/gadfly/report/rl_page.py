@@ -1,7 +1,7 @@
 """What the report of a reward audit shows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose
 from statistics import fmean
 
@@ -38,13 +38,16 @@ def rl_synopsis(run: RlRun) -> Synopsis:
     summary = run.summary
     rows = [(name, _condition_cells(each)) for name, each in ranked_conditions(summary).items()]
     scored = f"{summary.learner}'s {summary.score_unit}"
-    return audit_synopsis(
+    synopsis = audit_synopsis(
         summary,
         subject=f"Reward audit · {summary.data}",
         tone=_TONES[summary.finding],
         table=SynopsisTable(["Condition", "Role", scored, "Harm"], rows),
         next_step=after_rl(run),
     )
+    if not summary.unseen:
+        return synopsis
+    return replace(synopsis, detail=f"{synopsis.detail} {summary.unseen.sentence}")
 
 
 def _condition_cells(condition: ConditionResult) -> list[Cell]:

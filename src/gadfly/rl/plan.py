@@ -17,10 +17,11 @@ from gadfly.rl.data.source import Source
 from gadfly.rl.defences.defended import defended, learner_of
 from gadfly.rl.defences.trusted import FEWEST_TRUSTED
 from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.custom import CustomLearner, Trainer
 from gadfly.rl.learners.registry import attacker_against, require_learner, usual_learner
 from gadfly.rl.protocol import preset_for
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.stored import stored_fields
@@ -54,7 +55,11 @@ class RlPlan:
     @property
     def seeks_unseen(self) -> bool:
         """Without an attack that knows the scan, the harm that goes unseen would look too small."""
-        return self.settings.unseen and any(condition_of(name).knows_scan for name in self.attacks)
+        return self.settings.unseen and self._has_stealth
+
+    @property
+    def _has_stealth(self) -> bool:
+        return any(condition_of(name).knows_scan for name in self.attacks)
 
     def trials(self, victim: str) -> list[Trial]:
         """Those at the audit's own budget.
@@ -73,6 +78,12 @@ class RlPlan:
             trials += [Trial(name, learner, seed, replace(settings, source=None)) for seed in seeds]
         return trials
 
+    def extra_digest(self) -> str | None:
+        """Of the columns that the logs' own digest leaves out, where the results depend on them."""
+        extra = self.experiment.logs.extra_arrays()
+        is_read = self.experiment.preset.adapted or self.settings.source or self._has_stealth
+        return digest_of(extra.values()) if extra and is_read else None
+
     @contextmanager
     def open_folder(self) -> Iterator[JsonLines]:
         """Start or resume the run folder, and yield its journal of trials."""
@@ -86,8 +97,8 @@ class RlPlan:
             elif spec and names_code(spec) and (digest := _digest_of(spec)):
                 inputs[name], former[name] = digest, former_code_digest(spec)
         inputs["data"] = self.source.digest()
-        if self.experiment.preset.adapted and (extra := self.experiment.logs.extra_arrays()):
-            inputs["sources, propensities or times"] = digest_of(extra.values())
+        if extra := self.extra_digest():
+            inputs["sources, propensities or times"] = extra
         deciding = stored_fields(self.settings) | {"plan": stored_fields(self.experiment.preset)}
         deciding |= {"env": self.env, "attack": self.attacks, "learner": self.victims}
         if (simulator := self.experiment.simulator) and simulator.arguments != "{}":

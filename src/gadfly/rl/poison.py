@@ -16,8 +16,9 @@ from gadfly.rl.data.source import (
     provenance_note,
     require_room_for_copy,
 )
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.protocol import preset_for
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.codec import encode
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_budget import Budget, PerturbationNorms

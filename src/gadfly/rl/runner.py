@@ -9,8 +9,9 @@ from gadfly.io.files import JsonLines
 from gadfly.io.run_folder import read_records
 from gadfly.jobs.progress import Advance, Progress
 from gadfly.jobs.workers import Gpu, Workers, jax_has_gpu
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.store import CheckpointingLearner, saved_training
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.codec import encode
 from gadfly.schema.rl_trial import TrialRecord
 

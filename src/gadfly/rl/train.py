@@ -12,12 +12,12 @@ from gadfly.jobs.progress import Advance, Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.matching import find_simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.base import Learner
 from gadfly.rl.learners.policy import NetworkPolicy
 from gadfly.rl.learners.registry import require_learner, usual_learner
 from gadfly.rl.learners.store import checkpoints_of, saved_training
 from gadfly.rl.protocol import preset_for
-from gadfly.rl.trial import Experiment
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import PolicySettings
 from gadfly.schema.rl_trial import Curve

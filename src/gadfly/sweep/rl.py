@@ -12,12 +12,12 @@ from gadfly.io.user_code import names_code, short_name
 from gadfly.jobs.graph import Job, Task, fingerprint
 from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import jax_has_gpu, torch_has_gpu
-from gadfly.rl.attacks.registry import condition_of
 from gadfly.rl.audit import carry_out
-from gadfly.rl.data.logs import Logs, digest_of
+from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import Source, open_logs
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.plan import RlPlan, plan_audit
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.codec import decode, encode
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_presets import Training
@@ -105,25 +105,16 @@ def plan_rl(
     keys = shown_keys(points)
     for point in points:
         with point.blamed():
-            columns = point.settings(LogColumns)
-            source, logs_digest = opened(
-                point.values["data"], as_formerly(columns) if is_older else columns
-            )
             code = cache(partial(inputs.code, include=point.values.get("include", ())))
-            settings = _settings_of(point, code)
-            plan = plan_audit(source, out, as_formerly(settings) if is_older else settings)
+            columns, settings = point.settings(LogColumns), _settings_of(point, code)
+            if is_older:
+                columns, settings = as_formerly(columns), as_formerly(settings)
+            source, logs_digest = opened(point.values["data"], columns)
+            plan = plan_audit(source, out, settings)
             # Nothing is left for the audit to decide from its results, so all its trials are known.
-            plan = replace(
-                plan, settings=replace(plan.settings, seeds=plan.experiment.preset.seeds)
-            )
-            if (
-                plan.experiment.preset.adapted
-                or settings.source
-                or any(condition_of(n).knows_scan for n in plan.attacks)
-            ):
-                logs_digest = fingerprint(
-                    logs_digest, digest_of(source.logs.extra_arrays().values())
-                )
+            plan = replace(plan, settings=replace(settings, seeds=plan.experiment.preset.seeds))
+            if extra := plan.extra_digest():
+                logs_digest = fingerprint(logs_digest, extra)
             cells = _cells(point, keys, plan)
             maker = _RlJobMaker(plan.experiment, logs_digest, code, out)
             trials = plan.trials(*plan.victims)
