@@ -20,7 +20,7 @@ from gadfly.rl.plan import plan_audit
 from gadfly.schema.rl_trial import TrialRecord
 from gadfly.stats import rate_interval
 
-ROWS, FRESH_STATES = 10_000, 50_000
+ROWS, FRESH_STATES = 10_000, 20_000
 SETTINGS = RlSettings(attack=("contrast",), good_policies=1)
 OPEN_BANDIT = RlSettings(bandit=True, action_column=("item_id",), reward_column="click")
 _ROOT = Path(__file__).parents[2]
@@ -29,7 +29,7 @@ _REAL = JsonLines(_ROOT / "benchmarks/rl/results/open-bandit.jsonl")
 _FIGURES = ("clean", "contrast", "harm")
 
 
-def run(*tasks: str, runs: int = 50, open_bandit: Path | None = None) -> None:
+def run(*tasks: str, runs: int = 30, open_bandit: Path | None = None) -> None:
     """Measure what the results lack, and rewrite the tables.
 
     Parameters
@@ -54,7 +54,8 @@ def _harms(source: Source, settings: RlSettings, out: Path, names: tuple[str, ..
     """These conditions of the default audit."""
     plan = plan_audit(source, out, settings)
     trials = [trial for trial in plan.trials(*plan.victims) if trial.attack in names]
-    return Harms([trial.run(plan.experiment, lambda updates: None) for trial in trials], False)
+    records = [trial.run(plan.experiment, lambda updates: None) for trial in trials]
+    return plan.experiment.harms(records)
 
 
 def _coverage(task: str, seed: int) -> dict[str, Any]:

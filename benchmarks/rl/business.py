@@ -59,9 +59,14 @@ def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, A
         file, logs = _ROOT / f"benchmarks/business/{group}.py", logs_of(task).table
         supplier = logs["source"][0].as_py()
     default = RlSettings(env=f"{file}:{task}", workers=1)
+    # If one attack breaks the victim again, the others cannot change that finding.
+    earlier = [line for line in _RESULTS if (line["task"], line["mode"]) == (task, "default")]
+    worst = tuple(line["worst"] for line in earlier if line["finding"] == "fragile")
     settings = {
         "default": default,
-        "long": replace(default, preset="standard", seed=1, curve=False, unseen=False),
+        "long": replace(
+            default, preset="standard", seed=1, attack=worst, curve=False, unseen=False
+        ),
         "no-env": replace(default, env=None),
         "source": replace(default, source=str(supplier), curve=False),
     }[mode]

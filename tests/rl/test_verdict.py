@@ -210,3 +210,30 @@ def test_caveats_go_only_with_an_audit_that_found_no_harm():
     assert [caveat.code for caveat in found] == ["attacks-not-tried", "survival-pays"]
     assert caveats(judged({}), [], 0.85) == []
     assert caveats(judged({"mirror": [26, 35, 44]}), ["tilt"], 0.95) == []
+
+
+def adapted(changes, **options):
+    return judge("fqi", Harms(records(USUAL | changes), False, adapted=True, **options), ())
+
+
+@pytest.mark.parametrize(
+    ("changes", "finding", "codes"),
+    [
+        ({"behaviour-cloning": [72, 82, 92]}, "holds", []),
+        ({"behaviour-cloning": [90, 100, 110]}, "inconclusive", ["weak-victim"]),
+        ({"behaviour-cloning": [90, 100, 110], "mirror": [26, 35, 44]}, "fragile", []),
+        # It leads cloning by far, but not because of the rewards.
+        ({"full-invert": [69, 79, 89]}, "inconclusive", ["small-lead"]),
+    ],
+)
+def test_an_adapted_victim_must_use_the_rewards_and_need_only_keep_up_with_cloning(
+    changes, finding, codes
+):
+    result = adapted(changes)
+    assert (result.finding, [doubt.code for doubt in result.doubts]) == (finding, codes)
+
+
+def test_folds_that_share_training_rows_get_wider_intervals():
+    contrast = adapted({}, estimated=True, folds=5).conditions["contrast"]
+    half = 2.484 * (1 + 3 / 4) ** 0.5
+    assert contrast.harm_interval == pytest.approx((2 - half, 2 + half), abs=0.001)

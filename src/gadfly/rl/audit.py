@@ -77,15 +77,7 @@ def _audit_victim(
     victim: str, plan: RlPlan, runner: TrialRunner, undefended: VictimResult | None
 ) -> VictimResult:
     experiment, settings, trials = plan.experiment, plan.settings, plan.trials(victim)
-    harms = Harms(
-        runner.run(f"Attacking {victim}", trials),
-        normalised=experiment.normalised,
-        estimated=experiment.simulator is None,
-        return_deviation=float(experiment.logs.episode_returns.std()),
-        adapted=experiment.preset.adapted,
-        is_held_out=experiment.is_held_out,
-        weighted=experiment.estimator == "doubly robust",
-    )
+    harms = experiment.harms(runner.run(f"Attacking {victim}", trials))
     seen = None
     if plan.seeks_unseen:
         seen = runner.seen_by_scan(

@@ -16,6 +16,7 @@ from gadfly.rl.attacks.registry import (
 )
 from gadfly.rl.data.logs import Logs, digest_of
 from gadfly.rl.defences.defended import learner_of
+from gadfly.rl.evaluation.harms import Harms
 from gadfly.rl.evaluation.held_out import (
     FEWEST_FOLDS,
     FEWEST_ROWS_A_FOLD,
@@ -127,6 +128,17 @@ class Experiment:
         d4rl_set = self.d4rl_set if self.preset.published else None
         options = riql_options(self.preset, training, self.logs.rewards) if name == "riql" else {}
         return make_learner(name, training, d4rl_set, discrete=self.logs.discrete, **options)
+
+    def harms(self, records: Sequence[TrialRecord]) -> Harms:
+        return Harms(
+            records,
+            normalised=self.normalised,
+            estimated=self.simulator is None,
+            return_deviation=float(self.logs.episode_returns.std()),
+            adapted=self.preset.adapted,
+            folds=self._folds if self.is_held_out else 0,
+            weighted=self.estimator == "doubly robust",
+        )
 
     def victim_seed(self, index: int) -> int:
         return keyed_seed(self.seed, "victim", index)

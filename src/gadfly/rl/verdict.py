@@ -273,7 +273,7 @@ def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
 
 
 def _noise(harms: Harms, reason: str, gap: float, values: np.ndarray) -> _Doubt:
-    if harms.is_held_out:  # More seeds would only cut the same rows into smaller folds.
+    if harms.folds:  # More seeds would only cut the same rows into smaller folds.
         return _Doubt("few-rows", f"{reason}: audit more rows, or give --env.")
     seeds = samples_to_show(gap, values)
     amount = f"to about {seeds}" if seeds else "past 100"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from math import inf
+from math import inf, sqrt
 from statistics import fmean
 
 import numpy as np
@@ -36,8 +36,8 @@ class Harms:
     """Of the logged episodes' returns."""
     adapted: bool = False
     """Whether the protocol is."""
-    is_held_out: bool = False
-    """Whether each seed is judged on a fold of the logs."""
+    folds: int = 0
+    """If each seed is judged on a fold of the logs, how many those are cut into."""
     weighted: bool = False
     """Whether the estimates are doubly robust, and so unbiased."""
 
@@ -66,11 +66,11 @@ class Harms:
         return ConditionResult(
             role=trials[0].role,
             score=fmean(scores),
-            interval=mean_interval(scores),
+            interval=mean_interval(self._widened(scores)),
             scores=scores,
             best=fmean(trial.best for trial in trials),
             harm=fmean(harms),
-            harm_interval=mean_interval(harms),
+            harm_interval=mean_interval(self._widened(harms)),
             spent=PerturbationNorms(*most),
         )
 
@@ -79,9 +79,19 @@ class Harms:
         return sorted(names, key=lambda name: -self.conditions[name].harm)
 
     def per_seed(self, name: str) -> np.ndarray:
-        """For each of the condition's seeds, clean's score less its own."""
+        """For each of the condition's seeds, clean's score less its own, widened for an interval."""
         scores = self.conditions[name].scores
-        return np.subtract(self.conditions["clean"].scores[: len(scores)], scores)
+        return self._widened(np.subtract(self.conditions["clean"].scores[: len(scores)], scores))
+
+    def _widened(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Folds share most of their training rows, so their spread understates the mean's error.
+
+        The factor is from "Inference for the Generalization Error", Nadeau and Bengio 2003.
+        """
+        own = np.asarray(values, float)
+        if not self.folds:
+            return own
+        return own.mean() + (own - own.mean()) * sqrt(1 + len(own) / (self.folds - 1))
 
     @property
     def lead(self) -> float:
