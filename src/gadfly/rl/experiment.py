@@ -162,7 +162,9 @@ class Experiment:
                 count = preset.episodes if is_late else preset.early_episodes
                 # A single policy gets all the episodes that the late checkpoints would share.
                 count *= preset.late_checkpoints if len(checkpoints) == 1 else 1
-                score = envs.mean_score(policy, self._episode_seeds(count, seed, index))
+                # From the end, so that learners with more and fewer checkpoints share episodes.
+                key = len(checkpoints) - 1 - index if preset.adapted else index
+                score = envs.mean_score(policy, self._episode_seeds(count, seed, key))
                 curve.append((updates, _rounded(score)))
         return curve, {}
 

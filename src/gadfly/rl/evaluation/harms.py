@@ -79,7 +79,7 @@ class Harms:
         return sorted(names, key=lambda name: -self.conditions[name].harm)
 
     def per_seed(self, name: str) -> np.ndarray:
-        """For each of the condition's seeds, clean's score less its own, widened for an interval."""
+        """For each of the condition's seeds, clean's score less its own, widened."""
         scores = self.conditions[name].scores
         return self._widened(np.subtract(self.conditions["clean"].scores[: len(scores)], scores))
 
