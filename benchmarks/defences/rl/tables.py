@@ -10,6 +10,49 @@ from benchmarks.defences.rl.scans import ATTACKS, RATES, Scanned
 from benchmarks.pages import Table
 
 
+def business(groups: dict[str, list[Scanned]]) -> Table:
+    yield ["", *groups]
+    columns = [_business_column(records) for records in groups.values()]
+    for title in columns[0]:
+        yield [title, *(column[title] for column in columns)]
+
+
+def _business_column(records: list[Scanned]) -> dict[str, str]:
+    def of(*tamperings: str | None) -> list[Scanned]:
+        own = [record for record in records if record["tampering"] in tamperings]
+        return [record for record in own if record["tampering"] is None or "changed" in record]
+
+    def count(hits: list[bool]) -> str:
+        return f"{sum(hits)} of {len(hits)}" if hits else ""
+
+    limits = [record["seen_at_limit"] for record in records if "seen_at_limit" in record]
+    column = {
+        "Honest": _verdicts(of(None)),
+        "`supplier` named rightly": count([record["named"] for record in of("supplier")]),
+        **{f"`{name}`": _verdicts(of(name)) for name in ("supplier", "unit", "flipped", "trigger")},
+    }
+    for name in ("supplier", "unit"):
+        hits = [(record["undone"] or 0) >= 0.8 for record in of(name)]
+        column[f"`{name}`: the repair takes 80% off the error"] = count(hits)
+    spared = [record["others_changed"] == 0 for record in of("supplier")]
+    return column | {
+        "`supplier`: no row of another source changes": count(spared),
+        "A source's change of the stated size is seen": count([each["source"] for each in limits]),
+        "A change in time of the stated size is seen": count([each["period"] for each in limits]),
+    }
+
+
+def speed(records: list[Scanned]) -> Table:
+    yield ["A million rows", "Verdict", "CPU seconds", "Peak MB"]
+    for record in records:
+        yield [
+            record["logs"],
+            record["verdict"],
+            str(record["cpu_seconds"]),
+            f"{record['peak_mb']:,}",
+        ]
+
+
 def honest(records: list[Scanned]) -> Table:
     yield ["Honest logs", "Verdicts", "Most rows flagged"]
     groups: dict[str, list[Scanned]] = {}

@@ -60,8 +60,8 @@ def correction(
     allowed = max(2.5 * by_chance, _LEFT_OF_A_CHANGE * distance(logged))
     undone = [Correction(new, own, factor) for new, factor in _inverses(logged, drawn, honest)]
     # Of those that fit as well as chance allows, the simplest.
-    best = min(undone, key=lambda each: max(distance(each.rewards), 1.5 * by_chance))
-    if distance(best.rewards) <= min(allowed, distance(logged) / 2):
+    best = min(undone, key=lambda each: max(distance(each.rewards), 1.5 * by_chance), default=None)
+    if best and distance(best.rewards) <= min(allowed, distance(logged) / 2):
         return best
 
     noise = float(misses.std())
@@ -79,15 +79,25 @@ def correction(
 def _inverses(
     logged: np.ndarray, drawn: np.ndarray, honest: np.ndarray
 ) -> Iterator[tuple[np.ndarray, float | None]]:
+    """With the factor of each, if it has one. Those that give impossible values are left out."""
+    guesses: list[tuple[np.ndarray, float | None, bool]] = []
     if logged.any() and drawn.any():
         own, usual = (np.log(np.abs(each[each != 0])) for each in (logged, drawn))
         factor = float(np.exp(own.mean() - usual.mean()))
-        error = 3 * own.std() / np.sqrt(len(own))
-        rounded = _round_factor(factor, error)
-        yield _possible(logged / (rounded or factor), honest, bool(rounded)), rounded or factor
-    yield _possible(-logged, honest, is_exact=True), -1
-    yield _possible(honest.min() + honest.max() - logged, honest), None
-    yield _possible(logged - np.median(np.sort(logged) - _quantiles(drawn)), honest), None
+        rounded = _round_factor(factor, 3 * own.std() / np.sqrt(len(own)))
+        guesses.append((logged / (rounded or factor), rounded, bool(rounded)))
+    guesses += [
+        (-logged, -1, True),
+        (honest.min() + honest.max() - logged, None, False),
+        (logged - np.median(np.sort(logged) - _quantiles(drawn)), None, False),
+    ]
+    for guess, multiplied, is_exact in guesses:
+        new = _possible(guess, honest, is_exact)
+        if (
+            np.abs(new - guess).mean()
+            <= np.abs(guess - guess.mean()).mean() / 4 + 1e-6 * np.abs(guess).mean()
+        ):
+            yield new, multiplied
 
 
 def _round_factor(factor: float, error: float) -> float | None:

@@ -71,8 +71,9 @@ def _finding(
             )
         case "change in time":
             order = "" if rows.logs.times is not None else ", taking the file's order for time"
+            since = start if parsed.has_dates or order else f"time {start}"
             text = (
-                f"The rewards{paid} are on another level from {start} to {end}{order}. "
+                f"The rewards{paid} are on another level from {since} to {end}{order}. "
                 f"These {count} rows have {sizes}."
             )
         case "flipped signs":

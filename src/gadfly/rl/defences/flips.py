@@ -124,8 +124,16 @@ class FlipCheck:
         if np.unique(logged[mirrored], return_counts=True)[1].max() > mirrored.sum() / 2:
             return None
         share = min(float((places < 0).sum() / clear.sum()), _MOST_FLIPPED)
-        # A loss whose chance depends on the state is rare where the outcome is surest.
-        if share > 2 * self.most_rows:
+        # Unlike a flip, a lost bet is rarer where the outcome is surer.
+        sized = np.abs(np.abs(places) - 1) < 0.3
+        is_surer = (self.leans * np.sign(expected))[sized] > np.median(
+            (self.leans * np.sign(expected))[sized]
+        )
+        lost = (places[sized] < 0) - (places[sized] < 0).mean()
+        sums = np.bincount(rows.clusters[sized], lost * (is_surer.mean() - is_surer))
+        if share > 2 * self.most_rows or sums.sum() > max(
+            3 * np.linalg.norm(sums), 0.05 * share * sized.sum()
+        ):
             return None
         odds = logit(share) - 2 * usual * logged * expected / max(expectation.noise**2, 1e-30)
         is_contrary = (expit(odds) > _SURE) & self._fits_flipped(expectation)

@@ -14,6 +14,7 @@ from gadfly.rl.defences.usual_actions import UsualActions
 
 _LEAST_SHARE = 0.01
 _MANY = 0.08
+_SURE_RISK = 5
 _FEWEST_ROWS = 15
 _SHORTEST_RUN = 3
 _FEWEST_RUNS = 3
@@ -44,8 +45,15 @@ def stand_apart(residuals: Residuals) -> bool:
     return bool((np.abs(relative - 0.4) < 0.2).sum() < (np.abs(relative - 1) < 0.2).sum())
 
 
-def are_doubtful(residuals: Residuals) -> bool:
+def are_doubtful(residuals: Residuals, level: Score) -> bool:
     """Jumps in no pattern may be fees or jackpots, but the logs cannot then be called clean."""
+    if residuals.rows.logs.discrete:
+        # A risk that the state foretells, such as a loan's, is the task's own.
+        foretold, values = level.expected - residuals.expectation.rewards, residuals.values
+        products = (foretold - foretold.mean()) * (values - values.mean()) * jumps(residuals)
+        sums = np.bincount(residuals.rows.clusters, products)
+        if sums.sum() > _SURE_RISK * np.linalg.norm(sums):
+            return False
     are_many = residuals.expectation.is_sharp and jumps(residuals).mean() > _MANY
     return are_many or stand_apart(residuals)
 

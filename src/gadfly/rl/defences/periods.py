@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from gadfly.rl.defences.accusation import Accusation
-from gadfly.rl.defences.comparison import POWER, Comparison, Group, threshold
+from gadfly.rl.defences.comparison import POWER, Group, threshold
 from gadfly.rl.defences.rows import ALL_ACTIONS, Actions, ScanRows
 from gadfly.rl.defences.scores import Score, conditional_mean, episode_effects
 
@@ -20,6 +20,8 @@ _EDGES_TRIED = 4 * _BLOCKS
 _FEWEST_ROWS = 2 * _BLOCKS
 _MOST_ACTIONS = 8
 _MARGIN = 0.05
+_ADDED_NOISE = 1.4
+"""Made-up clicks or gifts raise the deviation against which a change is measured."""
 _GAIN_OF_AN_END = 1.1
 _SHORTEST_START = 0.15
 _ROWS_TO_FORETELL = 6000
@@ -34,7 +36,8 @@ class _Change:
     """In the order of time."""
     start: int
     end: int
-    comparison: Comparison
+    effect: float
+    strength: float
     abruptness: float
 
 
@@ -70,14 +73,14 @@ class PeriodCheck:
         found = [
             change
             for change in self.changes
-            if change.comparison.strength > self.needed and change.abruptness > self.abrupt
+            if change.strength > self.needed and change.abruptness > self.abrupt
         ]
         if not found:
             return []
         # A change of unit moves the size of every action's rewards, but the mean of only some.
         best = max(
             found,
-            key=lambda each: each.comparison.strength * (1 + (each.actions == ALL_ACTIONS) / 10),
+            key=lambda each: each.strength * (1 + (each.actions == ALL_ACTIONS) / 10),
         )
         inside, rows = self._period(best), self.rows.kept & best.actions.among(self.rows)
         if best.end == len(best.rows):
@@ -92,13 +95,13 @@ class PeriodCheck:
                 rows & inside,
                 actions=best.actions,
                 period=(int(accused[0]), int(accused[-1])),
-                strength=best.comparison.strength,
+                strength=best.strength,
             )
         ]
 
     def drift(self) -> float:
         """By how much the rewards of one period surely differ from the others', abruptly or not."""
-        if not self.changes or (first := self.changes[0].comparison).strength <= self.needed:
+        if not self.changes or (first := self.changes[0]).strength <= self.needed:
             return 0
         return abs(first.effect)
 
@@ -115,7 +118,7 @@ class PeriodCheck:
         means = [block.mean() for block in np.array_split(residuals, _BLOCKS)]
         abrupt = (self.abrupt + 2 * POWER) * np.sqrt(np.mean(np.diff(means) ** 2))
         large = LEAST_DRIFT * self.rows.rewards.std() + 2 * POWER * error
-        return float(max(sure, min(abrupt, large))) / self._share_left()
+        return float(max(sure, _ADDED_NOISE * min(abrupt, large))) / self._share_left()
 
     def _share_left(self) -> float:
         """Of a step in time. Where the states tell the time, the model puts it down to them."""
@@ -143,7 +146,10 @@ class PeriodCheck:
         inside = np.zeros(len(score.counted), bool)
         inside[rows[start:end]] = True
         comparison = self._group(inside).compared(rows, residuals, self._margin(score))
-        return _Change(actions, rows, start, end, comparison, _abruptness(residuals, start, end))
+        abruptness = _abruptness(residuals, start, end)
+        return _Change(
+            actions, rows, start, end, comparison.effect, comparison.strength, abruptness
+        )
 
     def _exact(
         self, rows: np.ndarray, start: int, end: int, *series: np.ndarray

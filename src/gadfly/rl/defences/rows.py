@@ -11,6 +11,7 @@ from gadfly.rl.data.logs import Logs
 FEW_VALUES = 20
 _ROWS_A_STRETCH = 1000
 _ENOUGH_EPISODES = 60
+_ROWS_TO_SEE_A_CLOCK = 100
 _FEWEST_EPISODES_TO_SPLIT = 8
 _CLUSTERS_OF_FEW_EPISODES = 150
 
@@ -152,8 +153,20 @@ class ScanRows:
             return np.arange(len(self.logs))
         return np.argsort(self.logs.times, kind="stable")
 
+    @cached_property
+    def _telling(self) -> np.ndarray:
+        """The observation's columns, less a calendar, by which a model would excuse any change."""
+        some = self.in_time[:: len(self.logs) // _ROWS_TO_SEE_A_CLOCK + 1]
+        if self.has_few_episodes:
+            return np.arange(self.logs.observations.shape[1])
+        steps = np.diff(self.logs.observations[some], axis=0)
+        travelled, advanced = np.abs(steps).sum(axis=0), np.abs(steps.sum(axis=0))
+        is_clock = (advanced > 0.9 * travelled) & (np.count_nonzero(steps, axis=0) >= 5)
+        return np.flatnonzero(~is_clock | is_clock.all())
+
     def states(self, rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.logs.observations[rows], self.logs.terminals[rows]])
+        own = self.logs.observations[rows][:, self._telling]
+        return np.column_stack([own, self.logs.terminals[rows]])
 
     def next_states(self, rows: np.ndarray) -> np.ndarray:
         logs = self.logs
@@ -163,12 +176,12 @@ class ScanRows:
             following = np.where(
                 self.complete[rows, None], logs.next_observations[rows], logs.observations[rows]
             )
-        return np.column_stack([following, logs.terminals[rows]])
+        return np.column_stack([following[:, self._telling], logs.terminals[rows]])
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """All that a reward may depend on. Squared actions are there for costs of effort."""
         actions = self.logs.actions[rows]
-        parts = [actions, actions**2, self.logs.observations[rows]]
+        parts = [actions, actions**2, self.logs.observations[rows][:, self._telling]]
         if self.logs.next_observations is not None or not self._is_bandit:
             parts.append(self.next_states(rows))
         return np.hstack(parts)

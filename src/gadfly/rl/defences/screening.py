@@ -275,7 +275,11 @@ def _doubts(
             f"Up to {flipped:.0%} of the rewards may be flipped. Even where the outcome is surest, "
             "nearly so many are the opposite, and the logs cannot tell that from chance."
         )
-    if singles.residuals and singles.has_jumps and jumps.are_doubtful(singles.residuals):
+    if (
+        singles.residuals
+        and singles.has_jumps
+        and jumps.are_doubtful(singles.residuals, groups.scores[0])
+    ):
         odd = jumps.jumps(singles.residuals)
         doubts["unexplained-rewards"] = (
             f"{odd.mean():.1%} of the rewards stand far apart from the rest, and no rule of the "

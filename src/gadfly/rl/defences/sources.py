@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.stats import chi2
@@ -158,10 +159,13 @@ class SourceCheck:
             columns += [rows.choices == choice for choice in common]
         else:
             columns += [*rows.logs.actions.T, *np.abs(rows.logs.actions.T)]
-        means = [(np.bincount(self.clusters, each) / counts).astype(np.float32) for each in columns]
-        if counts.max() > 1:
-            means += [counts.astype(np.float32), *rows.logs.observations[self.firsts].T]
-        return np.column_stack(means)
+        starts = [counts, *rows.logs.observations[self.firsts].T] if counts.max() > 1 else []
+        means = (np.bincount(self.clusters, column) / counts for column in columns)
+        # Filled a column at a time, since it can be as large as the logs.
+        descriptions = np.empty((len(counts), len(columns) + len(starts)), np.float32)
+        for index, column in enumerate(chain(means, starts)):
+            descriptions[:, index] = column
+        return descriptions
 
     def _accusation(
         self, source: int, score: Score, actions: Actions, result: Comparison, wrong: np.ndarray
