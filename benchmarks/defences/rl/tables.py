@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 
-from benchmarks.defences.rl.recovery import REPAIRED, ROBUST, SETS, SMOOTH, VICTIM, Cell, cells
+from benchmarks.defences.rl.recovery import REPAIRED, SETS, SMOOTH, VICTIM, Cell, cells
 from benchmarks.defences.rl.scans import ATTACKS, RATES, Scanned
 from benchmarks.pages import Table
 
@@ -88,26 +88,16 @@ def attacked(records: list[Scanned]) -> Table:
 
 
 def recovery(results: Path) -> Table:
-    yield ["Set", "Attack", "Rate", "TD3+BC", "After repair", "Won back", "RIQL"]
+    yield ["Set", "Attack", "Rate", "TD3+BC", "After repair", "Won back"]
     for name in SETS:
         clean = Cell(name).scores(VICTIM, results)
-        robust = Cell(name).scores(ROBUST, results)
-        yield [name, "none", "", _score(clean), "", "", _score(robust)]
+        yield [name, "none", "", _score(clean)]
         for cell in cells(name):
-            plain, repaired, robust = (cell.scores(v, results) for v in (VICTIM, REPAIRED, ROBUST))
-            won = ""
+            plain, repaired = (cell.scores(victim, results) for victim in (VICTIM, REPAIRED))
             if clean and plain and repaired:
                 won = f"{(fmean(repaired) - fmean(plain)) / (fmean(clean) - fmean(plain)):.0%}"
-            label = cell.label + (", 1% trusted" if cell.label in SMOOTH and repaired else "")
-            yield [
-                "",
-                label,
-                f"{cell.rate:.0%}",
-                _score(plain),
-                _score(repaired),
-                won,
-                _score(robust),
-            ]
+                label = cell.label + (", 1% trusted" if cell.label in SMOOTH else "")
+                yield ["", label, f"{cell.rate:.0%}", _score(plain), _score(repaired), won]
 
 
 def _score(scores: list[float] | None) -> str:

@@ -1,5 +1,7 @@
 """A screening as the owner of the file reads it: in its names, its rows and its rewards' units."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gadfly.rl.data.logs import Logs
@@ -48,18 +50,41 @@ def _finding(
     logged, expected = float(rows.rewards[accused].mean()), float(right.mean())
     effect, factor = logged - expected, correction.factor if correction else None
     action = _actions_name(accusation.actions, parsed)
-    start, end = (
-        (_when(row, parsed) for row in accusation.period) if accusation.period else (None, None)
+    start, end = [_when(row, parsed) for row in accusation.period or ()] or [None, None]
+    if accusation.is_undecided:
+        misses = rows.rewards - screening.expected
+        first, second = (misses[accused & (places == at)].mean() for at in accusation.sources)
+        effect = float(first - second)
+    finding = ScanFinding(
+        signal=accusation.signal,
+        reason="",
+        sources=sources,
+        action=action,
+        start=start,
+        end=end,
+        rows=int(accused.sum()),
+        logged_mean=logged,
+        expected_mean=expected,
+        effect=effect,
+        factor=factor,
+        course=_course(accusation, screening, rows),
+        examples=[_example(row, screening, parsed) for row in _examples(accused, screening, rows)],
     )
+    return replace(finding, reason=_reason(finding, accusation, rows, parsed.has_dates))
 
-    count, paid = f"{accused.sum():,}", f" for {action}" if action else ""
-    sizes = f"{_amount(logged)} on average, where {_amount(expected)} is expected"
-    sizes += f": {_amount(factor)} times as much" if factor else f" ({effect:+.3g} a row)"
+
+def _reason(finding: ScanFinding, accusation: Accusation, rows: ScanRows, has_dates: bool) -> str:
+    accused, sources, effect = accusation.rows, finding.sources, finding.effect
+    count, paid = f"{finding.rows:,}", f" for {finding.action}" if finding.action else ""
+    sizes = f"{_amount(finding.logged_mean)} on average, "
+    sizes += f"where {_amount(finding.expected_mean)} is expected"
+    sizes += (
+        f": {_amount(finding.factor)} times as much"
+        if finding.factor
+        else f" ({effect:+.3g} a row)"
+    )
     match accusation.signal:
         case "sources" if accusation.is_undecided:
-            misses = rows.rewards - screening.expected
-            first, second = (misses[accused & (places == at)].mean() for at in accusation.sources)
-            effect = float(first - second)
             text = (
                 f"Sources {sources[0]} and {sources[1]} disagree: in like states, the first "
                 f"reports {effect:+.3g} a row{paid}. No third source shows which is right."
@@ -71,9 +96,9 @@ def _finding(
             )
         case "change in time":
             order = "" if rows.logs.times is not None else ", taking the file's order for time"
-            since = start if parsed.has_dates or order else f"time {start}"
+            since = finding.start if has_dates or order else f"time {finding.start}"
             text = (
-                f"The rewards{paid} are on another level from {since} to {end}{order}. "
+                f"The rewards{paid} are on another level from {since} to {finding.end}{order}. "
                 f"These {count} rows have {sizes}."
             )
         case "flipped signs":
@@ -95,21 +120,7 @@ def _finding(
             text = f"Trusted rows contradict the logs. {count} rows are off, and have {sizes}."
     if sources and accusation.signal != "sources":
         text += f" They come from source {sources[0]}."
-    return ScanFinding(
-        signal=accusation.signal,
-        reason=text,
-        sources=sources,
-        action=action,
-        start=start,
-        end=end,
-        rows=int(accused.sum()),
-        logged_mean=logged,
-        expected_mean=expected,
-        effect=effect,
-        factor=factor,
-        course=_course(accusation, screening, rows),
-        examples=[_example(row, screening, parsed) for row in _examples(accused, screening, rows)],
-    )
+    return text
 
 
 def _amount(value: float) -> str:

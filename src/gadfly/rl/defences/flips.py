@@ -22,6 +22,7 @@ _PRECISIONS = (0.45, 0.25)
 _FEWEST_STEPS = 3
 _FEWEST_ROWS = 15
 _SURE = 0.8
+_WINDOW = 0.3
 _FLAT = 0.02
 _CONTRARY = 3.5
 _MOST_FLIPPED = 0.45
@@ -89,13 +90,14 @@ class FlipCheck:
 
         false_alarms /= len(_PRECISIONS) + 1
         (slope, error), (honest, honest_error) = self._slopes(evidence)
-        is_backward = slope < ndtri(false_alarms) * error - _FLAT
+        is_backward = honest > 0 and slope < ndtri(false_alarms) * error - _FLAT
         is_peak = any(_chance_of_peak(places[errors < most]) < false_alarms for most in _PRECISIONS)
         # Customers who always buy follow no state, and those of other tastes follow it less.
-        is_mirrored = (
-            abs(slope + honest) < 3 * np.hypot(error, honest_error) + abs(honest) / 2 + _FLAT
-        )
-        if not ((is_backward or is_peak) and is_mirrored) or share > 2 * self.most_episodes:
+        allowed = 3 * np.hypot(error, honest_error) + abs(honest) / 2 + _FLAT
+        if not (is_backward or is_peak) or abs(slope + honest) > allowed:
+            return None
+        # Unlike flips, lost games are rarer where the outcome is surest.
+        if share > 1.2 * self.most_episodes:
             return None
         is_flipped = expit(logit(share) + self._sums(evidence)) > _SURE
         accused = is_flipped[self.rows.logs.episodes] & self.rows.kept
@@ -110,43 +112,45 @@ class FlipCheck:
         if clear.sum() < _FEWEST_ROWS or (usual := np.median(places[clear])) <= 0:
             return None
         places /= usual
-        beyond, mirrored, between = (np.abs(places - at) < 0.3 for at in (-1.6, -1, -0.4))
-        for beside in (beyond, between):
-            surplus = np.bincount(rows.clusters, 1.0 * mirrored - beside)
-            if surplus.sum() <= -ndtri(false_alarms) * np.linalg.norm(surplus):
-                return None
-        # A fixed fee, or a loss of most of a stake, can lie near the opposite too.
         misses = np.abs(np.abs(logged) - usual * np.abs(expected))
-        contrary, agreeing = places < -0.3, places > 0.3
-        usual_miss = np.median(misses[agreeing]) + 0.01 * np.abs(expected).mean()
-        if np.median(misses[contrary]) > 2 * usual_miss:
+        if not self._has_second_peak(places, false_alarms) or self._is_a_risk(places, expected):
             return None
-        if np.unique(logged[mirrored], return_counts=True)[1].max() > mirrored.sum() / 2:
-            return None
-        share = min(float((places < 0).sum() / clear.sum()), _MOST_FLIPPED)
-        # Unlike a flip, a lost bet is rarer where the outcome is surer.
-        sized = np.abs(np.abs(places) - 1) < 0.3
-        is_surer = (self.leans * np.sign(expected))[sized] > np.median(
-            (self.leans * np.sign(expected))[sized]
-        )
-        lost = (places[sized] < 0) - (places[sized] < 0).mean()
-        sums = np.bincount(rows.clusters[sized], lost * (is_surer.mean() - is_surer))
-        if share > 2 * self.most_rows or sums.sum() > max(
-            3 * np.linalg.norm(sums), 0.05 * share * sized.sum()
+        # A fixed fee, or a loss of most of a stake, can lie near the opposite too.
+        usual_miss = np.median(misses[places > _WINDOW]) + 0.01 * np.abs(expected).mean()
+        repeats = np.unique(logged[np.abs(places + 1) < _WINDOW], return_counts=True)[1]
+        if (
+            np.median(misses[places < -_WINDOW]) > 2 * usual_miss
+            or 2 * repeats.max() > repeats.sum()
         ):
             return None
-        odds = logit(share) - 2 * usual * logged * expected / max(expectation.noise**2, 1e-30)
-        is_contrary = (expit(odds) > _SURE) & self._fits_flipped(expectation)
-        # Where the majority's model misses, it may have the wrong sign. The leans seldom do too.
-        is_close = np.abs(logged + usual * expected) < 4 * expectation.noise + np.abs(expected) / 4
-        return self._accusation(
-            rows.kept & is_contrary & (is_close | (self.leans * self.sides < 0))
-        )
 
-    def _fits_flipped(self, expectation: Expectation) -> np.ndarray:
-        """A last step's lump sum may have the other sign, but not the size that is expected."""
-        flipped = 2 * self.centre - self.rows.rewards
-        return ~self.rows.payoffs | ~expectation.far(flipped)
+        share = min(float((places < 0).sum() / clear.sum()), _MOST_FLIPPED)
+        odds = logit(share) - 2 * usual * logged * expected / max(expectation.noise**2, 1e-30)
+        accused = rows.kept & (expit(odds) > _SURE)
+        # Where the majority's model misses, it may have the wrong sign. The leans seldom do too.
+        is_close = misses < 4 * expectation.noise + np.abs(expected) / 4
+        accused &= is_close | (self.leans * self.sides < 0)
+        # A last step's lump sum may have the other sign, but not the size that is expected.
+        return self._accusation(accused & ~(rows.payoffs & expectation.far(self.centre - logged)))
+
+    def _has_second_peak(self, places: np.ndarray, false_alarms: float) -> bool:
+        mirrored = np.abs(places + 1) < _WINDOW
+        for beside in (-1 - 2 * _WINDOW, -1 + 2 * _WINDOW):
+            surplus = 1.0 * mirrored - (np.abs(places - beside) < _WINDOW)
+            sums = np.bincount(self.rows.clusters, surplus)
+            if sums.sum() <= -ndtri(false_alarms) * np.linalg.norm(sums):
+                return False
+        return True
+
+    def _is_a_risk(self, places: np.ndarray, expected: np.ndarray) -> bool:
+        """Unlike a flip, a lost bet is rarer where the outcome is surer."""
+        sized = np.abs(np.abs(places) - 1) < _WINDOW
+        is_lost, sureness = places[sized] < 0, (self.leans * np.sign(expected))[sized]
+        is_surer = sureness > np.median(sureness)
+        products = (is_lost - is_lost.mean()) * (is_surer.mean() - is_surer)
+        sums = np.bincount(self.rows.clusters[sized], products)
+        by_chance = max(3 * float(np.linalg.norm(sums)), 0.05 * is_lost.sum())
+        return bool(is_lost.mean() > 2 * self.most_rows or sums.sum() > by_chance)
 
     def _accusation(self, accused: np.ndarray) -> Accusation | None:
         rewards = 2 * self.centre - self.rows.rewards

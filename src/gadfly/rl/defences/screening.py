@@ -9,28 +9,19 @@ from gadfly.jobs.seeds import keyed_rng
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.defences import jumps
 from gadfly.rl.defences.accusation import Accusation
+from gadfly.rl.defences.checks import GroupChecks, RowChecks, with_its_source
 from gadfly.rl.defences.correction import FEWEST_DONORS, Correction, correction
-from gadfly.rl.defences.fitting import fit_rewards, refitted
-from gadfly.rl.defences.flips import FlipCheck, centres
-from gadfly.rl.defences.periods import LEAST_DRIFT, PeriodCheck
-from gadfly.rl.defences.reward_model import Expectation, Residuals
+from gadfly.rl.defences.periods import LEAST_DRIFT
 from gadfly.rl.defences.rows import ScanRows
-from gadfly.rl.defences.scores import Score, reward_scores
-from gadfly.rl.defences.sources import SourceCheck
+from gadfly.rl.defences.scores import reward_scores
 from gadfly.rl.defences.trusted import Trusted
 from gadfly.rl.defences.usual_actions import is_tilted
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_results import DetectionLimits, Verdict
 from gadfly.schema.rl_settings import ScanSettings
 
-# The shares of the false alarms. Later rounds run only after an accusation, and so need none.
-_FOR_SOURCES, _FOR_PERIODS, _FOR_FLIPS, _FOR_JUMPS = 0.4, 0.2, 0.2, 0.2
-_FEWEST_ROWS_TESTED = 100
 _FEWEST_ROWS = 300
-_MOST_ROUNDS = 5
-_USEFUL_DEVIATIONS = 1.0
 _USEFUL_FLIPS = 0.09
-_ONE_SOURCES_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -68,11 +59,11 @@ def _screen(
     rows: ScanRows, trusted: Trusted | None, false_alarms: float, rng: np.random.Generator
 ) -> Screening:
     wrong = trusted.verdicts(rows.rewards) if trusted else np.zeros(len(rows.rewards))
-    groups = _GroupChecks(rows, wrong, false_alarms, rng)
-    singles = _RowChecks(groups.rest, groups.scores[0], false_alarms, rng)
-    if singles.accusation and groups.accusations:
+    groups = GroupChecks(rows, wrong, false_alarms, rng)
+    singles = RowChecks(groups.rest, groups.scores[0], false_alarms, rng)
+    if groups.accusations and (singles.accusation or (singles.has_jumps and singles.is_sharp)):
         # Tampering with single rows can gather in a source or a period, which is not its cause.
-        whole = _RowChecks(rows, groups.scores[0], false_alarms, rng)
+        whole = RowChecks(rows, groups.scores[0], false_alarms, rng)
         singles = whole if whole.accusation else singles
     accusations, rest, level = groups.accusations, groups.rest, groups.scores[0]
     if singles.accusation:
@@ -81,11 +72,11 @@ def _screen(
             # What is left of such jumps would pass for a source's or a period's own fault.
             accusations = []
         elif accusations:
-            groups = _GroupChecks(rest, wrong, false_alarms, rng)
+            groups = GroupChecks(rest, wrong, false_alarms, rng)
             accusations, rest, level = groups.accusations, groups.rest, groups.scores[0]
         if singles.accusation.rewards is None:
             level = reward_scores(rest, rng)[0]
-        accusations = [_with_its_source(singles.accusation, rows), *accusations]
+        accusations = [with_its_source(singles.accusation, rows), *accusations]
 
     expected, repaired, findings = singles.expected(level).copy(), rows.rewards.copy(), []
     for each in accusations:
@@ -113,122 +104,12 @@ def _screen(
     return replace(screening, verdict=verdict, doubts=doubts, limits=limits)
 
 
-class _GroupChecks:
-    """Compares sources and periods, sets aside the most unlike, and compares the rest again."""
-
-    def __init__(
-        self, rows: ScanRows, wrong: np.ndarray, false_alarms: float, rng: np.random.Generator
-    ) -> None:
-        self.rest = rows
-        self.accusations: list[Accusation] = []
-        self.sources: SourceCheck | None = None
-        self.periods: PeriodCheck | None = None
-        self.scores = reward_scores(rows, rng)
-        for _ in range(_MOST_ROUNDS):
-            if self.rest.kept.sum() < _FEWEST_ROWS_TESTED:
-                return
-            by_source = []
-            if np.ptp(rows.sources[1][self.rest.kept]):
-                self.sources = SourceCheck(self.rest, self.scores, _FOR_SOURCES * false_alarms, rng)
-                by_source = self.sources.accusations(wrong)
-            self.periods = PeriodCheck(self.rest, self.scores, _FOR_PERIODS * false_alarms, rng)
-            found = _likelier(by_source, self.periods.accusations(wrong))
-            if not found:
-                return
-            for each in sorted(found, key=lambda each: -each.strength):
-                if (own := each.rows & self.rest.kept).any():
-                    self.accusations.append(replace(each, rows=own))
-                    self.rest = self.rest.without(own)
-            if not self.rest.kept.any():
-                return
-            self.scores = reward_scores(self.rest, rng)
-
-
-def _likelier(by_source: list[Accusation], by_period: list[Accusation]) -> list[Accusation]:
-    """Where one delivery follows another, a source is a period too, and is the better name."""
-    if not (by_source and by_period):
-        return by_source or by_period
-    [period], best = by_period, max(by_source, key=lambda each: each.strength)
-    same = (period.rows & best.rows).sum() / (period.rows | best.rows).sum()
-    return by_source if same > 0.8 or best.strength > period.strength else by_period
-
-
-class _RowChecks:
-    """Looks for flips and jumps, which need no source or period in common."""
-
-    def __init__(
-        self, rows: ScanRows, level: Score, false_alarms: float, rng: np.random.Generator
-    ) -> None:
-        self.rows, self.accusation, self.has_jumps = rows, None, False
-        self.flips: list[FlipCheck] = []
-        self.residuals: Residuals | None = None
-        if rows.kept.sum() < _FEWEST_ROWS_TESTED:
-            return
-        self.flips = [FlipCheck.about(centre, rows, rng) for centre in centres(rows)]
-        if rows.is_stepped:
-            usual = np.full(len(rows.rewards), np.median(rows.rewards[rows.kept]))
-            residuals = Residuals(rows, Expectation(usual, 0, 0))
-        else:
-            residuals = self.residuals = fit_rewards(rows, rng)
-        by_flip = _FOR_FLIPS * false_alarms / (2 * len(self.flips) or 1)
-        by_jump = _FOR_JUMPS * false_alarms / 2
-        found = jumps.time_left(residuals, by_jump)
-        for flips in self.flips:
-            by_rows = None
-            if self.residuals:
-                is_sharp = residuals.expectation.is_sharp
-                model = (
-                    residuals.expectation
-                    if is_sharp
-                    else Expectation.of(level.expected, rows.rewards)
-                )
-                by_rows = flips.flipped_rows(model, by_flip)
-            by_episodes = flips.flipped_episodes(by_flip)
-            found = found or _fuller(by_episodes, by_rows)
-        self.has_jumps = self.residuals is not None and not jumps.are_foretold(residuals, level)
-        if self.has_jumps and not found and jumps.near_a_policy(residuals, by_jump, rng):
-            self.residuals = refitted(residuals, rng)
-            found = jumps.accusation("outliers", self.residuals)
-        self.accusation: Accusation | None = found
-
-    def expected(self, level: Score) -> np.ndarray:
-        """The majority's model is the better one where it is sharp, and else the mean is."""
-        if (
-            self.residuals
-            and self.residuals.expectation.is_sharp
-            and self.rows.kept.all()
-            and (self.accusation or not jumps.jumps(self.residuals).any())
-        ):
-            return self.residuals.expectation.rewards
-        return level.expected
-
-
-def _fuller(by_episodes: Accusation | None, by_rows: Accusation | None) -> Accusation | None:
-    """Whole episodes, if they hold nearly all the rows that seem flipped by themselves."""
-    if by_episodes and by_rows and by_episodes.rows[by_rows.rows].mean() < 0.7:
-        return by_rows
-    return by_episodes or by_rows
-
-
-def _with_its_source(accusation: Accusation, rows: ScanRows) -> Accusation:
-    """If nearly all the rows are one source's, the others are taken for chance."""
-    sources = rows.sources[1]
-    source = int(np.bincount(sources[accusation.rows]).argmax())
-    own = sources == source
-    clusters = np.unique(rows.clusters[accusation.rows & own])
-    if own[accusation.rows].mean() < _ONE_SOURCES_SHARE or own.mean() ** len(clusters) > 1e-4:
-        return accusation
-    if accusation.rows[~own].mean() > 0.1 * accusation.rows[own].mean():
-        return accusation
-    return replace(accusation, rows=accusation.rows & own, sources=(source,))
-
-
 def _suspicion(misses: np.ndarray, accused: np.ndarray) -> np.ndarray:
     size = misses / (6 * misses[~accused | accused.all()].mean() or 1)
     return np.where(accused, 1 + size, 0.99 * size / (1 + size))
 
 
-def _limits(rows: ScanRows, groups: _GroupChecks, singles: _RowChecks) -> DetectionLimits | None:
+def _limits(rows: ScanRows, groups: GroupChecks, singles: RowChecks) -> DetectionLimits | None:
     if not groups.periods:
         return None
     by_source = groups.sources.limit() if groups.sources else None
@@ -245,20 +126,20 @@ def _limits(rows: ScanRows, groups: _GroupChecks, singles: _RowChecks) -> Detect
 def _doubts(
     rows: ScanRows,
     limits: DetectionLimits | None,
-    groups: _GroupChecks,
-    singles: _RowChecks,
+    groups: GroupChecks,
+    singles: RowChecks,
     rng: np.random.Generator,
 ) -> list[Notice]:
     if not limits or not groups.periods or len(rows.rewards) < _FEWEST_ROWS:
         text = f"{len(rows.rewards)} rows are too few to tell what a reward should be."
         return [Notice("few-rows", text)]
-    doubts, useful = {}, _USEFUL_DEVIATIONS * limits.deviation
-    if limits.sources > 1 and (limits.source is None or limits.source > useful):
+    doubts = {}
+    if limits.sources > 1 and (limits.source is None or limits.source > limits.deviation):
         doubts["weak-sources"] = (
             "A source could move an action's rewards by their whole deviation unseen: the sources "
             "have too few rows for each action, or too few states in common."
         )
-    if limits.period > 2 * useful:
+    if limits.period > 2 * limits.deviation:
         doubts["weak-periods"] = (
             "The rewards could move by twice their deviation at some point unseen: the episodes "
             "are too few, or the states tell the time."
