@@ -65,8 +65,14 @@ class RowChecks:
     """Looks for flips and jumps, which need no source or period in common."""
 
     def __init__(
-        self, rows: ScanRows, level: Score, false_alarms: float, rng: np.random.Generator
+        self,
+        rows: ScanRows,
+        level: Score,
+        false_alarms: float,
+        rng: np.random.Generator,
+        known: Residuals | None = None,
     ) -> None:
+        """`known` are the residuals of a model that was fitted to a sounder part of the rows."""
         self.rows, self.accusation, self.has_jumps = rows, None, False
         self.flips: list[FlipCheck] = []
         self.residuals: Residuals | None = None
@@ -76,6 +82,8 @@ class RowChecks:
         if rows.is_stepped:
             usual = np.full(len(rows.rewards), np.median(rows.rewards[rows.kept]))
             residuals = Residuals(rows, Expectation(usual, 0, 0))
+        elif known:
+            residuals = self.residuals = Residuals(rows, known.expectation)
         else:
             residuals = self.residuals = fit_rewards(rows, rng)
         by_flip = _FOR_FLIPS * false_alarms / (2 * len(self.flips) or 1)

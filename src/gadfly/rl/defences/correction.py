@@ -40,7 +40,7 @@ def correction(
     if accusation.rewards is not None:
         new = accusation.rewards[accused]
         if accusation.centre is None:
-            return Correction(_possible(new, honest), new)
+            return Correction(_possible(new, honest, is_exact=not _is_bounded(honest)), new)
         return Correction(_possible(new, honest, is_exact=True), expected[accused])
 
     logged, own = rest.rewards[accused], expected[accused]
@@ -110,8 +110,13 @@ def _round_factor(factor: float, error: float) -> float | None:
     return float(known[misses.argmin()]) if misses.min() < 0.02 + error else None
 
 
+def _is_bounded(honest: np.ndarray) -> bool:
+    """Whether rewards pile up at their least or greatest value, beyond which there can be none."""
+    return max((honest == end).mean() for end in (honest.min(), honest.max())) > 0.001
+
+
 def _possible(rewards: np.ndarray, honest: np.ndarray, is_exact: bool = False) -> np.ndarray:
-    """The nearest values that the task can pay. An exact inverse may go beyond those seen."""
+    """The nearest values that the task can pay. Exact ones may lie beyond those seen."""
     values = np.unique(honest)
     is_coarse = len(values) <= min(_MOST_VALUES, len(honest) / 20)
     if is_coarse:

@@ -63,7 +63,7 @@ def _screen(
     singles = RowChecks(groups.rest, groups.scores[0], false_alarms, rng)
     if groups.accusations and (singles.accusation or (singles.has_jumps and singles.is_sharp)):
         # Tampering with single rows can gather in a source or a period, which is not its cause.
-        whole = RowChecks(rows, groups.scores[0], false_alarms, rng)
+        whole = RowChecks(rows, groups.scores[0], false_alarms, rng, singles.residuals)
         singles = whole if whole.accusation else singles
     accusations, rest, level = groups.accusations, groups.rest, groups.scores[0]
     if singles.accusation:
