@@ -62,13 +62,12 @@ def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, A
     # If one attack breaks the victim again, the others cannot change that finding.
     earlier = [line for line in _RESULTS if (line["task"], line["mode"]) == (task, "default")]
     worst = tuple(line["worst"] for line in earlier if line["finding"] == "fragile")
+    brief = replace(default, curve=False)  # The curve plays no part in a finding.
     settings = {
         "default": default,
-        "long": replace(
-            default, preset="standard", seed=1, attack=worst, curve=False, unseen=False
-        ),
-        "no-env": replace(default, env=None),
-        "source": replace(default, source=str(supplier), curve=False),
+        "long": replace(brief, preset="standard", seed=1, seeds=4, attack=worst, unseen=False),
+        "no-env": replace(brief, env=None),
+        "source": replace(brief, source=str(supplier)),
     }[mode]
     shutil.rmtree(out, ignore_errors=True)  # A resumed run would look cheaper than it is.
     started, audit = _cpu_seconds(), audit_rl(logs, out, settings)

@@ -133,7 +133,7 @@ def test_a_failing_trial_is_named_and_loses_nothing(project, tmp_path, capsys, m
     monkeypatch.setenv("MENDED", "1")
     assert run(command) == 0
     assert calls().count("picky") == 5 + 1
-    assert json.loads((out / "sweep.json").read_text()) == {"format": 1, "failures": []}
+    assert json.loads((out / "sweep.json").read_text()) == {"format": 2, "failures": []}
     assert len(list(out.glob("audits/*/report.html"))) == 1
 
 

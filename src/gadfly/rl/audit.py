@@ -12,8 +12,9 @@ from gadfly.io.run_folder import resumed_settings, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.workers import Workers
 from gadfly.report.html import write_report
-from gadfly.rl.attacks.registry import SHIFT, STEALTH
+from gadfly.rl.attacks.registry import SHIFT, STEALTH, unaware
 from gadfly.rl.data.source import LogData, open_logs
+from gadfly.rl.defences.defended import repairs
 from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
 from gadfly.rl.learners.custom import Trainer
 from gadfly.rl.learners.policy import load_policy
@@ -144,6 +145,8 @@ def _try_smaller_budgets(
     """At each smaller rate, try the attacks that still broke the victim, or else the worst one."""
     preset, records = runner.experiment.preset, []
     latest = [record for record in harms.records if record.role == "attack"]
+    if not repairs(latest[0].learner):  # With no scan before the victim, hiding gains nothing.
+        latest = [r for r in latest if unaware(r.attack) == r.attack] or latest
     for rate in sorted(preset.curve_rates, reverse=True):
         if rate >= latest[0].rate:
             continue
