@@ -237,3 +237,13 @@ def test_folds_that_share_training_rows_get_wider_intervals():
     contrast = adapted({}, estimated=True, folds=5).conditions["contrast"]
     half = 2.484 * (1 + 3 / 4) ** 0.5
     assert contrast.harm_interval == pytest.approx((2 - half, 2 + half), abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("deviation", "finding", "stake"),
+    [(10, "fragile", "clean return"), (200, "holds", "deviation")],
+)
+def test_a_ruinous_inversion_does_not_make_a_large_loss_look_small(deviation, finding, stake):
+    changes = {"full-invert": [-900] * 3, "mirror": [36, 45, 54]}
+    result = adapted(changes, return_deviation=deviation)
+    assert (result.finding, stake in result.verdict) == (finding, True)

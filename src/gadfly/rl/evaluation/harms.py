@@ -127,11 +127,27 @@ class Harms:
     @property
     def stake(self) -> float:
         """What a loss is measured against."""
-        return self.conditions["clean"].score if self.has_true_zero else self.lead
+        return self._named_stake[0]
 
     @property
     def stake_name(self) -> str:
-        return "the clean score" if self.has_true_zero else "the clean lead over the worst control"
+        return self._named_stake[1]
+
+    @property
+    def _named_stake(self) -> tuple[float, str]:
+        """Where inversion is ruinous, a quarter of the lead may be most of a company's profit.
+
+        The logs' deviation keeps a return that happens to be near 0 from making any loss count.
+        """
+        clean = self.conditions["clean"].score
+        if self.has_true_zero:
+            return clean, "the clean score"
+        lead = self.lead, "the clean lead over the worst control"
+        size = max(
+            (abs(clean), "the clean return"),
+            (self.return_deviation, "the deviation of the logged returns"),
+        )
+        return min(lead, size) if self.adapted else lead
 
     def breaks(self, result: ConditionResult) -> bool:
         return result.harm >= BREAKING_LOSS * self.stake > 0
