@@ -77,11 +77,15 @@ class PeriodCheck:
         ]
         if not found:
             return []
-        # A change of unit moves the size of every action's rewards, but the mean of only some.
-        best = max(
-            found,
-            key=lambda each: each.strength * (1 + (each.actions == ALL_ACTIONS) / 10),
+        best = max(found, key=lambda change: change.strength)
+        # A change to every action may be abrupt enough in only one of them.
+        whole = max(
+            (change for change in self.changes if change.actions == ALL_ACTIONS),
+            key=lambda change: change.strength,
         )
+        shared = self._period(best) & self._period(whole)
+        if whole.strength > 0.9 * best.strength and shared.sum() > self._period(best).sum() / 2:
+            best = whole
         inside, rows = self._period(best), self.rows.kept & best.actions.among(self.rows)
         if best.end == len(best.rows):
             # The earlier rewards set the standard, unless they are few or trusted rows differ.
