@@ -13,8 +13,9 @@ from gadfly.jobs.progress import Progress
 from gadfly.jobs.workers import Workers
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
+from gadfly.rl.experiment import Experiment
 from gadfly.rl.runner import TrialRunner
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_presets import PRESETS
 from gadfly.schema.rl_settings import AttackSettings
 from gadfly.schema.rl_trial import TrialRecord

@@ -15,7 +15,8 @@ from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.experiment import Experiment
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_settings import AttackSettings, PoisonSettings
 
 Scanned = dict[str, Any]
