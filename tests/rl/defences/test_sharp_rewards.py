@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gadfly.rl.attacks.registry import tamper
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.defences import screening
+from gadfly.rl.defences import checks
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
 
@@ -153,13 +153,13 @@ def test_a_raised_episode_in_states_of_its_own_does_not_bend_the_line():
 
 
 def test_the_models_are_fitted_on_one_thread(monkeypatch):
-    threads, fit = set(), screening.reward_scores
+    threads, fit = set(), checks.reward_scores
 
     def watched(*arguments):
         threads.update(pool["num_threads"] for pool in threadpool_info())
         return fit(*arguments)
 
-    monkeypatch.setattr(screening, "reward_scores", watched)
+    monkeypatch.setattr(checks, "reward_scores", watched)
     with threadpool_limits(2):
         screen(logs_paying(HONEST["constant"]), 0)
     assert threads == {1}
