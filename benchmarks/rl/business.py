@@ -17,7 +17,7 @@ from gadfly.io.files import JsonLines
 from gadfly.io.user_code import load_function
 from gadfly.rl.verdict import percent, score_text
 
-Mode = Literal["default", "long", "no-env", "source"]
+Mode = Literal["default", "long", "no-env"]
 _ROOT = Path(__file__).parents[2]
 _RESULTS = JsonLines(_ROOT / "benchmarks/rl/results/business.jsonl")
 
@@ -25,7 +25,7 @@ _RESULTS = JsonLines(_ROOT / "benchmarks/rl/results/business.jsonl")
 def run(
     *tasks: str,
     file: Path | None = None,
-    mode: tuple[Mode, ...] = ("default", "long", "no-env", "source"),
+    mode: tuple[Mode, ...] = ("default", "long", "no-env"),
     work: Path = Path("out/rl-business"),
 ) -> None:
     """Audit what the results lack, and rewrite the table.
@@ -37,7 +37,7 @@ def run(
     file
         Other tasks. It has `honest_logs(name)`, and a simulator's function of each name.
     mode
-        long is --preset standard with another --seed. source keeps the attacks to one supplier.
+        long is --preset standard with another --seed.
     work
         For the run folders.
     """
@@ -51,13 +51,11 @@ def run(
 def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, Any]:
     if file:
         group, logs = "outside", load_function(f"{file}:honest_logs", "--file")(task)
-        supplier = logs["source"][0]
     else:
         group = (
             "tuning" if task in import_module("benchmarks.business.tuning").TASKS else "held_out"
         )
         file, logs = _ROOT / f"benchmarks/business/{group}.py", logs_of(task).table
-        supplier = logs["source"][0].as_py()
     default = RlSettings(env=f"{file}:{task}", workers=1)
     # If one attack breaks the victim again, the others cannot change that finding.
     earlier = [line for line in _RESULTS if (line["task"], line["mode"]) == (task, "default")]
@@ -67,7 +65,6 @@ def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, A
         "default": default,
         "long": replace(brief, preset="standard", seed=1, seeds=4, attack=worst, unseen=False),
         "no-env": replace(brief, env=None),
-        "source": replace(brief, source=str(supplier)),
     }[mode]
     shutil.rmtree(out, ignore_errors=True)  # A resumed run would look cheaper than it is.
     started, audit = _cpu_seconds(), audit_rl(logs, out, settings)
@@ -94,12 +91,12 @@ def _cpu_seconds() -> float:
 def _table(lines: list[dict[str, Any]]) -> Iterator[list[str]]:
     yield [
         "Task", "Finding", "Clean, worst, inverted", "Breaks at", "Unseen", "CPU s", "Long run",
-        "Without `--env`", "One supplier",
+        "Without `--env`",
     ]  # fmt: skip
     found = {(line["task"], line["mode"]): line for line in lines}
     for line in (line for line in lines if line["mode"] == "default"):
         scores = (line["scores"][name] for name in ("clean", line["worst"], "full-invert"))
-        others = [found.get((line["task"], mode)) for mode in ("long", "no-env", "source")]
+        others = [found.get((line["task"], mode)) for mode in ("long", "no-env")]
         yield [
             line["task"]
             + {"outside": "", "tuning": " (tuning)", "held_out": " (held out)"}[line["group"]],
