@@ -66,9 +66,9 @@ def test_noisier_returns_get_more_episodes():
     def episodes(rate):
         return episodes_for(logs_of(1.0 * (np.arange(1000) < 1000 * rate), terminals=range(1000)))
 
-    # (5 deviations / a fifth of the mean)^2, up to a limit on the steps.
+    # (5 deviations / a fifth of the mean)^2, up to a limit.
     assert [episodes(0.5), episodes(0.2), episodes(0.001)] == pytest.approx(
-        [625, 2500, 25_000], abs=1
+        [625, 2500, 5000], abs=1
     )
 
 

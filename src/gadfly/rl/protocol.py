@@ -17,7 +17,7 @@ _FEWEST_ROWS_COUNTED, _ROWS_OF_A_PRESET = 20_000, 200_000
 _FEWEST_ROWS_ADAPTED_TO = 100
 _MORE_SEEDS, _BANDIT_FOLDS = 2, 10
 _ERRORS_IN_LEAST_LEAD = 5
-_FEWEST_EPISODES, _MOST_STEPS_SCORED = 30, 25_000
+_FEWEST_EPISODES, _MOST_EPISODES, _MOST_STEPS_SCORED = 30, 5000, 25_000
 _CHECKPOINTS, _EARLY_SHARE = 5, 0.2
 
 
@@ -76,4 +76,4 @@ def episodes_for(logs: Logs) -> int:
     least = least_lead_of(float(returns.mean()), float(returns.std()))
     wanted = (_ERRORS_IN_LEAST_LEAD * returns.std() / least) ** 2 if least else np.inf
     affordable = _MOST_STEPS_SCORED / logs.episode_lengths.mean()
-    return ceil(max(_FEWEST_EPISODES, min(wanted, affordable)))
+    return ceil(max(_FEWEST_EPISODES, min(wanted, affordable, _MOST_EPISODES)))
