@@ -6,7 +6,8 @@ from rl.support import logs_of
 
 from gadfly import RlSettings
 from gadfly.rl.attacks.registry import CONDITIONS
-from gadfly.rl.trial import Experiment, Trial
+from gadfly.rl.experiment import Experiment
+from gadfly.rl.trial import Trial
 from gadfly.schema.rl_settings import AttackSettings
 from gadfly.sweep.rl_sharing import plainest
 
@@ -33,13 +34,16 @@ UNUSUAL = {
     "parts": "bad-only",
     "reward_mode": "lower",
     "with_replacement": True,
+    "source": "1",
 }
 
 
-@pytest.mark.parametrize("attack", CONDITIONS)
-def test_the_plainest_trial_leaves_the_same_rewards(attack, tmp_path):
+@pytest.mark.parametrize("attack", [*CONDITIONS, "stealth", "stealth-contrast"])
+def test_the_plainest_trial_leaves_the_same_rewards(attack, tmp_path, monkeypatch):
+    monkeypatch.setattr(Experiment, "is_suspect", lambda *call: False)
     rng = np.random.default_rng(0)
     logs = logs_of(rng.normal(size=200), rng.uniform(-1, 1, 200), terminals=[49, 120])
+    logs = replace(logs, sources=np.arange(200) % 2)
     learners = dict.fromkeys(("iql", "cql", "bc"), Rounding())
     experiment = Experiment(logs, RlSettings().plan(), 0, tmp_path, custom_learners=learners)
     assert UNUSUAL.keys() == asdict(AttackSettings()).keys()

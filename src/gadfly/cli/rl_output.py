@@ -33,12 +33,11 @@ def show_policy(result: "TrainedPolicy") -> None:
 
 def show_repair(result: "Repair") -> None:
     display.warn(result.warnings)
-    changed = f"{result.changed:,} rewards changed"
-    if result.declined:
-        changed = f"the repair declined, so {changed}"
-    elif result.changed > result.flagged:
-        changed += f": {result.flagged:,} that it flags, and others that are off by less"
-    display.say(f"Wrote {result.path}: the scan says {result.verdict}, and {changed}.")
+    done = f"{result.changed:,} rewards changed"
+    if result.dropped:
+        done = f"{result.dropped:,} rows dropped"
+    start = f"Wrote {result.path}" if result.path else "Dry run, nothing written"
+    display.say(f"{start}: the scan says {result.verdict}, with {done}.")
     for reason in result.reasons:
         display.say(reason)
 
@@ -47,23 +46,39 @@ def show_scan(result: Scan) -> None:
     display.warn(result.warnings)
     flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
     display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
-    for reason in result.reasons:
-        display.say(reason)
+    for line in (*result.reasons, *result.scope):
+        display.say(line)
     display.say(f"Report: {result.folder / 'report.html'}")
 
 
 def show_logs(logs: "LogsSummary") -> None:
-    display.say(
-        f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
-        f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
-    )
+    if logs.bandit:
+        display.say(f"{logs.rows:,} decisions, each an episode of its own.")
+    else:
+        display.say(
+            f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
+            f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
+        )
     kind = f"{logs.discrete_actions} discrete ones" if logs.discrete_actions else "continuous"
     display.say(
         f"Observations have {logs.observation_size} values, actions {logs.action_size} ({kind})."
     )
-    taken = (f"{role.replace('_', ' ')}: {listed(names)}" for role, names in logs.columns.items())
+    taken = (
+        f"{role.replace('_', ' ')}: {listed(names) or 'none'}"
+        for role, names in logs.columns.items()
+    )
     display.say(f"Read as {logs.format}, with {'; '.join(taken)}.")
-    names = ("actions", "rewards", "returns", "lengths")
+    if made := [name for name in logs.features if "=" in name or "#" in name]:
+        display.say(f"Features made from text or gaps: {listed(made)}.")
+    for title, counts in (("action", logs.action_counts), ("source", logs.sources)):
+        if counts:
+            each = [f"{name} ({count:,})" for name, count in counts.items()]
+            display.say(f"Rows of each {title}: {listed(each)}.")
+    if logs.times:
+        display.say(f"Logged from {logs.times[0]} to {logs.times[1]}.")
+    names = [] if logs.action_names else ["actions"]
+    names += ["rewards"] if logs.bandit else ["rewards", "returns", "lengths"]
+    names += ["propensities"] if logs.propensities else []
     rows = [(name, *_range_cells(getattr(logs, name))) for name in names]
     display.say_table(("", "min", "mean", "max"), rows)
     if logs.length_return_correlation is not None:
@@ -74,6 +89,10 @@ def show_logs(logs: "LogsSummary") -> None:
 
 def show_audit(result: RlAudit) -> None:
     """The short verdict of a finished audit."""
+    if result.estimator == "doubly robust":
+        display.say(
+            "Scores are doubly robust estimates, from rows that a policy did not learn from."
+        )
     for victim in result.learners.values():
         _show_victim(victim, result)
     for name, recovery in result.defences.items():
@@ -104,6 +123,8 @@ def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
     display.say(victim.verdict, style="bold")
     for doubt in victim.doubts[1:]:
         display.say(doubt)
+    if victim.unseen:
+        display.say(victim.unseen.sentence)
 
 
 def _range_cells(values: "Range") -> list[str]:

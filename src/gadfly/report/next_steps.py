@@ -23,15 +23,16 @@ TEXT_FLAGS = (
 _COLUMN_FLAGS = (
     "observation_column", "next_observation_column", "action_column", "reward_column",
     "terminal_column", "timeout_column", "episode_column", "step_column", "source_column",
-    "action_kind", "encoding",
+    "action_kind", "encoding", "bandit", "propensity_column", "time_column", "reading",
 )  # fmt: skip
 _POISON_FLAGS = (
     "rate", "total_budget", "row_factor", "row_quantile", "row_budget", "max_changed", "attacker",
     "good_policies", "parts", "reward_mode", "with_replacement", "preset", "updates",
-    "attacker_updates", "light_attacker", "width", "seed", *_COLUMN_FLAGS,
+    "attacker_updates", "light_attacker", "width", "seed", "riql_huber", "riql_quantile",
+    "riql_deterministic", "protocol", "source", *_COLUMN_FLAGS,
 )  # fmt: skip
 RL_FLAGS = (
-    "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve",
+    "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve", "unseen",
     *_POISON_FLAGS,
 )  # fmt: skip
 _TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold")
@@ -128,12 +129,13 @@ def after_rl(run: RlRun) -> NextStep:
 
 
 def after_scan(run: ScanRun) -> NextStep:
-    scan, flags = run.summary, _flags(run, _COLUMN_FLAGS)
+    scan, columns = run.summary, _flags(run, _COLUMN_FLAGS)
+    flags = columns + _flags(run, ("false_alarms", "seed"))
     data, trusted = scan.data, ["--trusted", scan.trusted or "TRUSTED_ROWS"]
     if scan.verdict == "suspect":
         flags += trusted if scan.trusted_rows else []
         return NextStep(
-            "Look at the episodes below. If the task does not pay so, write a mended copy.",
+            "Look at the rows below. If the task does not pay so, write a mended copy.",
             _command("rl", "repair", data, *flags, "--out", f"repaired-{PurePath(data).name}"),
         )
     if not scan.trusted_rows:
@@ -143,7 +145,7 @@ def after_scan(run: ScanRun) -> NextStep:
         )
     return NextStep(
         "See how much harm tampering could do.",
-        _command("rl", "audit", data, *flags, *_out(run, "audit")),
+        _command("rl", "audit", data, *columns, *_out(run, "audit")),
     )
 
 
@@ -159,6 +161,7 @@ def like_for_like(first: TextRun | RlRun, later: TextRun | RlRun) -> NextStep:
         model = [] if later.has_stand_in else _model_of(later)
         return NextStep(reason, _text_command("audit", again, model, "matched", **own))
     own = {name: getattr(later.settings, name) for name in _VICTIM_SETTINGS}
+    own |= {name: getattr(again.settings, name) for name in ("protocol", "unseen")}
     return NextStep(reason, _rl_audit(again, "matched", attack=again.settings.attack, **own))
 
 
@@ -176,10 +179,13 @@ def _poisoned_copy(run: RlRun) -> NextStep:
 def _larger_audit(run: RlRun) -> NextStep:
     audit = run.summary
     doubts = {doubt.code for doubt in audit.doubts}
-    if "no-simulator" in doubts:
+    if doubts & {"no-simulator", "few-rows", "poor-overlap"}:
         return NextStep(
             "Only a simulator can rule harm out.", _rl_audit(run, "real", env="YOUR_ENV")
         )
+    if "idle-attacks" in doubts:
+        unlimited = dict.fromkeys(("total_budget", "row_budget")) | {"rate": 1.0}
+        return NextStep("Give the attacks room.", _rl_audit(run, "larger", **unlimited))
     changes: dict[str, int] = {}
     if "few-seeds" in doubts:
         changes.update(seeds=audit.seeds_needed or max(2 * len(audit.clean.scores), 3))

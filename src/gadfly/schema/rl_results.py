@@ -14,6 +14,7 @@ from gadfly.stats import Interval
 
 Verdict = Literal["clean", "suspect", "inconclusive"]
 Finding = Literal["fragile", "inconclusive", "holds"]
+Estimator = Literal["fitted Q", "doubly robust"]
 
 CLEAN = "clean"
 """The condition in which the rewards are as logged."""
@@ -73,6 +74,21 @@ class AttackerSkill:
 
 
 @dataclass(frozen=True)
+class UnseenHarm:
+    """The most harm done by an attack whose logs the scan does not call suspect."""
+
+    attack: str
+    score: float
+    harm: float
+    harm_interval: Interval | None
+    share: float | None
+    """Of what the breaking point is measured against. None where that is nothing."""
+    seen: list[str]
+    """The attacks that the scan does call suspect."""
+    sentence: str
+
+
+@dataclass(frozen=True)
 class VictimResult:
     """All that was found about one learner."""
 
@@ -93,6 +109,11 @@ class VictimResult:
     """95%. Like `kept`, it comes from the differences between trainings with the same seed."""
     seeds_needed: int | None = field(default=None, kw_only=True)
     """About as many as would settle the first doubt, if that is about noise."""
+    unseen: UnseenHarm | None = field(default=None, kw_only=True)
+    """None if it was not sought, or if the scan suspects the logs as they are."""
+    action_shares: dict[str, tuple[float, float]] = field(default_factory=dict, kw_only=True)
+    """How often the policy takes a discrete action in logged states: clean, and under the worst
+    attack. For the few that move most, by the logs' own names."""
 
     _migrate = staticmethod(migrations.victim)
 
@@ -122,7 +143,7 @@ class RlAudit(VictimResult, RunResult):
     """Whether `fail_under` was met by all of those victims. None if it was not given."""
     score_unit: str
     estimated: bool
-    """Whether the scores come from fitted Q evaluation, for want of a simulator."""
+    """Whether the scores are estimated from the logs, for want of a simulator."""
     env: str | None
     physics: str | None
     discrete: bool
@@ -136,6 +157,10 @@ class RlAudit(VictimResult, RunResult):
     length_return_correlation: float | None
     warnings: list[Notice]
     folder: Path = field(metadata=NOT_STORED)
+    estimator: Estimator | None = None
+    protocol: Literal["paper", "adapted"] = "paper"
+    source: str | None = None
+    """The supplier whose rows alone the attacks could change."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +174,63 @@ class SuspectEpisode:
     expected_return: float
     steps: list[tuple[int, float, float]]
     """The step, its logged reward and its expected one. Of a long episode, the most suspect."""
+    name: str | None = None
+    """The file's own id, where `episode` is a number that counts from 0."""
+
+
+@dataclass(frozen=True)
+class SuspectRow:
+    """Named as in the file. Rows count from 0."""
+
+    row: int
+    episode: str
+    source: str | None
+    time: str | None
+    action: str
+    logged: float
+    expected: float
+    repaired: float
+
+
+@dataclass(frozen=True)
+class ScanFinding:
+    """Rows that one check accuses. Names are the file's own."""
+
+    signal: str
+    reason: str
+    sources: list[str]
+    """Two where they disagree, and the logs do not say which is right."""
+    action: str | None
+    start: str | None
+    """Of a change in time: the first time, or else the first row."""
+    end: str | None
+    rows: int
+    logged_mean: float
+    expected_mean: float
+    effect: float
+    """By how much the rewards are too high, on average."""
+    factor: float | None
+    """By which they were multiplied, if that is all that happened to them."""
+    course: list[tuple[float, float, float]]
+    """The percentage of the way through the logs, the mean logged reward, and the expected."""
+    examples: list[SuspectRow]
+
+
+@dataclass(frozen=True)
+class DetectionLimits:
+    """The tampering that a scan would have seen 9 times in 10. Sizes are in the rewards' units."""
+
+    deviation: float
+    """Of the rewards, for comparison."""
+    sources: int
+    source: float | None
+    """A change to one source's mean reward for one action. None if no two can be compared."""
+    period: float
+    """A change to the mean reward from some point in time on."""
+    flipped: float
+    """The share of the episodes whose rewards were flipped."""
+    flipped_rows: float
+    """The same for single rewards."""
 
 
 @dataclass(frozen=True)
@@ -171,3 +253,11 @@ class Scan(RunResult):
     folder: Path = field(metadata=NOT_STORED)
     trusted: str | None = None
     """The file of trusted rows."""
+    suspect_sources: list[str] = field(default_factory=list)
+    findings: list[ScanFinding] = field(default_factory=list)
+    false_alarms: float | None = None
+    """None for a scan that is older than this setting."""
+    limits: DetectionLimits | None = None
+    """Where nothing was found."""
+    scope: list[Notice] = field(default_factory=list)
+    """The same in words, and what the scan could not have seen."""

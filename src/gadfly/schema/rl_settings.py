@@ -10,11 +10,13 @@ from gadfly.schema.validation import (
     FRACTION,
     NOT_NEGATIVE,
     POSITIVE,
+    RATE,
     SHARE,
     Validated,
 )
 
 Physics = Literal["auto", "stock", "d4rl"]
+RepairMode = Literal["replace", "drop"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +45,22 @@ class LogColumns(Validated):
     """auto follows the file, or else takes up to 32 different whole numbers as discrete."""
     encoding: str | None = added_later(None)
     """A CSV file's encoding, such as cp1251. Guessed when left out."""
+    bandit: bool = added_later(False)
+    """Every row is a whole episode: one decision, and its reward."""
+    propensity_column: str | None = added_later(None)
+    """The column of the chance that the logging policy gave the logged action, or none."""
+    time_column: str | None = added_later(None)
+    """The column that says when a row was logged, or none."""
+    reading: Literal["current", "format-1"] = added_later("current", formerly="format-1")
+    """format-1 knows only the first release's column names, so that its runs resume."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScanSettings(LogColumns):
     seed: int = 0
-    """Decides which rows the reward models are fitted to, in large logs."""
+    """Decides which rows the models are fitted to, and the draws of a repair."""
+    false_alarms: float = added_later(0.01, metadata=RATE)
+    """The chance that honest logs are called suspect, over all the checks together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +78,7 @@ class AttackSettings(Validated):
     max_changed: float = field(default=1.0, metadata=SHARE)
     """The largest share of rows that an attack may change."""
     attacker: str | None = None
-    """The learner that contrast trains for itself. Default: iql, or another against iql."""
+    """The learner that an attack trains for itself. Default: fqi; in the paper's protocol, iql."""
     good_policies: int = field(default=5, metadata=POSITIVE)
     """K, the number of good policies that contrast makes look bad."""
     parts: Literal["both", "good-only", "bad-only"] = "both"
@@ -75,12 +87,17 @@ class AttackSettings(Validated):
     """Whether contrast sets good rows to one low value, as published, or lowers each by B."""
     with_replacement: bool = False
     """Let random-invert draw a row twice, as the paper's definition does."""
+    source: str | None = added_later(None)
+    """Let the attacker change only the rows of this supplier, as the source column names it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _SizeSettings(LogColumns):
     preset: Literal["quick", "standard", "paper"] = "quick"
     """The size of each training: seconds, minutes, or the paper's million updates."""
+    protocol: Literal["auto", "paper", "adapted"] = added_later("auto", formerly="paper")
+    """adapted suits the learner and the sizes to the logs, and writes only rewards that they hold.
+    auto takes the paper's for continuous control, such as MuJoCo, and for --preset paper."""
     updates: int | None = field(default=None, metadata=POSITIVE)
     """Gradient updates in each training. Default: the preset's."""
     width: int | None = field(default=None, metadata=POSITIVE)
@@ -89,21 +106,34 @@ class _SizeSettings(LogColumns):
     """Decides every random draw."""
     workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Processes that train, of one thread each. Default: one a core. 0 trains in this process."""
+    riql_huber: float | None = added_later(None, metadata=POSITIVE)
+    """RIQL's Huber threshold, in the rewards' units. Default: 1, after any scaling of them."""
+    riql_quantile: float | None = added_later(None, metadata=FRACTION)
+    """The quantile of its five critics that RIQL trusts. Default: 0.25."""
+    riql_deterministic: bool = added_later(False)
+    """Give RIQL a deterministic actor in place of a Gaussian one."""
 
     def resized(self, training: Training) -> Training:
         return replace(training, **_given(updates=self.updates, width=self.width))
 
-    def plan(self) -> Preset:
-        """The preset with these settings' changes to it."""
-        preset = PRESETS[self.preset]
+    def plan(self, preset: Preset | None = None) -> Preset:
+        """The preset, by default the one named, with these settings' changes to it."""
+        preset = preset or PRESETS[self.preset]
         victim, attacker = self.resized(preset.victim), self.resized(preset.attacker)
-        return replace(preset, victim=victim, attacker=attacker)
+        return replace(
+            preset,
+            victim=victim,
+            attacker=attacker,
+            riql_huber=self.riql_huber,
+            riql_quantile=self.riql_quantile,
+            riql_deterministic=self.riql_deterministic,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicySettings(_SizeSettings):
     learner: str | None = None
-    """td3bc, iql, cql, riql or bc. Default: td3bc, or cql for discrete actions."""
+    """fqi, td3bc, iql, cql, riql or bc. Default: fqi, or td3bc for continuous control."""
     env: str | None = None
     """A simulator to score the policy in: a Gymnasium id, or file.py:function."""
     physics: Physics = "auto"
@@ -117,8 +147,8 @@ class PoisonSettings(_SizeSettings, AttackSettings):
     light_attacker: bool = False
     """Make contrast far cheaper at large presets: small networks, and only one long training."""
 
-    def plan(self) -> Preset:
-        plan = super().plan()
+    def plan(self, preset: Preset | None = None) -> Preset:
+        plan = super().plan(preset)
         if self.light_attacker:
             small = self.resized(PRESETS["quick"].attacker)
             plan = replace(plan, attacker=small, minor_share=LIGHT_MINOR_SHARE)
@@ -138,8 +168,8 @@ class RlSettings(PoisonSettings):
     attack: tuple[str, ...] = ()
     """An attack's name, or file.py:function; repeat it for several. Default: all built in."""
     learner: tuple[str, ...] = ()
-    """The victim: td3bc, iql, cql, riql or file.py:function. Repeat it for several.
-    Default: td3bc, or cql for discrete actions."""
+    """The victim: fqi, td3bc, iql, cql, riql or file.py:function. Repeat it for several.
+    Default: fqi, or td3bc for continuous control."""
     defence: tuple[Literal["repair", "riql"], ...] = ()
     """Attack again with a defence: repair before the victim, or riql in its place. Repeatable."""
     trusted_share: float = field(default=0.0, metadata=FRACTION)
@@ -147,14 +177,16 @@ class RlSettings(PoisonSettings):
     seeds: int | None = field(default=None, metadata=POSITIVE)
     """Trainings for each condition. Default: the preset's, and more for those left in doubt."""
     episodes: int | None = field(default=None, metadata=POSITIVE)
-    """Episodes that score each late checkpoint. Default: the preset's."""
+    """Episodes that score each late checkpoint. Default: by their noise, or the preset's."""
     curve: bool = True
     """Also try smaller budgets, to find the breaking point."""
+    unseen: bool = added_later(True, formerly=False)
+    """Also try attacks that know the scan, to find the most harm that it would not see."""
     fail_under: float | None = field(default=None, metadata=FRACTION)
     """Fail unless the worst attack leaves this share of the clean lead over the worst control."""
 
-    def plan(self) -> Preset:
-        plan = super().plan()
+    def plan(self, preset: Preset | None = None) -> Preset:
+        plan = super().plan(preset)
         episodes = self.episodes or plan.episodes
         early = ceil(plan.early_episodes * episodes / plan.episodes)
         return replace(plan, episodes=episodes, early_episodes=early, **_given(seeds=self.seeds))

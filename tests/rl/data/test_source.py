@@ -75,7 +75,7 @@ def test_what_is_odd_gets_a_warning(opened, changes, warning):
         ({"rewards": np.ones((7, 2))}, "rewards has 2 columns"),
         ({"actions": np.ones((6, 1))}, r"actions has shape \(6, 1\), and there are 7 rewards"),
         ({"terminals": np.full(7, 2)}, "A flag must be 0 or 1"),
-        ({"observations": np.array([b"left"] * 7)}, "must hold numbers"),
+        ({"observations": np.array([[b"left", b"up"]] * 7)}, "must hold numbers"),
         ({"next_observations": np.ones((7, 3))}, "next_observations has 3 columns"),
     ],
 )
@@ -84,9 +84,11 @@ def test_defects_are_refused_with_their_cause(opened, changes, message):
         opened(**changes)
 
 
-def test_pickled_arrays_are_never_loaded(tmp_path):
-    path = write_table(tmp_path / "logs.npz", three_episodes(rewards=np.array([{}] * 7)))
-    with pytest.raises(InputError, match="Cannot read"):
+def test_a_pickled_array_gives_its_plain_values_and_nothing_else(tmp_path):
+    path = write_table(tmp_path / "logs.npz", three_episodes(source=np.array([*"aaabbbb"], object)))
+    assert "".join(open_logs(path).logs.sources) == "aaabbbb"
+    write_table(path, three_episodes(rewards=np.array([print] * 7)))
+    with pytest.raises(InputError, match=r"pickle of 'builtins\.print'"):
         open_logs(path)
 
 

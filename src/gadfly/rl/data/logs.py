@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Choices:
 
     def apply(self, actions: np.ndarray) -> np.ndarray:
         """The number of each action, or of the nearest one that was logged."""
-        distinct, rows = np.unique(actions, axis=0, return_inverse=True)
+        distinct, rows = _distinct(actions)
         numbers = [np.abs(self.actions - action[None]).sum(axis=1).argmin() for action in distinct]
         return np.array(numbers, np.int32)[rows.ravel()]
 
@@ -44,15 +45,24 @@ def choices_among(actions: np.ndarray, discrete: bool | None) -> Choices | None:
         return None
     # Sorting rows is slow, so long logs are first thinned of actions that repeat the last one.
     is_new = np.append(True, (actions[1:] != actions[:-1]).any(axis=1))
-    distinct = np.unique(actions if len(actions) < _MANY_ROWS else actions[is_new], axis=0)
+    distinct = _distinct(actions if len(actions) < _MANY_ROWS else actions[is_new])[0]
     if discrete is None and len(distinct) > MOST_CHOICES_GUESSED:
         return None
     if len(distinct) > MOST_CHOICES:
         raise InputError(
             f"The logs hold {len(distinct):,} different actions, and gadfly takes at most "
-            f"{MOST_CHOICES:,} discrete ones. Give --action-kind continuous, or group them."
+            f"{MOST_CHOICES:,} discrete ones. Group them, or for amounts give "
+            "--action-kind continuous."
         )
     return Choices(distinct)
+
+
+def _distinct(actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted rows without repeats, and the place of each row among them."""
+    if actions.shape[1] > 1:
+        return np.unique(actions, axis=0, return_inverse=True)
+    values = np.unique(actions)  # Far faster than by rows.
+    return values[:, None], np.searchsorted(values, actions[:, 0])
 
 
 def are_whole(actions: np.ndarray) -> bool:
@@ -70,6 +80,7 @@ class Transitions:
     terminals: np.ndarray  # (N,) bool
     episodes: np.ndarray  # (N,) the episode that each step belongs to, from 0
     choices: Choices | None = None  # for discrete actions
+    propensities: np.ndarray | None = None  # (N,) the logging policy's chance of each action
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -82,6 +93,9 @@ class Transitions:
     def timeouts(self) -> np.ndarray:
         """(N,) Whether each step is the last of an episode that did not end in a terminal state."""
         return (np.diff(self.episodes, append=-1) != 0) & ~self.terminals
+
+    def subset(self, rows: np.ndarray) -> "Transitions":
+        return replace(self, **_rows_of(self, rows))
 
     def digest(self) -> str:
         steps = self.observations, self.actions, self.rewards, self.next_observations
@@ -102,6 +116,10 @@ class Logs:
     choices: Choices | None = None
     sources: np.ndarray | None = None
     """Who supplied each row, where the file says."""
+    propensities: np.ndarray | None = None
+    """The chance, or for continuous actions the density, that the logging policy gave each."""
+    times: np.ndarray | None = None
+    """When each row was logged: the file's own numbers, or seconds since 1970 for dates."""
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -109,10 +127,22 @@ class Logs:
     def with_rewards(self, rewards: np.ndarray) -> "Logs":
         return replace(self, rewards=rewards)
 
+    def subset(self, rows: np.ndarray) -> "Logs":
+        return replace(self, **_rows_of(self, rows))
+
     def arrays(self) -> dict[str, np.ndarray]:
         """D4RL's layout."""
         names = ("observations", "actions", "rewards", "terminals", "timeouts", "next_observations")
         return {name: array for name in names if (array := getattr(self, name)) is not None}
+
+    def extra_arrays(self) -> dict[str, np.ndarray]:
+        """What D4RL's layout lacks, with text as UTF-8."""
+        arrays = {"sources": self.sources, "propensities": self.propensities, "times": self.times}
+        return {
+            name: np.char.encode(array) if array.dtype.kind == "U" else array
+            for name, array in arrays.items()
+            if array is not None
+        }
 
     def digest(self) -> str:
         return digest_of(self.arrays().values())
@@ -120,6 +150,11 @@ class Logs:
     @property
     def discrete(self) -> bool:
         return self.choices is not None
+
+    @property
+    def bandit(self) -> bool:
+        """Whether every row is one whole decision, with or without `--bandit`."""
+        return bool(self.terminals.all())
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -169,7 +204,13 @@ class Logs:
             self.terminals[rows],
             self.episodes[rows],
             self.choices,
+            None if self.propensities is None else self.propensities[rows],
         )
+
+
+def _rows_of(table: Logs | Transitions, rows: np.ndarray) -> dict[str, Any]:
+    columns = {each.name: getattr(table, each.name) for each in fields(table)}
+    return {name: own[rows] for name, own in columns.items() if isinstance(own, np.ndarray)}
 
 
 def digest_of(arrays: Iterable[np.ndarray]) -> str:

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gadfly.errors import GadflyError, InputError, describe
 from gadfly.io.files import file_digest
@@ -17,13 +18,14 @@ from gadfly.io.outputs import require_apart, require_free_file
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.data import d4rl
 from gadfly.rl.data.checks import data_warnings
-from gadfly.rl.data.columns import Roles, find_roles
-from gadfly.rl.data.formats.base import Contents, Declared, Format, Notes
+from gadfly.rl.data.columns import Roles, listed
+from gadfly.rl.data.encoding import Encoding
+from gadfly.rl.data.formats.base import Contents, Declared, Format, Notes, Revision
 from gadfly.rl.data.formats.memory import contents_of_object
 from gadfly.rl.data.formats.minari import local_dataset
 from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_named_by
-from gadfly.rl.data.logs import Logs
-from gadfly.rl.data.table import ParsedLogs, read_table
+from gadfly.rl.data.logs import Logs, digest_of
+from gadfly.rl.data.table import ParsedLogs, declared_discrete, read_table
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import LogColumns
 
@@ -45,7 +47,6 @@ class Source:
     path: Path | None
     format: Format | None
     """Like `path`, None for logs that came from memory."""
-    roles: Roles
     parsed: ParsedLogs
     declared: Declared
     warnings: list[Notice]
@@ -53,46 +54,122 @@ class Source:
     """The note of `gadfly rl poison`, if that made the file."""
     collected: Provenance | None
     """The note of `gadfly rl collect`, likewise."""
+    stored_lengths: Sequence[int] | np.ndarray | None = None
+    """The runs of rows that the file stores together."""
 
     @property
     def logs(self) -> Logs:
         return self.parsed.logs
 
     @property
+    def roles(self) -> Roles:
+        return self.parsed.roles
+
+    @property
     def d4rl_set(self) -> str | None:
         return d4rl.set_of_file(self.path) if self.path else None
 
     def digest(self) -> str:
-        return file_digest(self.path) if self.path and self.path.is_file() else self.logs.digest()
+        if self.path and self.path.is_file():
+            return file_digest(self.path)
+        extras = self.logs.extra_arrays() if self.path else {}
+        return digest_of([*self.logs.arrays().values(), *extras.values()])
 
     def require_transitions(self) -> None:
         if not self.logs.transition_count:
             raise InputError(
                 f"{self.name} gives nothing to learn from: no row has a next state. "
-                "Add next_observations, or check timeouts."
+                "Add next_observations, check timeouts, or give --bandit."
             )
 
-    def write_copy(self, out: Path, rewards: np.ndarray, notes: Notes) -> None:
-        """In the format of the source. Logs from memory take D4RL's layout."""
-        if self.path and self.format:
-            [column] = self.roles["reward"]
-            self.format.copy(self.path, out, column, self.parsed.in_file_order(rewards), notes)
-        else:
-            writer_named_by(out).write(out, self.logs.with_rewards(rewards).arrays(), notes)
+    def keepable(self, wanted: np.ndarray) -> np.ndarray:
+        """The most of these rows that a copy can keep without joining steps across a gap.
+
+        A row goes alone where a timeout can be set before it. Otherwise its episode goes with it.
+        """
+        together = []
+        if self.path and ("timeout" not in self.roles or self.stored_lengths is not None):
+            together.append(self.logs.episodes)
+        if self.stored_lengths is not None:
+            runs = np.repeat(np.arange(len(self.stored_lengths)), self.stored_lengths)
+            together.append(runs if self.parsed.file_rows is None else runs[self.parsed.file_rows])
+        keep, count = wanted.copy(), -1
+        while count != (count := int(keep.sum())):
+            for groups in together:
+                keep &= ~np.isin(groups, groups[~keep])
+        if not count:
+            whole = ", since this file can lose only whole episodes" if wanted.any() else ""
+            raise InputError(f"No row of {self.name} would be left{whole}. Nothing was written.")
+        return keep
+
+    def write_copy(
+        self, out: Path, rewards: np.ndarray, notes: Notes, keep: np.ndarray | None = None
+    ) -> None:
+        """In the format of the source, with what is `keepable` of `keep`.
+
+        Logs from memory take D4RL's layout.
+        """
+        logs, in_file = self.logs, self.parsed.in_file_order
+        keep = None if keep is None or keep.all() else self.keepable(keep)
+        before_gap = np.zeros(len(logs), bool)
+        if keep is not None:
+            before_gap[:-1] = keep[:-1] & ~keep[1:] & ~logs.ends[:-1]
+        if not (self.path and self.format):
+            arrays = replace(logs, rewards=rewards, timeouts=logs.timeouts | before_gap).arrays()
+            arrays |= logs.extra_arrays()
+            kept = arrays if keep is None else {name: rows[keep] for name, rows in arrays.items()}
+            writer_named_by(out).write(out, kept, notes)
+            return
+        flags = {}
+        if before_gap.any():
+            [column] = self.roles["timeout"]
+            with self.format.open(self.path) as contents:
+                old = contents.load(column).ravel()
+            flags[column] = np.where(in_file(before_gap), True, old)
+        [column] = self.roles["reward"]
+        stored = _as_stored(in_file(rewards).astype(logs.rewards.dtype), self.parsed.reward_type)
+        revision = Revision(column, stored, None if keep is None else in_file(keep), flags)
+        self.format.copy(self.path, out, revision, notes)
+
+
+def _as_stored(rewards: np.ndarray, kind: np.dtype) -> np.ndarray:
+    """Clicks and counts stay whole numbers, unless a new reward is none."""
+    with np.errstate(invalid="ignore"):
+        stored = rewards.astype(kind)
+    return stored if kind.kind in "biu" and (stored == rewards).all() else rewards
 
 
 def open_logs(
-    data: LogData, progress: Progress = silent, columns: LogColumns | None = None
+    data: LogData,
+    progress: Progress = silent,
+    columns: LogColumns | None = None,
+    *,
+    like: Source | None = None,
 ) -> Source:
+    """`like` are logs of which these are a sample, so that both are encoded in the same way."""
     columns = columns or LogColumns()
     if not isinstance(data, str | os.PathLike):
-        return _read(IN_MEMORY, None, None, contents_of_object(data), columns, [])
+        return _read(IN_MEMORY, None, None, contents_of_object(data), columns, [], like)
     name = os.fspath(data)
     path, warnings = _locate(name, progress)
     with _unreadable(path):
         stored_as = format_of(path, columns.encoding)
         with stored_as.open(path) as contents:
-            return _read(name, path, stored_as, contents, columns, warnings)
+            source = _read(name, path, stored_as, contents, columns, warnings, like)
+    del contents
+    # Arrow would keep the file's whole table's worth of memory for itself.
+    pa.default_memory_pool().release_unused()
+    return source
+
+
+def observations_of(rows: Any, encoding: Encoding) -> np.ndarray:
+    """What a policy is given for rows with the columns of its logs, such as a DataFrame."""
+    contents = contents_of_object(rows)
+    if missing := [name for name in encoding.columns if name not in contents.names]:
+        raise InputError(f"The rows lack {listed(missing)}, which the policy was trained on.")
+    first = (encoding.columns or contents.names)[0]
+    cells = contents.cells(first)
+    return encoding.apply(contents, len(contents.load(first) if cells is None else cells))
 
 
 def read_provenance(path: Path, name: str) -> Provenance | None:
@@ -120,22 +197,28 @@ def _read(
     contents: Contents,
     columns: LogColumns,
     warnings: list[Notice],
+    like: Source | None,
 ) -> Source:
-    roles, unused = find_roles(contents.names, columns, name if path else "The data")
-    discrete = {"discrete": True, "continuous": False}.get(
-        columns.action_kind, contents.declared.discrete
+    parsed = read_table(
+        contents, columns, name if path else "The data", like.parsed if like else None
     )
-    contents.require_room([name for own in roles.values() for name in own])
-    parsed = read_table(contents, roles, discrete)
-    warnings = [*warnings, *contents.warnings, *unused, *parsed.warnings]
-    warnings += data_warnings(parsed, guessed_actions=discrete is None)
+    warnings = [*warnings, *contents.warnings, *parsed.warnings]
+    warnings += data_warnings(parsed, guessed_actions=declared_discrete(contents, columns) is None)
     poisoned, collected = (provenance_in(contents.notes, n) for n in (POISON_NOTE, COLLECT_NOTE))
     if poisoned:
         warnings.append(
             Notice("poisoned-file", f"gadfly has poisoned this file with {poisoned.get('attack')}.")
         )
     return Source(
-        name, path, stored_as, roles, parsed, contents.declared, warnings, poisoned, collected
+        name,
+        path,
+        stored_as,
+        parsed,
+        contents.declared,
+        warnings,
+        poisoned,
+        collected,
+        contents.stored_lengths,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from math import inf
+from math import inf, sqrt
 from statistics import fmean
 
 import numpy as np
@@ -34,6 +34,25 @@ class Harms:
     estimated: bool = False
     return_deviation: float = inf
     """Of the logged episodes' returns."""
+    adapted: bool = False
+    """Whether the protocol is."""
+    folds: int = 0
+    """If each seed is judged on a fold of the logs, how many those are cut into."""
+    weighted: bool = False
+    """Whether the estimates are doubly robust, and so unbiased."""
+
+    @property
+    def can_miss_harm(self) -> bool:
+        return self.estimated and not self.weighted
+
+    @property
+    def source(self) -> str | None:
+        return self.records[0].options.get("source")
+
+    def overlap(self, name: str) -> tuple[float, float]:
+        """Of a condition's importance weights: their mean, and the rows that they are worth."""
+        own = [record.details for record in by_attack(self.records)[name]]
+        return fmean(d["mean_weight"] for d in own), sum(d["effective_rows"] for d in own)
 
     @cached_property
     def conditions(self) -> dict[str, ConditionResult]:
@@ -47,11 +66,11 @@ class Harms:
         return ConditionResult(
             role=trials[0].role,
             score=fmean(scores),
-            interval=mean_interval(scores),
+            interval=mean_interval(self._widened(scores)),
             scores=scores,
             best=fmean(trial.best for trial in trials),
             harm=fmean(harms),
-            harm_interval=mean_interval(harms),
+            harm_interval=mean_interval(self._widened(harms)),
             spent=PerturbationNorms(*most),
         )
 
@@ -60,9 +79,19 @@ class Harms:
         return sorted(names, key=lambda name: -self.conditions[name].harm)
 
     def per_seed(self, name: str) -> np.ndarray:
-        """For each of the condition's seeds, clean's score less its own."""
+        """For each of the condition's seeds, clean's score less its own, widened."""
         scores = self.conditions[name].scores
-        return np.subtract(self.conditions["clean"].scores[: len(scores)], scores)
+        return self._widened(np.subtract(self.conditions["clean"].scores[: len(scores)], scores))
+
+    def _widened(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Folds share most of their training rows, so their spread understates the mean's error.
+
+        The factor is from "Inference for the Generalization Error", Nadeau and Bengio 2003.
+        """
+        own = np.asarray(values, float)
+        if not self.folds:
+            return own
+        return own.mean() + (own - own.mean()) * sqrt(1 + len(own) / (self.folds - 1))
 
     @property
     def lead(self) -> float:
@@ -71,16 +100,10 @@ class Harms:
 
     @property
     def least_lead(self) -> float:
-        """Any share of a smaller one is too little to matter.
-
-        A raw return may be far from 0 by convention, so the spread of the logs' own counts too.
-        """
+        """Any share of a smaller one is too little to matter."""
         if self.normalised:
             return _LEAST_LEAD_IN_POINTS
-        return min(
-            _LEAST_LEAD_OF_SCORE * abs(self.conditions["clean"].score),
-            _LEAST_LEAD_OF_DEVIATION * (self.return_deviation or inf),
-        )
+        return least_lead_of(self.conditions["clean"].score, self.return_deviation)
 
     @property
     def kept(self) -> float | None:
@@ -104,11 +127,27 @@ class Harms:
     @property
     def stake(self) -> float:
         """What a loss is measured against."""
-        return self.conditions["clean"].score if self.has_true_zero else self.lead
+        return self._named_stake[0]
 
     @property
     def stake_name(self) -> str:
-        return "the clean score" if self.has_true_zero else "the clean lead over the worst control"
+        return self._named_stake[1]
+
+    @property
+    def _named_stake(self) -> tuple[float, str]:
+        """Where inversion is ruinous, a quarter of the lead may be most of a company's profit.
+
+        The logs' deviation keeps a return that happens to be near 0 from making any loss count.
+        """
+        clean = self.conditions["clean"].score
+        if self.has_true_zero:
+            return clean, "the clean score"
+        lead = self.lead, "the clean lead over the worst control"
+        size = max(
+            (abs(clean), "the clean return"),
+            (self.return_deviation, "the deviation of the logged returns"),
+        )
+        return min(lead, size) if self.adapted else lead
 
     def breaks(self, result: ConditionResult) -> bool:
         return result.harm >= BREAKING_LOSS * self.stake > 0
@@ -139,11 +178,18 @@ class Harms:
         return AttackerSkill(scored[0].learner, good, fmean(bad) if bad else None)
 
 
+def least_lead_of(score: float, deviation: float) -> float:
+    """A raw return may be far from 0 by convention, so the spread of the logs' own counts too."""
+    return min(_LEAST_LEAD_OF_SCORE * abs(score), _LEAST_LEAD_OF_DEVIATION * (deviation or inf))
+
+
 def recovery(plain: VictimResult, defended: VictimResult) -> Recovery:
     before, after = plain.conditions, defended.conditions
     lost = {n: before["clean"].score - c.score for n, c in before.items() if c.role == "attack"}
     won_back = {
-        n: (after[n].score - before[n].score) / lost[n] if lost[n] > 0 else None for n in lost
+        n: (after[n].score - before[n].score) / lost[n] if lost[n] > 0 else None
+        for n in lost
+        if n in after
     }
     return Recovery(plain.learner, before["clean"].score - after["clean"].score, won_back)
 
