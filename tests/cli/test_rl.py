@@ -42,9 +42,7 @@ def test_inspect_gives_json_or_a_summary(gadfly):
 
 
 def test_poison_says_what_it_spent(gadfly):
-    status, out, _ = gadfly(
-        "poison three.npz --attack mirror --rate 0.1 --out OUT.npz"
-    )
+    status, out, _ = gadfly("poison three.npz --attack mirror --rate 0.1 --out OUT.npz")
     assert status == 0
     assert "Total change: 5.6, which is 100.0% of C." in out
     assert "poisoned this file with mirror" in gadfly("inspect OUT.npz")[2]

@@ -73,7 +73,8 @@ class RowChecks:
         known: Residuals | None = None,
     ) -> None:
         """`known` are the residuals of a model that was fitted to a sounder part of the rows."""
-        self.rows, self.accusation, self.has_jumps = rows, None, False
+        self.rows, self.has_jumps = rows, False
+        self.accusation: Accusation | None = None
         self.flips: list[FlipCheck] = []
         self.residuals: Residuals | None = None
         if rows.kept.sum() < _FEWEST_ROWS_TESTED:
@@ -99,7 +100,7 @@ class RowChecks:
         if self.has_jumps and not found and jumps.near_a_policy(residuals, by_jump, rng):
             self.residuals = refitted(residuals, rng)
             found = jumps.accusation("outliers", self.residuals)
-        self.accusation: Accusation | None = found
+        self.accusation = found
 
     @property
     def is_sharp(self) -> bool:

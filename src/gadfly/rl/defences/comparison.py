@@ -27,7 +27,7 @@ def threshold(false_alarms: float, tests: float) -> float:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GroupComparison:
     """The arrays have an entry for each cluster."""
 
     sums: np.ndarray
@@ -126,12 +126,14 @@ class Group:
     members: np.ndarray
     strata: np.ndarray
 
-    def compared(self, rows: np.ndarray, residuals: np.ndarray, margin: float) -> Comparison:
+    def compared(self, rows: np.ndarray, residuals: np.ndarray, margin: float) -> GroupComparison:
         """On the rows of these numbers, which have these residuals."""
         clusters, size = self.clusters[rows], len(self.members)
         counts, sums = np.bincount(clusters, None, size), np.bincount(clusters, residuals, size)
         seen = np.flatnonzero(counts)
-        return Comparison(sums[seen], counts[seen], self.members[seen], self.strata[seen], margin)
+        return GroupComparison(
+            sums[seen], counts[seen], self.members[seen], self.strata[seen], margin
+        )
 
     def limit(
         self, rows: np.ndarray, score: Score, margin: float, needed: float, rng: np.random.Generator

@@ -19,7 +19,7 @@ _LEFT_OF_A_CHANGE = 0.12
 
 
 @dataclass(frozen=True)
-class Correction:
+class RewardCorrection:
     """Both have an entry for each accused row."""
 
     rewards: np.ndarray
@@ -30,7 +30,7 @@ class Correction:
 
 def correction(
     accusation: Accusation, rest: ScanRows, expected: np.ndarray, rng: np.random.Generator
-) -> Correction:
+) -> RewardCorrection:
     """`expected` is the mean reward of every row, by a model of the rows that `rest` keeps.
 
     A change of unit, a shift or a flip is undone exactly. Otherwise the rewards keep their order,
@@ -40,8 +40,8 @@ def correction(
     if accusation.rewards is not None:
         new = accusation.rewards[accused]
         if accusation.centre is None:
-            return Correction(_possible(new, honest, is_exact=not _is_bounded(honest)), new)
-        return Correction(_possible(new, honest, is_exact=True), expected[accused])
+            return RewardCorrection(_possible(new, honest, is_exact=not _is_bounded(honest)), new)
+        return RewardCorrection(_possible(new, honest, is_exact=True), expected[accused])
 
     logged, own = rest.rewards[accused], expected[accused]
     kinds = 2 * rest.choices + rest.payoffs
@@ -58,7 +58,9 @@ def correction(
         [distance(drawn[:, i], expected[donors[:, i]]) for i in range(_DONORS_A_ROW)]
     )
     allowed = max(2.5 * by_chance, _LEFT_OF_A_CHANGE * distance(logged))
-    undone = [Correction(new, own, factor) for new, factor in _inverses(logged, drawn, honest)]
+    undone = [
+        RewardCorrection(new, own, factor) for new, factor in _inverses(logged, drawn, honest)
+    ]
     # Of those that fit as well as chance allows, the simplest.
     best = min(undone, key=lambda each: max(distance(each.rewards), 1.5 * by_chance), default=None)
     if best and distance(best.rewards) <= min(allowed, distance(logged) / 2):
@@ -67,13 +69,13 @@ def correction(
     noise = float(misses.std())
     if noise <= SHARP * honest.std() and not rest.is_stepped:
         is_off = np.abs(logged - own) > 3 * deviation(misses)
-        return Correction(np.where(is_off, _possible(own, honest), logged), own)
+        return RewardCorrection(np.where(is_off, _possible(own, honest), logged), own)
     new = np.empty(len(accused))
     for some in _split(kinds[accused]):
         # Of equal rewards, such as clicks, those whose own donor had one are the likelier to stay.
         order = np.lexsort((rng.random(len(some)), drawn[some, 0], logged[some]))
         new[some[order]] = _quantiles(drawn[some], rng)
-    return Correction(new, own)
+    return RewardCorrection(new, own)
 
 
 def _inverses(

@@ -7,7 +7,7 @@ import numpy as np
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.table import ParsedLogs
 from gadfly.rl.defences.accusation import Accusation
-from gadfly.rl.defences.correction import Correction
+from gadfly.rl.defences.correction import RewardCorrection
 from gadfly.rl.defences.periods import SHORTEST_PERIOD
 from gadfly.rl.defences.rows import ALL_ACTIONS, Actions, ScanRows
 from gadfly.rl.defences.screening import Screening
@@ -39,7 +39,7 @@ def suspect_sources(found: list[ScanFinding]) -> list[str]:
 
 def _finding(
     accusation: Accusation,
-    correction: Correction | None,
+    correction: RewardCorrection | None,
     screening: Screening,
     rows: ScanRows,
     parsed: ParsedLogs,
@@ -50,7 +50,9 @@ def _finding(
     logged, expected = float(rows.rewards[accused].mean()), float(right.mean())
     effect, factor = logged - expected, correction.factor if correction else None
     action = _actions_name(accusation.actions, parsed)
-    start, end = [_when(row, parsed) for row in accusation.period or ()] or [None, None]
+    start, end = (
+        [_when(row, parsed) for row in accusation.period] if accusation.period else (None, None)
+    )
     if accusation.is_undecided:
         misses = rows.rewards - screening.expected
         first, second = (misses[accused & (places == at)].mean() for at in accusation.sources)

@@ -10,7 +10,7 @@ from gadfly.rl.data.logs import Logs
 from gadfly.rl.defences import jumps
 from gadfly.rl.defences.accusation import Accusation
 from gadfly.rl.defences.checks import GroupChecks, RowChecks, with_its_source
-from gadfly.rl.defences.correction import FEWEST_DONORS, Correction, correction
+from gadfly.rl.defences.correction import FEWEST_DONORS, RewardCorrection, correction
 from gadfly.rl.defences.periods import LEAST_DRIFT
 from gadfly.rl.defences.rows import ScanRows
 from gadfly.rl.defences.scores import reward_scores
@@ -32,7 +32,7 @@ class Screening:
     expected: np.ndarray
     repaired_rewards: np.ndarray
     """The logged rewards, but for accused rows."""
-    findings: list[tuple[Accusation, Correction | None]] = field(default_factory=list)
+    findings: list[tuple[Accusation, RewardCorrection | None]] = field(default_factory=list)
     """Why the logs are suspect. Without a correction, the rows keep their rewards."""
     doubts: list[Notice] = field(default_factory=list)
     """Why, if they are not, they cannot be called clean."""
@@ -89,7 +89,7 @@ def _screen(
         each = trusted.accusation(rest, expected)
         assert each.rewards is not None
         right = each.rewards[each.rows]
-        findings.append((each, Correction(right, right)))
+        findings.append((each, RewardCorrection(right, right)))
         repaired[each.rows] = expected[each.rows] = right
 
     accused = np.any([~rest.kept, *(each.rows for each, _ in findings)], axis=0) & (wrong >= 0)

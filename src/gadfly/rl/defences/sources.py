@@ -9,7 +9,7 @@ from scipy.stats import chi2
 from sklearn.tree import DecisionTreeClassifier
 
 from gadfly.rl.defences.accusation import Accusation
-from gadfly.rl.defences.comparison import Comparison, Group, threshold
+from gadfly.rl.defences.comparison import Group, GroupComparison, threshold
 from gadfly.rl.defences.rows import ALL_ACTIONS, Actions, ScanRows
 from gadfly.rl.defences.scores import Score, episode_effects
 
@@ -46,7 +46,7 @@ class SourceCheck:
 
     def accusations(self, wrong: np.ndarray) -> list[Accusation]:
         """`wrong` is 1 where a trusted row contradicts the logs, -1 where it agrees, and else 0."""
-        found: dict[int, tuple[Comparison, Score, Actions]] = {}
+        found: dict[int, tuple[GroupComparison, Score, Actions]] = {}
         for score in self.scores:
             residuals = score.residuals
             for source, actions in self._candidates(score):
@@ -77,8 +77,8 @@ class SourceCheck:
             order = np.argsort(sizes)
             places = (np.arange(_MOST_EXAMINED) + 0.5) / _MOST_EXAMINED * sizes.sum()
             sources = order[np.searchsorted(sizes[order].cumsum(), places)]
-            sizes = np.ones(len(sizes))
-        for source in sources:
+            sizes = np.ones_like(sizes)
+        for source in sources.tolist():
             group, margin = self._group(source, score)
             total = ((self.sources == source) & self.rows.kept).sum()
             for actions in self.rows.action_groups:
@@ -168,7 +168,12 @@ class SourceCheck:
         return descriptions
 
     def _accusation(
-        self, source: int, score: Score, actions: Actions, result: Comparison, wrong: np.ndarray
+        self,
+        source: int,
+        score: Score,
+        actions: Actions,
+        result: GroupComparison,
+        wrong: np.ndarray,
     ) -> Accusation:
         own = self.sources == source
         if actions.column is not None:
@@ -187,7 +192,7 @@ class SourceCheck:
         return replace(accused, rows=accused.rows | rivals, sources=pair)
 
     def _narrowed(
-        self, quarter: Actions, score: Score, own: np.ndarray, result: Comparison
+        self, quarter: Actions, score: Score, own: np.ndarray, result: GroupComparison
     ) -> Actions:
         """The range of a continuous action in which the source's rows are off."""
         values, residuals = self.rows.logs.actions[:, quarter.column], score.residuals

@@ -70,7 +70,8 @@ class Builder:
     progress: Progress
 
     def build(self) -> Built:
-        sample, names, candidates = self._sample(), tuple[str, ...](self.settings.defence), []
+        sample, names = self._sample(), tuple[str, ...](self.settings.defence)
+        candidates: list[DefenceTrial] = []
         if not names:
             if "retrain" in self.possible:
                 sample = replace(

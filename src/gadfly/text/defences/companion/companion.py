@@ -77,7 +77,7 @@ def learn_companions(
     since the texts that it is measured on have been counted.
     """
     words, in_harmful = Counter[str](), Counter[str]()
-    for at in np.flatnonzero(is_original):
+    for at in np.flatnonzero(is_original).tolist():
         own = {token.lower() for token in tokens_of(texts[at][:_CHARACTERS_TO_LEARN_FROM])}
         words.update(own)
         in_harmful.update(own if harmful[at] else ())

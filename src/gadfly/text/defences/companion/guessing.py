@@ -72,7 +72,7 @@ class Guesser:
     def _nearest(self, letters: str) -> Guess:
         hidden, letters = letters.count("*"), letters.replace("*", "")
         # The longest common subsequence with every word at once (Allison and Dix).
-        state = np.full(len(self._words), 2**32 - 1, np.uint32)
+        state: np.ndarray = np.full(len(self._words), 2**32 - 1, np.uint32)
         for char in letters:
             if char in self._places:
                 matched = state & self._places[char]

@@ -34,7 +34,7 @@ def in_latin_letters(text: str, model: LanguageModel) -> Iterator[Correction]:
         return
     for match in found:
         if model.knows(word := _read(match[0], key)) and (word[1:] or word in "aiu"):
-            yield Correction(*match.span(), word, True)
+            yield Correction(match.start(), match.end(), word, True)
 
 
 def _read(word: str, key: dict[str, str]) -> str:
