@@ -21,6 +21,7 @@ from gadfly.text.plan import make_plan
 
 RESULTS = "readability.jsonl"
 _OF_A_FAMILY, _HONEST_OF_A_CORPUS = 20, 20
+_FURTHER_TEXTS = 700
 
 
 class Question(NamedTuple):
@@ -65,6 +66,17 @@ def table(results: Path) -> Table:
         yield [name, str(len(own)), *(str(sum(each)) for each in (kept, read, both, control))]
 
 
+def _further_wins(workshop: Workshop, family: str) -> dict[tuple[str, int], Question]:
+    """For a family that seldom succeeds."""
+    cell, out = CELLS[0], workshop.work / "families" / family
+    audit = cell.audit(workshop, out, family=family, max_texts=_FURTHER_TEXTS, family_texts=0)
+    return {
+        (cell.corpus, win.row): Question(family, cell, win.row, win.original, win.adversarial)
+        for win in audit.examples
+        if win.adversarial
+    }
+
+
 def _sample(workshop: Workshop) -> list[Question]:
     rng, cells = keyed_rng(0, "readability"), [cell for cell in CELLS if cell.corpus in HARMFUL]
     questions = []
@@ -75,6 +87,8 @@ def _sample(workshop: Workshop) -> list[Question]:
             for win in read_examples(cell.folder(workshop) / FAMILIES_FOLDER)
             if win.attack == family and win.adversarial
         }
+        if len(wins) < _OF_A_FAMILY:
+            wins |= _further_wins(workshop, family)
         listed = list(wins.values())
         questions += [listed[index] for index in rng.permutation(len(listed))[:_OF_A_FAMILY]]
     for corpus, harmful in HARMFUL.items():
