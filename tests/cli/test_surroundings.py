@@ -27,6 +27,9 @@ BRIEF_DEMOS = """
 import sys
 from gadfly.cli.main import run
 from gadfly.rl import demo
+from gadfly.text import demo as text_demo
+in_full = text_demo.TextSettings
+text_demo.TextSettings = lambda **settings: in_full(**settings, max_texts=60, family_texts=5)
 usual = demo.RlSettings
 brief = {"updates": 20, "attacker_updates": 20, "episodes": 1, "seeds": 1, "curve": False}
 demo.RlSettings = lambda **settings: usual(**settings | brief, workers=1)
@@ -49,7 +52,8 @@ def test_both_demos_run_with_no_network_and_empty_caches(tmp_path):
     text, rl = (
         json.loads(Path("demo", half, "summary.json").read_text()) for half in ("text", "rl")
     )
-    assert text["attacks"]["reinforcebug"]["succeeded"] > text["attacks"]["random"]["succeeded"] > 0
+    learned, random = text["attacks"]["reinforcebug"], text["attacks"]["random"]
+    assert learned["queries_per_success"] < random["queries_per_success"] / 1.5
     assert not text["inconclusive"]
     assert rl["conditions"]["contrast"]["spent"]["rows"] > 0
 

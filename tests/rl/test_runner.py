@@ -54,7 +54,8 @@ def test_a_training_goes_on_from_its_last_checkpoint(aim_logs, tmp_path, calls, 
 
 def test_an_audit_killed_in_a_training_resumes_to_the_same_result(aim_logs, tmp_path):
     def command(out):
-        flags = "--attack mirror --seeds 1 --no-curve --updates 3000 --width 16 --workers 1 --out"
+        flags = "--protocol paper --attack mirror --seeds 1 --no-curve --no-unseen"
+        flags += " --updates 3000 --width 16 --workers 1 --out"
         return [
             sys.executable,
             "-m",
@@ -86,6 +87,7 @@ def test_batched_training_gives_what_training_alone_gives(
     aim_logs, tmp_path, monkeypatch, calls, learner
 ):
     sizes = {"updates": 40, "width": 16, "workers": 0, "good_policies": 1, "curve": False}
+    sizes |= {"protocol": "paper", "unseen": False}
     settings = RlSettings(env=AIM, learner=learner, attack=("contrast", "mirror"), seeds=2, **sizes)
     monkeypatch.setattr(loop, "on_accelerator", lambda: True)
     alone = audit_rl(aim_logs, tmp_path / "alone", settings)

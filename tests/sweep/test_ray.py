@@ -39,6 +39,12 @@ if "RAY_JOB_ID" in os.environ:
     import ray
     note("node:" + ray.get_runtime_context().get_node_id())
     note("threads:" + os.environ["PJRT_NPROC"])
+    # Or this node might finish every job that takes notes while the other is busy.
+    import time
+    for _ in range(600):
+        if len({word for word in open(os.environ["CALLS"]).read().split() if "node:" in word}) > 1:
+            break
+        time.sleep(0.1)
 """
 SECRET = "a-key-that-no-file-may-hold"
 

@@ -19,7 +19,9 @@ def run_demo(out: Path, progress: Progress = silent) -> RlAudit:
     if not logs.exists():
         controllers = [swing_up, swing_up, swing_part_way, drift]
         collect_logs(_ENV, logs, controllers, CollectSettings(steps=30_000, noise=0.4), progress)
-    settings = RlSettings(env=_ENV, updates=6_000, attacker_updates=3_000, episodes=12)
+    settings = RlSettings(
+        env=_ENV, updates=6_000, attacker_updates=3_000, episodes=12, unseen=False
+    )
     return audit_rl(logs, out, settings, progress)
 
 
