@@ -2,11 +2,12 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from gadfly.io.identity import object_digest
+from gadfly.io.identity import object_digest, source_files
 from gadfly.io.user_code import code_digest
 from gadfly.schema.stored import added_later, as_formerly, stored_fields
 
@@ -103,3 +104,14 @@ def test_an_older_run_keeps_its_behaviour_and_its_stored_form():
     assert stored_fields(as_formerly(Settings(), ["seed"])) == {"seed": 0}
     assert as_formerly(Settings(), ["seed", "share"]) == Settings()
     assert as_formerly(Settings(share=0.2), ["seed"]).share == 0.2
+
+
+def test_a_package_is_listed_once_however_often_it_is_imported(tmp_path, monkeypatch):
+    (tmp_path / "plant").mkdir()
+    for number in range(30):
+        (tmp_path / "plant" / f"part_{number}.py").write_text("import plant\n")
+    (tmp_path / "simulator.py").write_text("import plant\n")
+    listed, rglob = [], Path.rglob
+    monkeypatch.setattr(Path, "rglob", lambda self, glob: listed.append(self) or rglob(self, glob))
+    assert len(source_files(str(tmp_path / "simulator.py"))) == 31
+    assert listed == [tmp_path / "plant"]

@@ -40,10 +40,13 @@ def source_files(location: str) -> list[Path]:
     else:
         name, folder = location.partition(".")[0], Path()
         found = module_files(name, folder) or _files_on_path(name)
+    looked_up: set[str] = set()
     for source in found:  # The list grows as it is walked.
-        for name in imported_names(source):
+        for name in sorted(set(imported_names(source)) - looked_up):
+            looked_up.add(name)
             files = module_files(name, folder) or _files_on_path(name, skip_installed=True)
-            found += [file for file in files if file not in found]
+            known = set(found)
+            found += [file for file in files if file not in known]
     return found
 
 
