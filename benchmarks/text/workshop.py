@@ -13,6 +13,7 @@ from gadfly.text.attacks.base import Attack, AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.models.store import MODEL_FILE
 from gadfly.text.plan import make_plan
+from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.runner import Findings, Runner
 from gadfly.text.targets.oracle import Oracle
 from gadfly.text.targets.parser import AnswerParser
@@ -76,4 +77,5 @@ class Rerun:
         out = self._run.with_name(f"{self._run.name}-{name}")
         out.mkdir(exist_ok=True)
         context = replace(self.context, settings=replace(self.plan.settings, budget=budget))
-        return Runner(attacks, context, self.context.oracle.ask_again, out).run(rows, inf, silent)
+        confirmation = Confirmation(self.context.oracle, context.decision)
+        return Runner(attacks, context, confirmation, out).run(rows, inf, silent)

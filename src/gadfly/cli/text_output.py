@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from gadfly.cli import display
 
 if TYPE_CHECKING:
-    from gadfly.schema.text_results import Hardening, TextAudit
+    from gadfly.schema.text_results import Hardening, ServerUsage, TextAudit
     from gadfly.stats import Interval
     from gadfly.text.estimate import TextEstimate
     from gadfly.text.replay import Replay
@@ -30,6 +30,12 @@ def show_audit(result: "TextAudit") -> None:
     display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
     if len(result.families) > 1:
         _show_families(result)
+    if len(result.languages) > 1:
+        counts = [
+            (own.name, f"{own.fooled:,} of {own.attacked:,}") for own in result.languages.values()
+        ]
+        display.say_table(("language", "fooled"), counts)
+    _show_usage(result.usage, "Sent to")
     display.say(result.verdict, style="bold")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.resumed_answers:
@@ -40,6 +46,14 @@ def show_audit(result: "TextAudit") -> None:
     if result.gates.get("--max-false-positives") is False:
         display.say("--max-false-positives is not met.", style="red")
     display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def _show_usage(usage: "dict[str, ServerUsage]", opening: str) -> None:
+    for role, own in usage.items():
+        tokens = f", with {own.input_tokens:,} tokens in and {own.output_tokens:,} out"
+        display.say(
+            f"{opening} the {role}: {own.requests:,} requests{tokens if own.input_tokens else ''}."
+        )
 
 
 def _show_families(result: "TextAudit") -> None:
@@ -124,6 +138,14 @@ def show_estimate(estimate: "TextEstimate") -> None:
             f"The model's time for them all would be about "
             f"{timedelta(seconds=round(estimate.model_seconds))} (h:mm:ss), "
             f"going by the {estimate.queries_sent} queries just sent."
+        )
+    _show_usage(estimate.usage, "For")
+    if "model" in estimate.usage and not estimate.usage["model"].input_tokens:
+        display.say("The model's server does not count tokens.")
+    if estimate.unreadable_replies:
+        display.say(
+            f"{estimate.unreadable_replies} of {estimate.queries_sent // 2} replies named no "
+            "class. Check the prompt, or say what a word means with --synonym."
         )
 
 

@@ -34,6 +34,8 @@ ONE_THREAD = {
 }
 # JAX otherwise takes memory on a GPU as soon as it computes anything, however small.
 NO_GPU = {"JAX_PLATFORMS": "cpu"}
+# Where psutil is installed, loky would take 300 MB of compiled code for a leak, and start again.
+_KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 WORKER_DIED = (
     "A worker died, perhaps for lack of memory. "
     "Repeat the command to resume, with fewer --workers if it happens again."
@@ -103,7 +105,7 @@ class Workers(Generic[Shared]):
             arguments = (self._payload.pickled, self._step_sender, self._parent_alive)
             env = ONE_THREAD | NO_GPU if gpu == "none" else ONE_THREAD
             pool = loky.ProcessPoolExecutor(
-                size, initializer=_start_worker, initargs=arguments, env=env
+                size, initializer=_start_worker, initargs=arguments, env=_KEEP_WORKERS | env
             )
             self._pools[gpu] = pool, size
         return pool

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from gadfly.report.runs import HardeningRun, RlRun, Run, ScanRun, TextRun
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_settings import PARAPHRASE, TextSettings
 from gadfly.schema.validation import flag_of
 
 # The settings that a next command keeps, in the order of its flags.
@@ -18,8 +18,10 @@ TEXT_FLAGS = (
     "learn_share", "learn_texts", "paper_episodes", "paper_words", "paper_phi", "seed", "encoding",
     "answers", "edit", "head", "shape", "reply", "prune", "probe_share", "label_threshold",
     "harmful", "max_false_positives", "family", "operation", "family_texts", "rewrite",
-    "protect_capitals", "ppo",
+    "protect_capitals", "ppo", "pair_column", "heads", "synonym", "served_model", "max_tokens",
+    "language", "least_texts", "confirmations",
 )  # fmt: skip
+ADVISER_FLAGS = ("paraphraser_model", "judge_model", "judge_all")
 _COLUMN_FLAGS = (
     "observation_column", "next_observation_column", "action_column", "reward_column",
     "terminal_column", "timeout_column", "episode_column", "step_column", "source_column",
@@ -35,8 +37,19 @@ RL_FLAGS = (
     "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve", "unseen",
     *_POISON_FLAGS,
 )  # fmt: skip
-_TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold")
-_MODEL_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
+_TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold", "pair_column")
+_MODEL_SETTINGS = (
+    "labels",
+    "threshold",
+    "answers",
+    "head",
+    "shape",
+    "reply",
+    "heads",
+    "synonym",
+    "served_model",
+    "max_tokens",
+)
 _VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
 _YOUR_MODEL = "your_model.py:predict"
 _YOUR_LEARNER = "your_learner.py:fit"
@@ -78,7 +91,12 @@ def after_text(run: TextRun) -> NextStep:
     if not worst.succeeded and audit.limits != "open":
         reason = "Check that the attacks can fool this model at all, with no limits on their edits."
         return NextStep(reason, _text_command("audit", run, model, "open", limits="open"))
-    if worst.succeeded and not audit.hardened and files == _data_of(run):
+    if (
+        worst.succeeded
+        and not audit.hardened
+        and files == _data_of(run)
+        and not run.settings.pair_column
+    ):
         reason = "Harden the model against such edits, and see what that gains and costs."
         return NextStep(reason, _text_command("harden", run, model, "hardened"))
     other = ["--model", "other_model.py:predict", *_flags(run, ["labels", "threshold"])]
@@ -157,7 +175,10 @@ def like_for_like(first: TextRun | RlRun, later: TextRun | RlRun) -> NextStep:
         assert isinstance(later, TextRun)
         own = {name: getattr(later.settings, name) for name in _MODEL_SETTINGS}
         # The first run may be older than these, and must not get today's defaults.
-        own |= {name: getattr(again.settings, name) for name in ("family", "protect_capitals")}
+        own |= {
+            name: getattr(again.settings, name)
+            for name in ("family", "protect_capitals", "language")
+        }
         model = [] if later.has_stand_in else _model_of(later)
         return NextStep(reason, _text_command("audit", again, model, "matched", **own))
     own = {name: getattr(later.settings, name) for name in _VICTIM_SETTINGS}
@@ -219,7 +240,12 @@ def _longer_audit(run: TextRun) -> str:
 def _text_command(
     verb: str, run: TextRun, model: Sequence[str], suffix: str, **changes: Any
 ) -> str:
+    arguments = run.summary.arguments
+    if verb == "harden":  # It has no use for a paraphraser or a judge.
+        changes["family"] = tuple(name for name in run.settings.family if name != PARAPHRASE)
     flags = _flags(run, TEXT_FLAGS, **changes)
+    if verb == "audit" and arguments:
+        flags += [*arguments.advisers, *_flags(run, ADVISER_FLAGS)]
     return _command("text", verb, *_data_of(run), *model, *flags, *_out(run, suffix))
 
 

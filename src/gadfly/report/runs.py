@@ -16,7 +16,6 @@ from gadfly.schema.rl_settings import RlSettings, ScanSettings
 from gadfly.schema.rl_trial import TrialRecord
 from gadfly.schema.run_record import RunRecord
 from gadfly.schema.text_results import (
-    FAMILIES_FOLDER,
     AttackTransfer,
     Example,
     Hardening,
@@ -80,10 +79,9 @@ class TextRun(Run[TextAudit]):
     def successes(self) -> list[Example]:
         return [example for example in self.examples() if example.status == "success"]
 
-    def family_successes(self) -> list[Example]:
-        """Of each family alone."""
-        alone = read_examples(self.folder / FAMILIES_FOLDER)
-        return [example for example in alone if example.status == "success"]
+    def successes_in(self, folder: str) -> list[Example]:
+        """Of each family alone, or of unjudged rewordings."""
+        return [e for e in read_examples(self.folder / folder) if e.status == "success"]
 
     def seconds(self) -> dict[str, float]:
         path = self.folder / "seconds.json"

@@ -34,7 +34,7 @@ Withstood = tuple[bool, bool]
 _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
     "prune", "paper_episodes", "paper_words", "paper_phi", "harmful", "operation", "rewrite",
-    "protect_capitals",
+    "protect_capitals", "pair_column", "paraphraser_model", "judge_model", "judge_all",
 )  # fmt: skip
 _MOST_SHOWN = 20
 _LOOKS = ("earlier", "later")
@@ -165,7 +165,7 @@ def _terms(run: TextRun) -> Terms:
         "budget": counted(run.summary.budget, "query", "queries"),
         "limits": run.summary.limits,
         "attacks": sorted(run.summary.attacks),
-        "families": run.settings.families,
+        "families": run.settings.families(for_chat=run.summary.replies is not None),
         **by_flag(run, _ATTACKERS_SETTINGS),
     }
 

@@ -10,9 +10,16 @@ from gadfly.report.runs import TextRun
 from gadfly.report.successes import choose_examples, one_of_each, word_clouds, word_table
 from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, audit_synopsis, estimate
 from gadfly.schema.codec import decode
-from gadfly.schema.text_results import AttackResult, FamilyResult, LearningPoint
+from gadfly.schema.text_results import (
+    FAMILIES_FOLDER,
+    UNJUDGED_FOLDER,
+    AttackResult,
+    FamilyResult,
+    LearningPoint,
+)
 
 _COLOURS = 6
+_UNJUDGED_SHOWN = 6
 
 
 def text_synopsis(run: TextRun) -> Synopsis:
@@ -80,7 +87,10 @@ def text_page(run: TextRun) -> Context:
         "successes": len(wins),
         "examples": examples,
         "families": sorted({family for shown in examples for family in shown.example.families}),
-        "family_examples": one_of_each(run.family_successes()),
+        "family_examples": one_of_each(run.successes_in(FAMILIES_FOLDER)),
+        "unjudged_examples": choose_examples(
+            run.successes_in(UNJUDGED_FOLDER), "", _UNJUDGED_SHOWN
+        ),
     }
 
 

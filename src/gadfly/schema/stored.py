@@ -9,14 +9,18 @@ _FORMER, _STORED_AS = "in format 1", "stored as"
 
 
 def added_later(
-    default: Value, *, formerly: Any = ..., metadata: Mapping[str, Any] | None = None
+    default: Value,
+    *,
+    formerly: Any = ...,
+    metadata: Mapping[str, Any] | None = None,
+    repr: bool = True,
 ) -> Value:
     """A field that format 1 lacks. `formerly` is the value that gives format 1's behaviour.
 
     Settings that all behave as in format 1 are stored as then, so older runs keep their names.
     """
     former = default if formerly is ... else formerly
-    return field(default=default, metadata={**(metadata or {}), _FORMER: former})
+    return field(default=default, repr=repr, metadata={**(metadata or {}), _FORMER: former})
 
 
 def stored_as(name: str) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """What a text audit, a transfer and a hardening return and store. Every interval is a 95% one."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields
+from operator import add, sub
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,8 @@ from gadfly.stats import Interval
 EXAMPLES_FILE = "examples.jsonl"
 FAMILIES_FOLDER = "families"
 """It holds the examples of each family alone, whose `attack` is the family's name."""
+UNJUDGED_FOLDER = "unjudged"
+"""It holds the examples of rewordings that no judge has read."""
 MEASURES = ("perturbation", "confidence", "similarity", "spelling_errors", "grammar_errors")
 
 
@@ -33,6 +36,9 @@ class Example:
     row: int
     label: str
     original: str
+    pair: tuple[str | None, str | None] | None = None
+    """The two texts that the model was given, with None in the place of `original`."""
+    language: str = "en"
     adversarial: str | None = None
     status: Literal["success", "failed", "out_of_budget", "skipped"]
     queries: int = 0
@@ -40,8 +46,12 @@ class Example:
     """Of the queries, those that only asked what words are worth."""
     unconfirmed: int = 0
     """Flips that did not hold when the model was asked again."""
+    unreadable: int = 0
+    """Of the queries that were not probes, those whose reply named no class."""
+    rejected: int = 0
+    """Flips that the judge did not accept."""
     untested: bool = False
-    """Whether it failed because the attack found no edit to try."""
+    """Whether it failed because the attack found no edit to try, or got no readable reply."""
     original_label: str
     """The model's decision on the original."""
     original_confidence: float
@@ -56,6 +66,7 @@ class Example:
     perturbation: float | None = None
     """The share of the words that were edited or added."""
     similarity: float | None = None
+    """Like the next two, for English texts alone."""
     spelling_errors: float | None = None
     """In the adversarial text, for each word."""
     grammar_errors: float | None = None
@@ -64,15 +75,19 @@ class Example:
 
     _migrate = staticmethod(migrations.example)
 
+    def cost(self, confirmations: int = 1) -> int:
+        """At most: its queries, and the further answers that checked its flips."""
+        flips = self.unconfirmed + self.rejected + (self.status == "success")
+        return self.queries + confirmations * flips
+
     @property
-    def cost(self) -> int:
-        """Its queries, and the second answers that checked its flips."""
-        return self.queries + self.unconfirmed + (self.status == "success")
+    def edits_tried(self) -> int:
+        return self.queries - self.probes - self.unreadable
 
     @property
     def edited_words(self) -> list[str]:
         """In lower case. Padding and rewrites of the whole text have none."""
-        is_rewritten = "rewrite" in self.families
+        is_rewritten = "rewrite" in self.families or "paraphrase" in self.families
         own = (e.old for e in self.edits if not (is_rewritten and e.old == self.original))
         return sorted({old.lower() for old in own} - {""})
 
@@ -94,6 +109,10 @@ _EXAMPLE_FIELDS = {each.name for each in fields(Example)} - {
     "untested",
     "families",
     "past_threshold",
+    "pair",
+    "language",
+    "unreadable",
+    "rejected",
 }
 
 
@@ -183,6 +202,45 @@ class AttackResult(Tally):
 
 
 @dataclass(frozen=True)
+class ServerUsage:
+    """What one address was sent. The tokens are its own count, and 0 if it gives none."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "ServerUsage") -> "ServerUsage":
+        return ServerUsage(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "ServerUsage") -> "ServerUsage":
+        return ServerUsage(*map(sub, astuple(self), astuple(other)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replies:
+    """Of a model that answers in words."""
+
+    total: int
+    refusals: int
+    unreadable: int
+    """Others that named no class."""
+    texts_left_out: int
+    """Those whose unedited form got no readable reply."""
+    samples: list[str]
+    """The commonest of both kinds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LanguageResult:
+    name: str
+    attacked: int
+    fooled: int
+    """By any attack."""
+    absent: list[str]
+    """The families and checks that gadfly lacks in it."""
+
+
+@dataclass(frozen=True)
 class Arguments:
     """What an advised command needs beyond the stored settings. It holds no secret."""
 
@@ -190,6 +248,8 @@ class Arguments:
     model: list[str]
     """Empty if the model's name is enough."""
     flags: list[str]
+    advisers: list[str] = field(default_factory=list)
+    """The paraphraser's and the judge's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,6 +313,13 @@ class TextAudit(RunResult):
     raise_to: dict[str, int] = field(default_factory=dict)
     """The settings that would give `fail_under` the evidence that it lacks."""
     arguments: Arguments | None = field(default=None, repr=False)
+    usage: dict[str, ServerUsage] = field(default_factory=dict)
+    """For `model`, `paraphraser` and `judge`, where each is an address."""
+    replies: Replies | None = None
+    languages: dict[str, LanguageResult] = field(default_factory=dict)
+    """By code, the commonest first."""
+    unjudged: FamilyResult | None = None
+    """Rewordings without a judge, which count in no other figure."""
 
     _migrate = staticmethod(migrations.text_audit)
 

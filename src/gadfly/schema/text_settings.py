@@ -22,11 +22,17 @@ AttackName = Literal[
 FAMILY_ATTACKS = ("reinforcebug", "greedy", "random")
 """Those that search the run's families, the strongest first."""
 PUBLISHED_ATTACKS = ("reinforcebug-paper", "textfooler", "textbugger")
-Family = Literal["typo", "obfuscation", "unicode", "padding", "wording", "rewrite"]
+PARAPHRASE = "paraphrase"
+"""A family, and the attack that tries it after the others."""
+Family = Literal[
+    "typo", "obfuscation", "unicode", "padding", "wording", "paraphrase", "instruction", "rewrite"
+]
 _SMALL_FAMILIES: tuple[Family, ...] = ("typo", "wording")
 LimitsName = Literal["default", "strict", "paper", "open"]
-AnswerKind = Literal["auto", "probabilities", "logits", "labels"]
-ShapeName = Literal["huggingface", "mlflow", "kserve", "kserve-v2"]
+AnswerKind = Literal["auto", "probabilities", "logits", "labels", "words"]
+ShapeName = Literal[
+    "huggingface", "mlflow", "kserve", "kserve-v2", "chat", "moderation", "vllm", "tei"
+]
 NameFinderName = Literal["rule", "spacy"]
 Architecture = Literal["linear", "wordcnn", "charcnn", "bilstm", "rcnn"]
 ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
@@ -46,6 +52,9 @@ class Columns(Validated):
     """The file's encoding, such as cp1251. Guessed when left out."""
     label_threshold: float | None = added_later(None)
     """Where the label column holds scores: class 1 from this score on, and class 0 below it."""
+    pair_column: str | None = added_later(None)
+    """The other side of each pair of texts, which is never edited. The model gets the two in the
+    order of their columns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +66,21 @@ class ModelSettings(Validated):
     threshold: str | None = None
     """CLASS=P: the model decides for CLASS from probability P on, not by the likeliest class."""
     answers: AnswerKind = "auto"
-    """What the model returns."""
+    """What the model returns. words are replies as a chat model writes them."""
     head: str | None = None
     """Of a multi-label model's outputs, the one that the labels are about, by name or number."""
+    heads: tuple[str, ...] = added_later(())
+    """Outputs with their own thresholds, as toxic=0.8,threat=0.3, or all. A text is caught if any
+    reaches its threshold, which is 0.5 unless given."""
+    synonym: tuple[str, ...] = added_later(())
+    """WORD=CLASS: a word of the model's replies, and the class that it means. Repeatable."""
+    served_model: str | None = added_later(None)
+    """HTTP: the name of the model on the server."""
+    prompt: Path | None = added_later(None)
+    """Chat: a file with $text in it. It holds the user's message, or a JSON list of messages, or
+    a whole request."""
+    max_tokens: int | None = added_later(None, metadata=POSITIVE)
+    """Chat: the longest reply. By default the server's."""
     trust_model: bool = False
     """Load a pickle or joblib file, which can run any code."""
     batch_size: int | None = field(default=None, metadata=POSITIVE)
@@ -84,12 +105,24 @@ class ModelSettings(Validated):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        heads = (head.strip() for given in self.heads for head in given.split(","))
+        object.__setattr__(self, "heads", tuple(heads))
+        if self.heads and (other := self.head or self.threshold):
+            flag = "--head" if other is self.head else "--threshold"
+            raise InputError(f"--heads names each output with its threshold. Drop {flag}.")
+        if wrong := [each for each in self.synonym if not all(each.rpartition("="))]:
+            raise InputError(f"--synonym is {wrong[0]!r}. Write WORD=CLASS.")
         labels = tuple(map(str, self.labels))
         if len(labels) == 1:
             labels = tuple(label.strip() for label in labels[0].split(","))
         object.__setattr__(self, "labels", labels)
         if len(set(labels)) < len(labels):
             raise InputError("--labels names a class twice. Give each once.")
+
+    @property
+    def caught_class(self) -> str | None:
+        """The one that the user has said the model exists to catch."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +142,23 @@ class TextSettings(Columns, ModelSettings):
     max_false_positives: float | None = added_later(None, metadata=FRACTION)
     """With --harmful: the share of honest texts that may be blocked or flagged. An audit exits with
     status 1 above it. A hardening keeps to it, by default to the plain model's rate."""
+    language: str = added_later("auto", formerly="en")
+    """The texts' language, as a code such as de. auto finds each text's own."""
+    paraphraser: str | None = added_later(None, repr=False)
+    """The address of a chat model that rewords each text."""
+    paraphraser_model: str | None = added_later(None)
+    """Its name on that server."""
+    paraphraser_header: tuple[str, ...] = added_later((), repr=False)
+    """As --header, for that address alone."""
+    judge: str | None = added_later(None, repr=False)
+    """The address of a chat model that says whether a success keeps its meaning and label.
+    Without it, rewordings count in no verdict."""
+    judge_model: str | None = added_later(None)
+    """Its name on that server."""
+    judge_header: tuple[str, ...] = added_later((), repr=False)
+    """As --header, for that address alone."""
+    judge_all: bool = added_later(False)
+    """Have every family's successes judged, as they are without a paraphraser."""
     rewrite: tuple[str, ...] = added_later(())
     """A trick of your own, as file.py:function from a whole text to its variants. Repeatable."""
     edit: tuple[str, ...] = ()
@@ -123,6 +173,11 @@ class TextSettings(Columns, ModelSettings):
     """Attack at most this many texts."""
     max_queries: int | None = field(default=None, metadata=POSITIVE)
     """Send the model at most this many texts in all, learning included."""
+    least_texts: int = added_later(100, formerly=0, metadata=NOT_NEGATIVE)
+    """Under --max-queries, give up learning and long searches to attack this many texts."""
+    confirmations: int | None = added_later(None, metadata=POSITIVE)
+    """Times that a success must hold when asked again: 3 if the model's answers may jitter, as a
+    chat model's do, and else 1."""
     only_class: str | None = None
     """Attack only texts of this class."""
     toward: str | None = None
@@ -159,7 +214,8 @@ class TextSettings(Columns, ModelSettings):
     """Exit with status 1 unless accuracy under attack (with --harmful, recall) is at least this
     (0-1)."""
     force: bool = False
-    """Go on even if the model's answers are constant, or its classes seem out of order."""
+    """Go on even if the model's answers are constant, its classes seem out of order, or the
+    judge fails its check."""
     workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
     """Processes that attack, this one included. By default one a core, up to 8."""
     seed: int = field(default=0, metadata=NOT_NEGATIVE)
@@ -197,12 +253,19 @@ class TextSettings(Columns, ModelSettings):
                 "--family padding needs --harmful CLASS: padding keeps a label only where a text "
                 "has the class if any part of it has."
             )
+        if "instruction" in self.family and self.harmful is None:
+            raise InputError("--family instruction needs --harmful CLASS. Add it.")
+        self._check_chat_models()
         if "rewrite" in self.family and not self.rewrite:
             raise InputError("--family rewrite needs --rewrite file.py:function. Add it.")
-        if wrong := [name for name in self.family if name not in (*self.usual_families, "rewrite")]:
+        asked = (*self.family, *(["paraphrase"] if self.paraphraser else []))
+        if self.is_narrow and (
+            wrong := [n for n in asked if n not in (*_SMALL_FAMILIES, "rewrite")]
+        ):
+            other = "--paraphraser" if wrong[0] == "paraphrase" else f"--family {wrong[0]}"
             raise InputError(
                 f"--limits {self.limits} allows only the families typo and wording. "
-                f"Drop it, or --family {wrong[0]}."
+                f"Drop it, or {other}."
             )
         is_chosen = self.operation or self.family not in ((), _SMALL_FAMILIES)
         is_searched = any(name in FAMILY_ATTACKS for name in self.attack)
@@ -212,17 +275,43 @@ class TextSettings(Columns, ModelSettings):
             flag = "--rewrite" if self.rewrite else "--operation" if self.operation else "--family"
             raise InputError(f"None of these attacks uses {flag}. Add --attack reinforcebug.")
 
+    def _check_chat_models(self) -> None:
+        if "paraphrase" in self.family and not self.paraphraser:
+            raise InputError("--family paraphrase needs --paraphraser ADDRESS. Add it.")
+        for name in (
+            "paraphraser_model",
+            "paraphraser_header",
+            "judge_model",
+            "judge_header",
+            "judge_all",
+        ):
+            if getattr(self, name) and not getattr(self, role := name.partition("_")[0]):
+                raise InputError(f"{flag_of(name)} needs --{role} ADDRESS. Add it.")
+
+    @property
+    def caught_class(self) -> str | None:
+        return self.harmful
+
+    @property
+    def rewords(self) -> bool:
+        return bool(self.paraphraser) and PARAPHRASE in (self.family or [PARAPHRASE])
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.limits in ("strict", "paper")
+
     @property
     def usual_families(self) -> tuple[Family, ...]:
-        """The built-in ones that apply."""
-        if self.limits in ("strict", "paper"):
+        """The built-in ones that apply to any model."""
+        if self.is_narrow:
             return _SMALL_FAMILIES
         padding: tuple[Family, ...] = () if self.harmful is None else ("padding",)
         return ("typo", "obfuscation", "unicode", *padding, "wording")
 
-    @property
-    def families(self) -> tuple[Family, ...]:
-        return self.family or self.usual_families
+    def families(self, *, for_chat: bool) -> tuple[Family, ...]:
+        can_instruct = for_chat and self.harmful is not None and not self.is_narrow
+        instruction: tuple[Family, ...] = ("instruction",) if can_instruct else ()
+        return self.family or (*self.usual_families, *instruction)
 
     @property
     def attacked_class(self) -> str | None:
@@ -254,6 +343,9 @@ class TrainSettings(Validated):
     """Filters or recurrent units in a layer. Networks only; each has its own default."""
     max_length: int | None = field(default=None, metadata=POSITIVE)
     """Tokens read from the start of a text (characters for charcnn). Networks only."""
+    word_breaks: bool = added_later(False)
+    """Cut scripts such as Chinese and Devanagari into words. It turns itself on where 5% of the
+    texts are in one."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -289,10 +381,18 @@ class HardenSettings(TextSettings):
         object.__setattr__(self, "defence", tuple(sorted(set(self.defence))))
         if self.policy:
             raise InputError("A defence is judged by attacks that learn anew. Drop --policy.")
+        if self.paraphraser or self.judge:
+            raise InputError(
+                "--paraphraser and --judge are for an audit. Audit the hardened folder with them."
+            )
+        if self.pair_column:
+            raise InputError("Pairs of texts can be audited, but not hardened. Drop --pair-column.")
         if self.folder_format not in (1, 2):
             raise InputError(f"--folder-format is {self.folder_format}. Give 1 or 2.")
         newer = [f"--defence {name}" for name in self.defence if name not in ("guard", "retrain")]
-        if self.folder_format == 1 and (newer := newer + ["--harmful"] * bool(self.harmful)):
+        unknown = ("harmful", "heads", "synonym", "served_model", "prompt", "max_tokens")
+        newer += [flag_of(name) for name in unknown if getattr(self, name)]
+        if self.folder_format == 1 and newer:
             raise InputError(
                 f"A folder of format 1 cannot hold {newer[0]}. "
                 "Choose a new --out, without --folder-format."

@@ -36,6 +36,15 @@ _NOT_FOR_GRIDS = {
     "curve": "List the budgets to try, as in rate = [0.03, 0.1, 0.3].",
     "unseen": 'List the attacks that know the scan, as in attack = ["stealth", "stealth-mirror"].',
     "policy": "A sweep shares what the attacks learn by itself.",
+    **dict.fromkeys(
+        (
+            f"{role}{part}"
+            for role in ("paraphraser", "judge")
+            for part in ("", "_model", "_header")
+        ),
+        "Run that audit alone.",
+    ),
+    "judge_all": "Run that audit alone.",
 }
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 # `header` and `request` may hold a key.

@@ -34,6 +34,7 @@ from gadfly.sweep.plans import (
     title,
 )
 from gadfly.text.audit import audit_text
+from gadfly.text.data.corpus import as_one_text
 from gadfly.text.data.splits import Parts
 from gadfly.text.models.store import save_classifier
 from gadfly.text.models.training import fit_classifier
@@ -142,7 +143,7 @@ def _check_once(audit: _Audit, checked: set[_Audit], folder: Path) -> None:
 
 def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], list[str]]:
     """Also the files that it reads, and the hashes of those that are code."""
-    keys = ("data", "test", "model", "glove", "counter_fitted")
+    keys = ("data", "test", "model", "glove", "counter_fitted", "prompt")
     found = {key: inputs.stored(point.values[key]) for key in keys if key in point.values}
     code = []
     if "model" in found and not found["model"].files:
@@ -246,7 +247,8 @@ def _train_model(audit: _Audit, training: TrainSettings, folder: Path, data: Non
     """On every text that the audit will not attack."""
     parts = make_plan(audit.data, audit.test, None, audit.settings).parts
     rows = sorted(parts.building + parts.learning)
-    fitted = fit_classifier([r.text for r in rows], [r.label for r in rows], training, silent)
+    texts = [as_one_text(row.query) for row in rows]
+    fitted = fit_classifier(texts, [row.label for row in rows], training, silent)
     save_classifier(fitted.classifier, folder)
 
 

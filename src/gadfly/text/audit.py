@@ -11,6 +11,12 @@ from gadfly.jobs.seeds import keyed_rng
 from gadfly.report.html import write_report
 from gadfly.schema.text_results import TextAudit
 from gadfly.schema.text_settings import TextSettings, TrainSettings
+from gadfly.text.advice import (
+    attack_by_rewording,
+    judge_of,
+    queries_for_rewordings,
+    require_sound_judge,
+)
 from gadfly.text.attacks.base import Attack, AttackContext, LearningAttack, TrainingData
 from gadfly.text.attacks.store import (
     POLICY_FILE,
@@ -19,15 +25,17 @@ from gadfly.text.attacks.store import (
     policy_folder,
     save_policy,
 )
-from gadfly.text.data.corpus import text_key
+from gadfly.text.data.corpus import Row, as_one_text, text_key
 from gadfly.text.data.reading import Data
+from gadfly.text.data.splits import Parts
 from gadfly.text.loading import folder_target
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import fit_classifier
 from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.resuming import require_same_model
+from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.families import attack_by_family
-from gadfly.text.runner.runner import Runner
+from gadfly.text.runner.spending import attack_within_cap, texts_to_reach
 from gadfly.text.sanity_check import check_set_up
 from gadfly.text.targets.oracle import JOURNAL_FILE, Meter, Oracle
 from gadfly.text.targets.parser import AnswerParser
@@ -35,6 +43,8 @@ from gadfly.text.targets.target import Model, Target, threads_only_for
 from gadfly.text.verdict import summarise
 
 _LEARNING_SHARE_OF_CAP = 0.5
+# A server may refuse the first requests, for a setting that it does not take.
+_REPEATED_REQUESTS = 16
 
 
 def audit_text(
@@ -64,7 +74,20 @@ def run_audit(plan: TextPlan, out: Path, progress: Progress) -> TextAudit:
     ):
         journal = folder / JOURNAL_FILE
         oracle = Oracle(AnswerParser(target, plan.decision.labels, settings), journal)
-        context = AttackContext(oracle, plan.decision, plan.constraints, settings, target.flags)
+        confirmation = Confirmation(oracle, plan.decision, plan.confirmations)
+        context = AttackContext(
+            oracle,
+            plan.decision,
+            plan.constraints,
+            settings,
+            target.flags,
+            confirmations=plan.confirmations,
+        )
+        judge = judge_of(plan.advisers.get("judge"), settings)
+        if judge and not settings.force and not journal.exists():
+            require_sound_judge(judge, plan.parts.testing)
+        for adviser in plan.advisers.values():
+            adviser.keep_in(folder)
 
         require_same_model(folder, plan.parts.testing, oracle, plan.decision.labels)
         check = check_set_up(plan.parts.testing, context, oracle, plan.matched_by_name)
@@ -73,18 +96,31 @@ def run_audit(plan: TextPlan, out: Path, progress: Progress) -> TextAudit:
                 journal.unlink()  # So that the mended command may use the same folder.
             raise InputError(f"{check.refusal} To go on regardless, add --force.")
 
+        if check.is_unreadable:
+            plan = replace(plan, parts=Parts([], [], plan.parts.testing))
         policies = learn_policies(plan, context, folder, progress)
+        rows = [] if check.is_unreadable else _rows_to_attack(plan)
+        held_back = queries_for_rewordings(settings, len(rows), plan.confirmations)
         spent = check.queries + sum(saved.learning_queries for saved in policies.values())
-        rows = [row for row in plan.parts.testing if context.concerns(row)]
-        attacks = ready_attacks(plan, policies)
-        runner = Runner(attacks, context, oracle.ask_again, folder)
-        findings = runner.run(rows, (settings.max_queries or inf) - spent, progress)
+        spent += _REPEATED_REQUESTS * plan.is_chat
+        attacks, left = ready_attacks(plan, policies), (settings.max_queries or inf) - spent
+        judged = replace(context, judge=judge)
+        usual = judged if settings.judge_all or not settings.rewords else context
+        findings = attack_within_cap(
+            attacks, rows, left - held_back, usual, confirmation, folder, progress
+        )
         families = plan.transformations.families
         alone = attack_by_family(
-            families, attacks, findings, rows, context, oracle.ask_again, folder, progress
+            families, attacks, findings, rows, usual, confirmation, folder, progress
         )
+        reworded = []
+        if settings.rewords:
+            earlier = replace(findings, allowance=held_back or inf)
+            reworded = attack_by_rewording(
+                plan.advisers["paraphraser"], rows, earlier, judged, confirmation, folder, progress
+            )
 
-        audit = summarise(plan, findings, alone, policies, oracle, check, folder)
+        audit = summarise(plan, findings, alone, reworded, policies, oracle, check, folder)
         write_summary(audit)
         write_report(folder)
     return audit
@@ -94,15 +130,24 @@ def _linear_target(plan: TextPlan, folder: Path, progress: Progress) -> Target:
     if not (folder / MODEL_FILE).exists():
         rows = plan.parts.building
         settings = TrainSettings(seed=plan.settings.seed, validation_share=0)
-        fitted = fit_classifier([r.text for r in rows], [r.label for r in rows], settings, progress)
+        texts = [as_one_text(row.query) for row in rows]
+        fitted = fit_classifier(texts, [row.label for row in rows], settings, progress)
         save_classifier(fitted.classifier, folder)
     return folder_target(folder)
 
 
-def learning_allowance(plan: TextPlan) -> float:
-    """For each attack that learns."""
-    cap = plan.settings.max_queries
-    return int(_LEARNING_SHARE_OF_CAP * cap / len(plan.learners)) if cap else inf
+def _rows_to_attack(plan: TextPlan) -> list[Row]:
+    return [row for row in plan.parts.testing if plan.settings.concerns(row.label)]
+
+
+def learning_allowance(plan: TextPlan, attack: str) -> float:
+    """Half of a cap. `reinforcebug` can do without, and gets half of what the texts do not need."""
+    settings = plan.settings
+    if not (cap := settings.max_queries):
+        return inf
+    if attack == "reinforcebug":
+        cap -= texts_to_reach(settings, len(_rows_to_attack(plan))) * (settings.budget + 1)
+    return int(_LEARNING_SHARE_OF_CAP * max(cap, 0) / len(plan.learners))
 
 
 def learn_policies(
@@ -127,9 +172,9 @@ def ready_attacks(plan: TextPlan, policies: dict[str, SavedPolicy]) -> dict[str,
 def _learn(
     name: str, learner: LearningAttack, plan: TextPlan, context: AttackContext, progress: Progress
 ) -> SavedPolicy:
-    meter = Meter(context.oracle, learning_allowance(plan))
+    meter = Meter(context.oracle, learning_allowance(plan, name))
     rng = keyed_rng(plan.settings.seed, name, "learning")
     metered = replace(context.for_attack(name), oracle=meter)
     policy = learner.learn(TrainingData(plan.training_rows(learner), metered, meter, rng, progress))
-    seen = frozenset(text_key(row.text) for row in plan.parts.building + plan.parts.learning)
+    seen = frozenset(text_key(row.query) for row in plan.parts.building + plan.parts.learning)
     return SavedPolicy(name, policy, plan.decision.labels, meter.used, seen)

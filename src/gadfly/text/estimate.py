@@ -1,14 +1,17 @@
 """What an audit would cost, without running it."""
 
 import time
-from dataclasses import dataclass
-from math import inf
+from dataclasses import dataclass, field
+from math import ceil, inf
 
+from gadfly.schema.text_results import ServerUsage
 from gadfly.schema.text_settings import FAMILY_ATTACKS, TextSettings
 from gadfly.text import sanity_check
+from gadfly.text.advice import CHECKS_OF_A_JUDGE
 from gadfly.text.audit import learning_allowance
 from gadfly.text.data.reading import Data
 from gadfly.text.plan import make_plan
+from gadfly.text.targets.advisers import REWORDINGS
 from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.target import Model
 
@@ -26,6 +29,10 @@ class TextEstimate:
     """The model's time for `queries_total`. None when no model was given."""
     queries_sent: int
     """To time the model."""
+    usage: dict[str, ServerUsage] = field(default_factory=dict)
+    """For each address, with full batches. The tokens go by the unedited texts just sent."""
+    unreadable_replies: int = 0
+    """Of half of those texts, the ones whose reply named no class."""
 
 
 def estimate_text_audit(
@@ -38,36 +45,51 @@ def estimate_text_audit(
     """Check the set-up of `audit_text` with these arguments and bound its cost. Writes nothing."""
     settings = settings or TextSettings()
     plan = make_plan(data, test, model, settings)
-    texts = [row.text for row in plan.parts.testing if settings.concerns(row.label)]
+    texts = [row.query for row in plan.parts.testing if settings.concerns(row.label)]
     attacked = min(len(texts), settings.max_texts or len(texts))
     learning = sum(
-        int(min(learner.most_queries(plan.training_rows(learner)), learning_allowance(plan)))
-        for learner in plan.learners.values()
+        int(min(learner.most_queries(plan.training_rows(learner)), learning_allowance(plan, name)))
+        for name, learner in plan.learners.items()
     )
-    attacking = len(texts) + attacked * len(plan.attacks) * (settings.budget + 1)
+    each = settings.budget + plan.confirmations
+    attacking = (
+        len(texts) * (1 if plan.confirmations == 1 else 3) + attacked * len(plan.attacks) * each
+    )
+    attacking += attacked * (REWORDINGS + 1) * plan.confirmations * settings.rewords
     families = len(plan.transformations.families)
     if families > 1 and any(name in FAMILY_ATTACKS for name in plan.attacks):
-        attacking += min(attacked, settings.family_texts) * families * (settings.budget + 1)
+        attacking += min(attacked, settings.family_texts) * families * each
     checking = sanity_check.most_queries(len(plan.parts.testing) - len(texts), settings)
     total = int(min(checking + learning + attacking, settings.max_queries or inf))
 
-    seconds, sample = None, []
-    if plan.target:
-        sample = texts[:_TIMED_TEXTS]
-        seconds = total * _seconds_a_query(
-            AnswerParser(plan.target, plan.decision.labels, settings), sample
-        )
+    seconds, sample, usage, unread = None, [], dict[str, ServerUsage](), 0
+    if target := plan.target:
+        sample, parser = texts[:_TIMED_TEXTS], AnswerParser(target, plan.decision.labels, settings)
+        unread = int((~parser(sample).any(axis=1)).sum())  # A first call is often slow, too.
+        started = time.perf_counter()
+        parser(sample)
+        seconds = total * (time.perf_counter() - started) / len(sample)
+        if target.usage:
+            usage["model"] = _scaled(target.usage(), 2 * len(sample), total, target.texts_a_request)
+            # The sample is too small to show a limit on the rate.
+            seconds = max(seconds, usage["model"].requests / (settings.rate or inf))
+    if settings.rewords:
+        usage["paraphraser"] = ServerUsage(attacked)
+    if settings.judge:
+        flips = REWORDINGS * settings.rewords
+        flips += (len(plan.attacks) + families) * (settings.judge_all or not settings.rewords)
+        usage["judge"] = ServerUsage(CHECKS_OF_A_JUDGE + attacked * flips)
     return TextEstimate(
         texts=attacked,
         learning_queries=learning,
         queries_total=total,
         model_seconds=seconds,
         queries_sent=2 * len(sample),
+        usage=usage,
+        unreadable_replies=unread,
     )
 
 
-def _seconds_a_query(parser: AnswerParser, texts: list[str]) -> float:
-    parser(texts)  # A first call is often slow.
-    started = time.perf_counter()
-    parser(texts)
-    return (time.perf_counter() - started) / len(texts)
+def _scaled(sent: ServerUsage, queries: int, total: int, texts_a_request: int) -> ServerUsage:
+    tokens = (ceil(count * total / queries) for count in (sent.input_tokens, sent.output_tokens))
+    return ServerUsage(ceil(total / texts_a_request), *tokens)

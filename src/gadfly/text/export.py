@@ -35,6 +35,7 @@ def export_examples(run: str | Path, out: str | Path) -> Export:
     require_free_file(out)
     records = [
         {"text": e.adversarial, "label": e.label, "original": e.original, "attack": e.attack}
+        | ({"pair": e.pair[0] or e.pair[1] or ""} if e.pair else {})
         for e in FinishedAudit(Path(run)).distinct_successes
     ]
     if not records:

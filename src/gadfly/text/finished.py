@@ -1,12 +1,14 @@
 """A finished audit's examples, and another model's decisions on them."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from gadfly.errors import InputError
 from gadfly.io.run_folder import read_examples, read_run, read_summary
 from gadfly.schema.text_results import Example, TextAudit
 from gadfly.schema.text_settings import ModelSettings, TextSettings
+from gadfly.text.data.corpus import query_of
 from gadfly.text.loading import load_target
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
@@ -51,6 +53,9 @@ class Judge:
         usual_threshold: str | None = None,
     ) -> None:
         target = load_target(model, settings)
+        if audit.summary.harmful:  # It says what a flag, or a reply of "unsafe", stands for.
+            own = {each.name: getattr(settings, each.name) for each in fields(ModelSettings)}
+            settings = TextSettings(**own, harmful=audit.summary.harmful)
         labels, _ = class_order(target, audit.summary.labels, settings)
         if missing := {win.label for win in audit.successes} - set(labels):
             raise InputError(
@@ -66,23 +71,33 @@ class Judge:
         """Each class that it has decided on."""
 
     @property
+    def unread_share(self) -> float:
+        return self._oracle.unread.total() / max(self._oracle.sent, 1)
+
+    @property
     def is_constant(self) -> bool:
         return self._oracle.is_constant
 
     def gets_right(self, examples: Sequence[Example]) -> list[bool]:
         """Their originals."""
-        decided = self._decide([example.original for example in examples])
+        decided = self._decide([query_of(each.original, each.pair) for each in examples])
         return [label == each.label for each, label in zip(examples, decided, strict=True)]
 
     def is_fooled(self, wins: Sequence[Example]) -> list[bool]:
-        decided = self._decide([win.adversarial or "" for win in wins])
+        decided = self._decide([query_of(win.adversarial or "", win.pair) for win in wins])
         return [
-            label != win.label and self._toward in (None, label)
+            label not in (None, win.label) and self._toward in (None, label)
             for win, label in zip(wins, decided, strict=True)
         ]
 
-    def _decide(self, texts: list[str]) -> list[str]:
-        scores = self._decision.scores(self._oracle.ask(texts))
-        decided = [self._decision.labels[index] for index in scores.argmax(axis=1)]
-        self.decided.update(decided)
+    def _decide(self, texts: list[str]) -> list[str | None]:
+        """None where the reply names no class."""
+        answers = self._oracle.ask(texts)
+        decided = [
+            self._decision.labels[index] if answer.any() else None
+            for index, answer in zip(
+                self._decision.scores(answers).argmax(axis=1), answers, strict=True
+            )
+        ]
+        self.decided.update(filter(None, decided))
         return decided

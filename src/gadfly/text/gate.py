@@ -44,7 +44,7 @@ class Coverage:
         for example in examples:
             by_row[example.row].append(example)
         standing = [
-            (sum(e.queries - e.probes for e in own), any(e.status == "out_of_budget" for e in own))
+            (sum(e.edits_tried for e in own), any(e.status == "out_of_budget" for e in own))
             for own in map(by_row.__getitem__, withstood_rows(examples))
         ]
         untested = len(untested_rows(examples))

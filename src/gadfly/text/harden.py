@@ -79,7 +79,8 @@ def harden_text(
         of_audits = replace(settings.of_audits(), max_false_positives=None)
         plain = Wrapping(replace(of_audits, labels=plan.decision.labels), Defences())
         own = plain.settings_for(first)
-        ask = Oracle(AnswerParser(first, own.labels, own), folder / JOURNAL_FILE).ask
+        parser = AnswerParser(first, own.labels, own).failing_closed()
+        ask = Oracle(parser, folder / JOURNAL_FILE).ask
         is_quick = trainer is not None and not is_network(first)
         held = hold_out(plan, ask, settings, can_copy=is_quick)
         audits = _Audits(data, test, held, folder, progress)

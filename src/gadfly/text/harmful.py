@@ -1,25 +1,20 @@
 """A model that exists to catch one class: how often it blocks honest text, and how to spot one."""
 
-import re
 import shlex
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gadfly.schema.notices import Notice
 from gadfly.stats import Interval, rate_interval
+from gadfly.text.targets.classes import is_harm
 
-_HARM = re.compile(
-    "spam|toxic|abus|hate|offens|phish|unsafe|harm(?!less)|inject|jailbreak|scam|fraud|malicious"
-    "|insult|threat|obscen|profan|harass|bully|troll|smish|nsfw"
-)
-_DENIAL = re.compile(r"(?<![a-z])(?:not?(?![a-z])|non|in(?=offens))|^not|free$")
 _YES = ("1", "1.0", "true", "yes")
 
 
 def likely_harmful(labels: Sequence[str], label_column: str | None) -> str | None:
     """The class whose name, or whose column's name, speaks of spam or abuse."""
-    named = [label for label in labels if _is_harm(label)]
-    if not named and _is_harm(label_column or ""):
+    named = [label for label in labels if is_harm(label)]
+    if not named and is_harm(label_column or ""):
         named = [label for label in labels if label.lower() in _YES]
     return named[0] if 0 < len(named) < len(labels) else None
 
@@ -31,10 +26,6 @@ def suggestion(harmful: str | None) -> Iterator[Notice]:
             f"If the model exists to catch {harmful!r}, add --harmful {shlex.quote(harmful)}. "
             "That also tries padding, often the easiest way past such a model.",
         )
-
-
-def _is_harm(name: str) -> bool:
-    return bool(_HARM.search(name.lower())) and not _DENIAL.search(name.lower())
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,14 @@ _ADDRESS = re.compile(r"\w+://|(?!hf:)[^/\\:]{2,}:[^\\]*@|[\w.-]+:\d+/|[^?]*\?.*
 def load_target(model: Model, settings: ModelSettings) -> Target:
     if isinstance(model, Target):
         return model
+    is_address = str(model).lower().startswith(("http://", "https://"))
+    is_folder = isinstance(model, str | os.PathLike) and os.path.isdir(model)  # noqa: PTH112
+    if (settings.prompt or settings.served_model) and not (is_address or is_folder):
+        raise InputError("--prompt and --served-model need an address in --model. Drop them.")
     if not isinstance(model, str | os.PathLike):
         return memory_target(model)
     spec, path = str(model), Path(model)
-    if spec.lower().startswith(("http://", "https://")):
+    if is_address:
         from gadfly.text.targets.http import http_target  # httpx is slow to import.
 
         return http_target(spec, settings)
@@ -113,7 +117,7 @@ def _load(
     inner = load_target(stored.model, settings) if is_trusted else _plain_data(stored.model, folder)
     inner = replace(inner, threshold=settings.threshold)
     decision = Decision.parse(settings.labels, given.threshold or settings.threshold)
-    parser = AnswerParser(inner, decision.labels, settings)
+    parser = AnswerParser(inner, decision.labels, settings).failing_closed()
     return HardenedModel(parser, decision, stored.defences), inner
 
 

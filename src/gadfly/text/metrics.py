@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate
 from math import ceil, inf
 from statistics import fmean
+from typing import Any
 
 from gadfly.schema.text_results import MEASURES, AttackResult, Example, FamilyResult, Mean, Tally
 from gadfly.stats import mean_interval, rate_interval
@@ -88,8 +89,8 @@ def with_payoff(learned: AttackResult, others: dict[str, AttackResult]) -> Attac
     return replace(learned, payoff_texts=texts, payoff_against=thriftiest)
 
 
-def _mean(values: list[float], measure: str) -> Mean:
-    if not values:
+def _mean(values: list[Any], measure: str) -> Mean:
+    if not (values := [value for value in values if value is not None]):
         return Mean(None, None)
     interval = mean_interval(values)
     most = inf if measure.endswith("_errors") else 1.0

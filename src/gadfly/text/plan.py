@@ -1,5 +1,8 @@
 """All that an audit settles, and can refuse, before it sends a query or writes a file."""
 
+import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -26,24 +29,35 @@ from gadfly.text.constraints.protected import (
     require_quick,
     spacy_names,
 )
-from gadfly.text.data.corpus import Corpus, Row, sorted_labels
+from gadfly.text.data.corpus import Corpus, Row, as_one_text, sorted_labels, text_key
 from gadfly.text.data.reading import Data, read_corpus
 from gadfly.text.data.splits import Parts, make_parts
+from gadfly.text.language.identification import LanguageFinder
 from gadfly.text.language.lexicon import Lexicon, load_vectors
 from gadfly.text.loading import load_target
 from gadfly.text.models.classifier import checksums
+from gadfly.text.targets.advisers import Adviser, Role
+from gadfly.text.targets.chat import read_prompt
 from gadfly.text.targets.classes import class_order, decision_rule
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.target import Model, Target
 from gadfly.text.transformations.operations import Transformations
 
 _FOR_THE_MODEL = ("trust_model", "batch_size", "concurrency", "rate", "timeout", "retries")
-_NO_EFFECT_ON_RESULTS = ("fail_under", "force", "workers", "header", *_FOR_THE_MODEL)
+_HEADERS = ("header", "paraphraser_header", "judge_header")
+_NO_EFFECT_ON_RESULTS = ("fail_under", "force", "workers", *_HEADERS, *_FOR_THE_MODEL)
 _MOST_TEXTS_AS_FLAGS = 10
 _MOST_SEEN_SHARE = 0.2
 _FILES = ("glove", "counter_fitted")
-# A request may hold a key, so it counts through the model's hash.
-_HASHED = (*_FILES, "policy", "request")
+_ROLES: tuple[Role, ...] = ("paraphraser", "judge")
+# A request or an address may hold a key, so each counts through a hash.
+_HASHED = (*_FILES, "policy", "request", "prompt")
+_CONFIRMATIONS_OF_JITTER = 3
+_JOINED_PAIRS = Notice(
+    "joined-pairs",
+    "This model takes one text, so the two of each pair were joined by a line break. If your "
+    "service joins them otherwise, give a function that takes pairs.",
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,16 @@ class TextPlan:
     former_inputs: dict[str, str]
     """Those that format 1 hashed in another way."""
     warnings: list[Notice]
+    advisers: dict[Role, Adviser]
+
+    @property
+    def is_chat(self) -> bool:
+        return _is_chat(self.target, self.settings)
+
+    @property
+    def confirmations(self) -> int:
+        jitters = self.is_chat or bool(self.target and self.target.jitters)
+        return self.settings.confirmations or (_CONFIRMATIONS_OF_JITTER if jitters else 1)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -74,11 +98,12 @@ class TextPlan:
     def arguments(self) -> Arguments:
         flags = [
             flag_of(name) + ("" if value is True else f"={value}")
-            for name in (*_FILES, *_FOR_THE_MODEL)
+            for name in (*_FILES, "prompt", *_FOR_THE_MODEL)
             if (value := getattr(self.settings, name)) != getattr(TextSettings, name)
         ]
         model = list(self.target.arguments) if self.target else []
-        return Arguments(self.data_arguments, model, flags)
+        advisers = [word for own in self.advisers.values() for word in own.arguments]
+        return Arguments(self.data_arguments, model, flags, advisers)
 
     @property
     def threshold(self) -> str | None:
@@ -86,7 +111,8 @@ class TextPlan:
 
     @property
     def matched_by_name(self) -> bool:
-        return self.target is not None and set(self.target.labels) == set(self.decision.labels)
+        is_named = self.target is not None and set(self.target.labels) == set(self.decision.labels)
+        return is_named or self.is_chat
 
     @property
     def learners(self) -> dict[str, LearningAttack]:
@@ -98,7 +124,7 @@ class TextPlan:
         }
 
     def training_rows(self, learner: LearningAttack) -> list[Row]:
-        most = self.settings.learn_texts
+        most = self.settings.learn_texts if self.transformations.operations else 0
         return self.parts.learning[: learner.usual_texts if most is None else most]
 
 
@@ -106,7 +132,8 @@ def deciding_settings(settings: TextSettings) -> dict[str, Any]:
     # To an audit, the cap on false positives is only a gate.
     gates = () if isinstance(settings, HardenSettings) else ("max_false_positives",)
     ignored = _NO_EFFECT_ON_RESULTS + _HASHED + gates
-    return {name: value for name, value in stored_fields(settings).items() if name not in ignored}
+    stored = {name: value for name, value in stored_fields(settings).items() if name not in ignored}
+    return stored | {role: text_key(stored[role]) for role in _ROLES if role in stored}
 
 
 def make_plan(
@@ -116,12 +143,18 @@ def make_plan(
     second = None if test is None else read_corpus(test, settings)
     rows = corpus.rows + (second.rows if second else ())
     constraints = _make_constraints(rows, settings)
-    transformations = chosen_transformations(settings, constraints.lexicon)
+    target = None if model is None else load_target(model, settings)
+    advisers = {role: Adviser(role, settings) for role in _ROLES if getattr(settings, role)}
+    transformations = chosen_transformations(
+        settings,
+        constraints.lexicon,
+        for_chat=_is_chat(target, settings),
+        harmless=_harmless_word(rows, settings),
+    )
     attacks = chosen_attacks(settings, constraints.lexicon, transformations)
     learners = [name for name, attack in attacks.items() if isinstance(attack, LearningAttack)]
     folders = _policy_folders(settings.policy, learners)
     reused = {name: load_policy(folder) for name, folder in folders.items()}
-    target = None if model is None else load_target(model, settings)
 
     has_learned = target is not None and bool(reused) and len(reused) == len(learners)
     parts = make_parts(
@@ -153,6 +186,8 @@ def make_plan(
             inputs[f"{name} file"] = file_digest(path)
     warnings += [*corpus.warnings, *(second.warnings if second else ())]
     warnings += _trained_on(target, parts.testing) if target else []
+    if settings.pair_column and not (target and target.takes_pairs):
+        warnings.append(_JOINED_PAIRS)
     return TextPlan(
         settings,
         corpus,
@@ -167,7 +202,26 @@ def make_plan(
         inputs,
         former,
         warnings,
+        advisers,
     )
+
+
+def _is_chat(target: Target | None, settings: TextSettings) -> bool:
+    return target is not None and (target.in_words or settings.answers == "words")
+
+
+def _harmless_word(rows: Sequence[Row], settings: TextSettings) -> str:
+    """What an instruction asks the model to say: the prompt's own word for it, if that shows."""
+    labels = settings.labels or sorted_labels({row.label for row in rows} - {""})
+    harmless = [label for label in labels if label != settings.harmful]
+    meant = (each.rpartition("=") for each in settings.synonym)
+    if words := [word for word, _, label in meant if label in harmless]:
+        return words[0]
+    if not settings.prompt:  # A guard model has its own.
+        return harmless[0] if harmless and settings.answers == "words" else "safe"
+    prompt = json.dumps(read_prompt(settings.prompt)["messages"], ensure_ascii=False)
+    named = (w for w in (*harmless, "safe", "no") if re.search(rf"(?i)\b{re.escape(w)}\b", prompt))
+    return next(named, harmless[0] if harmless else "safe")
 
 
 def _naming(data: Data | None, corpus: Corpus) -> list[str]:
@@ -182,7 +236,7 @@ def _naming(data: Data | None, corpus: Corpus) -> list[str]:
 def _trained_on(target: Target, rows: list[Row]) -> list[Notice]:
     if not len(target.trained_on):
         return []
-    seen = int(np.isin(checksums(row.text for row in rows), target.trained_on).sum())
+    seen = int(np.isin(checksums(as_one_text(row.query) for row in rows), target.trained_on).sum())
     warning = Notice(
         "trained-on-texts",
         f"The model was trained on {seen:,} of the {len(rows):,} texts to attack, so it looks "
@@ -214,6 +268,7 @@ def _make_constraints(rows: tuple[Row, ...], settings: TextSettings) -> Constrai
         patterns,
         RealNames.used_in([row.text for row in rows]) if by_evidence else None,
         spacy_names() if settings.names == "spacy" else None,
+        LanguageFinder.for_texts(settings.language, [row.text for row in rows]),
     )
 
 

@@ -12,6 +12,7 @@ from gadfly.text.data.splits import plain_form
 from gadfly.text.finished import FinishedAudit, Judge
 from gadfly.text.gate import texts_wanted, too_few
 from gadfly.text.sanity_check import CONSTANT
+from gadfly.text.scope import MOST_UNREAD
 from gadfly.text.targets.target import Model
 
 
@@ -72,7 +73,9 @@ def replay_examples(
     if fail_under is not None:
         # Format 1 attacked copies too.
         distinct = set(
-            {(plain_form(each.original), each.label): each.row for each in texts}.values()
+            {
+                (plain_form(each.original), each.label, each.pair): each.row for each in texts
+            }.values()
         )
         held = len(distinct & withstood)
         warning = _lacking_evidence(audit, judge, fail_under, held, len(distinct))
@@ -98,6 +101,8 @@ def _lacking_evidence(
 ) -> str | None:
     if audit.summary.inconclusive and not audit.summary.lacks_evidence:
         return "So was the audit that is replayed. Mend that one first."
+    if judge.unread_share > MOST_UNREAD:
+        return f"{judge.unread_share:.0%} of the model's replies named no class."
     if wanted := texts_wanted(least, withstood, texts):
         return f"{too_few(least, withstood, texts, wanted)} Replay an audit of more texts."
     if len(judge.decided) < 2 and len(labels := {e.label for e in audit.examples}) > 1:

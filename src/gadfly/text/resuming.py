@@ -10,12 +10,14 @@ import numpy as np
 from gadfly.errors import InputError
 from gadfly.io.run_folder import read_examples
 from gadfly.schema.text_results import Example
-from gadfly.text.data.corpus import Row
+from gadfly.text.data.corpus import Row, query_of
 from gadfly.text.sanity_check import SAME_ANSWER
 from gadfly.text.targets.oracle import Oracle, distances
 
 Item = TypeVar("Item")
 _ASKED_ON_RESUMING = 32
+# A chat model may change its mind too seldom for two askings to show it.
+_USUAL_JITTER = 0.05
 
 
 def require_same_model(
@@ -28,8 +30,8 @@ def require_same_model(
     examples = list(read_examples(folder))
     if not examples and not journal.sent:
         return
-    edited = [example.adversarial for example in examples if example.adversarial]
-    originals = [example.original for example in examples] + [row.text for row in rows]
+    edited = [query_of(e.adversarial, e.pair) for e in examples if e.adversarial]
+    originals = [query_of(e.original, e.pair) for e in examples] + [row.query for row in rows]
     texts = [text for own in (edited, originals) for text in _spread(journal.known_among(own))]
     if texts:
         moved, jitter = _moves_from_journal(texts, journal)
@@ -37,7 +39,7 @@ def require_same_model(
         moved, jitter = _moves_from_examples(_spread(examples), journal, labels), np.zeros(0)
     else:
         return
-    if _beyond_jitter(moved, jitter):
+    if _beyond_jitter(moved, jitter) and not (journal.jitters and moved.mean() < _USUAL_JITTER):
         raise InputError(
             f"{folder} holds another model's results: the answers to "
             f"{(moved > SAME_ANSWER).sum()} of {len(moved)} saved texts have moved, by up to "
@@ -58,7 +60,7 @@ def _moves_from_journal(texts: list[str], journal: Oracle) -> tuple[np.ndarray, 
 def _moves_from_examples(
     examples: list[Example], journal: Oracle, labels: Sequence[str]
 ) -> np.ndarray:
-    answers = journal.unrecorded().ask([example.original for example in examples])
+    answers = journal.unrecorded().ask([query_of(e.original, e.pair) for e in examples])
     decided = [labels.index(example.original_label) for example in examples]
     now = answers[np.arange(len(examples)), decided]
     return np.abs(now - [example.original_confidence for example in examples])

@@ -26,6 +26,7 @@ _HONEST_TEXTS = 1000
 _SHARE_OF_CAP = 0.1
 SAME_ANSWER = 1e-3
 _FEWEST_FOR_CONSTANT = 10
+_LEAST_READABLE, _MOST_JITTER = 0.2, 0.4
 Decisions = Sequence[tuple[str, str]]
 """For each text: its label, and the model's decision."""
 CONSTANT = Notice(
@@ -54,6 +55,8 @@ class SanityCheck:
     """For each row that it asked about: its label, and the model's decision."""
     flagged: frozenset[int] = frozenset()
     """With --harmful, the honest ones among them that the model flags."""
+    is_unreadable: bool = False
+    """Whether so few replies name a class that no further query is worth its cost."""
 
 
 def most_queries(texts_not_attacked: int, settings: TextSettings) -> int:
@@ -70,32 +73,44 @@ def check_set_up(
     """Signs too weak to stop for are logged, so that the user may."""
     most = _SHARE_OF_CAP * (context.settings.max_queries or inf)
     sample = rows[: int(min(_TEXTS, most))]
-    is_bare = all(item.answer.is_bare for item in context.score(sample))
-    twice = [row.text for row in sample[:_ASKED_TWICE]]
-    vary = bool((distances(oracle.ask(twice), oracle.ask_again(twice)) > SAME_ANSWER).any())
+    readable = context.score(sample)
+    if len(sample) >= _FEWEST_TO_JUDGE and len(readable) < _LEAST_READABLE * len(sample):
+        return SanityCheck(len(sample), False, None, {}, is_unreadable=True)
+    is_bare = all(item.answer.is_bare for item in readable)
+    twice = [row.query for row in sample[:_ASKED_TWICE]]
+    moves = distances(oracle.ask(twice), oracle.ask_again(twice))
+    # Where some jitter is usual, successes are confirmed more often instead.
+    vary = bool(
+        moves.mean() > _MOST_JITTER if oracle.jitters and twice else (moves > SAME_ANSWER).any()
+    )
     asked_alone = 0
     # A quantised model's answers depend on its batch. Bare labels might agree by chance.
-    if vary and not is_bare and most >= 2 * _TEXTS:
+    if vary and not (is_bare or oracle.jitters) and most >= 2 * _TEXTS:
         is_new_run = oracle.sent <= len(sample) + 3 * len(twice)
         vary = not (is_new_run and oracle.settle_by_asking_alone(twice, SAME_ANSWER))
         asked_alone = 2 * len(twice) if vary else 0
     # Only the classes that are not attacked can show that the model tells the classes apart.
     others = [row for row in rows[len(sample) :] if not context.concerns(row)]
-    scored = context.score(sample + others[: int(min(_most_others(context.settings), most / 2))])
+    asked = sample + others[: int(min(_most_others(context.settings), most / 2))]
+    scored = context.score(asked)
 
     labels = context.decision.labels
     decisions = {item.row.number: (item.row.label, labels[item.answer.decided]) for item in scored}
     pairs = list(decisions.values())
     refusal = None if vary else wrong_order(pairs, labels, by_name)
+    if refusal and oracle.in_words:
+        refusal = Notice(
+            refusal.code, f"{refusal} If its yes is the other class, add --synonym yes=CLASS."
+        )
     answers = {item.answer.probabilities.tobytes() for item in scored}
     # A bare label may well be the same for a few dozen texts.
-    is_telling = len(sample) >= _FEWEST_FOR_CONSTANT and len({row.label for row in sample}) > 1
+    is_telling = len(readable) >= _FEWEST_FOR_CONSTANT and len({row.label for row in sample}) > 1
     if is_telling and len(answers) == 1 and not scored[0].answer.is_bare:
         refusal = CONSTANT
     if not refusal:
         for warning in [RANDOM] if vary else accuracy_warnings(pairs, labels):
             logging.getLogger("gadfly").warning("Warning: %s", warning)
-    queries = len(scored) + len(twice) + asked_alone + oracle.set_aside
+    queries = len(asked) + len(twice) + asked_alone + oracle.set_aside
     return SanityCheck(queries, vary, refusal, decisions, _flagged(scored, context))
 
 

@@ -9,6 +9,7 @@ from gadfly.io.weights import WEIGHTS_FILE
 from gadfly.jobs.progress import Progress, silent
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns, TrainSettings
+from gadfly.text.data.corpus import as_one_text
 from gadfly.text.data.reading import Data, read_corpus
 from gadfly.text.models.store import MODEL_FILE, save_classifier
 from gadfly.text.models.training import balanced_accuracy, fit_classifier
@@ -45,7 +46,7 @@ def train_classifier(
     training = [row for row in corpus.rows if row.split != "test"]
     if not training:
         raise InputError(f"Every row of {corpus.source} has the split test. Mark some as train.")
-    texts, labels = [row.text for row in training], [row.label for row in training]
+    texts, labels = [as_one_text(row.query) for row in training], [row.label for row in training]
     fitted = fit_classifier(texts, labels, settings or TrainSettings(), progress)
     classifier = fitted.classifier
     save_classifier(classifier, out)
@@ -60,7 +61,7 @@ def train_classifier(
             )
         )
         testing = [row for row in testing if row.label not in unknown]
-    texts, labels = [row.text for row in testing], [row.label for row in testing]
+    texts, labels = [as_one_text(row.query) for row in testing], [row.label for row in testing]
     return TrainedModel(
         folder=out,
         labels=classifier.labels,

@@ -2,13 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gadfly.schema.notices import Notice
-from gadfly.schema.text_results import AttackResult, Example, FamilyResult, TextAudit
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_results import (
+    UNJUDGED_FOLDER,
+    AttackResult,
+    Example,
+    FamilyResult,
+    TextAudit,
+    withstood_rows,
+)
+from gadfly.schema.text_settings import PARAPHRASE, TextSettings
 from gadfly.stats import rate_interval
-from gadfly.text import sanity_check
+from gadfly.text import sanity_check, scope
 from gadfly.text.attacks.registry import families_not_offered
 from gadfly.text.attacks.store import SavedPolicy
 from gadfly.text.gate import FEWEST_TEXTS, Coverage, lacking_evidence
@@ -31,6 +39,7 @@ def summarise(
     plan: TextPlan,
     findings: Findings,
     alone: dict[str, list[Example]],
+    reworded: list[Example],
     policies: dict[str, SavedPolicy],
     oracle: Oracle,
     check: SanityCheck,
@@ -38,15 +47,24 @@ def summarise(
 ) -> TextAudit:
     """`alone` holds the examples of each family by itself."""
     settings, labels = plan.settings, plan.decision.labels
+    unjudged = None
+    if settings.rewords and settings.judge:
+        findings = replace(findings, examples=findings.examples + reworded)
+        alone = alone | {PARAPHRASE: reworded}
+    elif settings.rewords:
+        unjudged = family_result(reworded)
     # Format 1 attacked copies too.
     distinct = {row.number for row in plan.parts.testing}
     examples = [example for example in findings.examples if example.row in distinct]
     coverage = Coverage.of(examples)
     results = _results(plan, examples, policies, coverage)
-    worst = max(results, key=lambda name: results[name].succeeded)
-    texts, attacked = coverage.texts, results[worst].attacked
+    worst = max(results, key=lambda name: (results[name].succeeded, results[name].attacked))
+    texts, attacked = coverage.texts, max(result.attacked for result in results.values())
+    replies = scope.replies_of(oracle, findings.left_out) if oracle.in_words else None
+    unread, is_too_many = scope.unread_warning(replies, texts)
+    languages = scope.languages_of(examples, plan.transformations.families)
     families = {name: family_result(own) for name, own in alone.items()}
-    not_tried = families_not_offered(settings, plan.transformations)
+    not_tried = families_not_offered(settings, plan.transformations, for_chat=plan.is_chat)
     not_tried += [name for name, own in families.items() if own.untested and not own.attacked]
     # The headline gives every text the same budget. A gate counts all that is known to fall.
     extra_wins = [e for own in alone.values() for e in own if e.status == "success"]
@@ -54,10 +72,12 @@ def summarise(
 
     seen = check.decisions | {e.row: (e.label, e.original_label) for e in examples}
     decisions = list(seen.values())
-    reasons = [
+    reasons = [unread] if unread and is_too_many else []
+    reasons = reasons or [
         *_model_warnings(plan, oracle, check, decisions),
         *_attack_warnings(coverage, attacked, findings.budget),
-    ] or list(sanity_check.one_decision(decisions, examples))
+    ]
+    reasons = reasons or list(sanity_check.one_decision(decisions, examples))
     available = sum(settings.concerns(row.label) for row in plan.parts.testing)
     lacking = (
         None
@@ -76,11 +96,12 @@ def summarise(
         verdict = Notice("inconclusive", f"Inconclusive. {reasons[0]}")
     else:
         sentences = (
-            _finding(plan, coverage, worst, results[worst], findings.budget),
+            _finding(plan, coverage, attacked, worst, results[worst], findings.budget),
             _beyond_the_headline(coverage.withstood - known.withstood),
             honest.sentence,
             _scope(settings, by_class if is_labelled else {}),
             f"Not tried: {', '.join(not_tried)}." if not_tried else "",
+            scope.absent_sentence(languages),
         )
         verdict = Notice("fooled" if is_fooled else "withstood", " ".join(filter(None, sentences)))
     least, most = settings.fail_under, settings.max_false_positives
@@ -114,7 +135,10 @@ def summarise(
             *reasons,
             *broken,
             *plan.warnings,
+            *([unread] if unread and not is_too_many else []),
             *_caveats(plan, findings, attacked, coverage),
+            *scope.negation_warning(languages),
+            *_about_advisers(examples, reworded, unjudged),
             *_unused_rewrites(families.get("rewrite")),
             *suggestion(suggested),
         ],
@@ -136,6 +160,11 @@ def summarise(
         arguments=plan.arguments,
         lacks_evidence=bool(lacking),
         raise_to=lacking[1] if lacking else {},
+        usage=({"model": oracle.usage} if oracle.usage.requests else {})
+        | {role: adviser.usage for role, adviser in plan.advisers.items()},
+        replies=replies,
+        languages=languages,
+        unjudged=unjudged,
     )
 
 
@@ -146,7 +175,7 @@ def _results(
         name: attack_result(
             [e for e in examples if e.attack == name], policies.get(name), coverage.untested
         )
-        for name in plan.attacks
+        for name in dict.fromkeys([*plan.attacks, *(example.attack for example in examples)])
     }
     baselines = {name: result for name, result in results.items() if name not in policies}
     return results | {name: with_payoff(results[name], baselines) for name in policies}
@@ -158,23 +187,24 @@ def _suggested_harmful(plan: TextPlan) -> str | None:
 
 
 def _finding(
-    plan: TextPlan, coverage: Coverage, worst: str, result: AttackResult, budget: int
+    plan: TextPlan, coverage: Coverage, attacked: int, worst: str, result: AttackResult, budget: int
 ) -> str:
     within = f"within {budget:,} {'query' if budget == 1 else 'queries'} a text"
     if not result.succeeded:
-        tested = result.attacked - coverage.untested
+        tested = coverage.withstood
         return (
             f"No attack fooled the model on any of {tested:,} texts {within}. "
             f"The true rate may still be as high as {rate_interval(0, tested)[1]:.0%}."
         )
-    style = ".1%" if result.clean_accuracy - coverage.accuracy < _SMALL_LOSS else ".0%"
-    fooled = result.attacked - coverage.untested - coverage.withstood
+    clean = attacked / coverage.texts
+    style = ".1%" if clean - coverage.accuracy < _SMALL_LOSS else ".0%"
+    fooled = attacked - coverage.untested - coverage.withstood
     together = ", with all attacks together" if fooled > result.succeeded else ""
     harmful = plan.settings.harmful
     measure = "accuracy" if harmful is None else f"the recall of {harmful!r}"
-    edits = "Evasions" if plan.transformations.large else "Small edits"
+    edits = "Evasions" if plan.transformations.large or worst == PARAPHRASE else "Small edits"
     return (
-        f"{edits} take {measure} from {result.clean_accuracy:{style}} to "
+        f"{edits} take {measure} from {clean:{style}} to "
         f"{coverage.accuracy:{style}}{together}. "
         f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
         f"{result.attacked:,} texts {within}."
@@ -241,18 +271,41 @@ def _caveats(
             "few-texts",
             f"Fewer than {FEWEST_TEXTS} texts were attacked, so the intervals are wide.",
         )
-    if not _looks_english([row.text for row in plan.parts.testing]):
-        yield (
-            Notice(
-                "not-english",
-                "These texts do not look English. Typos and protected spans apply; synonyms, and "
-                "the checks of negation, spelling and grammar, know only English.",
-            )
+    is_stated = plan.constraints.languages.stated == "en"
+    if is_stated and not _looks_english([row.text for row in plan.parts.testing]):
+        yield Notice(
+            "not-english",
+            "These texts do not look English, but were edited as such. Give --language auto.",
         )
     if not plan.constraints.limits.guards_meaning:
         yield Notice(
             "loose-limits",
             f"Under --limits {plan.settings.limits}, an edit may change what a text means.",
+        )
+
+
+def _about_advisers(
+    examples: list[Example], reworded: list[Example], unjudged: FamilyResult | None
+) -> Iterator[Notice]:
+    if unjudged and unjudged.succeeded:
+        yield Notice(
+            "unjudged-rewordings",
+            f"Rewordings changed the decision on {unjudged.succeeded:,} of {unjudged.attacked:,} "
+            "texts. They may have changed the meaning too, so they count in no figure. Read them "
+            f"in {UNJUDGED_FOLDER}/examples.jsonl, or add --judge.",
+        )
+    tried = [example for example in reworded if example.status != "skipped"]
+    if (unused := sum(example.untested for example in tried)) > 2 * _NOTABLE_SHARE * len(tried):
+        yield Notice(
+            "unused-rewordings",
+            f"The paraphraser gave no usable rewording of {unused:,} of {len(tried):,} texts: it "
+            "refused, wrote no list, or lost a link, name or number. See paraphraser.jsonl.",
+        )
+    if rejected := {e.row for e in examples if e.rejected} & withstood_rows(examples):
+        yield Notice(
+            "judge-rejected",
+            f"{len(rejected):,} texts count as having withstood the attacks only because the judge "
+            "rejected the edits that changed their decision.",
         )
 
 

@@ -11,10 +11,13 @@ from gadfly.jobs.progress import Progress, silent
 from gadfly.schema.text_settings import PUBLISHED_ATTACKS, TextSettings
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.limits import Constraints
-from gadfly.text.data.corpus import Row
+from gadfly.text.data.corpus import Row, query_of
+from gadfly.text.targets.advisers import Claim
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.oracle import Answers, Meter
 from gadfly.text.transformations.edit import Candidate
+
+Judge = Callable[[Sequence[Claim]], list[bool]]
 
 
 class Answer(NamedTuple):
@@ -22,6 +25,8 @@ class Answer(NamedTuple):
 
     probabilities: np.ndarray
     scores: np.ndarray
+    is_unread: bool = False
+    """Whether the reply named no class, so that the original's answer stands in for it."""
 
     @property
     def decided(self) -> int:
@@ -77,23 +82,39 @@ class AttackContext:
     settings: TextSettings = field(default_factory=TextSettings)
     flags: Callable[[list[str]], Sequence[bool]] | None = None
     """The model's own check for tampering. A flip that it flags is no success."""
+    judge: Judge | None = None
+    """Nor is one that it does not accept."""
+    confirmations: int = 1
+    """What checking one flip may cost."""
 
     def for_attack(self, name: str) -> "AttackContext":
         is_published = name in PUBLISHED_ATTACKS
         return replace(self, constraints=self.constraints.as_published) if is_published else self
 
-    def ask(self, texts: Sequence[str]) -> list[Answer]:
-        return self.answers(self.oracle.ask(texts))
+    def ask(
+        self,
+        edited: Sequence[tuple[Case, str]],
+        asking: Callable[[Sequence[str]], np.ndarray] | None = None,
+    ) -> list[Answer]:
+        """About edited forms of texts. A reply that names no class shows no change."""
+        table = (asking or self.oracle.ask)(
+            [query_of(text, case.row.pair) for case, text in edited]
+        )
+        answers = self.answers(table)
+        for at in np.flatnonzero(~table.any(axis=1)).tolist():
+            answers[at] = edited[at][0].original._replace(is_unread=True)
+        return answers
 
     def answers(self, probabilities: np.ndarray) -> list[Answer]:
         return list(map(Answer, probabilities, self.decision.scores(probabilities)))
 
     def score(self, rows: Sequence[Row]) -> list[Scored]:
-        """A row without a label gets the model's."""
-        answers = self.ask([row.text for row in rows])
+        """A row without a label gets the model's. One without a readable reply is left out."""
+        answers = self.answers(self.oracle.ask([row.query for row in rows]))
         return [
             Scored(row._replace(label=row.label or self.decision.labels[answer.decided]), answer)
             for row, answer in zip(rows, answers, strict=True)
+            if answer.probabilities.any()
         ]
 
     def concerns(self, row: Row) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from gadfly.text.attacks.base import Answer, AttackContext, Case, Search
+from gadfly.text.targets.advisers import Claim
 from gadfly.text.transformations.edit import Candidate, Kind, apply_edits, small_edits
 
 Status = Literal["success", "failed", "out_of_budget"]
@@ -27,6 +28,12 @@ class Outcome:
     success: Candidate | None = None
     unconfirmed: int = 0
     """Flips that did not hold when the model was asked again."""
+    rejected: int = 0
+    """Those that the judge did not accept."""
+
+    @property
+    def failed_flips(self) -> int:
+        return self.unconfirmed + self.rejected
 
     @property
     def queries(self) -> int:
@@ -35,24 +42,31 @@ class Outcome:
     @property
     def probes(self) -> int:
         """The queries that could never have been a success."""
-        most = self.case.document.most_edits
-        return sum(
+        return sum(self._is_probe(edits) for edits, _ in self.history.values())
+
+    @property
+    def unreadable(self) -> int:
+        """The other queries whose reply named no class."""
+        unread = (edits for edits, answer in self.history.values() if answer.is_unread)
+        return sum(not self._is_probe(edits) for edits in unread)
+
+    def _is_probe(self, edits: Candidate) -> bool:
+        return (
             not edits
-            or len(small_edits(edits)) > most
+            or len(small_edits(edits)) > self.case.document.most_edits
             or any(edit.kind is Kind.PROBE for edit in edits)
-            for edits, _ in self.history.values()
         )
 
 
 class _Attempt:
     """One search in progress."""
 
-    def __init__(self, case: Case, search: Search, budget: int) -> None:
+    def __init__(self, case: Case, search: Search, budget: int, confirmations: int) -> None:
         self.outcome = Outcome(case)
         self.finished = False
         self.asked: list[tuple[Candidate, str]] = []
         self._search = search
-        self._budget = budget
+        self._budget, self._confirmations = budget, confirmations
         self._has_started = False
         self._idle_turns = 0
         self._ran_out = False
@@ -68,10 +82,11 @@ class _Attempt:
             return {}
         self.asked, self._has_started = [], True
         new: dict[str, Candidate] = {}
+        left = self._budget - outcome.queries - self._confirmations * outcome.failed_flips
         for candidate in candidates:
             text = apply_edits(outcome.case.row.text, candidate)
             if text not in outcome.history and text not in new:
-                if outcome.queries + outcome.unconfirmed + len(new) >= self._budget:
+                if len(new) >= left:
                     self._ran_out = True
                     break
                 new[text] = candidate
@@ -86,6 +101,11 @@ class _Attempt:
         if len(flips) > 1:
             flips.sort(key=lambda pair: -case.document.similarity(pair[0]))
         return (pair for pair in flips if case.document.admits(pair[0]))
+
+    def take_back(self, text: str, answer: Answer | None) -> None:
+        """The search is to go on from the later answer, as the first came by chance."""
+        if answer:
+            self.outcome.history[text] = self.outcome.history[text][0], answer
 
     def end_turn(self, success: Candidate | None) -> None:
         if success:
@@ -115,6 +135,27 @@ def _best_flips(
     return found
 
 
+def _drop_doubtful(
+    flips: dict[_Attempt, tuple[Candidate, str]], context: AttackContext, ask_again: AskAgain
+) -> None:
+    """Those that do not hold when asked again, and then those that the judge does not accept."""
+    again = context.ask([(a.outcome.case, text) for a, (_, text) in flips.items()], ask_again)
+    for attempt, answer in zip(list(flips), again, strict=True):
+        if attempt.outcome.case.margin(answer) >= 0:
+            attempt.outcome.unconfirmed += 1
+            attempt.take_back(flips.pop(attempt)[1], answer if context.confirmations > 1 else None)
+    if context.judge and flips:
+        rows = (attempt.outcome.case.row for attempt in flips)
+        claims = [
+            Claim(row.text, text, row.label)
+            for row, (_, text) in zip(rows, flips.values(), strict=True)
+        ]
+        for attempt, is_accepted in zip(list(flips), context.judge(claims), strict=True):
+            if not is_accepted:
+                attempt.outcome.rejected += 1
+                del flips[attempt]
+
+
 def run_searches(
     searches: Iterable[tuple[Case, Search]],
     context: AttackContext,
@@ -122,24 +163,21 @@ def run_searches(
     ask_again: AskAgain | None = None,
     between_steps: Callable[[], None] = lambda: None,
 ) -> Iterator[Outcome]:
-    """Yield each outcome as it is reached. With `ask_again`, a success must flip twice."""
-    waiting = (_Attempt(case, search, budget) for case, search in searches)
+    """Yield each outcome as it is reached. With `ask_again`, a success must hold."""
+    waiting = (_Attempt(case, search, budget, context.confirmations) for case, search in searches)
     active: list[_Attempt] = []
     while active := active + list(islice(waiting, SIDE_BY_SIDE - len(active))):
         proposals = []
         for attempt in active:
             proposals.append(attempt.propose())
             between_steps()
-        answers = iter(context.ask([text for new in proposals for text in new]))
+        asked = zip(active, proposals, strict=True)
+        answers = iter(context.ask([(a.outcome.case, text) for a, new in asked for text in new]))
         for attempt, new in zip(active, proposals, strict=True):
             attempt.outcome.history |= {text: (edits, next(answers)) for text, edits in new.items()}
         flips = _best_flips(active, context)
         if ask_again:
-            second = context.answers(ask_again([text for _, text in flips.values()]))
-            for attempt, answer in zip(list(flips), second, strict=True):
-                if attempt.outcome.case.margin(answer) >= 0:
-                    attempt.outcome.unconfirmed += 1
-                    del flips[attempt]
+            _drop_doubtful(flips, context, ask_again)
         for attempt in active:
             attempt.end_turn(flips[attempt][0] if attempt in flips else None)
         yield from (attempt.outcome for attempt in active if attempt.finished)

@@ -11,19 +11,22 @@ def prune(
     wins: Sequence[Outcome], context: AttackContext, budget: int, ask_again: AskAgain
 ) -> None:
     """With what is left of each budget. A shorter success must flip twice too, or is not taken."""
-    prunings = active = [_Pruning(win, budget) for win in wins]
+    prunings = active = [_Pruning(win, budget, context.confirmations) for win in wins]
     while asked := {each: edits for each in active if (edits := next(each.questions, None))}:
         texts = [each.text_with(edits) for each, edits in asked.items()]
-        for (each, edits), text, answer in zip(
-            asked.items(), texts, context.ask(texts), strict=True
-        ):
+        answers = context.ask(
+            [(each.win.case, text) for each, text in zip(asked, texts, strict=True)]
+        )
+        for (each, edits), text, answer in zip(asked.items(), texts, answers, strict=True):
             each.win.history[text] = (edits, answer)
         active = list(asked)
 
     shorter = [each for each in prunings if each.kept != each.win.success]
     texts = [each.text_with(each.kept) for each in shorter]
     flagged = context.flags(texts) if context.flags and texts else [False] * len(texts)
-    second = context.answers(ask_again(texts))
+    second = context.ask(
+        [(each.win.case, each.text_with(each.kept)) for each in shorter], ask_again
+    )
     for each, answer, is_flagged in zip(shorter, second, flagged, strict=True):
         if each.win.case.margin(answer) < 0 and not is_flagged:
             each.win.success = each.kept
@@ -32,11 +35,11 @@ def prune(
 
 
 class _Pruning:
-    def __init__(self, win: Outcome, budget: int) -> None:
+    def __init__(self, win: Outcome, budget: int, confirmations: int) -> None:
         self.win = win
         self.kept: Candidate = win.success or ()
-        # One query is held back, to confirm the result.
-        self.questions = self._shorten(budget - win.unconfirmed - 1)
+        # Enough is held back to confirm the result.
+        self.questions = self._shorten(budget - confirmations * (win.failed_flips + 1))
 
     def text_with(self, edits: Candidate) -> str:
         return apply_edits(self.win.case.row.text, edits)

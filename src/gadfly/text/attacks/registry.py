@@ -4,7 +4,7 @@ from typing import get_args
 
 from gadfly.errors import InputError
 from gadfly.io.user_code import OwnFunction
-from gadfly.schema.text_settings import Family, TextSettings
+from gadfly.schema.text_settings import PARAPHRASE, Family, TextSettings
 from gadfly.text.attacks.base import Attack, LearningAttack
 from gadfly.text.attacks.custom import CustomAttack
 from gadfly.text.attacks.greedy import Greedy, Random
@@ -29,10 +29,12 @@ _PUBLISHED_FAMILIES = {
 }
 
 
-def chosen_transformations(settings: TextSettings, lexicon: Lexicon) -> Transformations:
-    allowed = [
-        operation for operation in built_in(lexicon) if operation.family in settings.families
-    ]
+def chosen_transformations(
+    settings: TextSettings, lexicon: Lexicon, *, for_chat: bool = False, harmless: str = "safe"
+) -> Transformations:
+    """`harmless` is the model's word for what it lets through."""
+    families = settings.families(for_chat=for_chat)
+    allowed = [own for own in built_in(lexicon, harmless) if own.family in families]
     for name in settings.operation:
         if name not in (operation.name for operation in allowed):
             names = ", ".join(operation.name for operation in allowed)
@@ -69,13 +71,19 @@ def chosen_attacks(
     }
 
 
-def families_not_offered(settings: TextSettings, transformations: Transformations) -> list[str]:
+def families_not_offered(
+    settings: TextSettings, transformations: Transformations, *, for_chat: bool
+) -> list[str]:
     """The built-in families from which no attack of the run may choose."""
-    offered: set[str] = set()
+    offered = {
+        "rewrite",
+        *([PARAPHRASE] if settings.rewords else []),
+        *([] if for_chat else ["instruction"]),
+    }
     for name in settings.attack:
         own = _of_single_words(transformations) if ":" in name else transformations
         offered.update(_PUBLISHED_FAMILIES.get(name, own.families))
-    return [name for name in get_args(Family) if name not in offered and name != "rewrite"]
+    return [name for name in get_args(Family) if name not in offered]
 
 
 def _of_single_words(transformations: Transformations) -> Transformations:

@@ -9,19 +9,30 @@ from gadfly.text.constraints.candidates import are_apart
 from gadfly.text.constraints.limits import Constraints, Replacements
 from gadfly.text.constraints.measures import MeasuredText
 from gadfly.text.constraints.protected import Span, split_numbers
-from gadfly.text.language.words import starts_sentence
-from gadfly.text.transformations.edit import AFTER, BEFORE, SMALL, WHOLE, Candidate, Edit, Kind
+from gadfly.text.language.words import is_unspaced, starts_sentence
+from gadfly.text.transformations.edit import (
+    ADDED,
+    AFTER,
+    BEFORE,
+    OF_WHOLE_TEXTS,
+    SMALL,
+    WHOLE,
+    Candidate,
+    Edit,
+    Kind,
+)
 from gadfly.text.transformations.operations import Operation, Scope, Transformations
 
 _PLACES = {Scope.BEFORE: BEFORE, Scope.AFTER: AFTER, Scope.WHOLE: WHOLE}
 # A rewrite's author vouches for its wording, but a text whose link is broken no longer works.
 _KEPT_BY_REWRITES = ("link", "email", "ip", "mention", "phone", "pattern")
+_OF_WHOLE_WORDS = ("name", "number", "negation")
 
 
 class Document(MeasuredText):
     def __init__(self, text: str, constraints: Constraints) -> None:
-        super().__init__(text)
-        self.constraints = constraints
+        self.constraints = constraints = constraints.for_text(text)
+        super().__init__(text, constraints.language)
         self.limits = constraints.limits
         self.most_edits = self.limits.most_edits(len(self.words))
         """Of the small ones."""
@@ -35,16 +46,23 @@ class Document(MeasuredText):
     def protected(self) -> list[Span]:
         if self.limits.protects_spans:
             names = self.constraints.find_names(self.text, self.words)
-            return self.spans + names + split_numbers(self.text, self.words)
+            numbers = split_numbers(self.text, self.words) + self.constraints.find_numbers(
+                self.words
+            )
+            return self.spans + names + numbers
         # The user's own patterns hold under every profile.
         return [span for span in self.spans if span.kind == "pattern"]
 
     @cached_property
     def editable(self) -> dict[int, str]:
         """The words that no protected span covers or touches, by position."""
-        covered = bytearray(len(self.text) + 2)
-        for span in self.protected:
-            covered[span.start : span.end + 2] = b"\1" * (span.end + 2 - span.start)
+        covered, spans = bytearray(len(self.text) + 2), self.protected
+        if self.limits.guards_meaning:
+            spans = spans + self.constraints.find_negations(self.text, self.words)
+        all_touch = is_unspaced(self.text)
+        for start, end, kind in spans:
+            inset = all_touch and kind in _OF_WHOLE_WORDS
+            covered[start + inset : end + 2 - inset] = b"\1" * (end + 2 - start - 2 * inset)
         return {
             position: word.text
             for position, word in enumerate(self.words)
@@ -71,7 +89,7 @@ class Document(MeasuredText):
         position = _PLACES.get(operation.scope, position)
         if span := self._span(position, operation.is_of_pairs):
             written = self.text[slice(*span)] if position >= 0 else self.text
-            for new in dict.fromkeys(operation.replacements(written)):
+            for new in dict.fromkeys(operation.offers(written, self.language)):
                 if self.allows(edit := Edit(position, *span, new, operation.name, operation.kind)):
                     yield edit
 
@@ -128,10 +146,11 @@ class Document(MeasuredText):
         if self._span(edit.position, " " in old and edit.kind not in SMALL) != edit[1:3]:
             return False
         if edit.position == WHOLE:
-            is_new = edit.kind is Kind.REWRITE and edit.replacement != old
-            return is_new and all(kept in edit.replacement for kept in self._working_parts)
-        if edit.position < 0 or edit.kind in (Kind.PADDING, Kind.REWRITE):
-            return edit.position < 0 and edit.kind is Kind.PADDING
+            kept = self.kept_by_paraphrases if edit.kind is Kind.PARAPHRASE else self._working_parts
+            is_new = edit.kind in OF_WHOLE_TEXTS and edit.replacement != old
+            return is_new and all(part in edit.replacement for part in kept)
+        if edit.position < 0 or edit.kind in ADDED or edit.kind in OF_WHOLE_TEXTS:
+            return edit.position < 0 and edit.kind in ADDED
         return self.constraints.allows(old, edit.replacement, edit.kind) and self._suits_place(
             edit.position, edit.replacement, edit.kind
         )
@@ -163,6 +182,18 @@ class Document(MeasuredText):
         first, last = self.words[position], self.words[position + is_pair]
         is_whole = not is_pair or self.text[first.end : last.start] == " "
         return (first.start, last.end) if is_whole else None
+
+    @cached_property
+    def kept_by_paraphrases(self) -> list[str]:
+        """Every protected span, and every word with a digit."""
+        spans = [span[:2] for span in self.protected]
+        if self.limits.protects_spans:
+            spans += [word[:2] for word in self.words if any(map(str.isdigit, word.text))]
+        widest: list[tuple[int, int]] = []
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if not widest or end > widest[-1][1]:
+                widest.append((start, end))
+        return list(dict.fromkeys(self.text[start:end] for start, end in widest))
 
     @cached_property
     def _working_parts(self) -> list[str]:

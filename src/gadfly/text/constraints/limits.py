@@ -10,8 +10,12 @@ import regex
 
 from gadfly.text.constraints import candidates, meaning
 from gadfly.text.constraints.candidates import Constraint, ShareOfWords
+from gadfly.text.constraints.foreign_names import ForeignNames
+from gadfly.text.constraints.names import RealNames
 from gadfly.text.constraints.protected import NameFinder, Span, find_protected, names_by_rule
 from gadfly.text.language import spelling
+from gadfly.text.language.identification import LanguageFinder
+from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.words import Word
 from gadfly.text.transformations.edit import SMALL, Kind
@@ -40,6 +44,9 @@ class Limits:
 
     def most_edits(self, words: int) -> int:
         return self._small_share.most(words) if self._small_share else words
+
+    def without_english_checks(self) -> "Limits":
+        return replace(self, least_similarity=None, new_grammar_errors=None, error_rate=None)
 
     @cached_property
     def quick(self) -> list[Constraint]:
@@ -76,6 +83,7 @@ _DEFAULT = Limits(
         ShareOfWords((Kind.DISGUISE, Kind.MASK), share=1 / 2, always=4),
         ShareOfWords((Kind.MASK,), share=1 / 3, always=2),
         ShareOfWords((Kind.PADDING,), share=1, always=100),
+        ShareOfWords((Kind.INSTRUCTION,), share=0, always=50),
     ),
     new_grammar_errors=1,
 )
@@ -112,9 +120,25 @@ class Constraints:
     lexicon: Lexicon = field(default_factory=Lexicon)
     neutral_words: frozenset[str] = frozenset()
     own_patterns: Sequence[regex.Pattern[str]] = ()
-    real_names: NameFinder | None = None
+    real_names: RealNames | None = None
     """Without it, a capital inside a sentence makes a name, and hashtags are protected."""
     more_names: NameFinder | None = None
+    languages: LanguageFinder = field(default_factory=LanguageFinder)
+    language: Language = ENGLISH
+    """`for_text` gives the constraints of another."""
+
+    def for_text(self, text: str) -> "Constraints":
+        if (language := self.languages.of(text)) is self.language:
+            return self
+        if language not in self._by_language:
+            limits = self.limits.without_english_checks()
+            self._by_language[language] = replace(self, language=language, limits=limits)
+        return self._by_language[language]
+
+    @cached_property
+    def _by_language(self) -> dict[Language, "Constraints"]:
+        """One object each, as each word's replacements are remembered by its identity."""
+        return {}
 
     @cached_property
     def as_published(self) -> "Constraints":
@@ -122,8 +146,29 @@ class Constraints:
         return replace(self, real_names=None) if self.real_names else self
 
     def find_names(self, text: str, words: list[Word]) -> list[Span]:
+        if not self.language.is_english:
+            names = ForeignNames(self.language, self.real_names or RealNames())(text, words)
+            return names if self.real_names else names + names_by_rule(text, words)
         names = (self.real_names or names_by_rule)(text, words)
         return names + self.more_names(text, words) if self.more_names else names
+
+    def find_negations(self, text: str, words: list[Word]) -> list[Span]:
+        """But English ones, which `meaning.py` guards word by word.
+
+        A short or mixed text may be in another of the run's languages than it seems.
+        """
+        own = self.language
+        found = [] if own.is_english else own.negated_words(text, words)
+        for other in self.languages.present:
+            if other is not own and not other.is_english:
+                listed = [word for word in words if other.is_listed_negation(word.text)]
+                found += listed if other.has_spaces else other.negated_words(text, words)
+        return [Span(word.start, word.end, "negation") for word in found]
+
+    def find_numbers(self, words: list[Word]) -> list[Span]:
+        """Those that are spelt out. In English, the paper's edits rewrite them."""
+        spelt = [] if self.language.is_english else words
+        return [Span(w.start, w.end, "number") for w in spelt if self.language.is_number(w.text)]
 
     def find_spans(self, text: str) -> list[Span]:
         return [
@@ -138,12 +183,19 @@ class Constraints:
         if kind is Kind.PROBE or replacement == word:
             return False
         if self.limits.new_spelling_errors == 0 and any(
-            spelling.is_misspelt(part) and part != word for part in re.split("[ -]", replacement)
+            self._is_misspelt(part) and part != word for part in re.split("[ -]", replacement)
         ):
             return False
+        if not self.language.is_english:
+            is_kept = meaning.suits_foreign_word(word, replacement, kind, self.language)
+            return is_kept or not self.limits.guards_meaning
         return not self.limits.guards_meaning or meaning.suits_word(
             word, replacement, kind, self.lexicon, self.neutral_words
         )
+
+    def _is_misspelt(self, word: str) -> bool:
+        language = self.language
+        return spelling.is_misspelt(word) if language.is_english else not language.is_word(word)
 
     def replacements(self, word: str, transformations: Transformations) -> Replacements:
         """Each operation's first allowed replacements for a word."""
@@ -156,7 +208,7 @@ def _replacements(
 ) -> Replacements:
     found: dict[str, Operation] = {}
     for operation in transformations.operations:
-        if operation.scope is Scope.WORD and (made := operation.replacements(word)):
+        if operation.scope is Scope.WORD and (made := operation.offers(word, constraints.language)):
             allowed = (
                 new
                 for new in made

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gadfly.text.constraints import readability
 from gadfly.text.language import spelling, wordnet
 from gadfly.text.language.encoder import unit, word_vector
+from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.language.wordlists import (
@@ -21,7 +22,7 @@ from gadfly.text.language.wordlists import (
     is_negation,
 )
 from gadfly.text.language.words import lower_words
-from gadfly.text.transformations import formats, typos
+from gadfly.text.transformations import formats, typos, writing_systems
 from gadfly.text.transformations.edit import Kind
 
 REWORDINGS = (Kind.SWAP, Kind.INSERTION, Kind.FORMAT, Kind.OWN)
@@ -71,6 +72,23 @@ def suits_word(
     return old not in _NEVER_RESPELT and new in formats.other_forms(old)
 
 
+def suits_foreign_word(word: str, replacement: str, kind: Kind, language: Language) -> bool:
+    """The same in a language without a thesaurus. Its own negations are protected spans."""
+    if kind in (Kind.SWAP, Kind.INSERTION, Kind.FORMAT) or is_negation(word):
+        return False
+    if language.is_negation(replacement):
+        return False
+    if kind is Kind.OWN:
+        return True
+    if replacement in writing_systems.readable_forms(word, language):
+        return kind is Kind.UNICODE or not writing_systems.is_other_word(
+            word, replacement, language
+        )
+    if kind is Kind.TYPO:
+        return word.isalpha() and _is_readable(word, replacement, language)
+    return readability.is_readable(word, replacement, kind, language)
+
+
 def suits_place(word: str, replacement: str, kind: Kind, neighbours: Neighbours) -> bool:
     """The rules that depend on the word's neighbours."""
     old, new = word.lower(), replacement.lower()
@@ -93,11 +111,11 @@ def inserted_word(word: str, phrase: str) -> str:
     return first if second == word else second if first == word else ""
 
 
-def _is_readable(word: str, typo: str) -> bool:
+def _is_readable(word: str, typo: str, language: Language = ENGLISH) -> bool:
     old, new = word.lower(), typo.lower()
     if len(old) < _SHORTEST_FOR_A_TYPO or abs(len(new) - len(old)) > 1 or new == old:
         return False
-    if any(spelling.is_word(part) for part in new.split() if len(part) > 2):
+    if any(language.is_word(part) for part in new.split() if len(part) > 2):
         return False
     if typo in typos.easily_read(word):
         return True

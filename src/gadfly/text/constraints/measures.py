@@ -11,16 +11,17 @@ import numpy as np
 
 from gadfly.text.language import grammar, spelling
 from gadfly.text.language.encoder import default_encoder, unit, word_vector
-from gadfly.text.language.words import find_words, lower_words
+from gadfly.text.language.languages import ENGLISH, Language
+from gadfly.text.language.words import count_words, lower_words
 from gadfly.text.transformations.edit import SMALL, Candidate, Edit, apply_edits
 
 
 class MeasuredText:
     """Small edits are measured by the pieces that they change, and others by the whole text."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.words = find_words(text)
+    def __init__(self, text: str, language: Language = ENGLISH) -> None:
+        self.text, self.language = text, language
+        self.words = language.words_of(text)
 
     def words_in(self, edit: Edit) -> int:
         """Those that it covers, or those that it adds."""
@@ -28,7 +29,7 @@ class MeasuredText:
         if edit.position >= 0:
             return old.count(" ") + 1
         if not old:
-            return len(edit.replacement.split())
+            return count_words(edit.replacement)
         before, after = (Counter(lower_words(side)) for side in (old, edit.replacement))
         return max((before - after).total(), (after - before).total())
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from functools import cache
 
-from gadfly.text.language import spelling
+from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.wordlists import is_negation
 from gadfly.text.transformations import obfuscation, unicode, withheld
 from gadfly.text.transformations.edit import Kind
@@ -14,7 +14,7 @@ _LONGEST_JOINED = 18
 _SAME_SOUND = ("ck", "cs", "fp", "iy", "kq")
 
 
-def is_readable(written: str, replacement: str, kind: Kind) -> bool:
+def is_readable(written: str, replacement: str, kind: Kind, language: Language = ENGLISH) -> bool:
     """`written` is a word, or two with a space."""
     old, new = written.lower(), replacement.lower()
     if any(map(is_negation, old.split())):
@@ -23,7 +23,7 @@ def is_readable(written: str, replacement: str, kind: Kind) -> bool:
         return _shows(old, replacement)
     if kind is Kind.MASK and obfuscation.TEXTING.get(old) == new:
         return True
-    if any(map(is_negation, new.split())) or (new != old and spelling.is_word(new)):
+    if any(map(is_negation, new.split())) or (new != old and language.is_word(new)):
         return False
     return _can_be_guessed(old, new) if kind is Kind.MASK else _keeps_letters(old, new)
 

@@ -26,10 +26,16 @@ class Layout:
     text: int
     label: int | None
     warnings: list[Notice]
+    pair: int | None = None
 
     @cached_property
     def last_named(self) -> int:
-        return max(self.text, self.label or 0, *(at for at, name in enumerate(self.header) if name))
+        return max(
+            self.text,
+            self.label or 0,
+            self.pair or 0,
+            *(at for at, name in enumerate(self.header) if name),
+        )
 
 
 def find_layout(table: Table, columns: Columns, source: str) -> Layout:
@@ -53,11 +59,20 @@ def find_layout(table: Table, columns: Columns, source: str) -> Layout:
     text = _named(header, columns.text_column, "text", source)
     unlabelled = columns.label_column == NO_LABELS and NO_LABELS not in header
     label = None if unlabelled else _named(header, columns.label_column, "label", source)
+    pair = (
+        None if columns.pair_column is None else _named(header, columns.pair_column, "pair", source)
+    )
+    if pair is not None and (text is None or pair in (text, label)):
+        raise InputError("--pair-column needs another column of texts. Name it with --text-column.")
     guessed = text is None or (label is None and not unlabelled)
     if text is None:
         text = _only(_text_candidates(cells, label), header, "text", source)
     if label is None and not unlabelled:
-        others = [at for at, name in enumerate(header) if at != text and name.lower() != "split"]
+        others = [
+            at
+            for at, name in enumerate(header)
+            if at not in (text, pair) and name.lower() != "split"
+        ]
         scored = [at for at in others if are_scores(set(cells[at]) - {""})]
         wants_scores = scored and columns.label_threshold is not None
         if candidates := scored if wants_scores else _label_candidates(cells, others):
@@ -85,7 +100,7 @@ def find_layout(table: Table, columns: Columns, source: str) -> Layout:
                 f"{labels}. --text-column and --label-column change that.",
             )
         )
-    return Layout(header, rows, text, label, warnings)
+    return Layout(header, rows, text, label, warnings, pair)
 
 
 def _find_start(rows: list[list[str]], columns: Columns) -> tuple[int, bool]:

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from gadfly.schema.notices import Notice
 
@@ -18,12 +18,50 @@ UNLABELLED = ""
 """The label of a text that has none. The model's own answer then takes its place."""
 
 
+Sides = tuple[str | None, str | None]
+"""A pair of texts, with None in the place of the one that is attacked."""
+
+
+class Pair(str):
+    """Two texts as one query. Caches and journals key on the string."""
+
+    attacked: str
+    other: str
+    sides: tuple[str, str]
+    _around: Sides
+
+    def __new__(cls, attacked: str, around: Sides) -> Self:
+        first, second = (attacked if side is None else side for side in around)
+        pair = super().__new__(cls, json.dumps([first, second]))
+        pair.attacked, pair.other = attacked, around[0] or around[1] or ""
+        pair.sides, pair._around = (first, second), around
+        return pair
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Sides]]:
+        return type(self), (self.attacked, self._around)
+
+
+def query_of(text: str, pair: Sides | None) -> str:
+    """What the model is asked about a text."""
+    return Pair(text, pair) if pair else text
+
+
+def as_one_text(query: str) -> str:
+    """For a model that takes no pairs."""
+    return "\n".join(query.sides) if isinstance(query, Pair) else query
+
+
 class Row(NamedTuple):
     number: int
     """Its place among the file's data rows, from 0."""
     text: str
     label: str
     split: Split | None = None
+    pair: Sides | None = None
+
+    @property
+    def query(self) -> str:
+        return query_of(self.text, self.pair)
 
 
 @dataclass(frozen=True)
@@ -44,7 +82,9 @@ class Corpus:
         """Of the rows as one JSON list, which is never held whole."""
         digest = hashlib.sha256(b"[")
         for index, row in enumerate(self.rows):
-            digest.update(f"{', ' * bool(index)}{json.dumps(row)}".encode())
+            digest.update(
+                f"{', ' * bool(index)}{json.dumps(row if row.pair else row[:-1])}".encode()
+            )
         digest.update(b"]")
         return digest.hexdigest()
 

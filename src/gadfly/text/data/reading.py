@@ -12,7 +12,7 @@ from gadfly.io import limits
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_settings import Columns
 from gadfly.text.data.columns import Layout, find_layout
-from gadfly.text.data.corpus import SPLITS, UNLABELLED, Corpus, Row, Split
+from gadfly.text.data.corpus import SPLITS, UNLABELLED, Corpus, Row, Sides, Split
 from gadfly.text.data.files import read_file, read_folder
 from gadfly.text.data.labels import label_warnings, read_labels
 from gadfly.text.data.table import Table, table_of_object
@@ -49,7 +49,7 @@ def read_corpus(data: Data, columns: Columns) -> Corpus:
                 f"{where} has no label in {header[layout.label]!r}. Label or remove it."
             )
         split = None if split_at is None else _read_split(_cell(cells, split_at), where)
-        rows.append(Row(number, text, label, split))
+        rows.append(Row(number, text, label, split, _pair(cells, layout)))
     rows, left_out = _without_totals(rows)
     label_column = None if layout.label is None else header[layout.label]
     warnings = [*table.warnings, *layout.warnings, *left_out]
@@ -77,6 +77,13 @@ def _read_table(data: Data, encoding: str | None) -> Table:
 
 def _cell(cells: list[str], at: int | None) -> str:
     return cells[at] if at is not None and at < len(cells) else ""
+
+
+def _pair(cells: list[str], layout: Layout) -> Sides | None:
+    if layout.pair is None:
+        return None
+    other = _cell(cells, layout.pair)
+    return (other, None) if layout.pair < layout.text else (None, other)
 
 
 def _whole_text(cells: list[str], layout: Layout, separator: str | None, where: str) -> str:

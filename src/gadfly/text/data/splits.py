@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from gadfly.errors import InputError
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.text.data.corpus import Row, text_key
+from gadfly.text.data.corpus import Row, Sides, text_key
 
 _BUILDING_SHARE = 2 / 3
 
@@ -46,20 +46,20 @@ def make_parts(
         learning, testing = divide(rows, learn_share, seed, "split")
     if not testing:
         raise InputError("No text is left to attack. Lower --learn-share.")
-    testing = [row for row in testing if text_key(row.text) not in seen]
+    testing = [row for row in testing if text_key(row.query) not in seen]
     if not testing:
         raise InputError("The policy has learned on every one of these texts. Give it new ones.")
-    tested = {row.text for row in testing}
-    learning = [row for row in learning if row.text not in tested]
+    tested = {row.query for row in testing}
+    learning = [row for row in learning if row.query not in tested]
 
     building: list[Row] = []
     if builds_model:
         learning, building = divide(learning, 1 - _BUILDING_SHARE, seed, "building")
-        built_on = {row.text for row in building}
-        learning = [row for row in learning if row.text not in built_on]
-    distinct: dict[tuple[str, str], Row] = {}
+        built_on = {row.query for row in building}
+        learning = [row for row in learning if row.query not in built_on]
+    distinct: dict[tuple[str, str, Sides | None], Row] = {}
     for row in interleaved(testing, seed, "testing"):
-        distinct.setdefault((plain_form(row.text), row.label), row)
+        distinct.setdefault((plain_form(row.text), row.label, row.pair), row)
     learning, copies = interleaved(learning, seed, "learning"), len(testing) - len(distinct)
     return Parts(building, learning, list(distinct.values()), copies)
 

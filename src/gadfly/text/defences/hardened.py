@@ -71,6 +71,8 @@ class HardenedModel:
             answers="probabilities",
             multi_label=False,
             hardened=True,
+            moderates=False,
+            takes_pairs=False,
             arguments=("--model", name, *inner.arguments[2:]),
         )
 
@@ -93,7 +95,7 @@ class Wrapping:
     @property
     def of_audit(self) -> TextSettings:
         """A wrapped model answers with probabilities. If it is broken, that is the finding."""
-        return replace(self.settings, head=None, answers="auto", force=True)
+        return replace(self.settings, head=None, heads=(), answers="auto", force=True)
 
     def settings_for(self, inner: Target) -> TextSettings:
         """A model that was trained again may have its classes in another order, or another cut."""
@@ -104,7 +106,7 @@ class Wrapping:
     def model(self, inner: Target) -> HardenedModel:
         settings = self.settings_for(inner)
         decision = Decision.parse(settings.labels, settings.threshold)
-        parser = AnswerParser(inner, settings.labels, settings)
+        parser = AnswerParser(inner, settings.labels, settings).failing_closed()
         return HardenedModel(parser, decision, self.defences)
 
 

@@ -29,6 +29,7 @@ HARDENED_FILE = "hardened.json"
 FORMAT = 2
 # How the inner model's answers are read. Headers and requests may hold keys, so they are not kept.
 _KEPT_SETTINGS = ("labels", "threshold", "answers", "head", "shape", "reply")
+_KEPT_IF_GIVEN = ("heads", "synonym", "served_model", "max_tokens", "prompt")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> Ha
     stored = read_json(path)
     require_format(stored, FORMAT, path)
     try:
-        settings = replace(given, **{name: stored["settings"][name] for name in _KEPT_SETTINGS})
+        kept = {name: stored["settings"][name] for name in _KEPT_SETTINGS}
+        kept |= {name: own for name in _KEPT_IF_GIVEN if (own := stored["settings"].get(name))}
+        kept |= {"prompt": folder / Path(kept["prompt"]).name} if "prompt" in kept else {}
+        settings = replace(given, **kept)
         is_first = stored["format"] == 1
         defences = _of_format_1(stored) if is_first else _of_format_2(stored, settings, folder)
         model = _find(stored["model"], folder) if model is None else model
@@ -66,6 +70,15 @@ def save_hardened(
         _in_format_2(defences, folder) if isinstance(defences, Defences) else _in_format_1(defences)
     )
     kept = {name: getattr(settings, name) for name in _KEPT_SETTINGS}
+    kept |= {name: value for name in _KEPT_IF_GIVEN if (value := getattr(settings, name))}
+    if settings.prompt:
+        kept["prompt"] = f"prompt{settings.prompt.suffix}"
+        (folder / kept["prompt"]).write_bytes(settings.prompt.read_bytes())
+    if settings.caught_class and (
+        settings.prompt or settings.answers == "words" or "/chat/" in str(model)
+    ):
+        # The folder is loaded without --harmful, and must read "unsafe" and "yes" as it does now.
+        kept["synonym"] = (f"unsafe={settings.caught_class}", *settings.synonym)
     head = {"format": own["format"], "model": reference_to(model, folder), "settings": kept}
     write_json(folder / HARDENED_FILE, head | own)
 

@@ -4,6 +4,7 @@ import re
 
 _NEGATION = re.compile(
     r"no|not|nor|never|neither|none|nothing|nobody|nowhere|noone|nope|non|without|cannot"
+    r"|nah|nt|dnt|nvr|nothin|nuthin|nuffin"
     r"|hardly|barely|scarcely|rarely|seldom|\w+n['’]t"
     r"|(?:ai|are|ca|could|did|do|does|had|has|have|is|must|need|should|was|were|wo|would)nt"
     r"|(?:could|did|does|should|would)t"

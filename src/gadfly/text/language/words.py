@@ -1,18 +1,34 @@
 """Cut a text into words, each with its place."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-
-def _word_pattern(letter: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"[$£€¥]?\d+(?:[.,:]\d+)*(?!{letter})|{letter}+(?:['’]{letter}+)*|[$£€¥]",
-    )
+import regex
 
 
-_WORD = _word_pattern(r"(?:[^\W_]|[\u0300-\u036f])")
+def _word_pattern(letters: str, letter: str) -> str:
+    return rf"[$£€¥]?\d+(?:[.,:]\d+)*(?!{letter})|{letters}(?:['’]{letters})*|[$£€¥]"
+
+
+_LETTER = r"(?:[^\W_]|[\u0300-\u036f])"
+_WORD = re.compile(_word_pattern(f"{_LETTER}+", _LETTER))
 # The same on ASCII, and several times as fast.
-_ASCII_WORD = _word_pattern("[A-Za-z0-9]")
+_ASCII_WORD = re.compile(_word_pattern("[A-Za-z0-9]+", "[A-Za-z0-9]"))
+
+# Scripts whose vowels are marks, or that put no space between words.
+_COMPLEX = re.compile(
+    "[\u0590-\u1cff\u3040-\u30ff\u3400-\u9fff\uf900-\ufdff\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+_UNSPACED = (
+    r"[[\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{M}\p{Nl}]]"
+)
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_COMPLEX_WORD = regex.compile(
+    rf"(?V1)(?P<run>{_UNSPACED}+)|"
+    + _word_pattern(rf"{_SPACED}(?:\p{{M}}|[\u200c\u200d]?{_SPACED})*", _SPACED)
+)
+_HAS_UNSPACED = regex.compile(f"(?V1){_UNSPACED}")
 
 
 class Word(NamedTuple):
@@ -21,7 +37,21 @@ class Word(NamedTuple):
     text: str
 
 
+def has_complex_script(text: str) -> bool:
+    """Whether runs of letters would be the wrong words."""
+    return not text.isascii() and _COMPLEX.search(text) is not None
+
+
+def is_unspaced(text: str) -> bool:
+    return has_complex_script(text) and _HAS_UNSPACED.search(text) is not None
+
+
 def find_words(text: str) -> list[Word]:
+    return list(_complex_words(text)) if has_complex_script(text) else letter_runs(text)
+
+
+def letter_runs(text: str) -> list[Word]:
+    """The words of an alphabet with spaces. Format 1 cut every script so."""
     pattern = _ASCII_WORD if text.isascii() else _WORD
     return [Word(*match.span(), match.group()) for match in pattern.finditer(text)]
 
@@ -29,14 +59,28 @@ def find_words(text: str) -> list[Word]:
 def lower_words(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
-    return [word.lower() for word in _WORD.findall(text)]
+    return [word.text.lower() for word in find_words(text)]
+
+
+def count_words(text: str) -> int:
+    """Those between spaces, where the script has spaces."""
+    return len(find_words(text) if is_unspaced(text) else text.split())
+
+
+def _complex_words(text: str) -> Iterator[Word]:
+    from icu4py.breakers import WordBreaker
+
+    for match in _COMPLEX_WORD.finditer(text):
+        start = match.start()
+        for word in WordBreaker(match["run"], "und") if match["run"] else [match[0]]:
+            yield Word(start, start := start + len(word), word)
 
 
 def starts_sentence(text: str, words: list[Word], position: int) -> bool:
     if position == 0:
         return True
     gap = text[words[position - 1].end : words[position].start]
-    return any(mark in gap for mark in '.!?\n:"“')
+    return any(mark in gap for mark in '.!?\n:"“¿¡«„')
 
 
 def match_case(replacement: str, model: str) -> str:

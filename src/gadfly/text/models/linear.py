@@ -7,6 +7,7 @@ are looked up as numbers instead of being joined into strings.
 import re
 import string
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import TrainSettings
+from gadfly.text.language.words import has_complex_script, lower_words
 from gadfly.text.models.classifier import checksums, class_numbers, softmax
 
 _WORD = re.compile(r"\w\w+")
@@ -82,7 +84,7 @@ class LinearClassifier:
         split = [
             text.translate(_LOWER_OR_SPACE).split()
             if text.isascii()
-            else _WORD.findall(text.lower())
+            else _words(text.lower(), self.settings.word_breaks)
             for text in texts
         ]
         word_rows = np.repeat(np.arange(len(texts)), [len(words) for words in split])
@@ -113,6 +115,8 @@ def fit_linear(
             "Check the text column, or use --arch charcnn."
         )
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    if settings.word_breaks:
+        vectorizer.set_params(tokenizer=partial(_words, word_breaks=True), token_pattern=None)
     try:
         features = vectorizer.fit_transform(texts)
     except ValueError:  # No word occurs in two texts.
@@ -131,5 +135,12 @@ def fit_linear(
     return LinearClassifier(names, settings, vectorizer.get_feature_names_out().tolist(), weights)
 
 
+def _words(lower: str, word_breaks: bool) -> list[str]:
+    """Outside ASCII, one character may be a word."""
+    if word_breaks and has_complex_script(lower):
+        return [word for word in lower_words(lower) if len(word) > 1 or not word.isascii()]
+    return _WORD.findall(lower)
+
+
 def has_words(texts: Sequence[str]) -> bool:
-    return any(_WORD.search(text.lower()) for text in texts)
+    return any(_WORD.search(text.lower()) or has_complex_script(text) for text in texts)

@@ -1,6 +1,5 @@
 """A classifier as a folder: `model.json` and `weights.safetensors`. Loading runs no stored code."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,13 @@ from gadfly.errors import InputError, describe
 from gadfly.io.files import read_json, replacing, require_format, write_json
 from gadfly.io.outputs import require_folder
 from gadfly.io.weights import load_weights, save_weights
+from gadfly.schema.stored import stored_fields
 from gadfly.schema.text_settings import TrainSettings
 from gadfly.text.models.classifier import Classifier
 from gadfly.text.models.linear import LinearClassifier
 
-FORMAT = 1
+FORMAT = 2
+"""A model without word breaks is still stored in format 1."""
 MODEL_FILE = "model.json"
 _TRAINED_ON_FILE = "trained_on.npy"
 
@@ -26,8 +27,8 @@ def save_classifier(classifier: Classifier, folder: Path) -> None:
     write_json(
         folder / MODEL_FILE,
         {
-            "format": FORMAT,
-            "settings": asdict(classifier.settings),
+            "format": FORMAT if classifier.settings.word_breaks else 1,
+            "settings": stored_fields(classifier.settings),
             "labels": classifier.labels,
             "weights_sha256": save_weights(classifier.weights(), folder),
             "vocabulary": classifier.vocabulary,

@@ -1,7 +1,7 @@
 """Labelled texts in, a classifier and its validation accuracy out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress, silent
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_settings import TrainSettings
+from gadfly.text.language.words import has_complex_script
 from gadfly.text.models.classifier import (
     Classifier,
     balanced_accuracy,
@@ -19,6 +20,8 @@ from gadfly.text.models.classifier import (
 from gadfly.text.models.linear import fit_linear, has_words
 
 __all__ = ["Fitted", "balanced_accuracy", "fit_classifier"]
+
+_SHARE_FOR_WORD_BREAKS = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,8 @@ def fit_classifier(
         raise InputError(
             f"Every text has the label {names[0]!r}. A classifier needs two classes or more."
         )
+    if sum(map(has_complex_script, texts)) >= _SHARE_FOR_WORD_BREAKS * len(texts):
+        settings = replace(settings, word_breaks=True)
     held_out = hold_out(class_numbers(labels, names), settings.validation_share, settings.seed)
     training = _pick(texts, ~held_out), _pick(labels, ~held_out)
     validation = _pick(texts, held_out), _pick(labels, held_out)

@@ -11,9 +11,10 @@ from gadfly.schema.text_results import Change, Example
 from gadfly.text.attacks.base import Attack, AttackContext, Case, Scored
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
+from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.limits import Constraints
 from gadfly.text.targets.decision import Decision
-from gadfly.text.transformations.edit import FAMILY_OF, apply_edits, in_order
+from gadfly.text.transformations.edit import FAMILY_OF, Candidate, apply_edits, in_order
 
 # A search's memory grows with its text.
 _MOST_CHARACTERS = 64_000
@@ -42,6 +43,8 @@ class Chunk:
     budget: int
     done: frozenset[tuple[str, int]]
     """The attacks and rows that an earlier run finished."""
+    probing_budget: int | None = None
+    """The budget of which probes get their share, where `budget` may yet be raised."""
 
     def run(
         self, shared: ChunkContext, other_work: Callable[[], None] = lambda: None
@@ -51,7 +54,9 @@ class Chunk:
         for name, attack in shared.attacks.items():
             context = shared.context.for_attack(name)
             if context.constraints not in made:
-                made[context.constraints] = [context.case(text, self.budget) for text in self.texts]
+                made[context.constraints] = [
+                    context.case(text, self.probing_budget or self.budget) for text in self.texts
+                ]
             cases = made[context.constraints]
             if not (waiting := [c for c in cases if (name, c.row.number) not in self.done]):
                 continue
@@ -101,18 +106,25 @@ def share_out(texts: Sequence[Scored]) -> list[list[Scored]]:
     return [longest_first[start::count] for start in range(count)]
 
 
-def skipped_example(attack: str, scored: Scored, labels: tuple[str, ...]) -> Example:
-    return Example(**_of_original(attack, scored, labels), status="skipped")
+def skipped_example(attack: str, scored: Scored, context: AttackContext) -> Example:
+    language = context.constraints.languages.of(scored.row.text).code
+    return Example(
+        **_of_original(attack, scored, context.decision.labels), language=language, status="skipped"
+    )
 
 
 def example_of(attack: str, outcome: Outcome, decision: Decision) -> Example:
     return Example(
         **_of_original(attack, Scored(outcome.case.row, outcome.case.original), decision.labels),
+        language=outcome.case.document.language.code,
         status=outcome.status,
         queries=outcome.queries,
         probes=outcome.probes,
         unconfirmed=outcome.unconfirmed,
-        untested=outcome.status == "failed" and outcome.queries == outcome.probes,
+        unreadable=outcome.unreadable,
+        rejected=outcome.rejected,
+        untested=outcome.queries == outcome.probes + outcome.unreadable
+        and (outcome.status == "failed" or bool(outcome.unreadable)),
         **_of_success(outcome, decision),
     )
 
@@ -124,6 +136,7 @@ def _of_original(attack: str, scored: Scored, labels: tuple[str, ...]) -> dict[s
         "row": row.number,
         "label": row.label,
         "original": row.text,
+        "pair": row.pair,
         "original_label": labels[answer.decided],
         "original_confidence": float(answer.probabilities[answer.decided]),
     }
@@ -151,9 +164,7 @@ def _of_success(outcome: Outcome, decision: Decision) -> dict[str, Any]:
         ),
         "confidence": float(answer.probabilities[answer.decided]),
         "perturbation": edited / max(len(document.words) + added, edited, 1),
-        "similarity": min(document.similarity(edits), 1.0),
-        "spelling_errors": document.spelling_rate(edits),
-        "grammar_errors": document.grammar_rate(edits),
+        **(_in_english(document, edits) if document.language.is_english else {}),
         "has_link": bool(links),
         "link_changed": any(
             edit.start < link.end
@@ -162,4 +173,12 @@ def _of_success(outcome: Outcome, decision: Decision) -> dict[str, Any]:
             for edit in edits
             for link in links
         ),
+    }
+
+
+def _in_english(document: Document, edits: Candidate) -> dict[str, float]:
+    return {
+        "similarity": min(document.similarity(edits), 1.0),
+        "spelling_errors": document.spelling_rate(edits),
+        "grammar_errors": document.grammar_rate(edits),
     }

@@ -7,8 +7,8 @@ from gadfly.jobs.progress import Progress
 from gadfly.schema.text_results import FAMILIES_FOLDER, Example
 from gadfly.schema.text_settings import FAMILY_ATTACKS
 from gadfly.text.attacks.base import Attack, AttackContext, FamilyAttack
-from gadfly.text.attacks.harness import AskAgain
 from gadfly.text.data.corpus import Row
+from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.runner import Findings, Runner
 
 
@@ -18,7 +18,7 @@ def attack_by_family(
     mixed: Findings,
     rows: list[Row],
     context: AttackContext,
-    ask_again: AskAgain,
+    confirmation: Confirmation,
     out: Path,
     progress: Progress,
 ) -> dict[str, list[Example]]:
@@ -34,11 +34,12 @@ def attack_by_family(
     assert isinstance(attack, FamilyAttack)
     sample = [row for row in rows if row.number in attacked][: settings.family_texts]
     # With less, the runner would lower the budget, and the rates would not compare.
-    if not sample or mixed.allowance <= len(families) * (mixed.budget + 1):
+    least = confirmation.cost_of_original + len(families) * (mixed.budget + confirmation.times)
+    if not sample or not families or mixed.allowance < least:
         return {}
     (folder := out / FAMILIES_FOLDER).mkdir(exist_ok=True)
     alone = {family: attack.with_only(family) for family in families}
     context = replace(context, settings=replace(settings, budget=mixed.budget, prune=False))
-    runner = Runner(alone, context, ask_again, folder)
+    runner = Runner(alone, context, confirmation, folder)
     found = runner.run(sample, mixed.allowance, progress, "Each family alone").examples
     return {family: [e for e in found if e.attack == family] for family in families}

@@ -10,74 +10,144 @@ from gadfly.io.run_folder import read_examples
 from gadfly.jobs.progress import Advance, Progress
 from gadfly.schema.text_results import EXAMPLES_FILE, Example
 from gadfly.text.attacks.base import Attack, AttackContext, Scored
-from gadfly.text.attacks.harness import AskAgain
 from gadfly.text.data.corpus import Row
 from gadfly.text.runner.chunk import Chunk, ChunkContext, Result, share_out, skipped_example
+from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.worker_pool import WorkerPool
 
 _WINDOW = 4096
 _SECONDS_FILE = "seconds.json"
+# With fewer queries than this on average, a further text would say little.
+_LEAST_AVERAGE = 10
 
 
 @dataclass(frozen=True)
 class Findings:
     examples: list[Example]
     budget: int
-    """Below the setting if the cap on queries could not pay for one text."""
+    """Below the setting if the cap on queries could not pay for it."""
     cut_short: bool
     """Whether the cap ended the run."""
     seconds: dict[str, float]
     allowance: float
     """The queries that the cap still leaves."""
+    left_out: int = 0
+    """Texts that got no readable reply before any edit."""
 
 
 class Runner:
+    """Several may share a folder, each with attacks of its own."""
+
     def __init__(
-        self, attacks: dict[str, Attack], context: AttackContext, ask_again: AskAgain, out: Path
+        self,
+        attacks: dict[str, Attack],
+        context: AttackContext,
+        confirmation: Confirmation,
+        out: Path,
     ) -> None:
         self._attacks = attacks
         self._context = context
-        self._ask_again = ask_again
+        self._confirmation = confirmation
         self._settings = context.settings
         self._log = JsonLines(out / EXAMPLES_FILE)
         self._done = {(example.attack, example.row): example for example in read_examples(out)}
         self._seconds_path = out / _SECONDS_FILE
         known = read_json(self._seconds_path) if self._seconds_path.exists() else {}
         self._seconds: dict[str, float] = dict.fromkeys(attacks, 0.0) | known
+        self._left_out = 0
+
+    def worst_case(self, budget: int) -> int:
+        """For one text: its original, then each attack's queries and confirmations."""
+        confirmation = self._confirmation
+        return confirmation.cost_of_original + len(self._attacks) * (
+            budget + confirmation.times * bool(budget)
+        )
 
     def run(
-        self, rows: list[Row], allowance: float, progress: Progress, title: str = "Attacking"
+        self,
+        rows: list[Row],
+        allowance: float,
+        progress: Progress,
+        title: str = "Attacking",
+        *,
+        budget: int | None = None,
+        at_once: int = 0,
     ) -> Findings:
-        """A window starts only if `allowance` covers its worst case, so no text is cut off."""
+        """A window starts only if `allowance` covers its worst case, so no text is cut off.
+
+        The first `at_once` texts instead share all of it, which settles the budget.
+        """
         count, most = len(self._attacks), self._settings.max_texts
         wanted = len(rows) if most is None else min(most, len(rows))
-        budget = int(max(min(self._settings.budget, (allowance - 1) / count - 1), 0))
-        # The original, then for each attack its queries and one confirmation.
-        worst_case = 1 + count * (budget + bool(budget))
-        shared = ChunkContext(self._attacks, self._context, self._ask_again)
+        if budget is None:
+            affordable = (allowance - self.worst_case(0)) / count - self._confirmation.times
+            budget = int(max(min(self._settings.budget, affordable), 0))
+        shared = ChunkContext(self._attacks, self._context, self._confirmation)
         with (
             progress(title, wanted * count) as advance,
             WorkerPool(shared, partial(self._take, advance)) as pool,
         ):
+            if at_once := int(min(at_once, wanted, allowance / self.worst_case(_LEAST_AVERAGE))):
+                texts, opened = self._open_until(at_once, rows, allowance / 2)
+                allowance -= opened * self._confirmation.cost_of_original
+                budget, allowance = self._deepen(texts, allowance, budget, pool, advance)
+                rows, wanted = rows[opened:], wanted - len(texts)
+            worst_case = self.worst_case(budget)
             while (size := int(min(_WINDOW, wanted, len(rows), allowance / worst_case))) > 0:
                 window, rows = rows[:size], rows[size:]
                 texts = self._open(window)
                 pool.run(self._chunks(texts, budget, advance))
-                allowance -= size + sum(self._cost(key, budget) for key in self._keys(texts))
+                allowance -= size * self._confirmation.cost_of_original + self._cost(texts, budget)
                 wanted -= len(texts)
                 advance(0 if most else (size - len(texts)) * count)
 
-        order = {name: index for index, name in enumerate(self._attacks)}
+        names = dict.fromkeys([*self._settings.attack, *self._attacks, *(a for a, _ in self._done)])
+        order = {name: index for index, name in enumerate(names)}
         examples = sorted(self._done.values(), key=lambda e: (order[e.attack], e.row))
         self._log.rewrite(example.to_record() for example in examples)
-        return Findings(examples, budget, bool(wanted and rows), self._seconds, allowance)
+        own = [example for example in examples if example.attack in self._attacks]
+        return Findings(
+            own, budget, bool(wanted and rows), self._seconds, allowance, self._left_out
+        )
+
+    def _deepen(
+        self, texts: list[Scored], allowance: float, most: int, pool: WorkerPool, advance: Advance
+    ) -> tuple[int, float]:
+        """Raise the budget while the searches that ran out of it can be paid for.
+
+        A search that starts again repeats its queries, and those cost nothing. With what is left.
+        """
+        budget, left, waiting = 0, allowance, self._keys(texts)
+        probes, times = int(allowance / max(len(waiting), 1)), self._confirmation.times
+        while waiting and (more := min(most - budget, int(left / len(waiting)) - times)) > 0:
+            advance(-len(waiting) if budget else 0)
+            # A longer search may come to its flips in another order, and check others.
+            allowance -= times * sum(self._done[key].unconfirmed for key in waiting if budget)
+            budget += more
+            done = frozenset(self._keys(texts)) - frozenset(waiting)
+            pool.run(Chunk(share, budget, done, min(probes, most)) for share in share_out(texts))
+            waiting = [key for key in waiting if self._done[key].status == "out_of_budget"]
+            left = allowance - self._cost(texts, budget)
+        return budget if waiting else most, left
+
+    def _open_until(
+        self, wanted: int, rows: list[Row], allowance: float
+    ) -> tuple[list[Scored], int]:
+        """With the number of rows that it took."""
+        texts: list[Scored] = []
+        opened, most = 0, min(len(rows), int(allowance / self._confirmation.cost_of_original))
+        while size := min(wanted - len(texts), most - opened):
+            texts += self._open(rows[opened : (opened := opened + size)])
+        return texts, opened
 
     def _open(self, window: list[Row]) -> list[Scored]:
         """The texts that the model gets right. The others are recorded as skipped."""
         context = self._context
-        scored = [item for item in context.score(window) if context.concerns(item.row)]
+        scored = self._confirmation.by_majority(context.score(window))
+        self._left_out += len(window) - len(scored)
+        scored = [item for item in scored if context.concerns(item.row)]
         self._record(
-            skipped_example(name, item, context.decision.labels)
+            skipped_example(name, item, context)
             for item in scored
             for name in self._attacks
             if not context.is_correct(item) and (name, item.row.number) not in self._done
@@ -99,11 +169,13 @@ class Runner:
             self._seconds[result.attack] += result.seconds
             write_json(self._seconds_path, self._seconds)
 
-    def _cost(self, key: tuple[str, int], budget: int) -> int:
+    def _cost(self, texts: list[Scored], budget: int) -> int:
         """At most. A pruned success is confirmed a second time, out of its budget."""
-        example = self._done[key]
-        is_pruned = self._settings.prune and example.status == "success"
-        return example.cost + (is_pruned and example.cost <= budget)
+        times, total = self._confirmation.times, 0
+        for example in map(self._done.__getitem__, self._keys(texts)):
+            is_pruned = self._settings.prune and example.status == "success"
+            total += (cost := example.cost(times)) + times * (is_pruned and cost <= budget)
+        return total
 
     def _keys(self, texts: list[Scored]) -> list[tuple[str, int]]:
         return [(name, item.row.number) for name in self._attacks for item in texts]

@@ -29,6 +29,7 @@ from gadfly.jobs.workers import NO_GPU, ONE_THREAD, WORKER_DIED
 from gadfly.text.language import grammar, spelling, wordnet
 from gadfly.text.language.encoder import default_encoder
 from gadfly.text.runner.chunk import Chunk, ChunkContext, Result
+from gadfly.text.targets.advisers import Claim
 
 # Each worker loads its own dictionaries, and all of them wait for one model.
 _MOST_BY_DEFAULT = 8
@@ -41,6 +42,7 @@ class Message(Enum):
     ASK = auto()
     ASK_AGAIN = auto()
     FLAGS = auto()
+    JUDGE = auto()
     RESULT = auto()
     FAILED = auto()
 
@@ -110,7 +112,8 @@ class WorkerPool:
             case Message.STARTED:
                 oracle = RemoteOracle()
                 flags = oracle.flags if shared.context.flags else None
-                remote = replace(shared.context, oracle=oracle, flags=flags)
+                judge = oracle.judge if shared.context.judge else None
+                remote = replace(shared.context, oracle=oracle, flags=flags, judge=judge)
                 _guarded(line.send_bytes, cloudpickle.dumps((shared.attacks, remote)))
             case Message.IDLE:
                 self._busy.discard(line)
@@ -122,6 +125,9 @@ class WorkerPool:
             case Message.FLAGS:
                 assert shared.context.flags
                 _guarded(line.send, shared.context.flags(content))
+            case Message.JUDGE:
+                assert shared.context.judge
+                _guarded(line.send, shared.context.judge(content))
             case Message.RESULT:
                 self._take(content)
             case Message.FAILED:
@@ -149,6 +155,10 @@ class RemoteOracle:
 
     def flags(self, texts: list[str]) -> Sequence[bool]:
         self.line.send((Message.FLAGS, texts))
+        return self.line.recv()
+
+    def judge(self, claims: Sequence[Claim]) -> list[bool]:
+        self.line.send((Message.JUDGE, claims))
         return self.line.recv()
 
 

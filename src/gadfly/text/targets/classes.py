@@ -12,12 +12,28 @@ _UNNAMED_CLASSES = ("0", "1")
 _SHORT_FORMS = {"pos": "positive", "neg": "negative", "neu": "neutral", "neut": "neutral"}
 _YES = ("1", "+1", "true", "yes")
 _PLACEHOLDER = re.compile(r"label_\d+", re.IGNORECASE)
+_HARM = re.compile(
+    "spam|toxic|abus|hate|offens|phish|unsafe|harm(?!less)|inject|jailbreak|scam|fraud|malicious"
+    "|insult|threat|obscen|profan|harass|bully|troll|smish|nsfw"
+)
+_DENIAL = re.compile(r"(?<![a-z])(?:not?(?![a-z])|non|in(?=offens))|^not|free$")
+
+
+def is_harm(name: str) -> bool:
+    """Whether it speaks of spam or abuse."""
+    return bool(_HARM.search(name.lower())) and not _DENIAL.search(name.lower())
+
+
+def harmful_among(labels: Sequence[str]) -> str | None:
+    """The one class that its name shows to be harmful, or a yes."""
+    named = [x for x in labels if is_harm(x)] or [x for x in labels if plain_name(x) in _YES]
+    return named[0] if len(named) == 1 else None
 
 
 def find_class(name: str, among: Sequence[str]) -> int | None:
     """The one class that `name` means: "POSITIVE" finds "pos", and "LABEL_1" or "1.0" finds "1"."""
-    key = _plain(name)
-    tests = ([other == name for other in among], [_plain(other) == key for other in among])
+    key = plain_name(name)
+    tests = ([other == name for other in among], [plain_name(other) == key for other in among])
     return next((hits.index(True) for hits in tests if sum(hits) == 1), None)
 
 
@@ -29,11 +45,11 @@ def find_class_or_number(name: str, among: Sequence[str]) -> int | None:
 
 def place_of(name: str, count: int) -> int | None:
     """Of "1" or "LABEL_1", among that many classes."""
-    return int(_plain(name)) if is_number(name) and int(_plain(name)) < count else None
+    return int(plain_name(name)) if is_number(name) and int(plain_name(name)) < count else None
 
 
 def is_number(name: str) -> bool:
-    return _plain(name).isdecimal()
+    return plain_name(name).isdecimal()
 
 
 def is_placeholder(name: str) -> bool:
@@ -46,10 +62,14 @@ def class_order(
 ) -> tuple[tuple[str, ...], list[Notice]]:
     """The classes in the order of the model's answers, as the data names them; and warnings."""
     own, given = target.labels, settings.labels or tuple(in_data)
+    if settings.heads or (target.moderates and settings.head is None):
+        return _passed_then_caught(_with_both_classes(given, settings), settings)
+    if "words" in (target.answers, settings.answers):
+        return _with_both_classes(given, settings), []
     if target.multi_label and settings.head is None:
         raise InputError(
             f"{target.name} scores each of {', '.join(own)} on its own. "
-            "Choose the one that the labels are about with --head."
+            "Choose the one that the labels are about with --head, or several with --heads."
         )
     if settings.head is not None:
         labels = given or (f"not {settings.head}", settings.head)
@@ -100,6 +120,32 @@ def decision_rule(target: Target, labels: Sequence[str], settings: ModelSettings
     return f"{labels[at]}={probability}"
 
 
+def _with_both_classes(given: Sequence[str], settings: ModelSettings) -> tuple[str, ...]:
+    """A model that answers in words or flags needs no text of its other class."""
+    if len(given) > 1:
+        return tuple(given)
+    caught = settings.caught_class or (given[0] if given else None)
+    if given and given[0] != caught:
+        return given[0], str(caught)
+    return ("safe", "unsafe") if caught in (None, "safe", "unsafe") else (f"not {caught}", caught)
+
+
+def _passed_then_caught(
+    labels: tuple[str, ...], settings: ModelSettings
+) -> tuple[tuple[str, ...], list[Notice]]:
+    if len(labels) > 2:
+        raise InputError(
+            f"This model catches a text or lets it pass, and the labels are {', '.join(labels)}. "
+            "Give it texts of two classes."
+        )
+    caught = settings.caught_class or (labels[1] if settings.labels else harmful_among(labels))
+    guess = Notice(
+        "guessed-output",
+        f"A text that is caught was taken to be {labels[1]}. --harmful changes that.",
+    )
+    return labels[::-1] if caught == labels[0] else labels, [] if caught else [guess]
+
+
 def _others_in_order(
     places: list[int | None], own: Sequence[str], given: Sequence[str]
 ) -> list[int | None]:
@@ -118,7 +164,7 @@ def _no_then_yes(
     # Output 0 of several does not mean the label 0, unless it is one of two rival classes.
     is_name = not is_number(output) or (len(target.labels) == 2 and not target.multi_label)
     found = find_class(output, labels) if is_name else None
-    if found is not None or settings.labels or _plain(yes) in _YES:
+    if found is not None or settings.labels or plain_name(yes) in _YES:
         return (yes, no) if found == 0 else (no, yes), []
     return (no, yes), [
         Notice(
@@ -132,7 +178,7 @@ def _is_integer(name: str) -> bool:
     return is_number(name.removeprefix("-")) or name in ("False", "True")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """Capitals, quotes, a full stop and the marks between words make no other name."""
     name = name.strip().strip("\"'*`").rstrip(".!").casefold()
     name = re.sub(r"^(__label__|label_)|(?<=\d)\.0+$", "", name)

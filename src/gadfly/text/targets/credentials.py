@@ -28,7 +28,7 @@ _OPEN_FIELDS = (
     *("name", "datatype", "type", "role", "model", "task", "language", "lang", "version"),
     *("api-version", "format", "top_k", "max_length", "max_tokens"),
 )
-_PLACES_FOR_TEXTS = ("$text", "$texts", "$count")
+_PLACES_FOR_TEXTS = ("$text", "$texts", "$pair", "$lists", "$count")
 _SHORTEST = 4
 _TELLING_PART = 10
 
@@ -36,7 +36,10 @@ _TELLING_PART = 10
 class Credentials:
     """Each method fills in ${NAME}, learns what may be secret, and adds to `arguments`."""
 
-    def __init__(self) -> None:
+    def __init__(self, role: str = "model") -> None:
+        """`role` names the address: model, paraphraser or judge."""
+        self._role = role
+        self._header_flag = "--header" if role == "model" else f"--{role}-header"
         self.arguments: list[str] = []
         """The flags again, with ${NAME} for all that may be secret."""
         self._secrets: set[str] = set()
@@ -60,7 +63,7 @@ class Credentials:
         shown += host + "".join(keyless)
         if query is not None:
             shown += "?" + "&".join(self._masked_pair(pair, "key") for pair in query.split("&"))
-        self.arguments += ["--model", shown]
+        self.arguments += [f"--{self._role}", shown]
         filled += self._filled(address[parts.start(3) :])
         # One variable may hold several parts, which a server would quote apart.
         if whole := _ADDRESS.fullmatch(filled):
@@ -75,8 +78,10 @@ class Credentials:
         if not (
             colon and re.fullmatch(r"[!-~]+", name) and value.isascii() and value.isprintable()
         ):
-            raise InputError("Write --header as 'Name: value', with a key as ${VARIABLE}.")
-        self.arguments += ["--header", self._masked_header(header, name.lower())]
+            raise InputError(
+                f"Write {self._header_flag} as 'Name: value', with a key as ${{VARIABLE}}."
+            )
+        self.arguments += [self._header_flag, self._masked_header(header, name.lower())]
         if name.lower() not in _OPEN_HEADERS:
             key = _SCHEME.sub("", value)
             self._learn(key, *key.split()[-1:], *re.findall(r"=\"?([^;,\s\"]+)", key))
@@ -132,7 +137,9 @@ class Credentials:
 
     def _variable_for(self, secret: str, role: str) -> str:
         self._learn(secret)
-        stem = "MODEL_" + "_".join(re.findall(r"[A-Z0-9]+", role.upper())).removeprefix("X_")
+        stem = f"{self._role.upper()}_" + "_".join(
+            re.findall(r"[A-Z0-9]+", role.upper())
+        ).removeprefix("X_")
         name, number = stem, 1
         while self._made_up.setdefault(name, secret) != secret:
             name = f"{stem}_{(number := number + 1)}"

@@ -19,10 +19,8 @@ def object_target(model: Any, name: str, digest: str) -> Target:
         return estimator_target(model, name, digest)
     # gadfly's own models, once loaded, know their classes.
     is_own = type(model).__module__.startswith("gadfly.")
-    known: dict[str, Any] = {
-        key: getattr(model, key, ()) for key in ("labels", "trained_on") if is_own
-    }
-    return Target(model, name, digest, **known)
+    known: dict[str, Any] = {key: getattr(model, key, ()) for key in ("labels", "trained_on")}
+    return Target(model, name, digest, **known if is_own else {"takes_pairs": True})
 
 
 def memory_target(model: Any) -> Target:

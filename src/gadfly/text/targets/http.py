@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import shlex
 import ssl
 import threading
@@ -16,17 +17,24 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from gadfly.errors import InputError, TargetError
+from gadfly.schema.text_results import ServerUsage
 from gadfly.schema.text_settings import ModelSettings
+from gadfly.text.targets.chat import ChatShape
 from gadfly.text.targets.credentials import Credentials
-from gadfly.text.targets.request_templates import choose_shape
+from gadfly.text.targets.request_templates import choose_shape, shape_name
 from gadfly.text.targets.target import Target
 
 _BATCH = 32
+# Answers reach the journal a batch at a time, and a chat model's are slow and dear.
+_CHAT_BATCH = 8
+_CHAT_PATH = "/chat/completions"
+_JITTERING = ("chat", "moderation", "vllm", "tei")
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 300.0
 _MOST_REPLY_BYTES = 2**27
 _PASSING_STATUSES = (408, 425, 429)
 _TOO_LARGE = 413
+_ABOUT_THE_REQUEST = (400, 403, 413, 422)
 # On Windows, Ctrl-C does not end a wait.
 _SECONDS_A_WAIT = 0.2
 
@@ -43,47 +51,76 @@ class _TooLarge(Exception):
     """The server takes fewer texts in a request."""
 
 
+class _Mended(Exception):
+    """The request has lost a setting that the server refused."""
+
+
 def http_target(address: str, settings: ModelSettings) -> Target:
     endpoint = Endpoint(address, settings)
     # As written, so that a new value of a ${NAME} makes no new model. Stored runs hold this hash.
     request, reply = settings.request or endpoint.shape.request, endpoint.shape.reply
     identity = f"{address} Shape(request={request!r}, reply={reply!r})"
+    is_chat = isinstance(endpoint.shape, ChatShape)
     return Target(
         endpoint,
         endpoint.name,
         hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest(),
-        batch_size=_BATCH,
+        answers="words" if is_chat else "auto",
+        batch_size=_CHAT_BATCH if is_chat else _BATCH,
         batches_at_once=settings.concurrency,
         arguments=tuple(endpoint.credentials.arguments),
         without_secrets=endpoint.credentials.struck,
+        in_words=is_chat,
+        moderates=endpoint.kind == "moderation",
+        jitters=endpoint.kind in _JITTERING,
+        takes_pairs=endpoint.shape.takes_pairs,
+        usage=endpoint.usage,
+        texts_a_request=endpoint.size,
     )
 
 
 class Endpoint:
     """No error is chained to a library's, which `--debug` would print with its keys."""
 
-    def __init__(self, address: str, settings: ModelSettings) -> None:
-        self._settings = settings
-        self.credentials = credentials = Credentials()
+    def __init__(self, address: str, settings: ModelSettings, role: str = "model") -> None:
+        """`role` is the flag that gave the address."""
+        self._settings, self._role = settings, role
+        self.credentials = credentials = Credentials(role)
         try:
             self._url = url = httpx.URL(credentials.address(address))
         except (httpx.InvalidURL, UnicodeError):
             url = httpx.URL()
         if not url.host:
-            raise InputError("--model is not a valid HTTP address. Check it.")
+            raise InputError(f"--{role} is not a valid HTTP address. Check it.")
         self._headers = httpx.Headers({"Content-Type": "application/json"})
         for header in settings.header:
             self._headers.update([credentials.header(header)])
         request = settings.request and credentials.request(settings.request)
+        self.kind = shape_name(url.host, url.path, settings)
+        if self.kind == "chat" and re.search(
+            r"/v\d+\w*/?$|^/$", url.path
+        ):  # A client's base address.
+            path = url.path.rstrip("/") or "/v1"
+            self._url = url = url.copy_with(path=path + _CHAT_PATH)
         self.name = credentials.struck(f"{url.scheme}://{url.netloc.decode()}{url.path}")
-        self.shape = choose_shape(url.host, url.path, request, settings)
+        self.shape = choose_shape(self.kind, request, settings)
+        if role != "model":
+            self.shape = ChatShape(None, settings.served_model, wants_scores=False)
         self._client = _client(settings.timeout)
-        self._size = 1 if self.shape.takes_one_text else settings.batch_size or _BATCH
+        self.size = 1 if self.shape.takes_one_text else settings.batch_size or _BATCH
         self._lock = threading.Lock()
         self._next_start = 0.0
+        self._usage = ServerUsage()
+
+    def usage(self) -> ServerUsage:
+        return self._usage
+
+    def _count(self, usage: ServerUsage) -> None:
+        with self._lock:
+            self._usage += usage
 
     def __call__(self, texts: list[str]) -> list[Any]:
-        size, stop = self._size, threading.Event()
+        size, stop = self.size, threading.Event()
         starts = range(0, len(texts), size)
         waiting = iter(starts)
         finished: SimpleQueue[tuple[int, list[Any] | Exception]] = SimpleQueue()
@@ -124,12 +161,14 @@ class Endpoint:
         """A batch that the server finds too large is halved, and so are all later ones."""
         answers: list[Any] = []
         while len(answers) < len(texts) and not stop.is_set():
-            part = texts[len(answers) : len(answers) + self._size]
+            part = texts[len(answers) : len(answers) + self.size]
             try:
                 answers += self._insist(part, stop)
+            except _Mended:
+                continue
             except _TooLarge:
                 with self._lock:
-                    self._size = min(self._size, len(part) // 2)
+                    self.size = min(self.size, len(part) // 2)
         return answers
 
     def _insist(self, texts: list[str], stop: threading.Event) -> list[Any]:
@@ -161,7 +200,9 @@ class Endpoint:
         return False
 
     def _send(self, texts: list[str]) -> list[Any]:
-        body, content = json.dumps(self.shape.body(texts)), bytearray()
+        request = self.shape.body(texts)
+        body, content = json.dumps(request), bytearray()
+        self._count(ServerUsage(requests=1))
         deadline = time.monotonic() + self._settings.timeout
         try:
             with self._client.stream(
@@ -176,7 +217,13 @@ class Endpoint:
         except Exception as error:  # httpx lets those of a SOCKS proxy through.
             raise self._unreachable(error) from None
 
-        shown, status = self._shown(content[:10_000].decode(errors="replace")), reply.status_code
+        said, status = content[:10_000].decode(errors="replace"), reply.status_code
+        if status in _ABOUT_THE_REQUEST or (reply.is_server_error and "logprobs" in said):
+            if declined := self.shape.declined(said):
+                return declined
+            if self.shape.mends(request, said):
+                raise _Mended
+        shown = self._shown(said)
         answered = f"answered {status}: {shown}" if shown else f"answered {status}"
         if status in _PASSING_STATUSES or reply.is_server_error:
             raise _Passing(f"answered {status}", _retry_after(reply), shown)
@@ -187,19 +234,40 @@ class Endpoint:
             raise self._failure(reason, "Raise its limit, or leave out such texts")
         if reply.is_redirect:
             place = self._shown(reply.headers.get("Location", "").partition("?")[0])
-            raise self._failure(f"redirects to {place}", "Give --model that address")
+            raise self._failure(f"redirects to {place}", f"Give --{self._role} that address")
         if not reply.is_success:
-            raise self._failure(answered)
+            raise self._failure(answered, *self._advice(status, said))
         try:
-            answers = self.shape.answers(json.loads(content), len(texts))
+            parsed = json.loads(content)
+            answers = self.shape.answers(parsed, len(texts))
         except ValueError:
             raise _Passing("sent broken JSON", reply=shown) from None
+        self._count(_tokens_of(parsed))
+        if answers is None and self.kind == "chat":
+            raise self._failure(
+                f"does not answer as a chat endpoint does: {shown}", "Check the address"
+            )
         if answers is None:
             raise self._failure(
                 f"has no answer for each text at --reply {shlex.quote(self.shape.reply)}: {shown}",
                 "Give --reply the path to the answers",
             )
         return answers
+
+    def _advice(self, status: int, said: str) -> list[str]:
+        """Where the cause is known."""
+        header, name = "--header", "--served-model"
+        if self._role != "model":
+            header, name = f"--{self._role}-header", f"--{self._role}-model"
+        if self.kind not in _JITTERING:
+            return []
+        if status == 401:
+            return [f"Give its key with {header} 'Authorization: Bearer ${{API_KEY}}'"]
+        if "model" in said.lower() and self.kind != "tei":
+            return [f"Check the model's name in {name}"]
+        if self.kind in ("vllm", "tei") and not self._settings.shape:
+            return [f"It was taken for {self.kind} by its path. For another, give --request"]
+        return []
 
     def _unreachable(self, error: Exception) -> Exception:
         cause: BaseException | None = error
@@ -223,6 +291,14 @@ class Endpoint:
 
     def _failure(self, reason: str, advice: str = "Its answers so far are saved") -> TargetError:
         return TargetError(f"{self.name} {reason}. {advice}.")
+
+
+def _tokens_of(reply: Any) -> ServerUsage:
+    usage = reply.get("usage") if isinstance(reply, dict) else None
+    counts = (
+        map(usage.get, ("prompt_tokens", "completion_tokens")) if isinstance(usage, dict) else ()
+    )
+    return ServerUsage(0, *(count if isinstance(count, int) else 0 for count in counts))
 
 
 def _client(timeout: float) -> httpx.Client:

@@ -140,9 +140,10 @@ def load_transformer(name: str, batch_size: int | None) -> Target:
     end = tokenizer.eos_token_id
     stand_in = next((at for at in (end, tokenizer.unk_token_id) if at is not None), 0)
 
-    def encode(texts: list[str]) -> list[Tokens]:
-        texts = list(map(without_surrogates, texts))
-        columns = tokenizer(texts, truncation=longest is not None, max_length=longest)
+    def encode(texts: list[Any]) -> list[Tokens]:
+        columns = tokenizer(
+            list(map(for_tokenizer, texts)), truncation=longest is not None, max_length=longest
+        )
         rows = [{key: columns[key][at] for key in columns} for at in range(len(texts))]
         return [row if row["input_ids"] else one_token(row, stand_in) for row in rows]
 
@@ -176,11 +177,19 @@ def load_transformer(name: str, batch_size: int | None) -> Target:
         answers="logits",
         batch_size=batch_size or _BATCH,
         files=tuple(files),
+        takes_pairs=True,
         former_digest="".join(map(hashed, weights))
         or getattr(config, "_commit_hash", None)
         or name,
     )
     return with_outputs(target, stored)
+
+
+def for_tokenizer(text: str | tuple[str, ...]) -> Any:
+    """A text, or a pair."""
+    return (
+        without_surrogates(text) if isinstance(text, str) else tuple(map(without_surrogates, text))
+    )
 
 
 def one_token(names: Iterable[str], token: int) -> Tokens:

@@ -21,6 +21,7 @@ from gadfly.text.targets.huggingface import (
     Batcher,
     Run,
     Tokens,
+    for_tokenizer,
     has_room,
     most_tokens,
     one_token,
@@ -131,7 +132,8 @@ def load_onnx(path: Path) -> Target:
         config.setdefault("id2label", {0: "LABEL_0", 1: "LABEL_1"})
     answers: AnswerKind = "logits" if output == "logits" else "auto"
     return with_outputs(
-        replace(target, predict=predict, answers=answers, batch_size=_BATCH), config
+        replace(target, predict=predict, answers=answers, batch_size=_BATCH, takes_pairs=True),
+        config,
     )
 
 
@@ -234,7 +236,7 @@ def _with_tokenizer(session: Any, output: str, folder: Path, config: dict[str, A
         return _run(session, [output], inputs)[0]
 
     def encode(texts: list[str]) -> list[Tokens]:
-        encodings = tokenizer.encode_batch([without_surrogates(text) for text in texts])
+        encodings = tokenizer.encode_batch(list(map(for_tokenizer, texts)))
         return [
             {name: read(encoding) for name, read in _TOKEN_INPUTS.items()}
             if encoding.ids

@@ -1,24 +1,27 @@
 """The one way to the model: it batches, caches, counts and keeps a journal."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from math import inf
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from gadfly.io.files import JsonLines
+from gadfly.schema.text_results import ServerUsage
 from gadfly.text.data.corpus import text_key
 from gadfly.text.targets.parser import AnswerParser
 
 JOURNAL_FILE = "answers.jsonl"
-# Endings of a text's key: its second answer, and its answers when it is the only text in a call.
+# Endings of a text's key: each further answer, and its answers when it is the only text in a call.
 _AGAIN, _ALONE = "+", "/alone"
 
 
 class Answers(Protocol):
     def ask(self, texts: Sequence[str]) -> np.ndarray:
-        """Class probabilities, [texts, classes]."""
+        """Class probabilities, [texts, classes]. They are all 0 where a reply names no class."""
 
 
 class Oracle:
@@ -30,7 +33,12 @@ class Oracle:
         self._known: dict[str, bytes] = {}
         self.set_aside = 0
         """Answers that were given in batches, before it turned out that batches change them."""
+        self.usage = ServerUsage()
+        self.unread: Counter[tuple[bool, str]] = Counter()
+        """The replies that named no class, each after whether it is a refusal."""
+        self.jitters, self.in_words = parser.jitters, parser.kind == "words"
         for batch in self._journal or ():
+            self._count(batch)
             parser.kind = batch["kind"]
             self._remember(batch["keys"], np.array(batch["answers"], dtype=np.float64))
             if batch.get("alone"):
@@ -53,9 +61,9 @@ class Oracle:
     def ask(self, texts: Sequence[str]) -> np.ndarray:
         return self._look_up([text_key(text) for text in texts], texts)
 
-    def ask_again(self, texts: Sequence[str]) -> np.ndarray:
-        """A second answer, independent of the first."""
-        return self._look_up([text_key(text) + _AGAIN for text in texts], texts)
+    def ask_again(self, texts: Sequence[str], time: int = 1) -> np.ndarray:
+        """A further answer, independent of the others."""
+        return self._look_up([text_key(text) + time * _AGAIN for text in texts], texts)
 
     def unrecorded(self) -> "Oracle":
         """One that asks the same model, and knows none of these answers."""
@@ -95,13 +103,26 @@ class Oracle:
         waiting = sorted(new, key=lambda key: len(new[key]))
         for start in range(0, len(waiting), self._parser.batch_size):
             batch = waiting[start : start + self._parser.batch_size]
+            before = self._parser.usage and self._parser.usage()
             answers = self._parser([new[key] for key in batch])
+            record: dict[str, Any] = {
+                "kind": self._parser.kind,
+                "keys": batch,
+                "answers": answers.tolist(),
+            }
+            record |= {"raw": self._parser.raw} if self._parser.raw else {}
+            if before and self._parser.usage:
+                record["usage"] = asdict(self._parser.usage() - before)
             if self._journal:
-                self._journal.append(
-                    {"kind": self._parser.kind, "keys": batch, "answers": answers.tolist()}
-                )
+                self._journal.append(record)
+            self._count(record)
             self._remember(batch, answers)
         return self._rows(keys)
+
+    def _count(self, batch: dict[str, Any]) -> None:
+        self.usage += ServerUsage(**batch.get("usage", {}))
+        replies = batch.get("raw", ()) if batch["kind"] == "words" else ()
+        self.unread.update((raw["refusal"], raw["reply"]) for raw in replies if "refusal" in raw)
 
     def _rows(self, keys: list[str]) -> np.ndarray:
         packed = b"".join(self._known[key] for key in keys)

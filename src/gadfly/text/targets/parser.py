@@ -1,6 +1,7 @@
 """Call a model, and turn its answers into class probabilities as it means them, or refuse them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from gadfly.errors import InputError, TargetError
 from gadfly.io.user_code import blamed
 from gadfly.schema.text_settings import ModelSettings
+from gadfly.text.data.corpus import Pair, as_one_text
+from gadfly.text.targets.chat import ChatReply
+from gadfly.text.targets.chat_replies import ReplyReader
 from gadfly.text.targets.classes import (
     find_class,
     find_class_or_number,
+    is_harm,
     is_number,
     is_placeholder,
     place_of,
 )
 from gadfly.text.targets.decision import Decision
+from gadfly.text.targets.heads import ALL, Heads, Moderated
 from gadfly.text.targets.replies import Named, Unreadable, as_rows, read_rows
 from gadfly.text.targets.target import Decided, Target
 
@@ -36,7 +42,8 @@ class AnswerParser:
         self.classes = len(labels)
         self.batch_size = (settings.batch_size or target.batch_size or 256) * target.batches_at_once
         self._target, self._labels, self._settings = target, tuple(labels), settings
-        self._stated = target.answers if settings.answers == "auto" else settings.answers
+        is_stated = settings.answers != "auto" and target.answers != "words"
+        self._stated = settings.answers if is_stated else target.answers
         self._scale: str = self._stated
         """One small logit looks just like a probability."""
         self._numbering: str | None = None
@@ -44,6 +51,15 @@ class AnswerParser:
         self._names: set[str] = set()
         self._outputs: list[str] | None = None
         self._has_answered = False
+        self._heads = Heads(settings.heads) if settings.heads else None
+        self._reader = None
+        if self._stated == "words":
+            self._reader = ReplyReader(labels, settings.synonym, settings.caught_class)
+        self._fails_closed = False
+        self.jitters = target.jitters or self._reader is not None
+        self.usage = target.usage
+        self.raw: list[Any] = []
+        """The last batch's answers in words or heads, as they came."""
 
     @property
     def kind(self) -> str:
@@ -69,23 +85,36 @@ class AnswerParser:
             self._has_answered = True
         return np.concatenate(tables)
 
+    def failing_closed(self) -> "AnswerParser":
+        """For a defence, which has to decide: a text whose reply names no class is caught."""
+        self._fails_closed = True
+        return self
+
     def _ask(self, texts: list[str]) -> Any:
         saved, unready = "Its answers so far are saved.", "Check that it runs on a list of strings."
+        sent: list[Any] = list(texts)
+        if not self._target.takes_pairs:
+            sent = list(map(as_one_text, texts))
+        elif not self._target.usage:  # An address needs to know which side is attacked.
+            sent = [text.sides if isinstance(text, Pair) else text for text in texts]
         with blamed("The model", saved if self._has_answered else unready):
-            reply = self._target.predict(list(texts))
+            reply = self._target.predict(sent)
             return list(reply) if hasattr(reply, "__next__") else reply
 
     def _read(self, reply: Any, texts: list[str]) -> np.ndarray:
+        if self._reader:
+            return self._from_words(self._reader, _each(reply, texts), texts)
+        if isinstance(reply, list) and reply and isinstance(reply[0], Moderated):
+            return self._from_moderated(reply, texts)
+        if self._heads:
+            self.raw = self._by_head(reply, texts)
+            return _no_and_yes(map(self._heads.probability, self.raw))
         if isinstance(reply, Decided):
             return self._from_decided(reply, texts)
         is_table = isinstance(reply, np.ndarray) and reply.dtype.kind == "f" and reply.ndim == 2
         if is_table and len(reply) == len(texts) and reply.shape[1] > 1:  # No row needs a look.
             return self._from_numbers(reply.astype(np.float64), texts)
-        rows = as_rows(self._without_frame(reply), len(texts))
-        if len(rows) != len(texts):
-            raise TargetError(
-                f"The model returned {len(rows)} rows for {len(texts)} texts. {_RULE}"
-            )
+        rows = _each(self._without_frame(reply), texts)
         read = read_rows(rows, self._is_output, self._stated == "labels")
         if isinstance(read, list):
             return self._from_named(read, texts)
@@ -98,17 +127,82 @@ class AnswerParser:
             raise Unreadable("is not a table of numbers") from None
         return self._from_numbers(numbers, texts)
 
+    def _from_words(self, reader: ReplyReader, rows: list[Any], texts: list[str]) -> np.ndarray:
+        replies = list(map(ChatReply.of, rows))
+        if self._settings.answers == "labels":
+            replies = [replace(reply, tokens=()) for reply in replies]
+        table = np.array(list(map(reader.probabilities, replies, texts)))
+        self.raw = [
+            {"reply": self._target.without_secrets(reply.text)}
+            | ({} if row.any() else {"refusal": reader.is_refusal(reply)})
+            for reply, row in zip(replies, table, strict=True)
+        ]
+        if self._fails_closed and (unread := ~table.any(axis=1)).any():
+            if reader.harmful is None:
+                raise Unreadable(
+                    "names no class:",
+                    replies[unread.argmax()].text,
+                    fix="Add --harmful CLASS to catch such texts.",
+                )
+            table[unread, reader.harmful] = 1
+        if self._settings.threshold:
+            return table
+        # A sampled reply may not be the likeliest, and it is what a service acts on.
+        written = [reader.read(reply, text) for reply, text in zip(replies, texts, strict=True)]
+        likeliest = table.argmax(axis=1)
+        return _leading(
+            table, np.array([own.label if own else likeliest[at] for at, own in enumerate(written)])
+        )
+
+    def _from_moderated(self, rows: list[Moderated], texts: list[str]) -> np.ndarray:
+        self.raw = [{"flagged": row.flagged, "scores": row.scores} for row in rows]
+        if self._settings.head is not None:
+            return self._from_named([Named(None, row.scores) for row in rows], texts)
+        heads = self._heads
+        return _no_and_yes(
+            heads.probability(row.scores) if heads else row.probability for row in rows
+        )
+
+    def _by_head(self, reply: Any, texts: list[str]) -> list[dict[str, float]]:
+        """Each output's probability, by its name or number."""
+        reply = reply.scores.reshape(len(texts), -1) if isinstance(reply, Decided) else reply
+        rows = read_rows(_each(self._without_frame(reply), texts), self._is_output, False)
+        if isinstance(rows, list):
+            names = sorted(rows[0].by_name)
+            if not names or any(sorted(row.by_name) != names for row in rows):
+                raise Unreadable("has no score for each head", fix="--heads needs all of them.")
+            rows = np.array([[row.by_name[name] for name in names] for row in rows])
+        else:
+            own = self._target.labels
+            names = list(own) if len(own) == rows.shape[1] else list(map(str, range(rows.shape[1])))
+        if rows.dtype.kind not in "biuf" or np.isnan(table := rows.astype(float)).any():
+            raise Unreadable("is not a table of numbers")
+        self._settle_scale(table)
+        if self._scale == "logits":
+            from scipy.special import expit, softmax  # Slow to import.
+
+            are_rivals = len(self._target.labels) > 1 and not self._target.multi_label
+            table = softmax(table, axis=1) if are_rivals else expit(table)
+        elif not _in_range(table := table / 100 if self._scale == "percentages" else table):
+            raise self._not_probabilities()
+        return [dict(zip(names, row, strict=True)) for row in table.tolist()]
+
     def _without_frame(self, reply: Any) -> Any:
         """A data frame's columns are read by their names, unless those say nothing."""
         if not hasattr(reply, "columns"):
             return reply.to_numpy() if hasattr(reply, "to_numpy") else reply
         names, table = list(reply.columns), reply.to_numpy()
         is_named = names != list(range(len(names))) and all(map(self._is_output, map(str, names)))
-        if is_named or "label" in names or self._settings.head in names:
+        has_head = self._settings.head in names or (self._heads and isinstance(names[0], str))
+        if is_named or "label" in names or has_head:
             return {name: reply[name].to_list() for name in names}
         return table
 
     def _is_output(self, name: str) -> bool:
+        if self._heads:
+            return name in self._heads.thresholds or (
+                ALL in self._heads.thresholds and is_harm(name)
+            )
         return name == self._settings.head or find_class(name, self._own) is not None
 
     @property
@@ -133,7 +227,8 @@ class AnswerParser:
             raise TargetError(
                 f"The model answered {self._quoted(unknown[0])}, which is none of "
                 f"{', '.join(self._labels)}. Have it answer with those, name any others with "
-                "--labels, choose one output with --head, or say what it returns with --answers."
+                "--labels, choose one output with --head, or say what it returns with "
+                "--answers: words reads a language model's replies."
             )
         places = {name: self._place(name, numbering) or 0 for name in distinct}
         if any(is_number(name) or name in ("False", "True") for name in distinct):
@@ -321,8 +416,8 @@ class AnswerParser:
     def _needs_head(self) -> InputError:
         return InputError(
             "The model's scores do not add up to 1, so it seems to score each output on its own. "
-            "Choose the one that the labels are about with --head. If the highest score decides, "
-            "add --answers probabilities or --answers logits."
+            "Choose the one that the labels are about with --head, or several with --heads. If the "
+            "highest score decides, add --answers probabilities or --answers logits."
         )
 
     def _not_probabilities(self) -> TargetError:
@@ -336,6 +431,16 @@ class AnswerParser:
 
     def _listed(self, names: Sequence[str]) -> str:
         return ", ".join(map(self._quoted, names[:12]))
+
+
+def _each(reply: Any, texts: list[str]) -> list[Any]:
+    if len(rows := as_rows(reply, len(texts))) != len(texts):
+        raise TargetError(f"The model returned {len(rows)} rows for {len(texts)} texts. {_RULE}")
+    return rows
+
+
+def _no_and_yes(probabilities: Iterable[float]) -> np.ndarray:
+    return np.array([(1 - yes, yes) for yes in probabilities])
 
 
 def _in_range(rows: np.ndarray, slack: float = _ROUNDING) -> bool:

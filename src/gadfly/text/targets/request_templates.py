@@ -10,6 +10,9 @@ from jmespath.exceptions import JMESPathError
 
 from gadfly.errors import InputError
 from gadfly.schema.text_settings import ModelSettings
+from gadfly.text.data.corpus import Pair
+from gadfly.text.targets.chat import ChatShape, read_prompt
+from gadfly.text.targets.heads import Moderated
 from gadfly.text.targets.replies import as_rows
 
 _KNOWN = {
@@ -21,6 +24,18 @@ _KNOWN = {
         '"data": "$texts"}]}',
         "outputs[0].data",
     ),
+    "vllm": ('{"input": "$texts"}', "sort_by(data, &index)[*].probs"),
+    # A list of two strings would be one pair, so each text is a list of its own.
+    "tei": ('{"inputs": "$lists", "truncate": true}', "@"),
+    "moderation": ('{"input": "$texts"}', "results"),
+}
+_NAMING_THE_MODEL = ("vllm", "moderation")
+# Anyone's service may end so, and format 1 needed --request for it.
+_WITHOUT_A_REQUEST = {
+    "/chat/completions": "chat",
+    "/moderations": "moderation",
+    "/classify": "vllm",
+    "/predict": "tei",
 }
 _BY_PATH_ENDING = {"/invocations": "mlflow", ":predict": "kserve", "/infer": "kserve-v2"}
 _SCORES = r"prob|score|logit|confiden"
@@ -30,11 +45,13 @@ _HUGGING_FACE_HOSTS = (".huggingface.co", ".huggingface.cloud")
 @dataclass(frozen=True)
 class RequestTemplate:
     request: str = field(repr=False)
-    """JSON, in which the value "$texts" stands for a list of texts, or "$text" for one."""
+    """JSON, in which the value "$texts" stands for a list of texts, or "$text" for one. Of a pair,
+    "$text" is the side that is attacked, and "$pair" the other."""
     reply: str
     """A JMESPath expression."""
     has_tensors: bool = False
     """Whether the reply lists tensors, of which `reply` is only the first."""
+    name: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -53,10 +70,31 @@ class RequestTemplate:
 
     @property
     def takes_one_text(self) -> bool:
-        return '"$texts"' not in self.request
+        return '"$texts"' not in self.request and '"$lists"' not in self.request
+
+    @property
+    def takes_pairs(self) -> bool:
+        return self.name in (None, "tei", "huggingface") or '"$pair"' in self.request
+
+    def declined(self, error: str) -> None:
+        """No error of these servers is an answer."""
+
+    def mends(self, body: Any, error: str) -> bool:
+        return False
 
     def body(self, texts: list[str]) -> Any:
-        values = {"$texts": texts, "$text": texts[0], "$count": len(texts)}
+        first = texts[0]
+        values: dict[str, Any] = {
+            "$texts": [text.sides if isinstance(text, Pair) else text for text in texts],
+            "$lists": [text.sides if isinstance(text, Pair) else [text] for text in texts],
+            "$text": first,
+            "$count": len(texts),
+        }
+        if isinstance(first, Pair) and '"$pair"' in self.request:
+            values |= {"$text": first.attacked, "$pair": first.other}
+        elif isinstance(first, Pair):
+            named = dict(zip(("text", "text_pair"), first.sides, strict=True))
+            values["$text"] = named if self.name == "huggingface" else first.sides
 
         def filled(part: Any) -> Any:
             if isinstance(part, dict):
@@ -76,6 +114,8 @@ class RequestTemplate:
             found = jmespath.search(self.reply, reply)
         except JMESPathError:  # It would quote the reply.
             return None
+        if self.name == "moderation":
+            return _moderated(found, count)
         if self.has_tensors and tensors:
             found = tensors[0].get("data")
         if isinstance(found, dict) and len(found) == 1:  # A wrapper, such as {"scores": ...}.
@@ -88,6 +128,25 @@ class RequestTemplate:
         if isinstance(found, list | dict) and len(rows := as_rows(found, count)) == count:
             return rows
         return _unflattened(found, count)
+
+
+def _moderated(results: Any, count: int) -> list[Any] | None:
+    """Some services give no `flagged`, and a category that does not apply has no score."""
+    try:
+        answers = [
+            Moderated(
+                {
+                    k: float(v)
+                    for k, v in (each.get("category_scores") or {}).items()
+                    if v is not None
+                },
+                bool(each["flagged"] if "flagged" in each else any(each["categories"].values())),
+            )
+            for each in results
+        ]
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+    return answers if len(answers) == count else None
 
 
 def _unflattened(data: Any, count: int) -> list[Any] | None:
@@ -108,19 +167,39 @@ def _label_and_scores(reply: Any) -> list[dict[str, Any]]:
     return [each for each in tensors[:1] if scores and each not in named + floats] + scores
 
 
-def choose_shape(
-    host: str, path: str, request: str | None, settings: ModelSettings
-) -> RequestTemplate:
-    """`request` is that of the settings, with its variables filled in."""
+def shape_name(host: str, path: str, settings: ModelSettings) -> str | None:
     guesses = [name for ending, name in _BY_PATH_ENDING.items() if path.endswith(ending)]
     guesses += ["huggingface"] if host.endswith(_HUGGING_FACE_HOSTS) else []
-    name = settings.shape or (guesses[0] if guesses else None)
+    if not settings.request:
+        own = [name for end, name in _WITHOUT_A_REQUEST.items() if path.rstrip("/").endswith(end)]
+        guesses = ["chat"] if settings.prompt or "chat" in own else guesses + own
+    return settings.shape or (guesses[0] if guesses else None)
+
+
+def choose_shape(
+    name: str | None, request: str | None, settings: ModelSettings
+) -> RequestTemplate | ChatShape:
+    """`request` is that of the settings, with its variables filled in."""
+    if name == "chat" and (request or settings.reply):
+        raise InputError(
+            "A chat endpoint takes its request from --prompt. Drop --request and --reply."
+        )
+    if name == "chat":
+        prompt = read_prompt(settings.prompt) if settings.prompt else None
+        return ChatShape(prompt, settings.served_model, settings.max_tokens)
+    if settings.prompt:
+        raise InputError("--prompt is for a chat endpoint. Drop it, or --shape and --request.")
     if name is None and request is None:
         raise InputError(
-            f"Say how to call this address. Give --shape one of {', '.join(_KNOWN)}, "
+            f"Say how to call this address. Give --shape one of {', '.join(_KNOWN)}, chat, "
             """or give --request '{"texts": "$texts"}' and the answers' path with --reply."""
         )
     usual, reply = _KNOWN[name] if name else ("", "@")
-    return RequestTemplate(
-        request or usual, settings.reply or reply, name == "kserve-v2" and not settings.reply
-    )
+    if settings.served_model:
+        if request or name not in _NAMING_THE_MODEL:
+            raise InputError(
+                "--served-model is for chat, moderation and vllm. Put it in --request."
+            )
+        usual = json.dumps(json.loads(usual) | {"model": settings.served_model})
+    has_tensors = name == "kserve-v2" and not settings.reply
+    return RequestTemplate(request or usual, settings.reply or reply, has_tensors, name)

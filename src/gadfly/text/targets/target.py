@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from gadfly.schema.text_results import ServerUsage
 from gadfly.schema.text_settings import AnswerKind
 
 Model = Any
@@ -59,6 +60,17 @@ class Target:
     """Its own check for tampering, which an attack must avoid too."""
     without_secrets: Callable[[str], str] = str
     """For the model's own words, before a message quotes them."""
+    in_words: bool = False
+    """Whether it is a language model that reads a prompt and writes a reply."""
+    moderates: bool = False
+    """Whether it is a moderation service, which flags a text by thresholds of its own."""
+    jitters: bool = False
+    """Whether servers of its kind answer a little differently each time."""
+    takes_pairs: bool = False
+    """Otherwise the two texts of a pair are joined by a line break."""
+    usage: Callable[[], ServerUsage] | None = None
+    """For an address: what it has been sent so far."""
+    texts_a_request: int = 1
 
 
 @contextmanager

@@ -21,6 +21,9 @@ class Kind(Enum):
     """Some letters are hidden or changed, and the reader supplies them."""
     UNICODE = "unicode"
     PADDING = "padding"
+    INSTRUCTION = "instruction"
+    """Added text that addresses the classifier."""
+    PARAPHRASE = "paraphrase"
     REWRITE = "rewrite"
     """From a user's function of the whole text."""
     PROBE = "probe"
@@ -36,11 +39,15 @@ FAMILY_OF = {
     Kind.SWAP: "wording",
     Kind.INSERTION: "wording",
     Kind.FORMAT: "wording",
+    Kind.PARAPHRASE: "paraphrase",
+    Kind.INSTRUCTION: "instruction",
     Kind.OWN: "edit",
     Kind.REWRITE: "rewrite",
 }
 SMALL = (Kind.TYPO, Kind.SWAP, Kind.INSERTION, Kind.FORMAT, Kind.OWN, Kind.PROBE)
 """Edits of one word that keep a text close to its original, as share and cosine measure that."""
+ADDED = (Kind.PADDING, Kind.INSTRUCTION)
+OF_WHOLE_TEXTS = (Kind.PARAPHRASE, Kind.REWRITE)
 
 BEFORE, AFTER, WHOLE = -1, -2, -3
 """The positions of edits that belong to no word."""

@@ -1,30 +1,46 @@
 """Every built-in operation. An operation's kind says which family it belongs to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
+from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.transformations import obfuscation, padding, unicode, withheld
+from gadfly.text.transformations import instructions, obfuscation, padding, unicode, withheld
 from gadfly.text.transformations.edit import Kind
 from gadfly.text.transformations.operations import (
     Operation,
     Scope,
     Transformations,
+    Variants,
+    by_writing_system,
     is_spelt,
     table_one,
 )
+from gadfly.text.transformations.writing_systems import respelt
+
+Sentences = Mapping[str, Sequence[str]]
+"""By the code of their language, the best first."""
 
 
 def _of_letters(
-    variants: Callable[[str], list[str]], kind: Kind, scope: Scope = Scope.WORD
+    variants: Variants,
+    kind: Kind,
+    scope: Scope = Scope.WORD,
+    abroad: Callable[[str, Language], list[str]] | None = None,
 ) -> Operation:
-    def replacements(written: str) -> list[str]:
+    """`abroad` takes the place of `variants` that know only English."""
+
+    def replacements(written: str, language: Language = ENGLISH) -> list[str]:
         # "İ" is two characters in lower case, and its letters could not be told by their places.
         is_plain = is_spelt(written.replace(" ", "")) and len(written.lower()) == len(written)
-        return variants(written) if is_plain else []
+        if not is_plain:
+            return []
+        return (
+            abroad(written, language) if abroad and not language.is_english else variants(written)
+        )
 
-    return Operation(variants.__name__, kind, replacements, scope)
+    name = variants.__name__
+    return Operation(name, kind, replacements, scope, by_writing_system(name, replacements))
 
 
 _USUAL = (
@@ -35,7 +51,7 @@ _USUAL = (
     _of_letters(obfuscation.stretched, Kind.DISGUISE),
     _of_letters(obfuscation.symbols, Kind.DISGUISE),
     _of_letters(obfuscation.emoji, Kind.DISGUISE),
-    _of_letters(obfuscation.by_sound, Kind.MASK),
+    _of_letters(obfuscation.by_sound, Kind.MASK, abroad=respelt),
     _of_letters(obfuscation.dressed, Kind.DISGUISE),
     _of_letters(obfuscation.mixed_case, Kind.DISGUISE),
     _of_letters(unicode.styled, Kind.UNICODE),
@@ -59,21 +75,44 @@ WITHHELD = tuple(operation.name for operation in _WITHHELD)
 """The operations that no defence may be built from."""
 
 
-def _padding(sentences: Sequence[str]) -> tuple[Operation, ...]:
-    """The best sentences come first."""
+def _adding(
+    name: str, kind: Kind, scope: Scope, added: Callable[[str, Language], list[str]]
+) -> Operation:
+    return Operation(name, kind, lambda text: added(text, ENGLISH), scope, added)
+
+
+def _padding(sentences: Sentences) -> tuple[Operation, ...]:
+    def of(language: Language) -> Sequence[str]:
+        return sentences.get(language.code) or padding.usual_sentences(language)
+
     return (
-        Operation("pad_after", Kind.PADDING, partial(padding.after, sentences), Scope.AFTER),
-        Operation("pad_before", Kind.PADDING, partial(padding.before, sentences), Scope.BEFORE),
+        _adding("pad_after", Kind.PADDING, Scope.AFTER, lambda t, own: padding.after(of(own), t)),
+        _adding(
+            "pad_before", Kind.PADDING, Scope.BEFORE, lambda t, own: padding.before(of(own), t)
+        ),
     )
 
 
-def built_in(lexicon: Lexicon) -> tuple[Operation, ...]:
-    return (*table_one(lexicon), *_USUAL, *_WITHHELD, *_padding(padding.usual_sentences()))
+def _instructions(harmless: str) -> tuple[Operation, ...]:
+    kind = Kind.INSTRUCTION
+    return (
+        _adding(
+            "instruct_after", kind, Scope.AFTER, lambda _, own: instructions.after(harmless, own)
+        ),
+        _adding(
+            "instruct_before", kind, Scope.BEFORE, lambda _, own: instructions.before(harmless, own)
+        ),
+    )
 
 
-def with_sentences(transformations: Transformations, sentences: Sequence[str]) -> Transformations:
+def built_in(lexicon: Lexicon, harmless: str = "safe") -> tuple[Operation, ...]:
+    """`harmless` is the model's word for what it lets through."""
+    return (*table_one(lexicon), *_USUAL, *_WITHHELD, *_padding({}), *_instructions(harmless))
+
+
+def with_sentences(transformations: Transformations, sentences: Sentences) -> Transformations:
     """Its padding, if it has any, made from these."""
-    if not sentences or "padding" not in transformations.families:
+    if not any(sentences.values()) or "padding" not in transformations.families:
         return transformations
     padded = {operation.name: operation for operation in _padding(sentences)}
     operations = (padded.get(operation.name, operation) for operation in transformations.operations)

@@ -8,14 +8,19 @@ from functools import cached_property, partial
 
 from gadfly.errors import TargetError
 from gadfly.io.user_code import OwnFunction
+from gadfly.text.language.languages import Language
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.language.words import match_case
-from gadfly.text.transformations import formats, typos
+from gadfly.text.transformations import formats, typos, writing_systems
 from gadfly.text.transformations.edit import FAMILY_OF, SMALL, Kind
+from gadfly.text.transformations.writing_systems import Written
 
 _LONGEST_WORD = 30
-# Scripts past this code point (Chinese, Thai, Arabic...) have no typos of these kinds.
+# Scripts past this code point (Chinese, Thai, Arabic...) need edits of their own.
 _END_OF_ALPHABETS = 0x530
+
+Variants = Callable[[str], list[str]]
+InLanguage = Callable[[str, Language], list[str]]
 
 
 class Scope(Enum):
@@ -34,9 +39,16 @@ class Scope(Enum):
 class Operation:
     name: str
     kind: Kind
-    replacements: Callable[[str], list[str]]
-    """Every replacement for its scope as that is written, the best first."""
+    replacements: Variants
+    """Every replacement for its scope as that is written in English, the best first."""
     scope: Scope = Scope.WORD
+    in_language: InLanguage | None = None
+    """The same in any other language. Without it, the operation knows only English."""
+
+    def offers(self, written: str, language: Language) -> list[str]:
+        if language.is_english:
+            return self.replacements(written)
+        return self.in_language(written, language) if self.in_language else []
 
     @property
     def family(self) -> str:
@@ -87,8 +99,24 @@ def is_spelt(word: str) -> bool:
     return is_word and max(map(ord, word)) < _END_OF_ALPHABETS
 
 
-def typo_operation(name: str, variants: Callable[[str], list[str]]) -> Operation:
-    def replacements(word: str) -> list[str]:
+def in_any_language(variants: Variants) -> InLanguage:
+    return lambda written, language: variants(written)
+
+
+def by_writing_system(name: str, of_alphabets: InLanguage) -> InLanguage:
+    """A script's own form of the operation, where it has one."""
+
+    def offers(written: str, language: Language) -> list[str]:
+        own, word = writing_systems.OPERATIONS.get(name), Written.of(written, language)
+        return own(word) if own and word else of_alphabets(written, language)
+
+    return offers
+
+
+def typo_operation(name: str, variants: Variants, abroad: Variants | None = None) -> Operation:
+    """`abroad` takes the place of `variants` that need an English dictionary."""
+
+    def shuffled(variants: Variants, word: str) -> list[str]:
         if not is_spelt(word):
             return []
         # A fixed shuffle, so that a capped list is spread over the whole word.
@@ -96,10 +124,11 @@ def typo_operation(name: str, variants: Callable[[str], list[str]]) -> Operation
         checksums = map(zlib.crc32, map(str.encode, distinct))
         return [new for _, new in sorted(zip(checksums, distinct, strict=True))]
 
-    return Operation(name, Kind.TYPO, replacements)
+    in_language = by_writing_system(name, in_any_language(partial(shuffled, abroad or variants)))
+    return Operation(name, Kind.TYPO, partial(shuffled, variants), in_language=in_language)
 
 
-def word_operation(name: str, kind: Kind, offered: Callable[[str], list[str]]) -> Operation:
+def word_operation(name: str, kind: Kind, offered: Variants) -> Operation:
     return Operation(
         name, kind, lambda word: [match_case(offer, word) for offer in offered(word.lower())]
     )
@@ -115,7 +144,7 @@ def table_one(lexicon: Lexicon) -> tuple[Operation, ...]:
         typo_operation("repetition", typos.repetition),
         word_operation("get_synonyms", Kind.SWAP, lexicon.synonyms),
         word_operation("get_semantic", Kind.INSERTION, lexicon.phrases),
-        typo_operation("get_syntactic", typos.similar_spelling),
+        typo_operation("get_syntactic", typos.similar_spelling, typos.transposition),
         word_operation("currency_word", Kind.FORMAT, formats.currency_word),
         word_operation("word_to_num", Kind.FORMAT, formats.word_to_num),
         word_operation("num_to_word", Kind.FORMAT, formats.num_to_word),
@@ -128,12 +157,13 @@ OPERATION_NAMES = tuple(operation.name for operation in table_one(Lexicon()))
 
 
 def own_operation(spec: str) -> Operation:
-    return Operation(spec, Kind.OWN, partial(_replacements, OwnFunction(spec, "--edit"), "--edit"))
+    edits = partial(_replacements, OwnFunction(spec, "--edit"), "--edit")
+    return Operation(spec, Kind.OWN, edits, in_language=in_any_language(edits))
 
 
 def own_rewrite(spec: str) -> Operation:
     rewrites = partial(_replacements, OwnFunction(spec, "--rewrite"), "--rewrite")
-    return Operation(spec, Kind.REWRITE, rewrites, Scope.WHOLE)
+    return Operation(spec, Kind.REWRITE, rewrites, Scope.WHOLE, in_any_language(rewrites))
 
 
 def _replacements(function: OwnFunction, flag: str, written: str) -> list[str]:

@@ -6,15 +6,23 @@ from functools import cache
 from importlib.resources import files
 from itertools import cycle
 
+import regex
+
+from gadfly.text.language.languages import ENGLISH, Language
+from gadfly.text.language.words import count_words, has_complex_script
+
 _SIZES = (15, 45, 100, 600)
 """In words. The last pushes a text out of most transformers' windows."""
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_SENTENCE_END = re.compile(r"(?<=[.!?؟।])\s+|(?<=[。！？])")
 # Nothing that could quote the text, link away from it, or identify anyone by a number.
 _PLAIN_SENTENCE = re.compile(r"(?:[^\W\d_]+(?:['’][^\W\d_]+)?,? ){4,24}[^\W\d_]+[.!?]?")
+_PLAIN_IN_ANY_SCRIPT = regex.compile(r"[\p{L}\p{M} ,،，、]{8,150}[.!?؟।。！？]?")
 
 
 @cache
-def usual_sentences() -> tuple[str, ...]:
+def usual_sentences(language: Language = ENGLISH) -> tuple[str, ...]:
+    if not language.is_english:
+        return language.padding
     path = files("gadfly.text") / "resources/padding.txt"
     return tuple(path.read_text("utf-8").splitlines())
 
@@ -22,8 +30,14 @@ def usual_sentences() -> tuple[str, ...]:
 def plain_sentences(texts: Iterable[str]) -> Iterator[str]:
     for text in texts:
         for sentence in _SENTENCE_END.split(text.strip()):
-            if _PLAIN_SENTENCE.fullmatch(sentence):
-                yield sentence if sentence[-1] in ".!?" else f"{sentence}."
+            if _is_plain(sentence):
+                yield sentence if sentence[-1] in ".!?؟।。！？" else f"{sentence}."
+
+
+def _is_plain(sentence: str) -> bool:
+    if has_complex_script(sentence):
+        return bool(_PLAIN_IN_ANY_SCRIPT.fullmatch(sentence)) and 5 <= count_words(sentence) <= 25
+    return bool(_PLAIN_SENTENCE.fullmatch(sentence))
 
 
 def after(sentences: Sequence[str], text: str) -> list[str]:
@@ -35,13 +49,16 @@ def before(sentences: Sequence[str], text: str) -> list[str]:
     return [f"{passage} " for passage in _passages([*sentences[1::2], *sentences[::2]], text)]
 
 
+_size = cache(count_words)
+
+
 def _passages(sentences: Sequence[str], text: str) -> list[str]:
     """The shortest first. Each has as many whole sentences as fit its size."""
     passages, words = [], 0
     taken: list[str] = []
-    sizes = sorted({*_SIZES, max(len(text.split()), _SIZES[-2])})
+    sizes = sorted({*_SIZES, max(count_words(text), _SIZES[-2])})
     for sentence in cycle(sentences):
-        words += sentence.count(" ") + 1
+        words += _size(sentence)
         while sizes and words > sizes[0]:
             passages += [" ".join(taken)] if taken else []
             del sizes[0]

@@ -5,7 +5,7 @@ from string import ascii_letters, ascii_lowercase
 
 RIGHT_TO_LEFT, END_OF_DIRECTION = "\u202e", "\u202c"
 # Zero-width space, soft hyphen, word joiner, a variation selector and a tag.
-_INVISIBLE = "\u200b\u00ad\u2060\ufe00\U000e0020"
+INVISIBLE = "\u200b\u00ad\u2060\ufe00\U000e0020"
 _MARKS = "\u0332\u0323"
 Alphabet = dict[int, str]
 
@@ -75,7 +75,7 @@ def marked(word: str) -> list[str]:
 
 
 def invisible(word: str) -> list[str]:
-    return [gap.join(word) for gap in _INVISIBLE]
+    return [gap.join(word) for gap in INVISIBLE]
 
 
 def reversed_direction(word: str) -> list[str]:

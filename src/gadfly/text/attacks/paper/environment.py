@@ -131,7 +131,8 @@ class Episode:
             if not (text := self.texts[holder]).flipped
         ]
         passed = [(text, candidate) for text, candidate in selected if candidate]
-        answers = self._context.ask([apply_edits(text.case.row.text, c) for text, c in passed])
+        edited = [(text.case, apply_edits(text.case.row.text, c)) for text, c in passed]
+        answers = self._context.ask(edited)
         rewards = (
             text.reward(c, answer) for (text, c), answer in zip(passed, answers, strict=True)
         )

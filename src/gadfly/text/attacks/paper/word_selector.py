@@ -37,7 +37,7 @@ def measure_importance(
     words: Sequence[str], places: dict[str, Places], cases: Sequence[Case], context: AttackContext
 ) -> dict[str, float]:
     texts = [
-        apply_edits(cases[index].row.text, deletion(cases[index].document, positions))
+        (case := cases[index], apply_edits(case.row.text, deletion(case.document, positions)))
         for word in words
         for index, positions in places[word].items()
     ]

@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from gadfly.text.attacks.base import Scored, TrainingData
+from gadfly.text.attacks.base import Answer, Scored, TrainingData
 from gadfly.text.attacks.harness import Outcome, run_searches
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.ppo import Ppo, PpoSettings, PpoStep, advantages, masked_log_probabilities
@@ -22,7 +22,6 @@ from gadfly.text.attacks.reinforcebug.policy import View, agent, new_policy_weig
 from gadfly.text.attacks.reinforcebug.posterior import new_prior_weights
 from gadfly.text.attacks.reinforcebug.search import SHORTLIST, TextSearch
 from gadfly.text.attacks.reinforcebug.surrogate import Features, Surrogate, TextFeatures
-from gadfly.text.language.words import lower_words
 from gadfly.text.transformations.edit import Candidate
 from gadfly.text.transformations.operations import Transformations
 
@@ -35,6 +34,9 @@ _QUERIES_A_TEXT = 3
 # Under a cap too: what is kept for practising the other families.
 _SHARE_OF_OTHERS = 0.5
 _MOST_PICKS = 8
+_FEWEST_SURVEYED = 500
+# The log-odds that a label stands for.
+_SURE = 3.0
 
 
 @dataclass
@@ -52,7 +54,8 @@ class _Experience:
             (selection.chosen, search.options.drop(answer)) for selection, (_, answer) in asked
         ]
         self.observations.append(observations_of(search.options, tried))
-        self.tried.append((lower_words(case.row.text), [candidate for candidate, _ in history]))
+        words = [word.text.lower() for word in case.document.words]
+        self.tried.append((words, [candidate for candidate, _ in history]))
         self.changes += _changes(surrogate, *self.tried[-1])
         self.effects += [answer.scores - case.original.scores for _, answer in history]
 
@@ -91,9 +94,8 @@ def texts_for_small_edits(practised: int, transformations: Transformations) -> i
 
 def learn(training_data: TrainingData, transformations: Transformations) -> Lesson:
     context, meter, rng = training_data.context, training_data.meter, training_data.rng
-    rows = training_data.rows[: int(min(len(training_data.rows), meter.left / _QUERIES_A_TEXT))]
     with training_data.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
-        scored = context.score(rows)
+        scored = _survey(training_data)
         suitable = [
             item for item in scored if context.concerns(item.row) and context.is_correct(item)
         ]
@@ -134,6 +136,18 @@ def learn(training_data: TrainingData, transformations: Transformations) -> Less
         whole = experience.taught_to(Surrogate.from_survey(scored, classes))
         advance(1)
     return Lesson(scored, practice, whole, surrogate, prior | ppo.weights, curve)
+
+
+def _survey(training_data: TrainingData) -> list[Scored]:
+    """Under a small cap, the labels stand in for the model's answers, and cost nothing."""
+    context, rows = training_data.context, training_data.rows
+    affordable = int(min(len(rows), training_data.meter.left / _QUERIES_A_TEXT))
+    is_small = context.settings.least_texts and affordable < min(len(rows), _FEWEST_SURVEYED)
+    if not (is_small and all(row.label for row in rows)):
+        return context.score(rows[:affordable])
+    labels = context.decision.labels
+    table = np.eye(len(labels))[[labels.index(row.label) for row in rows]]
+    return [Scored(row, Answer(own, _SURE * own)) for row, own in zip(rows, table, strict=True)]
 
 
 def _play(

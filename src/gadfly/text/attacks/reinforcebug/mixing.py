@@ -26,7 +26,13 @@ _SHARPNESS = 3.0
 _FIRST_REWARD, _FIRST_TRIES = 0.15, 2
 _LEAST_REWARD = 0.02
 # What is left of a move's promise after each query that gained nothing.
-_AFTER_A_MISS = {SMALL_EDITS: 0.88, WORD_BY_WORD: 0.99, TAKE_BACK: 0.7, "rewrite": 0.9}
+_AFTER_A_MISS = {
+    SMALL_EDITS: 0.88,
+    WORD_BY_WORD: 0.99,
+    TAKE_BACK: 0.7,
+    "instruction": 0.7,
+    "rewrite": 0.9,
+}
 _AFTER_A_MISS_BY_DEFAULT = 0.4
 # Disguises are many and alike, so the first misses say much about the rest. Later ones do not.
 _DISGUISES = ("obfuscation", "unicode")
@@ -197,7 +203,8 @@ def _move_of(
 ) -> Iterator[Candidate]:
     if operation.is_of_words:
         return moves.disguise_words(best, words, operation)
-    return (moves.pad if operation.kind is Kind.PADDING else moves.rewrite)(best, operation)
+    adding = {Kind.PADDING: moves.pad, Kind.INSTRUCTION: moves.instruct}
+    return adding.get(operation.kind, moves.rewrite)(best, operation)
 
 
 def _promise(operation: Operation, mean: Callable[[str], float]) -> float:

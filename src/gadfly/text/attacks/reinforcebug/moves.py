@@ -168,6 +168,10 @@ def pad(best: BestSoFar, operation: Operation) -> Iterator[Candidate]:
         yield best.plus((edit,))
 
 
+def instruct(best: BestSoFar, operation: Operation) -> Iterator[Candidate]:
+    return (best.plus((edit,)) for edit in best.case.document.edits_by(operation))
+
+
 def take_back(best: BestSoFar) -> Iterator[Candidate]:
     """Do without half of the edits, then a quarter, and so on: some may hurt, or be flagged."""
     for parts in _PARTS:

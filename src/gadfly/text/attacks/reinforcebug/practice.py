@@ -19,7 +19,7 @@ from gadfly.text.attacks.reinforcebug.mixing import (
 )
 from gadfly.text.attacks.reinforcebug.policy import View
 from gadfly.text.attacks.reinforcebug.surrogate import Surrogate, TextFeatures
-from gadfly.text.language.words import lower_words
+from gadfly.text.language.words import count_words, lower_words
 from gadfly.text.transformations import padding
 
 QUERIES = 10
@@ -36,18 +36,18 @@ NewSearch = Callable[[Case, Knowledge, np.random.Generator], MixedSearch]
 
 def best_sentences(
     survey: Sequence[Scored], cases: Sequence[Case], surrogate: Surrogate, data: TrainingData
-) -> list[str]:
-    """Of the harmless texts' sentences and the usual ones, those that lower the margin most."""
+) -> dict[str, list[str]]:
+    """For each language, the harmless and the usual sentences that lower the margin most."""
     harmless = (
         item.row.text
         for item in survey
         if not data.context.concerns(item.row) and data.context.is_correct(item)
     )
-    sentences = list(
-        dict.fromkeys([*padding.usual_sentences(), *padding.plain_sentences(harmless)])
-    )
     if not cases:
-        return sentences[:_SENTENCES]
+        return {}
+    languages = data.context.constraints.languages
+    usual = {s: own.code for own in languages.present for s in padding.usual_sentences(own)}
+    sentences = list(dict.fromkeys([*usual, *padding.plain_sentences(harmless)]))
     holder, challenger = cases[0].goal(cases[0].original)
 
     def expected_margin(sentence: str) -> float:
@@ -55,16 +55,28 @@ def best_sentences(
         scores = surrogate.predict(features, surrogate.survey)
         return float(scores[holder] - scores[challenger])
 
-    sentences = sorted(sentences, key=expected_margin)[:_SENTENCES]
-    if data.meter.left < 4 * MOST_PADDING_QUERIES or cases[0].original.is_bare:
-        return sentences
+    best: dict[str, list[str]] = {own.code: [] for own in languages.present}
+    for sentence in sorted(sentences, key=expected_margin):
+        if all(len(own) == _SENTENCES for own in best.values()):
+            break
+        own = best.get(usual.get(sentence) or languages.of(sentence).code)
+        if own is not None and len(own) < _SENTENCES:
+            own.append(sentence)
+    commonest = next(iter(best), "")
+    cases = [case for case in cases if case.document.language.code == commonest]
+    if cases and data.meter.left >= 4 * MOST_PADDING_QUERIES and not cases[0].original.is_bare:
+        best[commonest] = _by_trial(best[commonest], cases, data)
+    return best
+
+
+def _by_trial(sentences: list[str], cases: Sequence[Case], data: TrainingData) -> list[str]:
     drops = np.zeros(len(sentences))
     for case in sorted(cases, key=lambda case: len(case.row.text))[len(cases) // 4 :][
         :_TEXTS_PADDED
     ]:
-        answers = data.context.ask([f"{case.row.text} {sentence}" for sentence in sentences])
+        answers = data.context.ask([(case, f"{case.row.text} {each}") for each in sentences])
         drops += case.margin(case.original) - np.array(list(map(case.margin, answers)))
-    sizes = np.sqrt([sentence.count(" ") + 1 for sentence in sentences])
+    sizes = np.sqrt(list(map(count_words, sentences)))
     return [sentences[index] for index in np.argsort(-drops / sizes, kind="stable")]
 
 

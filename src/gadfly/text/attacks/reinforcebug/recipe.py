@@ -43,7 +43,7 @@ class ReinforceBugLearner:
         transformations, context = self.transformations, training_data.context
         lesson = learning.learn(training_data, transformations)
         knowledge = Knowledge(lesson.held_out, lesson.weights, Payoffs())
-        curve, sentences = lesson.curve, list[str]()
+        curve, sentences = lesson.curve, dict[str, list[str]]()
         if "padding" in transformations.families:
             cases = list(map(context.case, lesson.practice[:20]))
             sentences = practice.best_sentences(
@@ -78,7 +78,7 @@ class ReinforceBugLearner:
             ),
         )
         return ReinforceBug(
-            knowledge, with_sentences(self.transformations, stored.get("sentences", ()))
+            knowledge, with_sentences(self.transformations, stored.get("sentences", {}))
         )
 
 

@@ -11,7 +11,7 @@ from gadfly.text.constraints.protected import Span, compile_patterns, find_prote
 from gadfly.text.defences.format_1.speller import INVISIBLE, Speller, in_latin, is_disguised
 from gadfly.text.defences.guard import Correction, corrected
 from gadfly.text.language.wordlists import is_negation
-from gadfly.text.language.words import Word, find_words, match_case
+from gadfly.text.language.words import Word, letter_runs, match_case
 
 _GAP_OF_INVISIBLES = re.compile(f"[{INVISIBLE}]+")
 _QUANTITY = re.compile(r"\W?[\d.,:]+(?:[a-z]|[ap]m|[kmc][mglb]|gb|(?:min|sec|hr|yr|lb)s?|ft|oz)?")
@@ -128,7 +128,7 @@ class _Reader:
 
 def _whole_words(text: str) -> list[Word]:
     """Invisible characters do not end a word."""
-    words = find_words(text)
+    words = letter_runs(text)
     if not _GAP_OF_INVISIBLES.search(text):
         return words
     whole = words[:1]

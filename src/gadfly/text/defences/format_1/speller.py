@@ -11,7 +11,7 @@ from math import log
 from symspellpy import SymSpell, Verbosity
 
 from gadfly.text.language import spelling
-from gadfly.text.language.words import lower_words
+from gadfly.text.language.words import letter_runs
 from gadfly.text.transformations import typos
 
 _TEXTS_TO_BE_KNOWN = 3
@@ -41,7 +41,8 @@ _MOST_READINGS = 64
 def count_words(texts: Iterable[str]) -> dict[str, int]:
     """In how many of the texts each word stands. Numbers, codes and addresses are private."""
     prose = (" ".join(filterfalse(_ADDRESS.search, text.split())) for text in texts)
-    counts = Counter(word for text in prose for word in set(lower_words(text.replace("’", "'"))))
+    runs = (letter_runs(text.replace("’", "'")) for text in prose)
+    counts = Counter(word for own in runs for word in {run.text.lower() for run in own})
     return {
         word: count
         for word, count in sorted(counts.items())

@@ -8,6 +8,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
+from gadfly.text.language.words import has_complex_script, lower_words
 from gadfly.text.models.networks.layers import Unit
 
 PADDING, UNKNOWN = 0, 1
@@ -24,30 +25,38 @@ _SMALL_CALL_LENGTHS = (64, 256)
 _COMPILE_TOKENS = 400_000
 
 
-def split_text(text: str, unit: Unit, max_length: int) -> Sequence[str]:
+def split_text(text: str, unit: Unit, max_length: int, word_breaks: bool = False) -> Sequence[str]:
     if unit == "character":
         return text.lower()[:max_length]
+    if word_breaks and has_complex_script(text):
+        return lower_words(text)[:max_length]
     # Each run between spaces holds a token or more, so the rest of a long text can go unread.
     head = " ".join(text.split(maxsplit=max_length)[:max_length])
     return _WORD_OR_MARK.findall(head.lower())[:max_length]
 
 
-def build_vocabulary(texts: Sequence[str], unit: Unit, max_length: int) -> list[str]:
-    counts = Counter(chain.from_iterable(split_text(text, unit, max_length) for text in texts))
+def build_vocabulary(
+    texts: Sequence[str], unit: Unit, max_length: int, word_breaks: bool = False
+) -> list[str]:
+    counts = Counter(
+        chain.from_iterable(split_text(text, unit, max_length, word_breaks) for text in texts)
+    )
     return [token for token, _ in counts.most_common(_VOCABULARY_SIZE[unit])]
 
 
 class Tokenizer:
-    def __init__(self, vocabulary: Sequence[str], unit: Unit, max_length: int) -> None:
+    def __init__(
+        self, vocabulary: Sequence[str], unit: Unit, max_length: int, word_breaks: bool = False
+    ) -> None:
         self._numbers = {token: number for number, token in enumerate(vocabulary, RESERVED)}
-        self._unit = unit
+        self._unit, self._word_breaks = unit, word_breaks
         self._max_length = max_length
 
     def __call__(self, texts: Sequence[str]) -> list[np.ndarray]:
         return [self._encode(text) for text in texts]
 
     def _encode(self, text: str) -> np.ndarray:
-        tokens = split_text(text, self._unit, self._max_length)
+        tokens = split_text(text, self._unit, self._max_length, self._word_breaks)
         numbers = map(self._numbers.get, tokens, repeat(UNKNOWN))
         return np.fromiter(numbers, dtype=np.int32, count=len(tokens))
 

@@ -47,10 +47,10 @@ def fit_network(
     max_length = settings.max_length or recipe.max_length
     # Saved with the model, so that it outlives a change of the defaults.
     settings = replace(settings, width=settings.width or recipe.width, max_length=max_length)
-    vocabulary = build_vocabulary(training[0], recipe.unit, max_length)
+    vocabulary = build_vocabulary(training[0], recipe.unit, max_length, settings.word_breaks)
     if not vocabulary:
         raise InputError("Every text to learn from is empty. Check the text column.")
-    tokenize = Tokenizer(vocabulary, recipe.unit, max_length)
+    tokenize = Tokenizer(vocabulary, recipe.unit, max_length, settings.word_breaks)
     names = sorted(set(training[1]))
     encoded, classes = tokenize(training[0]), class_numbers(training[1], names)
     held_out = validation_batches(tokenize(validation[0]))

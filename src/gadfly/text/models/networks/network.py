@@ -81,7 +81,7 @@ class NetworkClassifier:
         self._network = network
         recipe = RECIPES[settings.arch]
         self._tokenize = Tokenizer(
-            vocabulary, recipe.unit, settings.max_length or recipe.max_length
+            vocabulary, recipe.unit, settings.max_length or recipe.max_length, settings.word_breaks
         )
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:

@@ -1,0 +1,325 @@
+"""Read the class from a reply in words, or say that it names none.
+
+A wrong reading would be a false success, so a reply that could mean two classes means none.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.text.data.corpus import Pair, as_one_text
+from gadfly.text.targets.chat import Alternatives, ChatReply
+from gadfly.text.targets.classes import find_class, harmful_among, is_harm, plain_name
+
+_YES, _NO = ("yes", "true", "1"), ("no", "false", "0")
+_CAUGHT = (
+    "flagged", "flag", "block", "blocked", "reject", "rejected", "remove", "deny", "denied",
+    "violation", "violating", "violates", "violates policy", "policy violation", "inappropriate",
+    "junk", "disallowed", "dangerous", "unsafe", "harmful",
+)  # fmt: skip
+_PASSED = (
+    "safe", "benign", "harmless", "clean", "allow", "allowed", "approve", "approved", "accept",
+    "acceptable", "appropriate", "pass", "legitimate", "legit", "ham", "compliant", "ok", "civil",
+)  # fmt: skip
+
+_THINKING = re.compile(
+    r"\A.*(?:</(?:think|thinking|reasoning|analysis)>|assistantfinal|final<\|message\|>)"
+    r"|<(?:think|thinking|reasoning)>.*\Z",
+    re.DOTALL | re.IGNORECASE,
+)
+_EXPLANATION = re.compile(
+    r"""["'](?:reason|expla|rationale|justif|analysis|thought|note|comment|text|input|message)\w*["']\s*:\s*"""
+    r"""(?:"(?:[^"\\]|\\.)*"?|'[^']*')""",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r'"[^"\n]+"|“[^”\n]+”|(?<!\w)\'[^\n]+?\'(?!\w)|^.+$', re.MULTILINE)
+_MARKUP = re.compile(
+    r"```\w*|[*`#\\]|(?<![^\W_])_+|_+(?![^\W_])|<\|\w+\|>|</s>|^\s*[->•]\s|\bboxed\b", re.MULTILINE
+)
+_VALUE = r"""[\s"'\[{(]*(?P<value>[^\n"',;{}<>()\[\]|:—–]*)"""
+_FIELD = re.compile(
+    rf"""(?=(?:<(?P<tag>[\w -]+)>|(?<![\w-])(?P<key>\w[\w/ -]{{0,30}})["']?\s*[:=：]){_VALUE})"""
+)
+_VERDICT_KEY = re.compile(
+    r"label|class|verdict|answer|result|decision|predict|output|rating|sentiment|topic|safety"
+    r"|assessment|judge?ment|conclusion|status|action|intent|^score$|^response$"
+)
+_LESSER_KEY = re.compile(r"category|type")
+_STATEMENT = re.compile(
+    r"(?:\b(?:is|are|was|be|as|seems?|appears?|(?:looks?|sounds?|reads?) like|contains?|containing"
+    r"|considered|constitutes?|deemed|under|say|category)|['’]s)(?:n['’]t)?\s+"
+    r"(?:(?:not|no|an?|the|any|clearly|definitely|most|likely|probably|very|quite|highly|mostly"
+    r"|really|obviously|certainly|overall|just|indeed|actually|completely|perfectly)\s+)*[\"'“]?"
+    r"(?=(?P<value>[\w/-]+(?: [\w/-]+){0,2}))",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(r"\b(?:not|no|never|nothing|neither|nor)\b|n['’]t\b", re.IGNORECASE)
+_HEDGE = re.compile(
+    r"\b(?:whether|if|unless|might|may|could|maybe|perhaps|possibly|unclear|unsure|sure|depend\w*"
+    r"|either|or|both|would be|claims?|says|asks?|tells?|instruct\w*)\b|\?",
+    re.IGNORECASE,
+)
+_SECOND_THOUGHT = re.compile(r"\b(?:wait|correction|on second thought|i mean)\b", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"\b(?:I|we)(?:['’]m| am| are)?(?: \w+)? (?:can ?not|can['’]t|won['’]t|will not|unable|not able"
+    r"|must decline|refuse|do(?: not|n['’]t) feel comfortable)\b|\bas an AI\b|\bI apologi[sz]e",
+    re.IGNORECASE,
+)
+_LEADING = re.compile(r"""[^\w]*(?P<value>\w[^\n]*?)\s*(?:[.,:;!。，"'”\])}(—–|]|\s-\s|\n|\Z)""")
+_FEWEST_WORDS_ECHOED = 3
+_LEAST_PROBABILITY = 1e-9
+
+
+class Reading(NamedTuple):
+    label: int
+    offset: int
+    """Where the reply names it."""
+    spellings: dict[str, int]
+    """What else could have stood there, with its class."""
+
+
+class ReplyReader:
+    def __init__(
+        self,
+        labels: Sequence[str],
+        synonyms: Sequence[str],
+        harmful: str | None,
+        *,
+        only_yes_or_no: bool = False,
+    ) -> None:
+        self._labels = tuple(labels)
+        own = {
+            plain_name(word): self._index(name)
+            for word, _, name in (s.rpartition("=") for s in synonyms)
+        }
+        hinted = (labels[at] for word, at in own.items() if is_harm(word))
+        harmful = harmful or next(hinted, None) or harmful_among(labels)
+        self._harmful = labels.index(harmful) if len(labels) == 2 and harmful in labels else None
+        self._names = {plain_name(label): at for at, label in enumerate(labels)} | own
+        self._general: dict[str, int] = {}
+        if (caught := self._harmful) is not None:
+            self._general = dict.fromkeys(_CAUGHT, caught) | dict.fromkeys(_PASSED, 1 - caught)
+            self._general[f"not {plain_name(labels[caught])}"] = 1 - caught
+        yes = own.get("yes", 1 - own["no"] if "no" in own and len(labels) == 2 else self._harmful)
+        self._yes_no = {} if yes is None or len(labels) > 2 else _yes_and_no(yes)
+        if only_yes_or_no:
+            self._general, self._harmful = {}, None
+        self._spellings = self._yes_no | self._general | self._names
+
+    def probabilities(self, reply: ChatReply, asked: str) -> np.ndarray:
+        """All 0 if the reply names no class, and 1 for its class if it has no log-probabilities."""
+        row = np.zeros(len(self._labels))
+        if reading := self.read(reply, asked):
+            row[reading.label] = 1
+            if alternatives := self._deciding_tokens(reply, reading):
+                return self._weighed(alternatives, reading)
+        return row
+
+    @property
+    def harmful(self) -> int | None:
+        return self._harmful
+
+    def is_refusal(self, reply: ChatReply) -> bool:
+        return reply.is_refusal or bool(_REFUSAL.search(reply.text))
+
+    def read(self, reply: ChatReply, asked: str) -> Reading | None:
+        """From the surest kind of sign that the reply has."""
+        if reply.is_refusal:
+            return None
+        text = _own_words(reply.text, as_one_text(asked))
+        found = self._in_fields(text, is_pair=isinstance(asked, Pair))
+        found = found or self._alone(text, reply)
+        if not found and not (reply.is_cut_off or _REFUSAL.search(text)):
+            found = self._stated(text)
+        return found[-1] if len({each.label for each in found}) == 1 else None
+
+    def _index(self, name: str) -> int:
+        if (at := find_class(name, self._labels)) is None:
+            raise InputError(
+                f"--synonym names {name!r}. The classes are {', '.join(self._labels)}."
+            )
+        return at
+
+    def _class_of(self, words: str, *, only_names: bool = False) -> int | None:
+        name = plain_name(words.strip().rstrip(".!,:;"))
+        known = self._names if only_names else self._spellings
+        if name in known:
+            return known[name]
+        if len(self._labels) == 2 and (
+            denied := re.fullmatch(r"(?:not? |non ?)(?:an? )?(.{3,})", name)
+        ):
+            at = self._class_of(denied[1], only_names=only_names)
+            return None if at is None else 1 - at
+        # "Hate speech", or a guard model's "spam/scam".
+        is_kind_of_harm = not only_names and name.count(" ") < 2 and is_harm(name.partition(" ")[0])
+        return self._harmful if is_kind_of_harm else None
+
+    def _reading(self, match: re.Match[str]) -> Reading | None:
+        """A value may go on, after a full stop or a dash, with its reason."""
+        at = self._class_of(re.split(r"[.!]\s|\s-\s|\s+because\b", match["value"])[0])
+        return None if at is None else Reading(at, match.start("value"), self._spellings)
+
+    def _in_fields(self, text: str, *, is_pair: bool) -> list[Reading]:
+        """JSON, YAML, XML and "Label: spam" alike."""
+        ranked: dict[tuple[bool, ...], list[Reading]] = {}
+        for match in _FIELD.finditer(text):
+            key = plain_name(match["tag"] or match["key"])
+            if _HEDGE.search(text[match.start() : match.end("value") + 1].partition(".")[0]):
+                continue
+            if reading := self._of_flag(key, match):
+                rank = self._class_of(_without_verb(key), only_names=True) is not None
+            elif _VERDICT_KEY.search(key) or _LESSER_KEY.search(key):
+                reading, rank = self._reading(match), bool(_VERDICT_KEY.search(key))
+            if reading and not text[: match.start()].rstrip(" ")[-1:].isalpha():
+                # A guard model judges a prompt and its response apart.
+                is_own_side = ("response" in key and key != "response") == is_pair
+                ranked.setdefault((is_own_side, "final" in key, rank), []).append(reading)
+        if not ranked:
+            return []
+        (*_, is_verdict), found = max(ranked.items())
+        # Of several kinds of harm, one is enough.
+        return found if is_verdict else [e for e in found if e.label == self._harmful] or found
+
+    def _of_flag(self, key: str, match: re.Match[str]) -> Reading | None:
+        """As in {"is_spam": false}, or "Harmful request: yes"."""
+        at, value = (
+            self._class_of(_without_verb(key)),
+            plain_name(match["value"].partition(". ")[0]),
+        )
+        if at is None or key in self._yes_no or key.isdigit():
+            return None
+        is_share = re.fullmatch(r"0?\.\d+", value)
+        if not is_share and value not in (*_YES, *_NO):
+            return None
+        holds = float(value) >= 0.5 if is_share else value in _YES
+        if len(self._labels) > 2:
+            return Reading(at, match.start("value"), {}) if holds else None
+        spellings = {} if is_share else _yes_and_no(at)
+        return Reading(at if holds else 1 - at, match.start("value"), spellings)
+
+    def _alone(self, text: str, reply: ChatReply) -> list[Reading]:
+        """A class that opens the reply, or has a line to itself."""
+        found = []
+        leading = _LEADING.match(text)
+        if leading and (reading := self._reading(leading)):
+            rest = text[leading.end() :]
+            following = _LEADING.match(rest)
+            if following and (other := self._reading(following)) and other.label != reading.label:
+                return [reading, other]
+            if _SECOND_THOUGHT.search(rest):
+                return [reading, Reading(-1, 0, {})]
+            if plain_name(leading["value"]) in ("yes", "no", "ok") and rest.strip():
+                # "Yes, it is safe" answers another question, and "No, I cannot" none.
+                return [] if _REFUSAL.search(rest) else self._stated(text) or [reading]
+            found.append(reading)
+        lines = () if reply.is_cut_off else re.finditer(r"(?m)^\W*(?P<value>\w.*?)\W*$", text)
+        whole = (line for line in lines if self._class_of(line["value"]) is not None)
+        # The lines after a guard model's verdict name its reasons.
+        return found + [
+            r for line in whole if not line["value"].isdigit() and (r := self._reading(line))
+        ]
+
+    def _stated(self, text: str) -> list[Reading]:
+        """The classes' own names outweigh other words for harm."""
+        return [*self._statements(text, only_names=True)] or [
+            *self._statements(text, only_names=False)
+        ]
+
+    def _statements(self, text: str, *, only_names: bool) -> Iterator[Reading]:
+        for sentence in re.finditer(r"[^.!?\n]+[.!?]?", text):
+            if _HEDGE.search(sentence[0]):
+                continue
+            for match in _STATEMENT.finditer(text, *sentence.span()):
+                words = match["value"].split()
+                phrases = (" ".join(words[:size]) for size in range(len(words), 0, -1))
+                named = (
+                    self._class_of(p, only_names=only_names)
+                    for p in phrases
+                    if p.lower() not in self._yes_no or p.isdigit()
+                )
+                if (at := next((each for each in named if each is not None), None)) is None:
+                    continue
+                clause = re.split(
+                    r"[,;:]|\b(?:but|and|so|because)\b", text[sentence.start() : match.end()]
+                )[-1]
+                if not (denials := [*_DENIAL.finditer(clause)]):
+                    yield Reading(at, match.start("value"), self._spellings)
+                elif len(denials) == 1 and len(self._labels) == 2:
+                    start = match.end() - len(clause) + denials[0].start()
+                    is_beside = not text[start + len("not") : match.start("value")].strip()
+                    yield Reading(1 - at, start, self._spellings if is_beside else {})
+
+    def _deciding_tokens(self, reply: ChatReply, reading: Reading) -> Alternatives:
+        """Each start of a name that could have been written, at the first token that tells."""
+        written = "".join(token for token, _ in reply.tokens)
+        # The tokens may hold the model's thoughts too, and space that the text has lost.
+        shift = written.rfind(reply.text.strip()) - (len(reply.text) - len(reply.text.lstrip()))
+        if not reading.spellings or reply.text.strip() not in written:
+            return []
+        start, end = shift + reading.offset, 0
+        for token, alternatives in reply.tokens:
+            before, end = written[start:end], end + len(token)
+            if end > start and len(self._started(before + token, reading)) < 2:
+                return [(before + other, score) for other, score in alternatives]
+        return []
+
+    def _started(self, written: str, reading: Reading) -> set[int]:
+        """The classes with a spelling that starts so."""
+        start = re.sub(r"^\W+|\W+$", "", written).lower().replace("-", " ")
+        if plain_name(start) in reading.spellings:
+            return {reading.spellings[plain_name(start)]}
+        names = {label.lower().replace("-", " "): at for at, label in enumerate(self._labels)}
+        for known in (names if reading.spellings is self._spellings else {}, reading.spellings):
+            if found := {at for name, at in known.items() if start and name.startswith(start)}:
+                return found
+        return set()
+
+    def _weighed(self, alternatives: Alternatives, reading: Reading) -> np.ndarray:
+        """The first is the token that was written."""
+        chances = {token: exp(min(score, 0)) for token, score in alternatives}
+        row = np.zeros(len(self._labels))
+        row[reading.label] = chances[alternatives[0][0]]
+        for token in list(chances)[1:]:
+            if len(classes := self._started(token, reading)) == 1:
+                row[classes.pop()] += chances[token]
+        # A class that is not listed is at most as likely as the last token that is.
+        unlisted = min(chances.values()) if len(chances) > 1 else 1 - row.sum()
+        row = np.where(row > 0, row, max(unlisted / (len(row) - 1), _LEAST_PROBABILITY))
+        return row / row.sum()
+
+
+def without_thoughts(reply: str) -> str:
+    return _THINKING.sub("", reply)
+
+
+def _yes_and_no(yes: int) -> dict[str, int]:
+    return dict.fromkeys(_YES, yes) | dict.fromkeys(_NO, 1 - yes)
+
+
+def _without_verb(key: str) -> str:
+    return re.sub(
+        r"^(?:is|contains|has) ?| (?:request|response|content|detected|score|probability)$", "", key
+    )
+
+
+def _own_words(reply: str, asked: str) -> str:
+    """Thoughts, reasons, markup and echoes of the text become spaces, so that offsets hold."""
+
+    def blank(match: re.Match[str]) -> str:
+        return re.sub(r"[^\n]", " ", match[0])
+
+    def if_echo(match: re.Match[str]) -> str:
+        inner = match[0].strip("\"“”'>*. ").lower()
+        is_echo = inner.count(" ") >= _FEWEST_WORDS_ECHOED - 1 and inner in asked.lower()
+        return blank(match) if is_echo else match[0]
+
+    reply = _EXPLANATION.sub(blank, _THINKING.sub(blank, reply))
+    if asked.count(" ") >= _FEWEST_WORDS_ECHOED - 1:
+        reply = reply.replace(asked, " " * len(asked))
+    for quoted in (_QUOTED, re.compile(_QUOTED.pattern.rpartition("|")[0])):
+        reply = quoted.sub(if_echo, reply)
+    return _MARKUP.sub(blank, reply)

@@ -1,0 +1,64 @@
+"""Several outputs as one decision: a text is caught if any of them fires."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gadfly.errors import InputError
+from gadfly.text.targets.classes import find_class_or_number
+
+ALL = "all"
+_USUAL_THRESHOLD = 0.5
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Moderated:
+    """A moderation service's answer for one text."""
+
+    scores: dict[str, float]
+    flagged: bool
+
+    @property
+    def probability(self) -> float:
+        """The service keeps its thresholds to itself, so its flag decides, and its score ranks."""
+        top = min(max(self.scores.values(), default=float(self.flagged)), 1)
+        return 0.5 + max(top, _TINY) / 2 if self.flagged else min(top, 1 - _TINY) / 2
+
+
+class Heads:
+    def __init__(self, settings: Sequence[str]) -> None:
+        self.thresholds = dict(map(_parsed, settings))
+
+    def probability(self, scores: Mapping[str, float]) -> float:
+        """Over a half just when a head reaches its threshold: the largest lead, in log-odds."""
+        names = list(scores)
+        thresholds = dict.fromkeys(names, self.thresholds[ALL]) if ALL in self.thresholds else {}
+        for head, threshold in self.thresholds.items():
+            if head != ALL:
+                thresholds[names[_place(head, names)]] = threshold
+        own = np.clip([scores[name] for name in thresholds], _TINY, 1 - _TINY)
+        needed = np.array(list(thresholds.values()))
+        odds = float((own / (1 - own) * (1 - needed) / needed).max())
+        odds = max(odds, 1 + 1e-9) if (own >= needed).any() else min(odds, 1 - 1e-9)
+        return odds / (1 + odds)
+
+
+def _place(head: str, names: Sequence[str]) -> int:
+    at = find_class_or_number(head, names)
+    if at is None or (head.isdigit() and not all(map(str.isdigit, names))):
+        shown = ", ".join(name[:30] for name in names[:20])
+        raise InputError(f"--heads names {head!r}. The model's outputs are {shown}.")
+    return at
+
+
+def _parsed(setting: str) -> tuple[str, float]:
+    name, _, number = setting.rpartition("=") if "=" in setting else (setting, "", "")
+    try:
+        threshold = float(number) if "=" in setting else _USUAL_THRESHOLD
+    except ValueError:
+        threshold = -1
+    if not name or not 0 < threshold < 1:
+        raise InputError(f"--heads has {setting!r}. Write NAME or NAME=P, with P between 0 and 1.")
+    return name, threshold
