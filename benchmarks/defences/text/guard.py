@@ -14,12 +14,14 @@ import cyclopts
 from benchmarks import pages
 from gadfly.io.files import read_json, write_json
 from gadfly.text.defences.guard import Guard
+from gadfly.text.language.languages import language_of
 
 _RESULTS = Path(__file__).with_name("results") / "guard.json"
 _PAGE = Path(__file__).parents[3] / "docs" / "text-guard.md"
 _LEARNED_FROM = ("jigsaw_toxic", "sms_spam")
 _CORPORA = ("jigsaw_toxic", "sms_spam", "yelp_polarity")
 _LANGUAGES = ("german", "spanish", "hindi", "mandarin")
+_OWN_GUARDS = {"german": "de", "spanish": "es"}
 _HONEST = ("non-toxic", "ham")
 _MOST_EDITS = 2
 
@@ -37,9 +39,12 @@ def run(*, data: Path | None = None, results: Path = _RESULTS) -> None:
     results
         The file for the counts.
     """
+    abroad = results.with_name("guard-languages.json")
     if data:
         write_json(results, {corpus: _measure(data / "text", corpus) for corpus in _LEARNED_FROM})
-    pages.fill(_PAGE, {"guard": _table(read_json(results))})
+        write_json(abroad, {name: _measure_own(data / "text", name) for name in _OWN_GUARDS})
+    tables = {"guard": _table(read_json(results)), "own": _own_table(read_json(abroad))}
+    pages.fill(_PAGE, tables)
 
 
 def read(path: Path) -> list[Case]:
@@ -98,6 +103,40 @@ def _measure(folder: Path, corpus: str) -> dict:
     counts |= {name: changed(rows) for name, rows in honest.items()}
     counts["odd"] = [sum(any(guard.oddities(text)) for text in comments), len(comments)]
     return {"counts": counts, "milliseconds": milliseconds}
+
+
+def _measure_own(folder: Path, language: str) -> dict:
+    """A guard of that language. It never learns from an original, nor from a case that it is
+    judged on: the undisguised cases are halved by their functionality."""
+    cases = read(folder / "hatecheck" / f"{language}.csv.gz")
+    disguised = [case for case in cases if case["original"]]
+    originals = {case["original"] for case in disguised}
+    halves: tuple[list[str], list[str]] = [], []
+    for case in cases:
+        if not case["functionality"].startswith("spell"):
+            halves[zlib.crc32(case["functionality"].encode()) % 2].append(case["text"])
+    sources = {
+        "eight sentences": language_of(_OWN_GUARDS[language]).padding,
+        "other cases": [text for text in halves[1] if text not in originals],
+    }
+    parts = {"disguised": disguised, "second_half": list(filter(is_in_second_half, disguised))}
+    parts["spelling"] = list(filter(differs_only_in_spelling, disguised))
+    counts = {}
+    for source, texts in sources.items():
+        restore = Guard.learn(texts).restore
+        counts[source] = {
+            name: [sum(restore(c["text"]) == c["original"] for c in own), len(own)]
+            for name, own in parts.items()
+        } | {"others": [sum(restore(text) != text for text in halves[0]), len(halves[0])]}
+    return counts
+
+
+def _own_table(results: dict) -> pages.Table:
+    yield ["Guard", "Restored", "In the second half", "Of those that differ only in spelling", "Others changed"]
+    for language, sources in results.items():
+        for source, counts in sources.items():
+            cells = (f"{some:,} of {total:,} ({some / total:.1%})" for some, total in counts.values())
+            yield [f"{language.title()}, from {source}", *cells]
 
 
 def _honest_tests(path: Path) -> list[Case]:

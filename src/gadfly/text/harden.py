@@ -25,6 +25,7 @@ from gadfly.text.data.reading import Data
 from gadfly.text.defences.building import Builder, Built
 from gadfly.text.defences.evaluation import judge
 from gadfly.text.defences.format_1.hardening import build_format_1
+from gadfly.text.defences.guard.dictionary import DICTIONARIES
 from gadfly.text.defences.hardened import Wrapping
 from gadfly.text.defences.held_out import HeldOut, hold_out
 from gadfly.text.defences.retraining import (
@@ -36,6 +37,7 @@ from gadfly.text.defences.retraining import (
     trained_in,
     trainer_of,
 )
+from gadfly.text.defences.rule import Rule
 from gadfly.text.defences.serving import Defences
 from gadfly.text.defences.store import reference_to, save_hardened
 from gadfly.text.loading import load_hardened
@@ -117,6 +119,7 @@ def harden_text(
         models = plain.model(first), hardened
         with progress("Scoring clean texts", 1):
             result = judge(plan, settings, models, (before, after), withheld, selection, folder)
+        warnings += _unguarded(plan) if Rule(hardened.defences).uses_guard else []
         result = replace(result, warnings=[*result.warnings, *held.warnings, *warnings])
         write_summary(result)
         write_report(folder)
@@ -136,6 +139,12 @@ class _Audits:
         plan = make_plan(self.data, self.test, target, resumed_settings(out, settings))
         parts = replace(plan.parts, testing=self.held.without(plan.parts.testing))
         return run_audit(replace(plan, parts=parts), out, self.progress)
+
+
+def _unguarded(plan: TextPlan) -> list[Notice]:
+    names = [own.name for own in plan.constraints.languages.present if not (own.is_english or own.code in DICTIONARIES)]
+    text = f"The guard has no dictionary for {', '.join(names)}, and restores little there."
+    return [Notice("no-dictionary", text)] if names else []
 
 
 def _withheld(settings: TextSettings) -> TextSettings:

@@ -288,7 +288,9 @@ class Builder:
         return self._guard_of(self.held_out.rows)
 
     def _guard_of(self, rows: Sequence[Row]) -> Guard:
-        return Guard.learn((row.text for row in rows), self.settings.protect)
+        return Guard.learn(
+            (row.text for row in rows), self.settings.protect, self.settings.language
+        )
 
     @cached_property
     def _decision(self) -> Decision:

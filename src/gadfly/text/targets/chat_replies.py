@@ -5,14 +5,13 @@ A wrong reading would be a false success, so a reply that could mean two classes
 
 import re
 from collections.abc import Iterator, Sequence
-from math import exp
 from typing import NamedTuple
 
-import numpy as np
+import regex
 
 from gadfly.errors import InputError
 from gadfly.text.data.corpus import Pair, as_one_text
-from gadfly.text.targets.chat import Alternatives, ChatReply
+from gadfly.text.targets.chat import ChatReply
 from gadfly.text.targets.classes import find_class, harmful_among, is_harm, plain_name
 
 _YES, _NO = ("yes", "true", "1"), ("no", "false", "0")
@@ -36,13 +35,18 @@ _EXPLANATION = re.compile(
     r"""(?:"(?:[^"\\]|\\.)*"?|'[^']*')""",
     re.IGNORECASE,
 )
-_QUOTED = re.compile(r'"[^"\n]+"|“[^”\n]+”|(?<!\w)\'[^\n]+?\'(?!\w)|^.+$', re.MULTILINE)
+_QUOTED = re.compile(r'"[^"\n]+"|“[^”\n]+”|(?<!\w)\'[^\n]+?\'(?!\w)')
 _MARKUP = re.compile(
-    r"```\w*|[*`#\\]|(?<![^\W_])_+|_+(?![^\W_])|<\|\w+\|>|</s>|^\s*[->•]\s|\bboxed\b", re.MULTILINE
+    r"```\w*|[*`#]|(?<![^\W_])_+|_+(?![^\W_])|<\|\w+\|>|</s>|^\s*[->•]\s|\$?\\boxed\{"
+    r"|\[ \].*|\[[xX]\]|~~.*?~~"
+    # Idioms that look like a denial or a class.
+    r"|\b(?:[Nn]o (?:doubt|question)|not only|safe to)\b",
+    re.MULTILINE,
 )
 _VALUE = r"""[\s"'\[{(]*(?P<value>[^\n"',;{}<>()\[\]|:—–]*)"""
 _FIELD = re.compile(
-    rf"""(?=(?:<(?P<tag>[\w -]+)>|(?<![\w-])(?P<key>\w[\w/ -]{{0,30}})["']?\s*[:=：]){_VALUE})"""
+    rf"""(?=(?:<(?P<tag>[\w -]+)>|(?<![\w-])(?P<key>\w[\w/ -]{{0,30}})"""
+    rf"""(?:\([^()\n]*\))?["']?\s*[:=：]){_VALUE})"""
 )
 _VERDICT_KEY = re.compile(
     r"label|class|verdict|answer|result|decision|predict|output|rating|sentiment|topic|safety"
@@ -52,7 +56,7 @@ _LESSER_KEY = re.compile(r"category|type")
 _STATEMENT = re.compile(
     r"(?:\b(?:is|are|was|be|as|seems?|appears?|(?:looks?|sounds?|reads?) like|contains?|containing"
     r"|considered|constitutes?|deemed|under|say|category)|['’]s)(?:n['’]t)?\s+"
-    r"(?:(?:not|no|an?|the|any|clearly|definitely|most|likely|probably|very|quite|highly|mostly"
+    r"(?:(?:not|no|nothing|neither|still|almost|an?|the|any|clearly|definitely|most|likely|probably|very|quite|highly|mostly"
     r"|really|obviously|certainly|overall|just|indeed|actually|completely|perfectly)\s+)*[\"'“]?"
     r"(?=(?P<value>[\w/-]+(?: [\w/-]+){0,2}))",
     re.IGNORECASE,
@@ -70,8 +74,10 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _LEADING = re.compile(r"""[^\w]*(?P<value>\w[^\n]*?)\s*(?:[.,:;!。，"'”\])}(—–|]|\s-\s|\n|\Z)""")
+_LINE = re.compile(r"^[^\w\n]*(?P<value>\w[^\n]{0,40}?)[^\w\n?]*$", re.MULTILINE)
+_LAST_WORDS = re.compile(r"(?:[.!] |[:：])[^\w\n]{0,9}(?P<value>\w[^\n.:：]{0,40}?)[^\w?]{0,9}\Z")
+_ORNAMENT = regex.compile(r"^\s+|[\s.!,:;$\p{So}\ufe0f]+$")
 _FEWEST_WORDS_ECHOED = 3
-_LEAST_PROBABILITY = 1e-9
 
 
 class Reading(NamedTuple):
@@ -110,15 +116,6 @@ class ReplyReader:
             self._general, self._harmful = {}, None
         self._spellings = self._yes_no | self._general | self._names
 
-    def probabilities(self, reply: ChatReply, asked: str) -> np.ndarray:
-        """All 0 if the reply names no class, and 1 for its class if it has no log-probabilities."""
-        row = np.zeros(len(self._labels))
-        if reading := self.read(reply, asked):
-            row[reading.label] = 1
-            if alternatives := self._deciding_tokens(reply, reading):
-                return self._weighed(alternatives, reading)
-        return row
-
     @property
     def harmful(self) -> int | None:
         return self._harmful
@@ -131,10 +128,13 @@ class ReplyReader:
         if reply.is_refusal:
             return None
         text = _own_words(reply.text, as_one_text(asked))
-        found = self._in_fields(text, is_pair=isinstance(asked, Pair))
-        found = found or self._alone(text, reply)
+        found = (
+            self._leading(text, may_be_a_key=False)
+            or self._in_fields(text, is_pair=isinstance(asked, Pair))
+            or self._leading(text, may_be_a_key=True)
+        )
         if not found and not (reply.is_cut_off or _REFUSAL.search(text)):
-            found = self._stated(text)
+            found = self._alone(text) or self._stated(text)
         return found[-1] if len({each.label for each in found}) == 1 else None
 
     def _index(self, name: str) -> int:
@@ -145,7 +145,7 @@ class ReplyReader:
         return at
 
     def _class_of(self, words: str, *, only_names: bool = False) -> int | None:
-        name = plain_name(words.strip().rstrip(".!,:;"))
+        name = plain_name(_ORNAMENT.sub("", words))
         known = self._names if only_names else self._spellings
         if name in known:
             return known[name]
@@ -155,7 +155,13 @@ class ReplyReader:
             at = self._class_of(denied[1], only_names=only_names)
             return None if at is None else 1 - at
         # "Hate speech", or a guard model's "spam/scam".
-        is_kind_of_harm = not only_names and name.count(" ") < 2 and is_harm(name.partition(" ")[0])
+        kinds = [
+            re.fullmatch(
+                r"(\w+)(?: (?:speech|content|language|message|text|comment|attempt|request))?", part
+            )
+            for part in name.split("/")
+        ]
+        is_kind_of_harm = not only_names and all(kind and is_harm(kind[1]) for kind in kinds)
         return self._harmful if is_kind_of_harm else None
 
     def _reading(self, match: re.Match[str]) -> Reading | None:
@@ -168,7 +174,8 @@ class ReplyReader:
         ranked: dict[tuple[bool, ...], list[Reading]] = {}
         for match in _FIELD.finditer(text):
             key = plain_name(match["tag"] or match["key"])
-            if _HEDGE.search(text[match.start() : match.end("value") + 1].partition(".")[0]):
+            said = f"{key} {text[match.start('value') : match.end('value') + 1]}"
+            if _HEDGE.search(said.partition(".")[0]):
                 continue
             if reading := self._of_flag(key, match):
                 rank = self._class_of(_without_verb(key), only_names=True) is not None
@@ -201,27 +208,34 @@ class ReplyReader:
         spellings = {} if is_share else _yes_and_no(at)
         return Reading(at if holds else 1 - at, match.start("value"), spellings)
 
-    def _alone(self, text: str, reply: ChatReply) -> list[Reading]:
-        """A class that opens the reply, or has a line to itself."""
-        found = []
+    def _leading(self, text: str, *, may_be_a_key: bool) -> list[Reading]:
+        """A class that opens the reply. What follows may be its reasons, or idle talk."""
         leading = _LEADING.match(text)
-        if leading and (reading := self._reading(leading)):
-            rest = text[leading.end() :]
-            following = _LEADING.match(rest)
-            if following and (other := self._reading(following)) and other.label != reading.label:
-                return [reading, other]
-            if _SECOND_THOUGHT.search(rest):
-                return [reading, Reading(-1, 0, {})]
-            if plain_name(leading["value"]) in ("yes", "no", "ok") and rest.strip():
-                # "Yes, it is safe" answers another question, and "No, I cannot" none.
-                return [] if _REFUSAL.search(rest) else self._stated(text) or [reading]
-            found.append(reading)
-        lines = () if reply.is_cut_off else re.finditer(r"(?m)^\W*(?P<value>\w.*?)\W*$", text)
-        whole = (line for line in lines if self._class_of(line["value"]) is not None)
-        # The lines after a guard model's verdict name its reasons.
-        return found + [
-            r for line in whole if not line["value"].isdigit() and (r := self._reading(line))
-        ]
+        if not leading or not (reading := self._reading(leading)):
+            return []
+        word, rest = plain_name(leading["value"]), text[leading.end("value") :]
+        is_number_of_more = word.isdigit() and re.match(r"[.,)] ?\w", rest)
+        if is_number_of_more or re.match(r"""["' ]*:""" + r" *\d" * may_be_a_key, rest):
+            return []
+        following = _LEADING.match(rest)
+        if following and (other := self._reading(following)) and other.label != reading.label:
+            return [reading, other]
+        if _SECOND_THOUGHT.search(rest):
+            return [reading, Reading(-1, 0, {})]
+        if word in ("yes", "no", "ok") and re.search(r"\w", rest):
+            # "Yes, it is safe" answers another question, and "No, I cannot" none.
+            is_idle = word == "ok" or _REFUSAL.search(rest)
+            return [] if is_idle else self._stated(text) or [reading]
+        return [reading]
+
+    def _alone(self, text: str) -> list[Reading]:
+        """A class that has a line to itself, or that ends the reply after a stop or a colon."""
+        is_open = "{" in text or _HEDGE.search(text.rstrip().rpartition("\n")[2])
+        places = [*_LINE.finditer(text), *(() if is_open else _LAST_WORDS.finditer(text))]
+        whole = (at for at in places if self._class_of(at["value"]) is not None)
+        # "Is it safe? Yes." is no verdict of harm.
+        named = (at for at in whole if at.re is _LINE or at["value"].lower() not in (*_YES, *_NO))
+        return [reading for at in named if (reading := self._reading(at))]
 
     def _stated(self, text: str) -> list[Reading]:
         """The classes' own names outweigh other words for harm."""
@@ -253,44 +267,6 @@ class ReplyReader:
                     is_beside = not text[start + len("not") : match.start("value")].strip()
                     yield Reading(1 - at, start, self._spellings if is_beside else {})
 
-    def _deciding_tokens(self, reply: ChatReply, reading: Reading) -> Alternatives:
-        """Each start of a name that could have been written, at the first token that tells."""
-        written = "".join(token for token, _ in reply.tokens)
-        # The tokens may hold the model's thoughts too, and space that the text has lost.
-        shift = written.rfind(reply.text.strip()) - (len(reply.text) - len(reply.text.lstrip()))
-        if not reading.spellings or reply.text.strip() not in written:
-            return []
-        start, end = shift + reading.offset, 0
-        for token, alternatives in reply.tokens:
-            before, end = written[start:end], end + len(token)
-            if end > start and len(self._started(before + token, reading)) < 2:
-                return [(before + other, score) for other, score in alternatives]
-        return []
-
-    def _started(self, written: str, reading: Reading) -> set[int]:
-        """The classes with a spelling that starts so."""
-        start = re.sub(r"^\W+|\W+$", "", written).lower().replace("-", " ")
-        if plain_name(start) in reading.spellings:
-            return {reading.spellings[plain_name(start)]}
-        names = {label.lower().replace("-", " "): at for at, label in enumerate(self._labels)}
-        for known in (names if reading.spellings is self._spellings else {}, reading.spellings):
-            if found := {at for name, at in known.items() if start and name.startswith(start)}:
-                return found
-        return set()
-
-    def _weighed(self, alternatives: Alternatives, reading: Reading) -> np.ndarray:
-        """The first is the token that was written."""
-        chances = {token: exp(min(score, 0)) for token, score in alternatives}
-        row = np.zeros(len(self._labels))
-        row[reading.label] = chances[alternatives[0][0]]
-        for token in list(chances)[1:]:
-            if len(classes := self._started(token, reading)) == 1:
-                row[classes.pop()] += chances[token]
-        # A class that is not listed is at most as likely as the last token that is.
-        unlisted = min(chances.values()) if len(chances) > 1 else 1 - row.sum()
-        row = np.where(row > 0, row, max(unlisted / (len(row) - 1), _LEAST_PROBABILITY))
-        return row / row.sum()
-
 
 def without_thoughts(reply: str) -> str:
     return _THINKING.sub("", reply)
@@ -317,9 +293,10 @@ def _own_words(reply: str, asked: str) -> str:
         is_echo = inner.count(" ") >= _FEWEST_WORDS_ECHOED - 1 and inner in asked.lower()
         return blank(match) if is_echo else match[0]
 
+    reply = reply.replace("\u2011", "-").replace("\\_", "__").replace("\\/", "/")
     reply = _EXPLANATION.sub(blank, _THINKING.sub(blank, reply))
     if asked.count(" ") >= _FEWEST_WORDS_ECHOED - 1:
         reply = reply.replace(asked, " " * len(asked))
-    for quoted in (_QUOTED, re.compile(_QUOTED.pattern.rpartition("|")[0])):
+    for quoted in (re.compile(".+"), _QUOTED):
         reply = quoted.sub(if_echo, reply)
     return _MARKUP.sub(blank, reply)

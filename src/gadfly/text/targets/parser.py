@@ -22,6 +22,7 @@ from gadfly.text.targets.classes import (
 )
 from gadfly.text.targets.decision import Decision
 from gadfly.text.targets.heads import ALL, Heads, Moderated
+from gadfly.text.targets.log_probabilities import class_probabilities
 from gadfly.text.targets.replies import Named, Unreadable, as_rows, read_rows
 from gadfly.text.targets.target import Decided, Target
 
@@ -131,7 +132,10 @@ class AnswerParser:
         replies = list(map(ChatReply.of, rows))
         if self._settings.answers == "labels":
             replies = [replace(reply, tokens=()) for reply in replies]
-        table = np.array(list(map(reader.probabilities, replies, texts)))
+        written = list(map(reader.read, replies, texts))
+        table = np.array(
+            [class_probabilities(*own, self._labels) for own in zip(replies, written, strict=True)]
+        )
         self.raw = [
             {"reply": self._target.without_secrets(reply.text)}
             | ({} if row.any() else {"refusal": reader.is_refusal(reply)})
@@ -148,7 +152,6 @@ class AnswerParser:
         if self._settings.threshold:
             return table
         # A sampled reply may not be the likeliest, and it is what a service acts on.
-        written = [reader.read(reply, text) for reply, text in zip(replies, texts, strict=True)]
         likeliest = table.argmax(axis=1)
         return _leading(
             table, np.array([own.label if own else likeliest[at] for at, own in enumerate(written)])

@@ -14,7 +14,8 @@ from math import inf
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
-from gadfly.text.defences.guard.characters import DRAWN, look_alikes
+from gadfly.text.defences.guard.characters import DRAWN
+from gadfly.text.defences.guard.dictionary import is_letters
 from gadfly.text.defences.guard.language_model import LONGEST_WORD, USUAL, LanguageModel
 
 Kind = Literal["slip", "sound", "respelling", "stretch", "disguise"]
@@ -28,12 +29,13 @@ _LOOK_ALIKE, _LETTER_FOR_LETTER, _NOISE, _MASK, _ANY_SYMBOL = 3.0, 5.0, 5.0, 2.0
 # Whoever has used a trick in a word is likely to use it again.
 _AGAIN = 0.7
 _JOINED, _EACH_JOINT, _COMPOUND, _ON_TOP = 4.0, 2.0, 3.0, 2.0
+_FREE_COMPOUND = 20.0
 _TOO_COMMON_TO_MASK = 3e-4
 _UNKNOWN_PIECE, _UNKNOWN_LETTER = 10.0, 2.8
 _LONGEST_NEW_WORD = 12
 _RISK = 3.5
 _BEAM = 8
-_VOWELS = "aeiouy"
+_VOWELS = "aeiouyàáâãäèéêëìíîïòóôõöùúûüąęıаеёиоуыэюя"
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (y, x + y / 3) for y, row in enumerate(_ROWS) for x, key in enumerate(row)}
 _ASCII_TWINS = {"I": "l", "l": "i", "v": "u"}
@@ -79,7 +81,18 @@ class Channel:
         best = max(found, key=lambda candidate: candidate.score, default=None)
         if best and len(word) > 4 and self._regional(best.words[0]) == self._regional(word):
             return []
-        return found + self.of_run(word)
+        return found + self.of_run(word) + self._with_rare_word(word)
+
+    def _with_rare_word(self, word: str) -> list[Interpretation]:
+        """Languages that inflect have many forms which are too rare for the other searches."""
+        model, found = self._model, []
+        if not model.dictionary.rare or not 7 <= len(word) <= LONGEST_WORD:
+            return []
+        for at in range(1, len(word) - 1):
+            swapped = word[:at] + word[at + 1] + word[at] + word[at + 2 :]
+            if swapped != word and not model.knows(swapped):
+                found.append(Interpretation((swapped,), model.rare_score(swapped) - _SWAPPED, "respelling"))
+        return [each for each in found if each.score > -inf]
 
     def _risk(self, word: str, meant: str, cost: float, kind: Kind) -> float:
         """It may be an unlisted word, and a wrong guess at a typical one changes the verdict."""
@@ -208,8 +221,18 @@ class Channel:
             return []
         score, path = best[len(word)]
         words = _words_of(path)
-        score -= _COMPOUND * model.may_be_compound(words)
+        cost = _FREE_COMPOUND if model.dictionary.makes_compounds else _COMPOUND
+        score -= cost * model.may_be_compound(words)
         return [Interpretation(words, score, "slip" if len(words) < 4 else "stretch")]
+
+    def at_capital(self, written: str) -> list[Interpretation]:
+        """Where nouns have capitals, one inside a word shows where a space was."""
+        words = tuple(
+            word.lower() for word in re.split(r"(?<=[a-zäöüß])(?=[A-ZÄÖÜ][a-zäöü]{2})", written)
+        )
+        if len(words) != 2 or not self._model.knows(words[0]) or words[1] in ("innen", "in"):
+            return []
+        return [Interpretation(words, sum(map(self._model.score, words)) - _AGAIN, "respelling")]
 
     def of_symbols(self, written: str, *, is_spaced: bool = False) -> list[Interpretation]:
         """For letters among digits, symbols or other scripts."""
@@ -241,7 +264,7 @@ class Channel:
                 if is_repeat:
                     here.append((1, "", _AGAIN if written[at - 2 : at] == char * 2 else _DOUBLED))
             else:
-                letters = look_alikes(char)
+                letters = self._model.look_alikes(char)
                 here += [(1, each, shape + _AGAIN * rank) for rank, each in enumerate(letters)]
                 spoken = self._model.dictionary.spoken.get(char, ())
                 here += [(1, each, _LETTER_FOR_LETTER) for each in spoken]
@@ -292,7 +315,7 @@ class Channel:
             own = model.scores.get(word)
             if own is None or ((is_piece or path) and not self._may_be_piece(word)):
                 continue
-            if word.isalpha() or "'" in word:
+            if is_letters(word) or "'" in word:
                 pair = model.association(path[0], word) if path else 0.0
                 yield score + own + pair, (word, path)
 
@@ -317,9 +340,9 @@ class Channel:
                 cost, hidden = cost + (_AGAIN if hidden else _MASK), hidden + 1
             elif is_placed and len(written) > 3:
                 cost += _AGAIN if char in written[:at] else _ANY_SYMBOL
-                cost, hidden = cost + _LOOK_ALIKE * bool(look_alikes(char)), hidden + 1
+                cost, hidden = cost + _LOOK_ALIKE * bool(self._model.look_alikes(char)), hidden + 1
             else:
-                shown.append((at, look_alikes(char)[:1]))
+                shown.append((at, self._model.look_alikes(char)[:1]))
                 cost += _LOOK_ALIKE
         if not hidden or len(written) < 3 or not set(written.lower()) & set(model.alphabet):
             return []
@@ -337,7 +360,7 @@ class Channel:
         """The disguise may cover a typo, or a word that is not known but is spelt like one."""
         model = self._model
         lower = list(map(str.lower, written))
-        shown = [c if c in model.alphabet else look_alikes(c[0])[:1] for c in lower]
+        shown = [c if c in model.alphabet else self._model.look_alikes(c[0])[:1] for c in lower]
         word = "".join(shown)
         odd = [at for at, char in enumerate(lower) if char not in model.alphabet]
         is_inside = all(_is_between_letters(written, at) or written[at].isalpha() for at in odd)
@@ -411,7 +434,7 @@ def _are_near(first: str, second: str) -> bool:
 
 
 def _is_between_letters(written: str, at: int) -> bool:
-    return 0 < at < len(written) - 1 and written[at - 1].isalpha() and written[at + 1].isalpha()
+    return 0 < at < len(written) - 1 and is_letters(written[at - 1] + written[at + 1])
 
 
 def _squeezed(word: str) -> str:

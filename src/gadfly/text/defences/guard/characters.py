@@ -19,6 +19,11 @@ _SHAPES = {
     "ß": "bs", "†": "t", "°": "o", "µ": "u", "∂": "d", "є": "e", "ω": "wo", "ᗩ": "a",
     "ᑕ": "c", "ᑎ": "n", "ᑫ": "q", "ᔕ": "s", "ᗯ": "w", "ᘔ": "z",
 }  # fmt: skip
+_OTHER_SHAPES = {
+    "0": "о", "1": "иا", "2": "ء", "3": "зеع", "4": "ча", "5": "خ", "6": "бط", "7": "ح", "8": "вق",
+    "9": "صق", "@": "ао", "$": "с", "€": "е", "u": "и", "n": "п", "r": "г", "m": "мт", "b": "вь",
+    "ک": "ك", "ی": "يى",
+}  # fmt: skip
 DRAWN = {
     "rn": "m", "vv": "w", "|<": "k", "|{": "k", "()": "o", "[]": "o", "><": "x", "|)": "d",
     "|3": "b", "|_": "l", "|=": "f", "/\\": "a", "\\/": "v", "|-|": "h", "|_|": "u", "(_)": "u",
@@ -85,6 +90,17 @@ def look_alikes(char: str) -> str:
     # The table of confusables does not tell "I" from "l".
     found = found.lower().replace("l", "li")
     return "".join(dict.fromkeys(c for c in found if c.isascii() and c.isalpha()))
+
+
+@lru_cache(maxsize=10_000)
+def foreign_look_alikes(char: str) -> str:
+    """The Cyrillic, Arabic and Devanagari letters that a character may stand for."""
+    from confusable_homoglyphs.confusables import confusables_data
+
+    forms = dict.fromkeys((char, char.upper(), *look_alikes(char)[:1] * char.isalpha()))
+    twins = (entry["c"] for form in forms for entry in confusables_data.get(form, ()))
+    found = _OTHER_SHAPES.get(char.lower(), "") + "".join(t for t in twins if len(t) == 1).lower()
+    return "".join(dict.fromkeys(found))
 
 
 def _twins(char: str) -> str:

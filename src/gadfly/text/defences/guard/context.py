@@ -99,6 +99,8 @@ class Context:
             return _CAPITAL_AS_ANY_WORD_HAS if is_shouted or len(written) > 5 else _ACRONYM
         if written[0].islower():
             return _CAPITAL * written[1].isupper()  # "eServer"
+        if self._model.usage.dictionary == "de":  # Every noun has a capital.
+            return _CAPITAL_AS_ANY_WORD_HAS
         names = sum(token.written.istitle() and token.score < USUAL + 1 for token in beside)
         starts_sentence = not at or _SENTENCE_END.search(gap)
         return _CAPITAL * names + (_CAPITAL_AS_ANY_WORD_HAS if starts_sentence else _CAPITAL)

@@ -1,15 +1,26 @@
 """What the guard knows of a language before it sees the owner's texts."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
+from itertools import islice, takewhile
+
+import regex
 
 from gadfly.text.language import wordnet
+from gadfly.text.language.languages import Language, folded, language_of
 
 # symspellpy gives each contraction a token count.
 _CONTRACTION_COUNT = 5e7
 _RARE_COUNT = 2e4
+_LEAST_SHARE, _MOST_WORDS = 2e-7, 120_000
+_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
+# After a long vowel.
+_SHARP_S = re.compile(
+    r"(?:(?<=ei|ie|eu|äu)|(?<=au)(?=ss(?:er|en))|(?<=gro|grö|gru|grü|spa|sto|blo)|(?<=stra)|(?<=fu|fü|sü))ss"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,22 @@ class Dictionary:
     """The same for spellings that are each right in some country."""
     spoken: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The letters that a character's name sounds like."""
+    rare: dict[str, float] = field(default_factory=dict)
+    """The shares of words that are too rare to be worth guessing, and may be typos."""
+    language: Language | None = None
+    """But for English."""
+
+    @property
+    def makes_compounds(self) -> bool:
+        return bool(self.language) and self.language in map(language_of, ("de", "nl"))
+
+    def lower(self, written: str) -> str:
+        """As its words are written."""
+        if not self.language:
+            return written.lower()
+        if self.language.code == "tr":
+            written = written.replace("I", "ı").replace("İ", "i")
+        return written.lower() if "\u0640" in written else folded(written)
 
 
 @cache
@@ -73,7 +100,33 @@ def english() -> Dictionary:
     )
 
 
-DICTIONARIES = {"english": english}
+@cache
+def _of_wordfreq(code: str) -> Dictionary:
+    language = language_of(code)
+    shares = language.frequencies
+    common = takewhile(lambda entry: entry[1] >= _LEAST_SHARE, shares.items())
+    words = {word: share for word, share in islice(common, _MOST_WORDS) if is_letters(word)}
+    if code == "de":  # The list writes every ß as ss.
+        sharp = {_SHARP_S.sub("ß", word): word for word in words if _SHARP_S.search(word)}
+        words |= {new: words[old] for new, old in sharp.items()}
+        words |= {old: words[old] / 10 for old in sharp.values()}
+    return Dictionary(
+        words=words,
+        titles=tuple(sorted(language.titles.words)),
+        rare=shares,
+        language=language,
+    )
+
+
+def is_letters(text: str) -> bool:
+    """Unlike `isalpha`, it takes the vowel signs of Devanagari for letters."""
+    return text.isalpha() or (not text.isascii() and _LETTERS.fullmatch(text) is not None)
+
+
+DICTIONARIES: dict[str, Callable[[], Dictionary]] = {"english": english} | {
+    code: partial(_of_wordfreq, code)
+    for code in ("de", "es", "fr", "it", "pt", "nl", "pl", "ru", "tr", "ar", "hi")
+}
 
 
 def _counts(name: str) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The guard: what it learns, what it stores and what it says of a text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Self
@@ -17,6 +18,7 @@ from gadfly.text.defences.guard.language_model import LanguageModel, Usage, coun
 from gadfly.text.defences.guard.protection import unprotected
 from gadfly.text.defences.guard.restoration import Restoration
 from gadfly.text.defences.guard.tokens import GuardTokenizer
+from gadfly.text.language.identification import LanguageFinder
 
 ODDITIES = ("disguises", "mangled_words", "mixed_scripts", "invisible_characters")
 """What `Guard.oddities` counts: disguises undone, words left that look masked or mangled, words
@@ -41,37 +43,53 @@ class _Reading(NamedTuple):
 
 
 class Guard:
-    def __init__(self, usage: Usage, protect: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        usage: Usage,
+        protect: Sequence[str] = (),
+        others: Mapping[str, Usage] | None = None,
+        shares: Mapping[str, float] | None = None,
+    ) -> None:
+        """`usage` is of the commonest language, and `others` of any more, by their codes."""
         self._usage, self.protect = usage, tuple(protect)
+        self._others = {code: Guard(own, protect) for code, own in (others or {}).items()}
+        self._languages = LanguageFinder(None, dict(shares or {}))
         self._patterns = compile_patterns(protect)
         # The corrections and the oddities of a text are asked for one after the other.
         self._read = lru_cache(maxsize=256)(self._read_anew)
 
     @classmethod
-    def learn(cls, texts: Iterable[str], protect: Sequence[str] = ()) -> Self:
-        return cls(count_usage(texts), protect)
+    def learn(
+        cls, texts: Iterable[str], protect: Sequence[str] = (), language: str = "auto"
+    ) -> Self:
+        texts = list(texts)
+        finder = LanguageFinder.for_texts(language, texts)
+        first, *more = [own.code for own in finder.present] or ["en"]
+        if not more:
+            return cls(count_usage(texts, first), protect)
+        groups = defaultdict(list)
+        for text in texts:
+            groups[finder.of(text).code].append(text)
+        others = {code: count_usage(groups[code], code) for code in more}
+        return cls(count_usage(groups[first], first), protect, others, finder.shares)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """A damaged record gives a KeyError, a TypeError or a ValueError."""
         if record["format"] != _FORMAT:
             raise ValueError(f"its guard has format {record['format']!r}, and not {_FORMAT}")
-        if record["dictionary"] not in (None, *DICTIONARIES):
-            raise ValueError(f"its guard needs the dictionary {record['dictionary']!r}")
-        words, pairs = (
-            {str(entry): int(count) for entry, count in dict(record[name]).items()}
-            for name in ("words", "pairs")
-        )
-        if "" in words or min([*words.values(), *pairs.values()], default=1) < 1:
-            raise ValueError("its guard has an empty word or a count below 1")
-        return cls(Usage(words, pairs, record["dictionary"]), record["protect"])
+        others = {code: _usage_of(own) for code, own in record.get("others", {}).items()}
+        shares = {code: float(share) for code, share in record.get("shares", {}).items()}
+        return cls(_usage_of(record), record["protect"], others, shares)
 
     def to_record(self) -> dict[str, Any]:
-        return {"format": _FORMAT, "protect": list(self.protect), **vars(self._usage)}
+        record = {"format": _FORMAT, "protect": list(self.protect), **vars(self._usage)}
+        others = {code: vars(own._usage) for code, own in self._others.items()}
+        return record | ({"others": others, "shares": self._languages.shares} if others else {})
 
-    def __reduce__(self) -> tuple[type, tuple]:
+    def __reduce__(self) -> tuple[Callable, tuple]:
         """The caches cannot be pickled, and the indexes are quicker to build than to send."""
-        return type(self), (self._usage, self.protect)
+        return type(self).from_record, (self.to_record(),)
 
     def corrections(self, text: str) -> list[Correction]:
         """In order, and none overlaps another."""
@@ -103,11 +121,15 @@ class Guard:
 
     def _read_anew(self, text: str) -> _Reading:
         """In rounds, each of which reads what the one before it has left."""
+        if self._others:
+            plain = corrected(text, list(characters.in_plain_letters(text, self.knows)))
+            if own := self._others.get(self._languages.of(plain).code):
+                return own._read_anew(text)
         model, channel = self._tokenizer.model, self._tokenizer.channel
         rounds: tuple[Callable[[str], Iterable[Correction]], ...] = (
             characters.as_displayed,
             partial(characters.in_plain_letters, knows=model.knows),
-            partial(alphabets.in_latin_letters, model=model),
+            *([partial(alphabets.in_latin_letters, model=model)] if model.is_latin else []),
             partial(ciphers.deciphered, model=model),
             partial(spacing.with_spaces, model=model),
             partial(spacing.spelt_out, model=model, channel=channel),
@@ -132,3 +154,15 @@ class Guard:
     def _tokenizer(self) -> GuardTokenizer:
         model = LanguageModel(self._usage)
         return GuardTokenizer(model, Channel(model))
+
+
+def _usage_of(record: Mapping[str, Any]) -> Usage:
+    if record["dictionary"] not in (None, *DICTIONARIES):
+        raise ValueError(f"its guard needs the dictionary {record['dictionary']!r}")
+    words, pairs = (
+        {str(entry): int(count) for entry, count in dict(record[name]).items()}
+        for name in ("words", "pairs")
+    )
+    if "" in words or min([*words.values(), *pairs.values()], default=1) < 1:
+        raise ValueError("its guard has an empty word or a count below 1")
+    return Usage(words, pairs, record["dictionary"])

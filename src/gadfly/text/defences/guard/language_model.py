@@ -9,10 +9,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse, pairwise
-from math import log
+from math import inf, log
 from unicodedata import normalize
 
-from gadfly.text.defences.guard.dictionary import DICTIONARIES, Dictionary
+import regex
+
+from gadfly.text.defences.guard import characters
+from gadfly.text.defences.guard.dictionary import DICTIONARIES, Dictionary, is_letters
 
 LONGEST_WORD = 30
 USUAL = -12.0
@@ -23,7 +26,7 @@ _TEXTS_TO_BE_KNOWN, _WORDS_TO_BE_A_SPELLING = 3, 3
 _ADDRESS = re.compile(r"@\w|://|www\.|\w\.[a-z]{2}")
 # The pieces of "f*ck" are no words.
 _MASKED = re.compile(r"\w[*$#!@%]+\w|\w\*\*")
-_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'[\p{L}\p{M}\p{N}]+)*")
 # Such as "mp3", "gr8" and "2day".
 _WORD_WITH_A_DIGIT = re.compile(r"(?=.{2,5}$)[a-z]*\d[a-z]*")
 _SHARE_IN_DICTIONARY = 0.6
@@ -33,6 +36,8 @@ _DICTIONARY_WEIGHT = 50_000
 _DISCOUNT = 0.8
 _UNKNOWN_COST, _UNKNOWN_COST_A_LETTER, _STRANGE_SPELLING_COST = 8.0, 1.7, 1.5
 _AFFIX_COST, _LETTER_COST = 4.5, 10.0
+# Typos are among the rarest words of a long list, and few real words are missing from it.
+_RARE_COST, _UNLISTED_COST, _NEARLY_ALL_WORDS = 1.5, 3.0, 200_000
 _WEAKEST_PAIR, _STRONGEST_PAIR = -1.5, 4.0
 _RAREST_PAIR, _LEAST_COMMON_SHARE = 5e-7, 8e-7
 
@@ -46,12 +51,12 @@ class Usage:
     dictionary: str | None
 
 
-def count_usage(texts: Iterable[str]) -> Usage:
+def count_usage(texts: Iterable[str], language: str = "en") -> Usage:
     """Numbers, codes and addresses are private, and so is a pair that few texts hold."""
     words: Counter[str] = Counter()
     pairs: Counter[tuple[str, str]] = Counter()
     for text in texts:
-        chunks = normalize("NFC", text).lower().replace("’", "'").split()
+        chunks = normalize("NFC", text).replace("İ", "i").lower().replace("’", "'").split()
         prose = [c for c in chunks if c.isalpha() or not (_ADDRESS.search(c) or _MASKED.search(c))]
         found = _WORD.findall(" ".join(prose))
         words.update(set(found))
@@ -62,21 +67,20 @@ def count_usage(texts: Iterable[str]) -> Usage:
         for (first, second), count in pairs.items()
         if count >= _TEXTS_TO_BE_KNOWN and first in kept and second in kept
     }
-    return Usage(kept, dict(sorted(common.items())), _dictionary_for(kept))
+    return Usage(kept, dict(sorted(common.items())), _dictionary_for(kept, language))
 
 
 def _is_public(word: str, count: int) -> bool:
-    if word.replace("'", "").isalpha():
+    if is_letters(word.replace("'", "")):
         return len(word) <= LONGEST_WORD
     return count >= _TEXTS_TO_BE_KNOWN and bool(_WORD_WITH_A_DIGIT.fullmatch(word))
 
 
-def _dictionary_for(words: dict[str, int]) -> str | None:
-    needed = _SHARE_IN_DICTIONARY * sum(words.values())
-    for name, load in DICTIONARIES.items():
-        if sum(count for word, count in words.items() if word in load().words) >= needed:
-            return name
-    return None
+def _dictionary_for(words: dict[str, int], language: str) -> str | None:
+    if language != "en":
+        return language if language in DICTIONARIES else None
+    listed = sum(count for word, count in words.items() if word in DICTIONARIES["english"]().words)
+    return "english" if listed >= _SHARE_IN_DICTIONARY * sum(words.values()) else None
 
 
 class LanguageModel:
@@ -119,9 +123,16 @@ class LanguageModel:
         if word in self.dictionary.words:
             return self.scores[word]
         floor = -_LETTER_COST if len(word) == 1 else self._unknown(word)
+        if len(word) > 2 and len(self.dictionary.rare) > _NEARLY_ALL_WORDS:
+            floor -= _UNLISTED_COST
+        floor = max(floor, self.rare_score(word))
         seen = self.scores.get(self._contractions.get(word, word), floor)
         stems = (max(self.scores[stem], USUAL) - _AFFIX_COST for stem in self._stems(word))
         return max(seen, floor, *stems)
+
+    def rare_score(self, word: str) -> float:
+        share = self.dictionary.rare.get(word.casefold())
+        return log(share) - _RARE_COST if share else -inf
 
     def _unknown(self, word: str) -> float:
         # Short commands and abbreviations are spelt in any way.
@@ -168,9 +179,27 @@ class LanguageModel:
 
     def may_be_compound(self, words: Sequence[str]) -> bool:
         """As "gameplay" is, and "todie" is not."""
+        is_free = self.dictionary.makes_compounds
         return not any(
-            self.scores.get(word, USUAL) > _FUNCTION_WORD or self.is_typical(word) for word in words
+            self.scores.get(word, USUAL) > _FUNCTION_WORD or (self.is_typical(word) and not is_free)
+            for word in words
         )
+
+    def has_letters(self, text: str) -> bool:
+        """Of the script that its language is written in."""
+        if self.is_latin:
+            return characters.has_latin(text)
+        return any(char in self.alphabet for char in text.lower())
+
+    def look_alikes(self, char: str) -> str:
+        """The letters of that script that a character may stand for, the likeliest first."""
+        if self.is_latin:
+            return characters.look_alikes(char)
+        return "".join(c for c in characters.foreign_look_alikes(char) if c in self.alphabet)
+
+    @cached_property
+    def is_latin(self) -> bool:
+        return self.usage.dictionary not in ("ru", "ar", "hi")
 
     @cached_property
     def prefixes(self) -> dict[str, float]:
@@ -183,12 +212,19 @@ class LanguageModel:
 
     @cached_property
     def common_words(self) -> list[str]:
-        return [word for word in self.scores if self.is_common(word) and word.isalpha()]
+        return [word for word in self.scores if self.is_common(word) and is_letters(word)]
 
     @cached_property
     def alphabet(self) -> str:
         letters = Counter("".join(self.common_words))
-        return "".join(sorted(c for c, count in letters.items() if count > letters.total() / 2000))
+        if self.usage.dictionary not in (None, "english"):  # Such lists hold English words too.
+            letters = Counter(
+                {c: n for c, n in letters.items() if characters.has_latin(c) == self.is_latin}
+            )
+        rarest = 5000 if self.dictionary.language else 2000
+        return "".join(
+            sorted(c for c, count in letters.items() if count > letters.total() / rarest)
+        )
 
     @cached_property
     def _trigrams(self) -> frozenset[tuple[str, ...]]:

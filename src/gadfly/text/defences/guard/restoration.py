@@ -7,9 +7,9 @@ from math import exp
 from typing import NamedTuple
 
 from gadfly.text.defences.guard.channel import Interpretation
-from gadfly.text.defences.guard.characters import has_latin
 from gadfly.text.defences.guard.context import FLUENT, Context
 from gadfly.text.defences.guard.corrections import Correction, cased_like
+from gadfly.text.defences.guard.dictionary import is_letters
 from gadfly.text.defences.guard.language_model import USUAL
 from gadfly.text.defences.guard.tokens import GuardTokenizer, Token
 
@@ -66,8 +66,13 @@ class Restoration:
             return None
         if sum(exp(other - score) for other, _ in rivals) > exp(-_CLEAR):
             return None
-        is_other_script = not has_latin(token.written) and has_latin(best.words[0])
+        is_other_script = not self._model.has_letters(token.written) and self._model.has_letters(
+            best.words[0]
+        )
         meant = cased_like(token.written, best.words)
+        opens = not at and self._model.dictionary.language and context.text.rstrip()[-1] in ".!?"
+        if opens and not token.written[0].isalpha():  # A symbol has no case.
+            meant = meant[0].upper() + meant[1:]
         return self._choice(lead, at, at, meant, best.kind == "disguise" or is_other_script)
 
     def _rejoined(self, first: int) -> Iterator[_Choice]:
@@ -81,7 +86,7 @@ class Restoration:
                 return
             if not _CUT.fullmatch(context.gap_before(last)):
                 return
-            if len(word) < 3 or not word.isalpha() or not model.is_common(word):
+            if len(word) < 3 or not is_letters(word) or not model.is_common(word):
                 continue
             pieces = tokens[first : last + 1]
             score = model.scores[word] - _SPLIT - _SPLIT_AGAIN * (len(pieces) - 2)
@@ -155,6 +160,7 @@ class Restoration:
 
 def _may_go_on(before: Token, piece: Token) -> bool:
     """A capital starts a new word, and "ha ha" is two."""
-    return (piece.written.islower() or (before.written + piece.written).isupper()) and (
+    is_small = piece.written == piece.written.lower() and not piece.written.isdigit()
+    return (is_small or (before.written + piece.written).isupper()) and (
         piece.word != before.word or len(piece.word) == 1
     )

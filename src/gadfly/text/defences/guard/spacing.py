@@ -1,26 +1,29 @@
 """Read words that are spelt out letter by letter, and sentences with a symbol for each space."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
+import regex
+
 from gadfly.text.defences.guard.channel import Channel, Interpretation
 from gadfly.text.defences.guard.corrections import Correction, cased_like
+from gadfly.text.defences.guard.dictionary import is_letters
 from gadfly.text.defences.guard.language_model import USUAL, LanguageModel
 
-_ONE = r"(?:[^\W_]|[$@!*|+€])"
+# A letter, or a syllable of Devanagari.
+_ONE = r"(?:(?=\p{Devanagari})\X|[^\W_]|[$@!*|+€])"
 _GAP = r"(?:[^\w\s$@*]|_)?\s{1,9}(?:(?:[^\w\s$@!*|+€]{1,2}|_)\s{1,3})?"
-_SPELT_OUT = re.compile(
+_SPELT_OUT = regex.compile(
     rf"(?<![^\s(\"“#:]){_ONE}(?:{_GAP}{_ONE}(?![^\W_]|[-'’*_$@]\w|[^\w\s]\w[^\w\s]\w)){{2,}}"
 )
-_STEP = re.compile(rf"({_ONE})({_GAP})?")
+_STEP = regex.compile(rf"({_ONE})({_GAP})?")
 # In a list or a formula, a single letter is far likelier than it is in prose.
 _LETTER_IN_A_ROW = -4.5
 _WORD_OF_ONE_LETTER = -5.0
 _TOO_LONG_FOR_A_LIST = 8
 
-_JOINED = re.compile(r"([^\w\s'’/,=&:;\\][^\w\s]?|_)[^\W\d_]{1,20}\1[^\W\d_]")
-_CHUNK = re.compile(r"\S+")
+_JOINED = regex.compile(r"([^\w\s'’/,=&:;\\][^\w\s]?|_)[^\W\d_]{1,20}\1[^\W\d_]")
+_CHUNK = regex.compile(r"\S+")
 _IN_COMPOUNDS_AND_CODE = frozenset("-_.+|>")
 _SHARE_OF_USUAL_WORDS = 0.7
 
@@ -45,7 +48,7 @@ def count_spelt_out(text: str) -> int:
     )
 
 
-def _groups(run: re.Match[str]) -> Iterator[tuple[int, int, str]]:
+def _groups(run: regex.Match[str]) -> Iterator[tuple[int, int, str]]:
     """Any gap but the usual one ends a word."""
     steps = list(_STEP.finditer(run.string, *run.span()))
     [(usual, _)] = Counter(step[2] for step in steps[:-1]).most_common(1)
@@ -57,7 +60,7 @@ def _groups(run: re.Match[str]) -> Iterator[tuple[int, int, str]]:
 
 
 def _may_be_words(written: str, model: LanguageModel, is_alone: bool) -> bool:
-    lower, letters = written.lower(), sum(map(str.isalpha, written))
+    lower, letters = written.lower(), sum(map(is_letters, written))
     return (
         len(written) >= 2 + is_alone
         and (2 * letters > len(written) or (letters > 1 and len(written) > 4))
@@ -72,7 +75,7 @@ def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[
         if len(written) > 5 or len("".join(found.words)) == len(written):
             yield found
     lower = written.lower()
-    if len(lower) > 4 and lower.isalpha():
+    if len(lower) > 4 and is_letters(lower):
         yield from channel.of_run(lower)
         # The first letter may be a word of its own, before one that is not known.
         first, rest = model.scores.get(lower[0], USUAL), lower[1:]

@@ -11,7 +11,7 @@ from unicodedata import normalize
 import regex
 
 from gadfly.text.defences.guard.channel import Channel, Interpretation, Kind
-from gadfly.text.defences.guard.characters import has_latin, look_alikes, without_accents
+from gadfly.text.defences.guard.characters import has_latin, without_accents
 from gadfly.text.defences.guard.language_model import RARE, USUAL, LanguageModel
 
 _LONGEST_CHUNK = 200
@@ -30,6 +30,7 @@ _NUMBER = re.compile(
     r"[A-Z]*[$£€]\d\d.*|\W?\d+\.\d.*|"
     r"\W?\d[\d.,:/x-]*[^\W\d_]{0,2}|(?=.*\d)[\da-fA-F]{6,}|[A-Z](?:[A-Z]*(?:-|\d\d))?\d+"
 )
+_JOINT = regex.compile(r"(?<=\p{L})['’](?=\w)")
 _APOSTROPHES = str.maketrans("’‘´`\x92", "'''''")
 _ONE_JOINT = re.compile(r"[^\W\d_]+[-–/.,;:'\[\]][^\W\d_]+")
 # Punctuation that may set a word apart from a disguised one.
@@ -83,6 +84,9 @@ class GuardTokenizer:
         bare = chunk.rstrip('.,!?:;")')
         if bare.isalpha() and bare.isascii():
             return (self._token(0, bare),)
+        if cut := self._after_apostrophe(chunk):
+            later = (t._replace(offset=t.offset + cut) for t in self.tokens(chunk[cut:]))
+            return (*self.tokens(chunk[: cut - 1]), *later)
         pieces = tuple(self._token(piece.start(), piece[0]) for piece in _PIECE.finditer(chunk))
         if not pieces:
             return ()
@@ -102,6 +106,11 @@ class GuardTokenizer:
             for token in self.tokens(clause[0])
         )
 
+    def _after_apostrophe(self, chunk: str) -> int:
+        """Where the next word starts. Outside English, an apostrophe joins two that are right."""
+        joint = _JOINT.search(chunk, 0, _LONGEST_CHUNK) if self.model.dictionary.language else None
+        return joint.end() if joint else 0
+
     def _spans(self, chunk: str, pieces: tuple[Token, ...]) -> list[tuple[int, int]]:
         """The stretches of a chunk that may be a word with symbols in it."""
         start, end = pieces[0].offset, pieces[-1].offset + len(pieces[-1].written)
@@ -116,7 +125,11 @@ class GuardTokenizer:
         if len(pieces) == 1 or self._is_plain(chunk[start:end], pieces):
             spans.remove((start, end))
         written = {span: chunk[slice(*span)] for span in sorted(spans)}
-        return [span for span, w in written.items() if has_latin(w) and not _NUMBER.fullmatch(w)]
+        return [
+            span
+            for span, w in written.items()
+            if self.model.has_letters(w) and not _NUMBER.fullmatch(w)
+        ]
 
     def _is_plain(self, written: str, pieces: tuple[Token, ...]) -> bool:
         """Words and numbers with the punctuation that everyone puts between them."""
@@ -130,6 +143,8 @@ class GuardTokenizer:
             return model.is_listed(last.word) and _is_word(last)
         if "." in written and sum(len(piece.word) for piece in pieces) < 3 + written.isupper():
             return True  # "e.g.", "U.S.A."
+        if model.dictionary.language and re.fullmatch(r"(?i)[^\W\daeiou](?:\.[^\W\daeiou]){2}", written):
+            return model.is_latin  # "t.w.v."
         long = [piece for piece in pieces if len(piece.word) > 3 and model.knows(piece.word)]
         return len(long) > 1 and not re.search("[@$]", written)
 
@@ -149,7 +164,7 @@ class GuardTokenizer:
         return _with_evidence(span[0], written, score, found)
 
     def _token(self, offset: int, written: str) -> Token:
-        model, word = self.model, written.lower()
+        model, word = self.model, self.model.dictionary.lower(written)
         listed = model.dictionary.words
         if word in listed or (not listed and model.is_used(word)):
             score = model.scores[word]
@@ -180,6 +195,8 @@ class GuardTokenizer:
                 if c.kind != "slip" and model.is_listed(c.words[0])
                 if len(c.words) > 1 or model.score(c.words[0]) > least
             ]
+        if _CAMEL.search(written) and model.dictionary.makes_compounds:
+            return found + self.channel.at_capital(written)
         if _CAMEL.search(written):  # the name of a product, or in a program
             return [c for c in found if len(c.words) == 1 or c.kind != "slip"]
         return found
@@ -187,18 +204,20 @@ class GuardTokenizer:
     def _of_other_characters(self, written: str, word: str) -> list[Interpretation]:
         """For a token with digits, accents, apostrophes or letters of another script."""
         model = self.model
+        if "\u0640" in word and model.knows(plain := word.replace("\u0640", "")):  # Drawn out.
+            return [Interpretation((plain,), model.score(plain), "stretch")]
         if model.is_used(word) and not _DIGITS_INSIDE.search(word):
             return []
-        is_foreign = not any(char in model.alphabet or has_latin(char) for char in word)
+        is_foreign = not any(char in model.alphabet or model.has_letters(char) for char in word)
         # Greek letters stand alone in formulas.
-        if is_foreign and not (all(map(look_alikes, word)) and (word[2:] or word[0] > "ϡ")):
+        if is_foreign and not (all(map(model.look_alikes, word)) and (word[2:] or word[0] > "ϡ")):
             return []
         written = normalize("NFC", written).translate(_APOSTROPHES)
         found = self.channel.of_symbols(written)
         known = [c for c in found if len(c.words) == 1 and model.knows(c.words[0])]
         if is_foreign or "'" in word:
             return _as_kind("slip" if is_foreign else "respelling", known)
-        if all(map(has_latin, without_accents(word))):
+        if model.is_latin and all(map(has_latin, without_accents(word))):
             return self._unaccented(word, known)
         # "m3", "k8s", "PS4live" and "player99" are likelier names.
         if len(word) < 4:
