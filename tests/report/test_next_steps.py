@@ -8,7 +8,7 @@ from report.folders import USUAL_SCORES, failure, harden_run, rl_run, scan_run, 
 from report.pages import by_id, comparison_of, exact, page_of
 
 from gadfly.cli.main import app
-from gadfly.report.next_steps import RL_FLAGS, TEXT_FLAGS
+from gadfly.report.next_steps import ADVISER_FLAGS, RL_FLAGS, TEXT_FLAGS
 from gadfly.schema.notices import Notice
 from gadfly.schema.rl_settings import PoisonSettings, RlSettings
 from gadfly.schema.text_results import Arguments
@@ -29,11 +29,11 @@ def suggestion(folder, *later):
     ("flags", "settings", "left_out"),
     [
         (
-            TEXT_FLAGS,
+            (*TEXT_FLAGS, *ADVISER_FLAGS),
             TextSettings,
             # A result's `arguments` hold the first two lines.
             """trust_model batch_size request header concurrency rate timeout retries
-            glove counter_fitted
+            glove counter_fitted prompt paraphraser paraphraser_header judge judge_header
             policy fail_under force workers""",
         ),
         (RL_FLAGS, RlSettings, "attack fail_under workers"),

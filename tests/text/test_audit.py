@@ -235,10 +235,10 @@ def test_unlabelled_texts_take_the_models_answer_as_their_label(audit):
 
 
 def test_texts_without_usable_edits_are_not_robust(audit, tmp_path):
-    file = toy.write_csv(tmp_path / "zh.csv", [("很好" * n, "pos") for n in range(1, 9)])
+    file = toy.write_csv(tmp_path / "th.csv", [("ดีมาก" * n, "pos") for n in range(1, 9)])
     model = lambda texts: [[0.1 / len(t), 1 - 0.1 / len(t)] for t in texts]  # noqa: E731
     result = audit(model, file=file, labels="neg,pos")
-    assert "no usable edit" in result.verdict and "English" in " ".join(result.warnings)
+    assert "no usable edit" in result.verdict and "negations" in " ".join(result.warnings)
 
 
 def test_without_a_model_one_is_trained_on_other_texts(data, tmp_path):

@@ -132,10 +132,18 @@ def _measure_own(folder: Path, language: str) -> dict:
 
 
 def _own_table(results: dict) -> pages.Table:
-    yield ["Guard", "Restored", "In the second half", "Of those that differ only in spelling", "Others changed"]
+    yield [
+        "Guard",
+        "Restored",
+        "In the second half",
+        "Of those that differ only in spelling",
+        "Others changed",
+    ]
     for language, sources in results.items():
         for source, counts in sources.items():
-            cells = (f"{some:,} of {total:,} ({some / total:.1%})" for some, total in counts.values())
+            cells = (
+                f"{some:,} of {total:,} ({some / total:.1%})" for some, total in counts.values()
+            )
             yield [f"{language.title()}, from {source}", *cells]
 
 

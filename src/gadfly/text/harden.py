@@ -142,7 +142,11 @@ class _Audits:
 
 
 def _unguarded(plan: TextPlan) -> list[Notice]:
-    names = [own.name for own in plan.constraints.languages.present if not (own.is_english or own.code in DICTIONARIES)]
+    names = [
+        own.name
+        for own in plan.constraints.languages.present
+        if not (own.is_english or own.code in DICTIONARIES)
+    ]
     text = f"The guard has no dictionary for {', '.join(names)}, and restores little there."
     return [Notice("no-dictionary", text)] if names else []
 

@@ -71,5 +71,6 @@ def test_toward_needs_that_class_to_win():
         ]
 
     context = toy.context(model, labels=tuple("abc"), toward="c")
-    margins = [toy.case("a", "a", context).margin(answer) for answer in context.ask(list("abc"))]
+    case = toy.case("a", "a", context)
+    margins = list(map(case.margin, context.ask([(case, text) for text in "abc"])))
     assert margins == pytest.approx(np.log([6, 6, 0.5]))

@@ -56,10 +56,12 @@ def test_an_audit_finds_the_same_texts_with_fewer_edits(tmp_path):
     assert audits["pruned"].queries_total == len(model.texts)
 
 
-@pytest.mark.parametrize("budget", [1, 2, 3, 6])
-def test_a_cap_on_all_queries_holds(tmp_path, budget):
+@pytest.mark.parametrize(("budget", "least_texts"), [(1, 0), (2, 0), (20, 0), (20, 100)])
+def test_a_cap_on_all_queries_holds(tmp_path, budget, least_texts):
     data, model = toy.write_csv(tmp_path / "texts.csv", toy.rows(800)), toy.Model()
-    settings = TextSettings(attack="reinforcebug", prune=True, budget=budget, max_queries=200)
+    settings = TextSettings(
+        attack="reinforcebug", prune=True, budget=budget, max_queries=200, least_texts=least_texts
+    )
     audit = audit_text(data, tmp_path / "run", settings, model=model)
     assert audit.queries_total == len(model.texts) <= 200
     assert audit.attacks["reinforcebug"].succeeded

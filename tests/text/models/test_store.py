@@ -39,7 +39,7 @@ def test_an_edited_description_is_refused(folder, changes):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        ('{"format": 2}', "format 2"),
+        ('{"format": 3}', "format 3"),
         ('{"modelTopology": {}}', "format None"),
         ('{"format": 1}', "damaged"),
         ("{", "not JSON"),

@@ -1,6 +1,6 @@
 """Attack the test texts in windows, and write each result as it arrives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,10 @@ class Runner:
         context: AttackContext,
         confirmation: Confirmation,
         out: Path,
+        left: Callable[[], float] | None = None,
     ) -> None:
+        """`left` counts the cap down exactly. Otherwise each example says what it cost at most."""
+        self._left = left
         self._attacks = attacks
         self._context = context
         self._confirmation = confirmation
@@ -89,15 +92,16 @@ class Runner:
         ):
             if at_once := int(min(at_once, wanted, allowance / self.worst_case(_LEAST_AVERAGE))):
                 texts, opened = self._open_until(at_once, rows, allowance / 2)
-                allowance -= opened * self._confirmation.cost_of_original
-                budget, allowance = self._deepen(texts, allowance, budget, pool, advance)
-                rows, wanted = rows[opened:], wanted - len(texts)
+                assert self._left
+                budget = self._deepen(texts, self._left, budget, pool, advance)
+                rows, wanted, allowance = rows[opened:], wanted - len(texts), self._left()
             worst_case = self.worst_case(budget)
             while (size := int(min(_WINDOW, wanted, len(rows), allowance / worst_case))) > 0:
                 window, rows = rows[:size], rows[size:]
                 texts = self._open(window)
                 pool.run(self._chunks(texts, budget, advance))
                 allowance -= size * self._confirmation.cost_of_original + self._cost(texts, budget)
+                allowance = self._left() if self._left else allowance
                 wanted -= len(texts)
                 advance(0 if most else (size - len(texts)) * count)
 
@@ -111,24 +115,26 @@ class Runner:
         )
 
     def _deepen(
-        self, texts: list[Scored], allowance: float, most: int, pool: WorkerPool, advance: Advance
-    ) -> tuple[int, float]:
+        self,
+        texts: list[Scored],
+        left: Callable[[], float],
+        most: int,
+        pool: WorkerPool,
+        advance: Advance,
+    ) -> int:
         """Raise the budget while the searches that ran out of it can be paid for.
 
-        A search that starts again repeats its queries, and those cost nothing. With what is left.
+        A search that starts again repeats its queries, and those cost nothing.
         """
-        budget, left, waiting = 0, allowance, self._keys(texts)
-        probes, times = int(allowance / max(len(waiting), 1)), self._confirmation.times
-        while waiting and (more := min(most - budget, int(left / len(waiting)) - times)) > 0:
+        budget, waiting = 0, self._keys(texts)
+        probes, times = int(left() / max(len(waiting), 1)), self._confirmation.times
+        while waiting and (more := min(most - budget, int(left() / len(waiting)) - times)) > 0:
             advance(-len(waiting) if budget else 0)
-            # A longer search may come to its flips in another order, and check others.
-            allowance -= times * sum(self._done[key].unconfirmed for key in waiting if budget)
             budget += more
             done = frozenset(self._keys(texts)) - frozenset(waiting)
             pool.run(Chunk(share, budget, done, min(probes, most)) for share in share_out(texts))
             waiting = [key for key in waiting if self._done[key].status == "out_of_budget"]
-            left = allowance - self._cost(texts, budget)
-        return budget if waiting else most, left
+        return budget if waiting else most
 
     def _open_until(
         self, wanted: int, rows: list[Row], allowance: float

@@ -35,13 +35,16 @@ def attack_within_cap(
     (out / EXAMPLES_FILE).unlink(missing_ok=True)
     controls = settings.attack[1:] if settings.attack == TextSettings.attack else ()
     leading = {name: attack for name, attack in attacks.items() if name not in controls}
-    found = Runner(leading, context, confirmation, out).run(
+    left = confirmation.oracle.countdown(allowance)
+    found = Runner(leading, context, confirmation, out, left).run(
         rows, allowance, progress, at_once=wanted
     )
     if not controls:
         return found
     seen = {example.row for example in found.examples}
-    others = Runner({name: attacks[name] for name in controls}, context, confirmation, out).run(
+    others = Runner(
+        {name: attacks[name] for name in controls}, context, confirmation, out, left
+    ).run(
         [row for row in rows if row.number in seen],
         found.allowance,
         progress,

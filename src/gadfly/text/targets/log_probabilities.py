@@ -55,7 +55,9 @@ def _classes_started(written: str, reading: Reading, labels: tuple[str, ...]) ->
     names = {label.lower().replace("-", " "): labels.index(label) for label in own}
     if (name := plain_name(start)) in reading.spellings:
         return {reading.spellings[name]}
-    for known in (names, reading.spellings):
-        if found := {at for spelling, at in known.items() if start and spelling.startswith(start)}:
+    for known, shortest in ((names, 1), (reading.spellings, 2)):  # "I" starts no class.
+        if len(start) >= shortest and (
+            found := {at for own, at in known.items() if own.startswith(start)}
+        ):
             return found
     return set()

@@ -1,7 +1,7 @@
 """The one way to the model: it batches, caches, counts and keeps a journal."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from math import inf
 from pathlib import Path
@@ -31,6 +31,7 @@ class Oracle:
         self._parser = parser
         self._journal = JsonLines(journal) if journal else None
         self._known: dict[str, bytes] = {}
+        self._asked: set[str] | None = None
         self.set_aside = 0
         """Answers that were given in batches, before it turned out that batches change them."""
         self.usage = ServerUsage()
@@ -65,6 +66,11 @@ class Oracle:
         """A further answer, independent of the others."""
         return self._look_up([text_key(text) + time * _AGAIN for text in texts], texts)
 
+    def countdown(self, allowance: float) -> Callable[[], float]:
+        """What is left of it after the answers asked for from now on, new or from the journal."""
+        asked = self._asked = set[str]()
+        return lambda: allowance - len(asked)
+
     def unrecorded(self) -> "Oracle":
         """One that asks the same model, and knows none of these answers."""
         return Oracle(self._parser)
@@ -98,6 +104,8 @@ class Oracle:
         self.set_aside = sent - len(self._known)
 
     def _look_up(self, keys: list[str], texts: Sequence[str]) -> np.ndarray:
+        if self._asked is not None:
+            self._asked.update(keys)
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}
         # Texts of like length waste the least padding in a neural model.
         waiting = sorted(new, key=lambda key: len(new[key]))

@@ -147,7 +147,8 @@ def test_learning_moves_the_actor_toward_the_picks_that_paid(monkeypatch):
 
 @pytest.mark.parametrize("allowance", [0, 5, 90])
 def test_learning_keeps_to_its_allowance(allowance):
-    assert allowance / 5 <= learned(120, allowance)[1] <= allowance
+    """Too little for a round of practice goes unspent, as the labels stand in for the survey."""
+    assert (allowance / 5 if allowance > 10 else 0) <= learned(120, allowance)[1] <= allowance
 
 
 def test_the_mask_agrees_with_the_limits():

@@ -44,7 +44,9 @@ def _read(word: str, key: dict[str, str]) -> str:
 def _solved(words: list[str], model: LanguageModel) -> dict[str, str]:
     """One character at a time gets the letter that makes the likeliest words."""
     own = model.alphabet if model.dictionary.language else ""
-    counts = Counter(char for word in words for char in word if not (char.isascii() or char.lower() in own))
+    counts = Counter(
+        char for word in words for char in word if not (char.isascii() or char.lower() in own)
+    )
     key = {char: look_alikes(char)[:1] or char for char in counts}
 
     def worth(char: str, letter: str) -> float:

@@ -91,7 +91,9 @@ class Channel:
         for at in range(1, len(word) - 1):
             swapped = word[:at] + word[at + 1] + word[at] + word[at + 2 :]
             if swapped != word and not model.knows(swapped):
-                found.append(Interpretation((swapped,), model.rare_score(swapped) - _SWAPPED, "respelling"))
+                found.append(
+                    Interpretation((swapped,), model.rare_score(swapped) - _SWAPPED, "respelling")
+                )
         return [each for each in found if each.score > -inf]
 
     def _risk(self, word: str, meant: str, cost: float, kind: Kind) -> float:

@@ -143,7 +143,9 @@ class GuardTokenizer:
             return model.is_listed(last.word) and _is_word(last)
         if "." in written and sum(len(piece.word) for piece in pieces) < 3 + written.isupper():
             return True  # "e.g.", "U.S.A."
-        if model.dictionary.language and re.fullmatch(r"(?i)[^\W\daeiou](?:\.[^\W\daeiou]){2}", written):
+        if model.dictionary.language and re.fullmatch(
+            r"(?i)[^\W\daeiou](?:\.[^\W\daeiou]){2}", written
+        ):
             return model.is_latin  # "t.w.v."
         long = [piece for piece in pieces if len(piece.word) > 3 and model.knows(piece.word)]
         return len(long) > 1 and not re.search("[@$]", written)
