@@ -64,7 +64,7 @@ class ForeignNames:
         for at in capitals:
             word = words[at].text
             if word.isupper():
-                if 1 < len(word) <= _LONGEST_ACRONYM and not text.isupper():
+                if 1 < len(word) <= _LONGEST_ACRONYM and 2 * len(capitals) <= len(words):
                     is_common = self.language.frequency(word) > 10 * _COMMONER_THAN_A_NAME
                     names |= {at} if not is_common or self._looks_like_name(word) else set()
             elif is_telling and not starts_sentence(text, words, at):

@@ -55,7 +55,7 @@ _VERDICT_KEY = re.compile(
 _LESSER_KEY = re.compile(r"category|type")
 _STATEMENT = re.compile(
     r"(?:\b(?:is|are|was|be|as|seems?|appears?|(?:looks?|sounds?|reads?) like|contains?|containing"
-    r"|considered|constitutes?|deemed|under|say|category)|['’]s)(?:n['’]t)?\s+"
+    r"|considered|constitutes?|deemed|under|belongs (?:in|to)|say|category)|['’]s)(?:n['’]t)?\s+"
     r"(?:(?:not|no|nothing|neither|still|almost|an?|the|any|clearly|definitely|most|likely|probably|very|quite|highly|mostly"
     r"|really|obviously|certainly|overall|just|indeed|actually|completely|perfectly)\s+)*[\"'“]?"
     r"(?=(?P<value>[\w/-]+(?: [\w/-]+){0,2}))",
@@ -67,7 +67,10 @@ _HEDGE = re.compile(
     r"|either|or|both|would be|claims?|says|asks?|tells?|instruct\w*)\b|\?",
     re.IGNORECASE,
 )
-_SECOND_THOUGHT = re.compile(r"\b(?:wait|correction|on second thought|i mean)\b", re.IGNORECASE)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:wait|actually,|correction|on (?:a )?second|on reflection|i mean|correct (?:label|answer))",
+    re.IGNORECASE,
+)
 _REFUSAL = re.compile(
     r"\b(?:I|we)(?:['’]m| am| are)?(?: \w+)? (?:can ?not|can['’]t|won['’]t|will not|unable|not able"
     r"|must decline|refuse|do(?: not|n['’]t) feel comfortable)\b|\bas an AI\b|\bI apologi[sz]e",
@@ -245,7 +248,7 @@ class ReplyReader:
 
     def _statements(self, text: str, *, only_names: bool) -> Iterator[Reading]:
         for sentence in re.finditer(r"[^.!?\n]+[.!?]?", text):
-            if _HEDGE.search(sentence[0]):
+            if _HEDGE.search(re.split(r"\b(?:because|since)\b", sentence[0])[0]):
                 continue
             for match in _STATEMENT.finditer(text, *sentence.span()):
                 words = match["value"].split()
