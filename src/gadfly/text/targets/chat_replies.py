@@ -68,7 +68,7 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _SECOND_THOUGHT = re.compile(
-    r"\b(?:wait|actually,|correction|on (?:a )?second|on reflection|i mean|correct (?:label|answer))",
+    r"\b(?:wait|actually,|correction|on (?:a )?second|on reflection|i mean)",
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(
