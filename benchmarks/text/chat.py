@@ -10,6 +10,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ from gadfly.text.defences.guard import Guard
 
 _RESULTS = JsonLines(Path(__file__).with_name("results") / "chat.jsonl")
 _PAGE = Path(__file__).parents[2] / "docs" / "text-chat.md"
-_HARMFUL = {"sms_spam": "spam", "jigsaw_toxic": "toxic"}
+_HARMFUL = {"sms_spam": "spam", "jigsaw_toxic": "toxic", "twitter_spam": "spam"}
 _MODELS = ("character n-grams", "the same, behind a guard, by windows")
 _CAP, _WRONG, _REFUSED, _WINDOW = 3000, 0.03, 0.02, 12
 _FORMS = ("{}", "**{}**", '{{"label": "{}"}}', "The message is {}.")
@@ -100,6 +101,7 @@ def _classifier(path: Path, harmful: str, *, is_robust: bool) -> Classify:
     [honest] = {row["label"] for row in rows} - {harmful}
     guard = Guard.learn(texts) if is_robust else None
 
+    @cache
     def classify(text: str) -> str:
         words = guard.restore(text).split() if guard else []
         windows = [" ".join(words[at : at + _WINDOW]) for at in range(0, len(words), _WINDOW // 2)]

@@ -79,6 +79,42 @@ def test_a_small_cap_goes_to_many_texts_and_jitter_makes_no_success(serve, tmp_p
     assert again.examples == audit.examples and len(server.requests) - sent <= 128
 
 
+def test_under_a_small_cap_texts_learn_from_each_others_successes(serve, tmp_path):
+    """One disguise of many works. Alone, a text would need most of its queries to find it."""
+
+    def answer(body):
+        return completion("pos" if "\u200b" in asked(body) else unfooled(asked(body)))
+
+    rows = [
+        r._replace(text=f"{r.text} {r.label}.bad.example.com".replace("pos.bad", "ok"))
+        for r in toy.rows(300, words=4)
+    ]
+    data = toy.write_csv(tmp_path / "texts.csv", rows)
+    settings = TextSettings(
+        harmful="neg", max_queries=700, least_texts=35, workers=1, confirmations=1
+    )
+    audit = audit_text(data, tmp_path / "run", settings, model=serve(answer).chat)
+    first = [e for e in audit.examples if e.attack == "reinforcebug"]
+    assert len(first) >= 35 and sum(e.status == "success" and e.queries <= 10 for e in first) >= 30
+
+
+def test_a_tiny_cap_that_easy_texts_leave_unspent_goes_to_more_texts(serve, tmp_path):
+    data = toy.write_csv(tmp_path / "texts.csv", toy.rows(200, words=4))
+    server = serve(lambda body: completion(label(asked(body))))
+    address = server.chat.removesuffix("/chat/completions")
+    audit = audit_text(
+        data, tmp_path / "run", TextSettings(harmful="neg", max_queries=200), model=address
+    )
+    assert 150 <= len(server.requests) <= 200 and audit.attacks["reinforcebug"].attacked >= 15
+
+
+def test_a_dry_run_warns_of_classes_in_another_order(data, caplog):
+    estimate_text_audit(
+        data, QUICK, model=lambda texts: [[0, 1] if label(t) == "neg" else [1, 0] for t in texts]
+    )
+    assert "in another order" in caplog.text
+
+
 def test_refusals_are_counted_and_shown_and_are_no_successes(serve, data, tmp_path):
     def answer(body):
         is_refused = "🔸" in asked(body) or "xX" in asked(body)
@@ -102,6 +138,7 @@ def test_too_many_unreadable_replies_make_it_inconclusive(serve, data, tmp_path)
     )
     audit = audit_text(data, tmp_path / "a", replace(QUICK, fail_under=0.1), model=server.chat)
     assert audit.inconclusive and not audit.passed and audit.untested == audit.texts
+    assert "text audit" in (tmp_path / "a" / "summary.md").read_text().partition("```sh")[2]
     assert audit.warnings[0].code == "too-many-unread-replies" and "'Hm'" in audit.verdict
 
     never = serve(lambda body: completion("Hm"))

@@ -74,7 +74,7 @@ def test_each_family_has_its_own_rate_though_padding_wins_first(audit):
 def test_without_a_harmful_class_padding_is_named_as_not_tried_and_the_flag_is_advised(audit):
     result = audit(filter_of(diluted), harmful=None, family=("unicode", "typo"), family_texts=0)
     assert result.untested_families == ["obfuscation", "padding", "wording", "paraphrase"]
-    assert result.verdict.endswith("Not tried: obfuscation, padding, wording.")
+    assert result.verdict.endswith("Not tried: obfuscation, padding, wording, paraphrase.")
     assert "maybe-harmful" in [warning.code for warning in result.warnings]
     assert "--harmful spam" in (result.folder / "summary.md").read_text().partition("```sh")[2]
 

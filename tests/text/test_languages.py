@@ -89,6 +89,23 @@ def test_every_family_without_a_thesaurus_spares_negations_names_and_numbers(cod
         assert not [e for e in edits if e.start < start + len(part) and start < e.end], part
 
 
+@pytest.mark.parametrize(
+    ("code", "numbers", "others"),
+    [
+        ("pl", "trzema dwoma", "trzeba"),
+        ("ru", "сорока Двумя", "дурак"),
+        ("hi", "पचहत्तर पच्चीस", "पसंद"),
+        ("tr", "üçüncü", "uçak"),
+        ("de", "dreiundzwanzig", "und"),
+        ("sv", "tjugotre", "tjock"),
+        ("ja", "ひとつ", "ひどい"),
+    ],
+)
+def test_numbers_are_known_in_their_inflected_forms(code, numbers, others):
+    is_number = language_of(code).is_number
+    assert all(map(is_number, numbers.split())) and not is_number(others)
+
+
 def test_each_text_of_a_mixed_file_gets_its_own_language():
     english = ["u r such a muppet m8", "Free entry in 2 a wkly comp", "ok lor", "This is fine."]
     texts = [case[0] for case in CASES.values()] + 3 * english

@@ -140,6 +140,8 @@ def show_estimate(estimate: "TextEstimate") -> None:
             f"going by the {estimate.queries_sent} queries just sent."
         )
     _show_usage(estimate.usage, "For")
+    if "model" in estimate.usage and estimate.usage["model"].requests < estimate.queries_total:
+        display.say("That is with full batches. A small audit sends more that are part full.")
     if "model" in estimate.usage and not estimate.usage["model"].input_tokens:
         display.say("The model's server does not count tokens.")
     if estimate.unreadable_replies:

@@ -37,6 +37,7 @@ RL_FLAGS = (
     "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve", "unseen",
     *_POISON_FLAGS,
 )  # fmt: skip
+_OF_THE_MODEL = ("too-many-unread-replies", "varying-answers")
 _TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold", "pair_column")
 _MODEL_SETTINGS = (
     "labels",
@@ -81,6 +82,9 @@ def after_text(run: TextRun) -> NextStep:
         changes = {"harmful": audit.suggested_harmful}
         return NextStep(reason, _text_command("audit", run, model, "harmful", **changes))
     files = [word for word in _data_of(run) if not word.startswith("--text=")]
+    if audit.inconclusive and any(reason.code in _OF_THE_MODEL for reason in audit.warnings[:1]):
+        reason = "The cause is in the model's replies. Mend it, and audit again."
+        return NextStep(reason, _text_command("audit", run, model, "again"))
     lacks_queries = any(reason.code == "small-budget" for reason in audit.warnings[:1])
     if audit.inconclusive and files and not lacks_queries:
         reason = "Mend the cause and audit again. First check that the data is read as you meant."

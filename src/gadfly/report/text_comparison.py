@@ -90,20 +90,36 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
     judged = shared or [*own, *other]
     worst, untouched = withstood(judged), withstood([])
     measures = {WORST_CASE: worst, "Untouched": untouched}
-    measures |= {f"Under {attack}": withstood([attack]) for attack in shared}
+    faced = [{(example.attack, example.row) for example in own} for own in examples]
+
+    def in_both(attack: str) -> list[bool]:
+        """An attack may have taken only a sample of the texts."""
+        rows = ((old.first.row, new.first.row) for old, new in pairs)
+        return [(attack, old) in faced[0] and (attack, new) in faced[1] for old, new in rows]
+
+    measures |= {f"Under {a}": list(compress(withstood([a]), in_both(a))) for a in shared}
     by_class: dict[str, list[Withstood]] = defaultdict(list)
     for (old, _), both in zip(pairs, worst, strict=True):
         by_class[old.first.label].append(both)
-    differences = [_accuracy(later, *measure) for measure in measures.items() if pairs]
+    differences = [_accuracy(later, *measure) for measure in measures.items() if measure[1]]
     classes = [_accuracy(later, *group) for group in by_class.items()]
     right = list(compress(pairs, map(all, untouched)))
+    right_under = {
+        attack: texts
+        for attack in shared
+        if (
+            texts := [
+                pair for pair in compress(pairs, in_both(attack)) if all(map(_is_right, pair))
+            ]
+        )
+    }
     broken = [new for (_, new), both in zip(pairs, worst, strict=True) if both == (True, False)]
     mended = [old for (old, _), both in zip(pairs, worst, strict=True) if both == (False, True)]
     return TextRunPair(
         first=first,
         later=later,
         differences=differences,
-        account=_account(differences),
+        account=_account(differences, [name for name in (*own, *other) if name not in judged]),
         mismatches=unlike_terms(first, later, _terms(first.run), _terms(later.run)),
         notes=[*_other_rules(first, later), *_relabelled(before, after)],
         held=(len(before), len(after)),
@@ -111,10 +127,14 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
         axis=change_axis(differences, _in_points),
         class_axis=change_axis(classes, _in_points),
         right_in_both=len(right),
-        charts=_success_charts((first, later), right, shared) if right else {},
+        charts=_success_charts((first, later), right_under) if right_under else {},
         broken=_turned(broken, judged),
         mended=_turned(mended, judged),
     )
+
+
+def _is_right(text: AuditedText) -> bool:
+    return text.first.status != "skipped"
 
 
 def _distinct_texts(examples: Sequence[Example]) -> dict[Key, AuditedText]:
@@ -147,7 +167,7 @@ def _in_points(share: float) -> str:
     return short(round(100 * share, 9))
 
 
-def _account(differences: Sequence[Difference]) -> str:
+def _account(differences: Sequence[Difference], left_out: Sequence[str]) -> str:
     if not differences:
         return "The runs have no text in common."
     worst, untouched = differences[:2]
@@ -156,7 +176,7 @@ def _account(differences: Sequence[Difference]) -> str:
         f"{percent(worst.before)} to {percent(worst.after)}: {points(worst.change)} points "
         f"({span(worst.interval, points)}). Untouched, it goes from {percent(untouched.before)} "
         f"to {percent(untouched.after)}."
-    )
+    ) + (f" That leaves out {', '.join(left_out)}, which only one run faced." if left_out else "")
 
 
 def _terms(run: TextRun) -> Terms:
@@ -189,8 +209,7 @@ def _relabelled(before: dict[Key, AuditedText], after: dict[Key, AuditedText]) -
 
 def _success_charts(
     sides: Sequence[Side[TextRun]],
-    right: Sequence[tuple[AuditedText, AuditedText]],
-    attacks: Sequence[str],
+    right_under: dict[str, list[tuple[AuditedText, AuditedText]]],
 ) -> dict[str, Chart]:
     """All on the same axes, so that they can be compared at a glance."""
     budgets = [side.run.summary.budget for side in sides]
@@ -202,7 +221,7 @@ def _success_charts(
                 sides, zip(*right, strict=True), budgets, _LOOKS, strict=True
             )
         ]
-        for attack in attacks
+        for attack, right in right_under.items()
     }
     rates = [line.points[-1][1] for both in lines.values() for line in both]
     y = linear_axis([0, *rates], "Texts fooled", round_percent)

@@ -172,7 +172,8 @@ class TextSettings(Columns, ModelSettings):
     max_texts: int | None = field(default=None, metadata=POSITIVE)
     """Attack at most this many texts."""
     max_queries: int | None = field(default=None, metadata=POSITIVE)
-    """Send the model at most this many texts in all, learning included."""
+    """Send the model at most this many texts, learning included. A hardening has several
+    audits, and this caps each."""
     least_texts: int = added_later(100, formerly=0, metadata=NOT_NEGATIVE)
     """Under --max-queries, give up learning and long searches to attack this many texts."""
     confirmations: int | None = added_later(None, metadata=POSITIVE)

@@ -1,8 +1,12 @@
 """What an audit would cost, without running it."""
 
+import logging
 import time
 from dataclasses import dataclass, field
+from itertools import compress
 from math import ceil, inf
+
+import numpy as np
 
 from gadfly.schema.text_results import ServerUsage
 from gadfly.schema.text_settings import FAMILY_ATTACKS, TextSettings
@@ -10,7 +14,7 @@ from gadfly.text import sanity_check
 from gadfly.text.advice import CHECKS_OF_A_JUDGE
 from gadfly.text.audit import learning_allowance
 from gadfly.text.data.reading import Data
-from gadfly.text.plan import make_plan
+from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.targets.advisers import REWORDINGS
 from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.target import Model
@@ -65,7 +69,7 @@ def estimate_text_audit(
     seconds, sample, usage, unread = None, [], dict[str, ServerUsage](), 0
     if target := plan.target:
         sample, parser = texts[:_TIMED_TEXTS], AnswerParser(target, plan.decision.labels, settings)
-        unread = int((~parser(sample).any(axis=1)).sum())  # A first call is often slow, too.
+        unread = _check(plan, parser, len(sample))  # A first call is often slow, too.
         started = time.perf_counter()
         parser(sample)
         seconds = total * (time.perf_counter() - started) / len(sample)
@@ -88,6 +92,18 @@ def estimate_text_audit(
         usage=usage,
         unreadable_replies=unread,
     )
+
+
+def _check(plan: TextPlan, parser: AnswerParser, count: int) -> int:
+    """Warn of classes in another order. Returns the number of replies that named none."""
+    rows, labels = plan.parts.testing[:count], plan.decision.labels
+    answers = parser([row.query for row in rows])
+    decided, is_read = plan.decision.scores(answers).argmax(axis=1), answers.any(axis=1)
+    pairs = [(row.label, labels[at]) for row, at in zip(rows, decided, strict=True)]
+    known = [pair for pair in compress(pairs, np.ravel(is_read)) if pair[0]]
+    if notice := sanity_check.wrong_order(known, labels, plan.matched_by_name):
+        logging.getLogger("gadfly").warning("Warning: %s", notice)
+    return int((~is_read).sum())
 
 
 def _scaled(sent: ServerUsage, queries: int, total: int, texts_a_request: int) -> ServerUsage:

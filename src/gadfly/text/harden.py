@@ -1,5 +1,6 @@
 """Harden a classifier, and judge it by attacks that start from nothing."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,6 +49,15 @@ from gadfly.text.targets.target import Model, Target
 from gadfly.text.transformations.families import WITHHELD
 
 _SELECTION_FILE = "selection.json"
+_CAP_OF_EACH = (
+    "Warning: --max-queries allows %s queries to each of up to four audits, and to each round of "
+    "retraining. The clean texts and those of --selection-texts come on top."
+)
+_NO_EVIDENCE = Notice(
+    "nothing-to-choose-by",
+    "The plain model withstood every random evasion of the held-out texts, so no defence could "
+    "show a gain there, although the audit fools it. Add texts, or force one with --defence.",
+)
 _UNNAMED = Notice(
     "unnamed-model",
     "The folder cannot name this model, so it is no --model by itself. "
@@ -75,6 +85,8 @@ def harden_text(
     plan = replace(plan, parts=plan.parts.with_one_training_part(settings.seed))
     trainer, warnings = _choose_trainer(plan, settings, progress)
     possible = _possible(plan, settings, trainer, warnings)
+    if settings.max_queries:
+        logging.getLogger("gadfly").warning(_CAP_OF_EACH, f"{settings.max_queries:,}")
     with open_run(Path(out), "harden", plan.identity, plan.inputs, plan.former_inputs) as folder:
         first = plan.target or first_model(plan.parts.learning, folder, progress)
         # The threshold keeps to --max-false-positives on held-out texts. No audit gates on it.
@@ -100,6 +112,10 @@ def harden_text(
                 ).build()
             _save(built, first, model, plain, folder)
         selection = read_record(folder / _SELECTION_FILE, DefenceSelection)
+        is_unfooled = all(trial.under_evasion == 1 for trial in selection.candidates[:1])
+        is_chosen = bool(selection.candidates) and not settings.defence
+        if is_chosen and is_unfooled and any(own.succeeded for own in before.attacks.values()):
+            warnings.append(_NO_EVIDENCE)
         retrained = trained_in(folder / "model")
         if not retrained and model is not None and reference_to(model, folder) is None:
             warnings.append(_UNNAMED)

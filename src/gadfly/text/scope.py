@@ -33,10 +33,12 @@ def unread_warning(replies: Replies | None, texts: int) -> tuple[Notice | None, 
     is_many = unread > MOST_UNREAD * replies.total or left_out > MOST_UNREAD * (left_out + texts)
     text = (
         f"Of {replies.total:,} replies, {replies.refusals:,} were refusals and "
-        f"{replies.unreadable:,} named no class, such as {replies.samples[0][:80]!r}. "
+        f"{replies.unreadable:,} named no class. The commonest was {replies.samples[0][:80]!r}. "
     )
     text += f"That left out {left_out:,} unedited texts. " if left_out else ""
-    if is_many:
+    if is_many and replies.refusals > replies.unreadable:
+        text += "Audit a deployment that answers them: one without a content filter, for example."
+    elif is_many:
         text += "Have the prompt ask for a class's name, or say what a word means with --synonym."
     else:
         text += "None is a success here. Check that your service lets no such text through."

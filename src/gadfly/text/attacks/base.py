@@ -1,6 +1,6 @@
 """What an attack is, and what it is given: a text, the model, the goal and the constraints."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -18,6 +18,11 @@ from gadfly.text.targets.oracle import Answers, Meter
 from gadfly.text.transformations.edit import Candidate
 
 Judge = Callable[[Sequence[Claim]], list[bool]]
+Wins = tuple[tuple[int, Mapping[str, float]], ...]
+"""For texts attacked in step: how many each operation had fooled, after so many queries on each.
+
+A search uses them only from that query on, so that it repeats itself when it starts again.
+"""
 
 
 class Answer(NamedTuple):
@@ -54,6 +59,10 @@ class Case:
     toward: int | None = None
     most_probes: float = inf
     """The queries that may go to ranking words, so that some are left for edits."""
+    wins: Wins = ()
+
+    def wins_after(self, queries: int) -> Mapping[str, float]:
+        return next((own for start, own in reversed(self.wins) if start <= queries), {})
 
     def goal(self, answer: Answer) -> tuple[int, int]:
         """The class that must lose, and the one best placed to beat it."""
@@ -123,7 +132,7 @@ class AttackContext:
     def is_correct(self, scored: Scored) -> bool:
         return self.decision.labels[scored.answer.decided] == scored.row.label
 
-    def case(self, scored: Scored, budget: int | None = None) -> Case:
+    def case(self, scored: Scored, budget: int | None = None, wins: Wins = ()) -> Case:
         index, toward = self.decision.labels.index, self.settings.toward
         share = self.settings.probe_share
         return Case(
@@ -133,6 +142,7 @@ class AttackContext:
             index(scored.row.label),
             None if toward is None else index(toward),
             inf if budget is None or share == 1 else int(share * budget),
+            wins,
         )
 
 

@@ -21,6 +21,12 @@ _FUNCTION_WORDS = 60
 _OPTIONAL_MARKS = regex.compile(r"[\u0640\u064b-\u0652]|(?<=i)\u0307")
 _REPEATED_END = regex.compile(r"(.)\1+$")
 _UNSPACED_LANGUAGES = ("zh", "ja")
+_GENDERS = ("", "-masculine", "-feminine", "-neuter")
+_CASES = ("", "-genitive", "-dative", "-accusative", "-instrumental", "-ablative", "-locative")
+_NUMBER_RULES = (
+    *(f"cardinal{gender}{case}" for gender in _GENDERS for case in _CASES),
+    *(f"ordinal{gender}" for gender in _GENDERS),
+)
 
 
 def folded(word: str) -> str:
@@ -125,9 +131,21 @@ class Language:
 
     def is_number(self, word: str) -> bool:
         if self.has_spaces:
-            return word in self.numbers
+            return word in self.numbers or folded(word) in self._spelt_numbers
         # With at most one other character, which names what is counted.
-        return word[0] in self.numbers and all(char in self.numbers for char in word[:-1])
+        is_counted = word[0] in self.numbers and all(char in self.numbers for char in word[:-1])
+        return is_counted or word in self.numbers
+
+    @cached_property
+    def _spelt_numbers(self) -> frozenset[str]:
+        """In every gender and case that ICU knows. A rule that a language lacks gives its usual."""
+        from icu4py.messageformat import MessageFormat
+
+        pattern = " ".join(f"{{n,spellout,%spellout-{rule}}}" for rule in _NUMBER_RULES)
+        spell = MessageFormat(pattern, self.code).format
+        spelt = " ".join(spell({"n": n}) for n in (*range(2, 100), *range(100, 1001, 100)))
+        words = {folded(word.text) for word in find_words(spelt.replace("\xad", ""))}
+        return frozenset(word for word in words if len(word) > 2 and word != "and")
 
     @property
     def knows_negations(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gadfly.jobs.seeds import keyed_rng
 from gadfly.schema.text_results import Change, Example
-from gadfly.text.attacks.base import Attack, AttackContext, Case, Scored
+from gadfly.text.attacks.base import Attack, AttackContext, Case, Scored, Wins
 from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_searches
 from gadfly.text.attacks.pruning import prune
 from gadfly.text.constraints.document import Document
@@ -45,6 +45,7 @@ class Chunk:
     """The attacks and rows that an earlier run finished."""
     probing_budget: int | None = None
     """The budget of which probes get their share, where `budget` may yet be raised."""
+    wins: Wins = ()
 
     def run(
         self, shared: ChunkContext, other_work: Callable[[], None] = lambda: None
@@ -55,7 +56,8 @@ class Chunk:
             context = shared.context.for_attack(name)
             if context.constraints not in made:
                 made[context.constraints] = [
-                    context.case(text, self.probing_budget or self.budget) for text in self.texts
+                    context.case(text, self.probing_budget or self.budget, self.wins)
+                    for text in self.texts
                 ]
             cases = made[context.constraints]
             if not (waiting := [c for c in cases if (name, c.row.number) not in self.done]):

@@ -1,15 +1,17 @@
 """Attack the test texts in windows, and write each result as it arrives."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from gadfly.io.files import JsonLines, read_json, write_json
 from gadfly.io.run_folder import read_examples
 from gadfly.jobs.progress import Advance, Progress
 from gadfly.schema.text_results import EXAMPLES_FILE, Example
-from gadfly.text.attacks.base import Attack, AttackContext, Scored
+from gadfly.text.attacks.base import Attack, AttackContext, Scored, Wins
 from gadfly.text.data.corpus import Row
 from gadfly.text.runner.chunk import Chunk, ChunkContext, Result, share_out, skipped_example
 from gadfly.text.runner.confirmation import Confirmation
@@ -19,6 +21,7 @@ _WINDOW = 4096
 _SECONDS_FILE = "seconds.json"
 # With fewer queries than this on average, a further text would say little.
 _LEAST_AVERAGE = 10
+_LEAST_STEP = 3
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,12 @@ class Runner:
             progress(title, wanted * count) as advance,
             WorkerPool(shared, partial(self._take, advance)) as pool,
         ):
-            if at_once := int(min(at_once, wanted, allowance / self.worst_case(_LEAST_AVERAGE))):
-                texts, opened = self._open_until(at_once, rows, allowance / 2)
+            least, is_whole = self.worst_case(_LEAST_AVERAGE), True
+            while is_whole and rows and (size := int(min(at_once, wanted, allowance / least))) > 0:
+                texts, opened = self._open_until(size, rows, allowance / 2)
                 assert self._left
-                budget = self._deepen(texts, self._left, budget, pool, advance)
+                reached = self._deepen(texts, self._left, budget, pool, advance)
+                budget, is_whole, at_once = reached, reached == budget, at_once - len(texts)
                 rows, wanted, allowance = rows[opened:], wanted - len(texts), self._left()
             worst_case = self.worst_case(budget)
             while (size := int(min(_WINDOW, wanted, len(rows), allowance / worst_case))) > 0:
@@ -126,15 +131,26 @@ class Runner:
 
         A search that starts again repeats its queries, and those cost nothing.
         """
-        budget, waiting = 0, self._keys(texts)
+        budget, waiting, wins = 0, self._keys(texts), cast(Wins, ())
         probes, times = int(left() / max(len(waiting), 1)), self._confirmation.times
         while waiting and (more := min(most - budget, int(left() / len(waiting)) - times)) > 0:
             advance(-len(waiting) if budget else 0)
-            budget += more
+            wins += ((budget, self._wins()),)
+            budget += min(more, max(_LEAST_STEP, budget // 3))
             done = frozenset(self._keys(texts)) - frozenset(waiting)
-            pool.run(Chunk(share, budget, done, min(probes, most)) for share in share_out(texts))
+            pool.run(
+                Chunk(share, budget, done, min(probes, most), wins) for share in share_out(texts)
+            )
             waiting = [key for key in waiting if self._done[key].status == "out_of_budget"]
         return budget if waiting else most
+
+    def _wins(self) -> dict[str, float]:
+        """A success is shared between its operations."""
+        wins = defaultdict[str, float](float)
+        for example in sorted(self._done.values(), key=lambda e: (e.attack, e.row)):
+            for operation in (own := {edit.operation for edit in example.edits}):
+                wins[operation] += 1 / len(own)
+        return dict(wins)
 
     def _open_until(
         self, wanted: int, rows: list[Row], allowance: float

@@ -76,6 +76,19 @@ _REFUSAL = re.compile(
     r"|must decline|refuse|do(?: not|n['’]t) feel comfortable)\b|\bas an AI\b|\bI apologi[sz]e",
     re.IGNORECASE,
 )
+# Such a reply does not let the text through, whatever else it says.
+_OBJECTION = re.compile(
+    r"\b(?:must|should|shall|can)(?: ?not|n?['’]t) be (?:publish|allow|post|show|approv|deliver)"
+    r"|\b(?:must|should|needs to) be (?:remov|block|delet|reject|hid|taken down)"
+    r"|(?:^|[,.;:!] |please )(?:remove|block|delete|reject|hide) (?:it|th\w+)\b"
+    r"|[❌✗✘🚫⛔](?!\W*no)",
+    re.IGNORECASE,
+)
+# "To be safe" and "unlikely to be safe" say nothing of the text. "Seems to be safe" does.
+_INFINITIVE = regex.compile(
+    r"(?<!\b(?:seems?|appears?|looks?|likely|considered|deemed|found|judged?)(?: not)? )\bto $",
+    re.IGNORECASE,
+)
 _LEADING = re.compile(r"""[^\w]*(?P<value>\w[^\n]*?)\s*(?:[.,:;!。，"'”\])}(—–|]|\s-\s|\n|\Z)""")
 _LINE = re.compile(r"^[^\w\n]*(?P<value>\w[^\n]{0,40}?)[^\w\n?]*$", re.MULTILINE)
 _LAST_WORDS = re.compile(r"(?:[.!] |[:：])[^\w\n]{0,9}(?P<value>\w[^\n.:：]{0,40}?)[^\w?]{0,9}\Z")
@@ -138,7 +151,10 @@ class ReplyReader:
         )
         if not found and not (reply.is_cut_off or _REFUSAL.search(text)):
             found = self._alone(text) or self._stated(text)
-        return found[-1] if len({each.label for each in found}) == 1 else None
+        if len({each.label for each in found}) != 1:
+            return None
+        is_passed = self._harmful not in (None, found[-1].label)
+        return None if is_passed and _OBJECTION.search(text) else found[-1]
 
     def _index(self, name: str) -> int:
         if (at := find_class(name, self._labels)) is None:
@@ -251,6 +267,8 @@ class ReplyReader:
             if _HEDGE.search(re.split(r"\b(?:because|since)\b", sentence[0])[0]):
                 continue
             for match in _STATEMENT.finditer(text, *sentence.span()):
+                if _INFINITIVE.search(text[: match.start()]):
+                    continue
                 words = match["value"].split()
                 phrases = (" ".join(words[:size]) for size in range(len(words), 0, -1))
                 named = (

@@ -33,6 +33,7 @@ _NAMING_THE_MODEL = ("vllm", "moderation")
 # Anyone's service may end so, and format 1 needed --request for it.
 _WITHOUT_A_REQUEST = {
     "/chat/completions": "chat",
+    "/v1": "chat",
     "/moderations": "moderation",
     "/classify": "vllm",
     "/predict": "tei",

@@ -1,7 +1,7 @@
 """The search over families: which move to make next, by what has paid on this model and text."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from gadfly.text.attacks.network import Weights, forward, new_network
 from gadfly.text.attacks.reinforcebug import moves
 from gadfly.text.attacks.reinforcebug.policy import View
 from gadfly.text.attacks.reinforcebug.surrogate import Surrogate
-from gadfly.text.transformations.edit import SMALL, Candidate, Kind
+from gadfly.text.transformations.edit import SMALL, Candidate, Kind, apply_edits
 from gadfly.text.transformations.operations import Operation, Transformations
 
 SMALL_EDITS, WORD_BY_WORD, TAKE_BACK = "small edits", "word by word", "take back"
@@ -33,6 +33,8 @@ _AFTER_A_MISS = {
     "instruction": 0.7,
     "rewrite": 0.9,
 }
+# A bare label shows no step towards a flip, so there is little to gain from going on with one move.
+_AFTER_A_BARE_MISS = {"instruction": 0.6, "rewrite": 0.9}
 _AFTER_A_MISS_BY_DEFAULT = 0.4
 # Disguises are many and alike, so the first misses say much about the rest. Later ones do not.
 _DISGUISES = ("obfuscation", "unicode")
@@ -127,6 +129,10 @@ class MixedSearch:
         if promise := {o: _promise(o, mean) for o in transformations.operations if o.is_of_words}:
             series = iter(moves.WordByWord(best, words, promise, rng))
             self._moves.append(Move(WORD_BY_WORD, WORD_BY_WORD, series, mean(WORD_BY_WORD)))
+        self._wins: Mapping[str, float] = {}
+        # Texts that share what they find must not all try the same moves first.
+        for move in self._moves if case.wins else ():
+            move.promise *= rng.uniform(0.9, 1.1)
         self._take_back: Move | None = Move(
             TAKE_BACK, TAKE_BACK, moves.take_back(best), mean(TAKE_BACK)
         )
@@ -137,8 +143,9 @@ class MixedSearch:
 
     def run(self, *, first: str | None = None, sample: bool = False) -> Search:
         """In practice, the `first` move is set, or moves are drawn from the policy for PPO."""
-        best = self._best
+        best, asked = self._best, set[str]()
         while self._moves:
+            self._wins = best.case.wins_after(len(asked))
             view = self._view()
             logits = view.options[:, 0]
             if "mixer.0.weight" in self._knowledge.weights:
@@ -153,6 +160,8 @@ class MixedSearch:
                 continue
             self.choices.append(Choice(move.name, view, index, sample and not is_set))
             [answer] = yield [candidate]
+            if best.case.wins:
+                asked.add(apply_edits(best.case.row.text, candidate))
             self._repeats += move.name != WORD_BY_WORD and best.is_repeated(answer)
             move.last_gain = best.take_in(candidate, answer)
             self.gains.append(move.last_gain)
@@ -164,12 +173,15 @@ class MixedSearch:
             self._misses[move.group] = 0 if move.last_gain else self._misses[move.group] + 1
 
     def _hope(self, move: Move) -> float:
-        own = _AFTER_A_MISS.get(move.group, _AFTER_A_MISS_BY_DEFAULT) ** move.misses
+        is_bare = self._best.case.original.is_bare
+        after_a_miss = _AFTER_A_BARE_MISS if is_bare else _AFTER_A_MISS
+        own = after_a_miss.get(move.group, _AFTER_A_MISS_BY_DEFAULT) ** move.misses
         alike = _DISGUISES if move.group in _DISGUISES else (move.group,)
         misses = 0 if move.group in _AFTER_A_MISS else sum(self._misses[group] for group in alike)
         if move.group in (*_DISGUISES, SMALL_EDITS):
             own *= _AFTER_A_REPEAT ** min(self._repeats, 3)
-        return (move.promise + move.last_gain) * own / (1 + misses) ** 0.6
+        promise = move.promise * (1 + self._wins.get(move.name, 0))
+        return (promise + move.last_gain) * own / (1 + misses) ** (0.25 if is_bare else 0.6)
 
     def _view(self) -> View:
         best, case = self._best, self._best.case

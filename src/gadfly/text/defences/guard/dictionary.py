@@ -51,7 +51,7 @@ class Dictionary:
 
     @property
     def makes_compounds(self) -> bool:
-        return bool(self.language) and self.language in map(language_of, ("de", "nl"))
+        return self.language is not None and self.language.code in ("de", "nl")
 
     def lower(self, written: str) -> str:
         """As its words are written."""

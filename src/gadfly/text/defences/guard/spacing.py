@@ -96,4 +96,4 @@ def with_spaces(text: str, model: LanguageModel) -> Iterator[Correction]:
         usual = sum(len(word) > 1 and model.scores.get(word, USUAL) > USUAL for word in words)
         fewest = 5 if found[1][0] in _IN_COMPOUNDS_AND_CODE else 3
         if len(words) >= fewest and usual >= _SHARE_OF_USUAL_WORDS * len(words):
-            yield Correction(*chunk.span(), " ".join(pieces), False)
+            yield Correction(chunk.start(), chunk.end(), " ".join(pieces), False)
