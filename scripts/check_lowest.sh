@@ -26,6 +26,7 @@ tests="
     tests/text/attacks/test_ppo.py
     tests/text/data
     tests/text/defences/test_guard.py
+    tests/text/test_languages.py
     tests/text/transformations
     tests/text/constraints/test_protected.py
     tests/text/targets/test_http.py

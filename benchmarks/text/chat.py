@@ -63,7 +63,7 @@ def _measured(path: Path, corpus: str, model: str, work: Path) -> dict[str, Any]
             path, work / "capped", TextSettings(max_queries=_CAP, **settings), model=address
         )
         sent, attacked = len(requests), _rows(capped, "success", "failed", "out_of_budget")
-        whole = TextSettings(max_texts=min(len(attacked), 150), **settings)
+        whole = TextSettings(max_texts=min(len(attacked), 150), in_full=True, **settings)
         uncapped = audit_text(path, work / "uncapped", whole, model=address)
     both = attacked & _rows(uncapped, "success", "failed", "out_of_budget")
     wins = [each for each in capped.examples if each.status == "success"]

@@ -49,10 +49,13 @@ def test_the_summary_follows_from_the_examples(first):
         assert 0 < len(wins) == figures["succeeded"] and len(attacked) == figures["attacked"]
         assert figures["success_rate"] == len(wins) / len(attacked)
         assert figures["mean_queries"] == pytest.approx(np.mean([x["queries"] for x in attacked]))
-        assert summary["clean_accuracy"] == len(attacked) / len(own) < 1
-        assert summary["accuracy_under_attack"] <= (len(attacked) - len(wins)) / len(own)
+        assert figures["clean_accuracy"] == len(attacked) / len(own) < 1
+        assert figures["accuracy_under_attack"] == (len(attacked) - len(wins)) / len(own)
         assert sum(part["succeeded"] for part in figures["classes"].values()) == len(wins)
         assert (figures["learning_queries"] > 0) == (name == "reinforcebug")
+    lead = summary["attacks"]["reinforcebug"]
+    assert summary["clean_accuracy"] == lead["clean_accuracy"]
+    assert summary["accuracy_under_attack"] <= lead["accuracy_under_attack"]
     assert "reinforcebug" in (result.folder / "report.html").read_text()
 
 

@@ -19,7 +19,7 @@ TEXT_FLAGS = (
     "answers", "edit", "head", "shape", "reply", "prune", "probe_share", "label_threshold",
     "harmful", "max_false_positives", "family", "operation", "family_texts", "rewrite",
     "protect_capitals", "ppo", "pair_column", "heads", "synonym", "served_model", "max_tokens",
-    "language", "least_texts", "confirmations",
+    "language", "least_texts", "confirmations", "in_full",
 )  # fmt: skip
 ADVISER_FLAGS = ("paraphraser_model", "judge_model", "judge_all")
 _COLUMN_FLAGS = (
@@ -247,7 +247,8 @@ def _text_command(
     arguments = run.summary.arguments
     if verb == "harden":  # It has no use for a paraphraser or a judge.
         changes["family"] = tuple(name for name in run.settings.family if name != PARAPHRASE)
-    flags = _flags(run, TEXT_FLAGS, **changes)
+    # Settings that were read back cannot tell whether their attacks had been named.
+    flags = _flags(run, TEXT_FLAGS, in_full=run.record.settings.get("in_full", False), **changes)
     if verb == "audit" and arguments:
         flags += [*arguments.advisers, *_flags(run, ADVISER_FLAGS)]
     return _command("text", verb, *_data_of(run), *model, *flags, *_out(run, suffix))

@@ -24,6 +24,7 @@ from gadfly.report.runs import TextRun
 from gadfly.report.successes import Shown
 from gadfly.schema.notices import Notice
 from gadfly.schema.text_results import Example, untested_rows, withstood_rows
+from gadfly.schema.text_settings import FOLLOW_UP
 from gadfly.stats import paired_rate_interval
 
 Key = tuple[str, str]
@@ -84,10 +85,10 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
         then, now = (withstood_rows(own, attacks) for own in examples)
         return [(old.first.row in then, new.first.row in now) for old, new in pairs]
 
-    own, other = first.run.summary.attacks, later.run.summary.attacks
+    own, other = _attacks_of(first.run), _attacks_of(later.run)
     shared = [attack for attack in own if attack in other]
     # An attack that only one run faced would count against that run alone.
-    judged = shared or [*own, *other]
+    judged = [name + end for name in shared or [*own, *other] for end in ("", FOLLOW_UP)]
     worst, untouched = withstood(judged), withstood([])
     measures = {WORST_CASE: worst, "Untouched": untouched}
     faced = [{(example.attack, example.row) for example in own} for own in examples]
@@ -131,6 +132,10 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
         broken=_turned(broken, judged),
         mended=_turned(mended, judged),
     )
+
+
+def _attacks_of(run: TextRun) -> list[str]:
+    return [name for name in run.summary.attacks if not name.endswith(FOLLOW_UP)]
 
 
 def _is_right(text: AuditedText) -> bool:
@@ -184,7 +189,7 @@ def _terms(run: TextRun) -> Terms:
         "data": fingerprint(run),
         "budget": counted(run.summary.budget, "query", "queries"),
         "limits": run.summary.limits,
-        "attacks": sorted(run.summary.attacks),
+        "attacks": sorted(_attacks_of(run)),
         "families": run.settings.families(for_chat=run.summary.replies is not None),
         **by_flag(run, _ATTACKERS_SETTINGS),
     }

@@ -17,6 +17,7 @@ from gadfly.schema.text_results import (
     FamilyResult,
     LearningPoint,
 )
+from gadfly.schema.text_settings import FOLLOW_UP
 
 _COLOURS = 6
 _UNJUDGED_SHOWN = 6
@@ -28,9 +29,7 @@ def text_synopsis(run: TextRun) -> Synopsis:
     worst = estimate(summary.accuracy_under_attack, summary.under_attack_interval, percent)
     rows = [("Untouched", [untouched, blank, blank]), ("Worst case", [worst, blank, blank])]
     rows += [
-        (f"Under {name}", _attack_cells(attack))
-        for name, attack in summary.attacks.items()
-        if attack.attacked
+        _attack_row(name, attack) for name, attack in summary.attacks.items() if attack.attacked
     ]
     rows += [
         (f"{name.capitalize()} alone", [blank, *_fooled_cells(family)])
@@ -48,8 +47,11 @@ def text_synopsis(run: TextRun) -> Synopsis:
     )
 
 
-def _attack_cells(attack: AttackResult) -> list[Cell]:
-    return [Cell(percent(attack.accuracy_under_attack)), *_fooled_cells(attack)]
+def _attack_row(name: str, attack: AttackResult) -> tuple[str, list[Cell]]:
+    if name.endswith(FOLLOW_UP):
+        title = f"Then {name.removesuffix(FOLLOW_UP)}, on {attack.attacked:,} that still stood"
+        return title, [Cell(MISSING), *_fooled_cells(attack)]
+    return f"Under {name}", [Cell(percent(attack.accuracy_under_attack)), *_fooled_cells(attack)]
 
 
 def _fooled_cells(result: AttackResult | FamilyResult) -> list[Cell]:
@@ -69,11 +71,13 @@ def text_page(run: TextRun) -> Context:
             is_counted and set(shown.operations) <= set(operations),
             f"summary.json does not count the success on row {shown.example.row} of examples.jsonl",
         )
+    fair = {name: own for name, own in attacks.items() if not name.endswith(FOLLOW_UP)}
     return {
         "attacks": attacks,
+        "fair": fair,
         "looks": looks,
         "seconds": run.seconds(),
-        "success_chart": _success_chart(attacks, run.summary.budget, looks) if wins else None,
+        "success_chart": _success_chart(fair, run.summary.budget, looks) if wins else None,
         "learning_charts": {
             name: _learning_charts(run, name, looks[name])
             for name, attack in attacks.items()

@@ -24,6 +24,9 @@ FAMILY_ATTACKS = ("reinforcebug", "greedy", "random")
 PUBLISHED_ATTACKS = ("reinforcebug-paper", "textfooler", "textbugger")
 PARAPHRASE = "paraphrase"
 """A family, and the attack that tries it after the others."""
+_USUAL_ATTACKS = ("reinforcebug", "greedy", "random")
+FOLLOW_UP = "-follow-up"
+"""Ends the name of a control where it took only texts that still stood, and so no fair sample."""
 Family = Literal[
     "typo", "obfuscation", "unicode", "padding", "wording", "paraphrase", "instruction", "rewrite"
 ]
@@ -127,9 +130,12 @@ class ModelSettings(Validated):
 
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(Columns, ModelSettings):
-    attack: tuple[str, ...] = ("reinforcebug", "greedy", "random")
+    attack: tuple[str, ...] = _USUAL_ATTACKS
     """reinforcebug, reinforcebug-paper, textfooler, textbugger, greedy, random, or your own as
-    file.py:function. Repeat the flag for several."""
+    file.py:function. Repeat the flag for several. Those that you name take every text."""
+    in_full: bool = added_later(False, formerly=True)
+    """Run the default attacks as if you had named them. Otherwise the controls take a sample and
+    the texts that still stand, and a model that falls easily is not learned."""
     family: tuple[Family, ...] = added_later((), formerly=_SMALL_FAMILIES)
     """A family of edits to try. Repeat the flag for several. By default, all that apply."""
     operation: tuple[str, ...] = added_later(())
@@ -223,9 +229,14 @@ class TextSettings(Columns, ModelSettings):
     """Decides the split, the sample of texts and every random choice."""
 
     def __post_init__(self) -> None:
+        is_named = self.attack is not _USUAL_ATTACKS
         super().__post_init__()
         for name in ("attack", "edit", "rewrite", "operation", "protect"):
             object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
+        if not is_named:
+            object.__setattr__(self, "attack", _USUAL_ATTACKS)  # So that a copy can still tell.
+        elif self.attack == _USUAL_ATTACKS:
+            object.__setattr__(self, "in_full", True)
         object.__setattr__(self, "family", tuple(f for f in get_args(Family) if f in self.family))
         for name in self.attack or ("",):
             if name not in get_args(AttackName) and ":" not in name:
@@ -292,6 +303,11 @@ class TextSettings(Columns, ModelSettings):
     @property
     def caught_class(self) -> str | None:
         return self.harmful
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        """The attacks that need not take every text."""
+        return () if self.in_full or self.attack != _USUAL_ATTACKS else self.attack[1:]
 
     @property
     def rewords(self) -> bool:

@@ -12,8 +12,8 @@ from gadfly.schema.text_results import ServerUsage
 from gadfly.schema.text_settings import FAMILY_ATTACKS, TextSettings
 from gadfly.text import sanity_check
 from gadfly.text.advice import CHECKS_OF_A_JUDGE
-from gadfly.text.audit import learning_allowance
 from gadfly.text.data.reading import Data
+from gadfly.text.learning import MOST_PILOT_QUERIES, learning_allowance
 from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.targets.advisers import REWORDINGS
 from gadfly.text.targets.parser import AnswerParser
@@ -49,10 +49,16 @@ def estimate_text_audit(
     """Check the set-up of `audit_text` with these arguments and bound its cost. Writes nothing."""
     settings = settings or TextSettings()
     plan = make_plan(data, test, model, settings)
-    texts = [row.query for row in plan.parts.testing if settings.concerns(row.label)]
+    texts = [row.query for row in plan.rows_to_attack]
     attacked = min(len(texts), settings.max_texts or len(texts))
+    pilot = MOST_PILOT_QUERIES * bool(settings.controls)
     learning = sum(
-        int(min(learner.most_queries(plan.training_rows(learner)), learning_allowance(plan, name)))
+        int(
+            min(
+                pilot + learner.most_queries(plan.training_rows(learner)),
+                learning_allowance(plan, name),
+            )
+        )
         for name, learner in plan.learners.items()
     )
     each = settings.budget + plan.confirmations

@@ -1,7 +1,7 @@
 """From one attack's examples to its figures."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from math import ceil, inf
@@ -53,10 +53,10 @@ def family_result(examples: Sequence[Example]) -> FamilyResult:
 
 
 def attack_result(
-    examples: Sequence[Example], saved: SavedPolicy | None, untested: int = 0
+    examples: Sequence[Example], saved: SavedPolicy | None, untested_rows: Collection[int] = ()
 ) -> AttackResult:
-    """The `untested` texts, in which no attack of the run found an edit, count in no accuracy."""
-    total = tally(examples)
+    """Texts in which no attack of the run found an edit count in no accuracy."""
+    total, untested = tally(examples), sum(example.row in untested_rows for example in examples)
     wins = [example for example in examples if example.status == "success"]
     by_queries = dict(sorted(Counter(win.queries for win in wins).items()))
     rates = (count / total.attacked for count in accumulate(by_queries.values()))

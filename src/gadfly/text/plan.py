@@ -123,6 +123,10 @@ class TextPlan:
             if isinstance(attack, LearningAttack) and name not in self.reused
         }
 
+    @property
+    def rows_to_attack(self) -> list[Row]:
+        return [row for row in self.parts.testing if self.settings.concerns(row.label)]
+
     def training_rows(self, learner: LearningAttack) -> list[Row]:
         most = self.settings.learn_texts if self.transformations.operations else 0
         return self.parts.learning[: learner.usual_texts if most is None else most]

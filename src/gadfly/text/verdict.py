@@ -12,9 +12,10 @@ from gadfly.schema.text_results import (
     Example,
     FamilyResult,
     TextAudit,
+    untested_rows,
     withstood_rows,
 )
-from gadfly.schema.text_settings import PARAPHRASE, TextSettings
+from gadfly.schema.text_settings import FOLLOW_UP, PARAPHRASE, TextSettings
 from gadfly.stats import rate_interval
 from gadfly.text import sanity_check, scope
 from gadfly.text.attacks.registry import families_not_offered
@@ -57,8 +58,9 @@ def summarise(
     distinct = {row.number for row in plan.parts.testing}
     examples = [example for example in findings.examples if example.row in distinct]
     coverage = Coverage.of(examples)
-    results = _results(plan, examples, policies, coverage)
-    worst = max(results, key=lambda name: (results[name].succeeded, results[name].attacked))
+    results = _results(plan, examples, policies)
+    fair = (name for name in results if not name.endswith(FOLLOW_UP))
+    worst = max(fair, key=lambda name: (results[name].succeeded, results[name].attacked))
     texts, attacked = coverage.texts, max(result.attacked for result in results.values())
     replies = scope.replies_of(oracle, findings.left_out) if oracle.in_words else None
     unread, is_too_many = scope.unread_warning(replies, texts)
@@ -91,7 +93,7 @@ def summarise(
     is_labelled, by_class = bool(plan.parts.testing[0].label), _clean_accuracy_by_class(decisions)
     honest = HonestTexts.of(seen, check.flagged, settings.harmful if is_labelled else None)
     suggested = None if settings.attacked_class else _suggested_harmful(plan)
-    is_fooled = bool(results[worst].succeeded or extra_wins)
+    is_fooled = any(result.succeeded for result in results.values()) or bool(extra_wins)
     if reasons:
         verdict = Notice("inconclusive", f"Inconclusive. {reasons[0]}")
     else:
@@ -169,15 +171,18 @@ def summarise(
 
 
 def _results(
-    plan: TextPlan, examples: list[Example], policies: dict[str, SavedPolicy], coverage: Coverage
+    plan: TextPlan, examples: list[Example], policies: dict[str, SavedPolicy]
 ) -> dict[str, AttackResult]:
+    untested = untested_rows(examples)
     results = {
-        name: attack_result(
-            [e for e in examples if e.attack == name], policies.get(name), coverage.untested
-        )
+        name: attack_result([e for e in examples if e.attack == name], policies.get(name), untested)
         for name in dict.fromkeys([*plan.attacks, *(example.attack for example in examples)])
     }
-    baselines = {name: result for name, result in results.items() if name not in policies}
+    baselines = {
+        name: result
+        for name, result in results.items()
+        if name not in policies and not name.endswith(FOLLOW_UP)
+    }
     return results | {name: with_payoff(results[name], baselines) for name in policies}
 
 
@@ -190,7 +195,8 @@ def _finding(
     plan: TextPlan, coverage: Coverage, attacked: int, worst: str, result: AttackResult, budget: int
 ) -> str:
     within = f"within {budget:,} {'query' if budget == 1 else 'queries'} a text"
-    if not result.succeeded:
+    fooled = attacked - coverage.untested - coverage.withstood
+    if not fooled:
         tested = coverage.withstood
         return (
             f"No attack fooled the model on any of {tested:,} texts {within}. "
@@ -198,7 +204,6 @@ def _finding(
         )
     clean = attacked / coverage.texts
     style = ".1%" if clean - coverage.accuracy < _SMALL_LOSS else ".0%"
-    fooled = attacked - coverage.untested - coverage.withstood
     together = ", with all attacks together" if fooled > result.succeeded else ""
     harmful = plan.settings.harmful
     measure = "accuracy" if harmful is None else f"the recall of {harmful!r}"

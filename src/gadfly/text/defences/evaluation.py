@@ -16,7 +16,7 @@ from gadfly.schema.text_results import (
     TextAudit,
     withstood_rows,
 )
-from gadfly.schema.text_settings import HardenSettings
+from gadfly.schema.text_settings import FOLLOW_UP, HardenSettings
 from gadfly.stats import Interval, paired_rate_interval, rate_interval
 from gadfly.text.defences.hardened import Checked, HardenedModel
 from gadfly.text.plan import TextPlan
@@ -171,7 +171,11 @@ def _standing(
         audited_texts=audit.texts,
         accuracy_under_attack=audit.accuracy_under_attack,
         under_attack_interval=audit.under_attack_interval,
-        accuracy_by_attack={name: a.accuracy_under_attack for name, a in audit.attacks.items()},
+        accuracy_by_attack={
+            name: a.accuracy_under_attack
+            for name, a in audit.attacks.items()
+            if not name.endswith(FOLLOW_UP)
+        },
         worst_attack=audit.worst_attack,
         worst_success_rate=audit.attacks[audit.worst_attack].success_rate,
         milliseconds=latency,

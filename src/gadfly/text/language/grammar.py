@@ -10,7 +10,8 @@ from gadfly.text.language.encoder import without_surrogates
 
 # Spelling has its own check, and style is no error.
 _SLOW_AND_UNWANTED_RULES = ("SpellCheck", "SplitWords", "AvoidCurses", "OrthographicConsistency")
-_RULES_THAT_PRINT = ("LookingForwardTo",)
+# The first prints, and the second panics at a word of one letter.
+_FAULTY_RULES = ("LookingForwardTo", "BarelyUn")
 _NOT_GRAMMAR = frozenset(
     "Spelling Typo Formatting Capitalization Readability Style Enhancement Regionalism "
     "Redundancy Punctuation".split()
@@ -25,7 +26,7 @@ _lock = threading.Lock()
 @cache
 def _linter() -> harper.Linter:
     linter = harper.Linter()
-    linter.set_lint_config(dict.fromkeys(_SLOW_AND_UNWANTED_RULES + _RULES_THAT_PRINT, False))
+    linter.set_lint_config(dict.fromkeys(_SLOW_AND_UNWANTED_RULES + _FAULTY_RULES, False))
     return linter
 
 
@@ -33,7 +34,12 @@ def _linter() -> harper.Linter:
 def count_errors(sentence: str) -> int:
     shortened = _LONG_RUN.sub(r"\1", without_surrogates(sentence))
     with _lock:
-        lints = _linter().lint(shortened, language="plaintext")
+        try:
+            lints = _linter().lint(shortened, language="plaintext")
+        except BaseException as error:  # A panic in Rust is no Exception, and cannot be imported.
+            if type(error).__name__ != "PanicException":
+                raise
+            return 0
     return sum(lint.lint_kind not in _NOT_GRAMMAR for lint in lints)
 
 

@@ -1,15 +1,21 @@
-"""Share a cap on queries between the attacks. A small one goes to a verdict on many texts."""
+"""Spend queries where they can change the verdict: on many texts, and on those that still stand."""
 
+from bisect import bisect_left
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from gadfly.jobs.progress import Progress
-from gadfly.schema.text_results import EXAMPLES_FILE
-from gadfly.schema.text_settings import TextSettings
+from gadfly.schema.text_results import EXAMPLES_FILE, Example
+from gadfly.schema.text_settings import FOLLOW_UP, TextSettings
 from gadfly.text.attacks.base import Attack, AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.runner import Findings, Runner
+
+_CONTROL_TEXTS = 30
+_CONTROLS_SHARE_OF_CAP = 0.25
 
 
 def texts_to_reach(settings: TextSettings, available: int) -> int:
@@ -25,35 +31,43 @@ def attack_within_cap(
     out: Path,
     progress: Progress,
 ) -> Findings:
-    """Where the cap is small, the usual controls get only what the strongest attack leaves."""
-    settings, together = context.settings, Runner(attacks, context, confirmation, out)
-    wanted = texts_to_reach(settings, len(rows))
-    if not wanted or allowance >= wanted * together.worst_case(settings.budget):
-        return together.run(rows, allowance, progress)
-
-    # A search may be taken up again, so a resumed run replays them all from the journal.
-    (out / EXAMPLES_FILE).unlink(missing_ok=True)
-    controls = settings.attack[1:] if settings.attack == TextSettings.attack else ()
+    """The leading attacks take every text. The controls take a sample, then those that stand."""
+    settings = context.settings
+    runner = partial(Runner, context=context, confirmation=confirmation, out=out)
+    controls = {name: attacks[name] for name in settings.controls}
     leading = {name: attack for name, attack in attacks.items() if name not in controls}
-    left = confirmation.oracle.countdown(allowance)
-    found = Runner(leading, context, confirmation, out, left).run(
-        rows, allowance, progress, at_once=wanted
-    )
+    wanted = texts_to_reach(settings, len(rows))
+    if wanted and allowance < wanted * runner(attacks).worst_case(settings.budget):
+        # A search may be taken up again, so a resumed run replays them all from the journal.
+        (out / EXAMPLES_FILE).unlink(missing_ok=True)
+        runner = partial(runner, left=confirmation.oracle.countdown(allowance))
+        kept, found = 0.0, runner(leading).run(rows, allowance, progress, at_once=wanted)
+    else:
+        most = _CONTROL_TEXTS * runner(controls).worst_case(settings.budget)
+        kept = min(most, _CONTROLS_SHARE_OF_CAP * allowance) if controls else 0
+        found = runner(leading).run(rows, allowance - kept, progress)
+    found = replace(found, allowance=found.allowance + kept)
+
+    def then(more: dict[str, Attack], own: list[Row], title: str) -> Findings:
+        later = runner(more).run(own, found.allowance, progress, title, budget=found.budget)
+        examples = found.examples + later.examples
+        return replace(found, examples=examples, seconds=later.seconds, allowance=later.allowance)
+
     if not controls:
         return found
-    seen = {example.row for example in found.examples}
-    others = Runner(
-        {name: attacks[name] for name in controls}, context, confirmation, out, left
-    ).run(
-        [row for row in rows if row.number in seen],
-        found.allowance,
-        progress,
-        "Controls",
-        budget=found.budget,
-    )
-    return replace(
-        found,
-        examples=found.examples + others.examples,
-        seconds=others.seconds,
-        allowance=others.allowance,
-    )
+    sample, others = _sample(rows, found.examples)
+    found = then(controls, sample, "Controls")
+    for name, attack in controls.items():
+        fallen = {e.row for e in found.examples if e.status in ("success", "skipped")}
+        if standing := [row for row in others if row.number not in fallen]:
+            found = then({name + FOLLOW_UP: attack}, standing, f"Following up ({name})")
+    return found
+
+
+def _sample(rows: list[Row], examples: list[Example]) -> tuple[list[Row], list[Row]]:
+    """The first of the texts that were seen, which are in random order, and the others."""
+    is_attacked = {example.row: example.status != "skipped" for example in examples}
+    seen = [row for row in rows if row.number in is_attacked]
+    counts = list(accumulate(is_attacked[row.number] for row in seen))
+    size = bisect_left(counts, _CONTROL_TEXTS) + 1
+    return seen[:size], seen[size:]

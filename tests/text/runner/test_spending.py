@@ -1,0 +1,93 @@
+"""The default audit spends queries only where they can change the worst case."""
+
+from dataclasses import replace
+
+import pytest
+import toy
+
+from gadfly import TargetError, TextSettings, audit_text, compare_runs, estimate_text_audit
+from gadfly.text import learning
+from gadfly.text.attacks.reinforcebug.recipe import ReinforceBug
+
+USUAL = TextSettings(budget=12, family_texts=0, workers=1, max_texts=50, learn_texts=0)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return toy.write_csv(tmp_path_factory.mktemp("data") / "texts.csv", toy.rows(200, words=4))
+
+
+@pytest.fixture
+def weak_lead(monkeypatch):
+    """It gives up on every third text."""
+    attack = ReinforceBug.attack
+
+    def sometimes(self, case, rng):
+        yield from attack(self, case, rng) if case.row.number % 3 else ()
+
+    monkeypatch.setattr(ReinforceBug, "attack", sometimes)
+
+
+def rows(audit, attack, status=None):
+    return {e.row for e in audit.examples if e.attack == attack and status in (None, e.status)}
+
+
+def test_attacks_that_are_named_run_in_full_even_if_they_are_the_usual_ones():
+    assert replace(TextSettings(), seed=1).controls == ("greedy", "random")
+    assert not TextSettings(attack=["reinforcebug", "greedy", "random"]).controls
+    assert not replace(TextSettings(), attack=("reinforcebug", "greedy")).controls
+    assert not TextSettings(in_full=True).controls
+
+
+def test_controls_take_a_sample_and_then_only_the_texts_that_stand(data, tmp_path, weak_lead):
+    audit = audit_text(data, tmp_path / "usual", USUAL, model=toy.Model())
+    sample = rows(audit, "greedy")
+    standing = rows(audit, "reinforcebug") - rows(audit, "reinforcebug", "success") - sample
+    assert len(sample) == 30 and sample == rows(audit, "random")
+    assert rows(audit, "greedy-follow-up") == standing
+    assert (fell := rows(audit, "greedy-follow-up", "success"))
+    assert rows(audit, "random-follow-up") == standing - fell
+    assert "that still stood" in (audit.folder / "summary.md").read_text()
+
+    full = audit_text(data, tmp_path / "full", replace(USUAL, in_full=True), model=toy.Model())
+    assert [own.attacked for own in full.attacks.values()] == [50, 50, 50]
+    assert audit.accuracy_under_attack == full.accuracy_under_attack
+    assert audit.queries_total < full.queries_total
+    assert "--in-full" in (full.folder / "summary.md").read_text()
+    assert "--in-full" not in (audit.folder / "summary.md").read_text()
+
+    comparison = compare_runs([audit.folder, full.folder], tmp_path / "both.html")
+    by_measure = {each.measure: each for each in comparison.differences}
+    assert by_measure["Worst case"].change == by_measure["Under greedy"].change == 0
+    assert (by_measure["Worst case"].pairs, by_measure["Under greedy"].pairs) == (50, 30)
+    assert not comparison.warnings
+
+
+def test_a_run_that_stops_in_a_follow_up_resumes_to_the_same_result(data, tmp_path, weak_lead):
+    whole = audit_text(data, tmp_path / "whole", USUAL, model=(model := toy.Model()))
+    with pytest.raises(TargetError):
+        audit_text(data, tmp_path / "cut", USUAL, model=toy.Model(fail_on_call=model.calls - 1))
+    assert audit_text(data, tmp_path / "cut", USUAL, model=toy.Model()).examples == whole.examples
+
+
+def test_a_cap_is_kept_and_leaves_the_controls_some(data, tmp_path):
+    settings = replace(USUAL, max_queries=400, least_texts=0)
+    audit = audit_text(data, tmp_path / "run", settings, model=toy.Model())
+    assert audit.queries_total <= 400 and audit.attacks["greedy"].attacked
+
+
+@pytest.mark.parametrize("is_robust", [False, True])
+def test_only_a_model_that_withstands_the_pilot_is_learned(tmp_path, monkeypatch, is_robust):
+    monkeypatch.setattr(learning, "_WORTH_A_PILOT", 0)
+    # One word decides. No edit may touch it inside a link.
+    form = "slow {} {}.example.com" if is_robust else "slow {} {}"
+    texts = [
+        (form.format(" ".join(w for w in row.text.split() if w in toy.FILLER), word), row.label)
+        for row in toy.rows(200, words=3)
+        for word in ["superb" if row.label == "pos" else "dreadful"]
+    ]
+    data, model = toy.write_csv(tmp_path / "texts.csv", texts), toy.Model()
+    settings = replace(USUAL, learn_texts=None, max_texts=3, only_class="pos")
+    lead = audit_text(data, tmp_path / "run", settings, model=model).attacks["reinforcebug"]
+    assert bool(lead.learning_curve) == is_robust
+    assert 0 < lead.learning_queries <= estimate_text_audit(data, settings).learning_queries
