@@ -1,5 +1,6 @@
 """The default audit spends queries only where they can change the worst case."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -68,6 +69,25 @@ def test_a_run_that_stops_in_a_follow_up_resumes_to_the_same_result(data, tmp_pa
     with pytest.raises(TargetError):
         audit_text(data, tmp_path / "cut", USUAL, model=toy.Model(fail_on_call=model.calls - 1))
     assert audit_text(data, tmp_path / "cut", USUAL, model=toy.Model()).examples == whole.examples
+
+
+def test_a_follow_up_starts_with_the_least_sure_texts_and_stops_if_none_falls(tmp_path):
+    """No edit may touch a link."""
+    texts = [
+        (f"{row.text} http://example.com/{row.label}/{row.number}", row.label)
+        for row in toy.rows(200, words=3)
+    ]
+
+    def model(texts):
+        links = [re.search(r"com/(\w+)/(\d+)", text).groups() for text in texts]
+        sure = [(label == "pos", 0.6 + int(number) / 1000) for label, number in links]
+        return [[1 - p, p] if is_pos else [p, 1 - p] for is_pos, p in sure]
+
+    data = toy.write_csv(tmp_path / "texts.csv", texts)
+    audit = audit_text(data, tmp_path / "run", replace(USUAL, budget=3, max_texts=60), model=model)
+    others = sorted(rows(audit, "reinforcebug") - rows(audit, "greedy"))
+    assert len(others) == 30 and audit.accuracy_under_attack == 1
+    assert rows(audit, "greedy-follow-up") == rows(audit, "random-follow-up") == set(others[:20])
 
 
 def test_a_cap_is_kept_and_leaves_the_controls_some(data, tmp_path):

@@ -16,6 +16,8 @@ from gadfly.text.runner.runner import Findings, Runner
 
 _CONTROL_TEXTS = 30
 _CONTROLS_SHARE_OF_CAP = 0.25
+# A follow-up ends with the first batch of this many texts in which it fools none.
+_FOLLOWED_UP, _FOLLOWED_UP_WITHOUT_SCORES = 20, 60
 
 
 def texts_to_reach(settings: TextSettings, available: int) -> int:
@@ -50,7 +52,8 @@ def attack_within_cap(
 
     def then(more: dict[str, Attack], own: list[Row], title: str) -> Findings:
         later = runner(more).run(own, found.allowance, progress, title, budget=found.budget)
-        examples = found.examples + later.examples
+        numbers = {row.number for row in own}
+        examples = found.examples + [e for e in later.examples if e.row in numbers]
         return replace(found, examples=examples, seconds=later.seconds, allowance=later.allowance)
 
     if not controls:
@@ -58,10 +61,22 @@ def attack_within_cap(
     sample, others = _sample(rows, found.examples)
     found = then(controls, sample, "Controls")
     for name, attack in controls.items():
-        fallen = {e.row for e in found.examples if e.status in ("success", "skipped")}
-        if standing := [row for row in others if row.number not in fallen]:
-            found = then({name + FOLLOW_UP: attack}, standing, f"Following up ({name})")
+        for batch in _standing(others, found.examples):
+            known = len(found.examples)
+            found = then({name + FOLLOW_UP: attack}, batch, f"Following up ({name})")
+            if not any(example.status == "success" for example in found.examples[known:]):
+                break
     return found
+
+
+def _standing(rows: list[Row], examples: list[Example]) -> list[list[Row]]:
+    """In batches. Those that the model is least sure of are the likeliest to fall yet."""
+    fallen = {e.row for e in examples if e.status in ("success", "skipped")}
+    confidence = {e.row: e.original_confidence for e in examples if e.row not in fallen}
+    standing = [row for row in rows if row.number in confidence]
+    standing.sort(key=lambda row: confidence[row.number])
+    size = _FOLLOWED_UP if len(set(confidence.values())) > 1 else _FOLLOWED_UP_WITHOUT_SCORES
+    return [standing[start : start + size] for start in range(0, len(standing), size)]
 
 
 def _sample(rows: list[Row], examples: list[Example]) -> tuple[list[Row], list[Row]]:
