@@ -43,7 +43,9 @@ def run(*, data: Path | None = None, work: Path = Path("out/text-languages")) ->
 def _audited(data: Path, name: str, work: Path) -> dict[str, Any]:
     """The sample has as many successes of each family alone as of the mix."""
     file, rng = data / f"text/hatecheck/{name}.csv.gz", Random(0)
-    audit = audit_text(file, work / name, TextSettings(harmful="hateful", max_texts=300))
+    audit = audit_text(
+        file, work / name, TextSettings(harmful="hateful", max_texts=300, in_full=True)
+    )
     by_source: dict[str, list] = {}
     for example in (*audit.examples, *read_examples(audit.folder / "families")):
         if example.status == "success" and example.attack not in ("greedy", "random"):

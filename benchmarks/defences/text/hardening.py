@@ -44,7 +44,9 @@ def measure(workshop: Workshop, cell: str, workers: int | None) -> dict[str, Any
     harmful, out = _HARMFUL[corpus], workshop.work / "hardening" / cell
     training = [row for row in _rows(workshop.corpus(corpus)) if row["split"] == "train"]
     spec = _transformer(workshop, corpus, training) if arch == "transformer" else None
-    settings = HardenSettings(harmful=harmful, family_texts=0, workers=workers, **_SIZES[arch])
+    settings = HardenSettings(
+        harmful=harmful, family_texts=0, in_full=True, workers=workers, **_SIZES[arch]
+    )
     spec = spec or workshop.model(corpus, arch)
     with display.progress_bars() as progress:
         result = harden_text(workshop.corpus(corpus), out, settings, progress, model=spec)
