@@ -10,7 +10,7 @@ from gadfly import InputError, TextSettings, audit_text, run_sweep
 from gadfly.stats import rate_interval
 from gadfly.sweep import text
 from gadfly.sweep.results import Count, Estimate
-from gadfly.text import audit
+from gadfly.text import learning
 
 
 def spy(monkeypatch, module, name):
@@ -22,7 +22,7 @@ def spy(monkeypatch, module, name):
 def test_the_model_and_the_policy_are_shared_and_the_audit_is_the_ordinary_one(
     project, tmp_path, monkeypatch
 ):
-    fitted, learned = spy(monkeypatch, text, "fit_classifier"), spy(monkeypatch, audit, "_learn")
+    fitted, learned = spy(monkeypatch, text, "fit_classifier"), spy(monkeypatch, learning, "_learn")
     table = TEXT | {"model": None, "attack": ["reinforcebug", "random"], "budget": [1, 8]}
     sweep = run_sweep(write_grid(project, text=table), tmp_path / "out", workers=0)
     assert (sweep.trials, sweep.policies, sweep.models) == (Count(4, 0), Count(1, 0), Count(1, 0))

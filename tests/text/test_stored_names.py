@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 import gadfly
 from gadfly.schema.stored import as_formerly
-from gadfly.text import audit
+from gadfly.text import learning
 from gadfly.text.data import splits
 from gadfly.text.data.corpus import text_key
 from gadfly.text.plan import deciding_settings
@@ -39,7 +39,7 @@ def test_the_key_of_a_text_in_the_journal():
 
 def test_the_keys_of_the_random_streams_and_the_names_of_a_policys_weights(tmp_path, monkeypatch):
     keys = set()
-    for module in (audit, splits, chunk):
+    for module in (learning, splits, chunk):
         made = module.keyed_rng
         monkeypatch.setattr(module, "keyed_rng", lambda *key, m=made: keys.add(key) or m(*key))
     settings = gadfly.TextSettings(attack="reinforcebug", budget=1, seed=7, max_texts=1, workers=1)
