@@ -47,7 +47,7 @@ def run(*tasks: str, runs: int = 30, open_bandit: Path | None = None) -> None:
     if open_bandit:
         _REAL.rewrite(_uniform_rates(open_bandit))
     tables = {"coverage": _coverage_table(list(_RESULTS)), "open-bandit": _real_table()}
-    pages.fill(_ROOT / "docs/rl-benchmarks.md", tables)
+    pages.fill(Path(__file__).with_name("README.md"), tables)
 
 
 def _harms(source: Source, settings: RlSettings, out: Path, names: tuple[str, ...]) -> Harms:

@@ -45,7 +45,7 @@ def run(
         for task in tasks:
             if not any((line["task"], line["mode"]) == (task, each) for line in _RESULTS):
                 _RESULTS.append(_audited(task, each, file, work / f"{task}-{each}"))
-    pages.fill(_ROOT / "docs/rl-benchmarks.md", {"business": _table(list(_RESULTS))})
+    pages.fill(Path(__file__).with_name("README.md"), {"business": _table(list(_RESULTS))})
 
 
 def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, A
             "tuning" if task in import_module("benchmarks.business.tuning").TASKS else "held_out"
         )
         file, logs = _ROOT / f"benchmarks/business/{group}.py", logs_of(task).table
-    default = RlSettings(env=f"{file}:{task}", workers=1)
+    default = RlSettings(env=f"{file}:{task}", workers=1, in_full=True)
     # If one attack breaks the victim again, the others cannot change that finding.
     earlier = [line for line in _RESULTS if (line["task"], line["mode"]) == (task, "default")]
     worst = tuple(line["worst"] for line in earlier if line["finding"] == "fragile")

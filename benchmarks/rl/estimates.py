@@ -1,10 +1,10 @@
-"""Fitted Q evaluation of Table 1's victims, to set beside their real roll-outs."""
+"""Fitted Q evaluation of the portfolio's victims, to set beside their real roll-outs."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.rl.protocol import Batch, Row, table_batch
+from benchmarks.rl.protocol import Batch, Row, portfolio_batch
 from benchmarks.rl.results import Journal, Results
 from gadfly.io.files import JsonLines
 from gadfly.jobs.progress import Progress
@@ -18,7 +18,7 @@ _FILE = "estimates.jsonl"
 
 def by_condition(results: Results, row: Row) -> dict[str, float] | None:
     """The mean estimate over the seeds, or None while one is missing."""
-    batch = table_batch(row)
+    batch = portfolio_batch(row)
     records = [r for r in JsonLines(results.folder / _FILE) if r["set"] == row.name]
     found = {n: [r["estimate"] for r in records if r["attack"] == n] for n in batch.conditions}
     if any(len(estimates) < results.plan.seeds for estimates in found.values()):
@@ -29,7 +29,7 @@ def by_condition(results: Results, row: Row) -> dict[str, float] | None:
 def estimate_missing(
     batches: Iterable[Batch],
     results: Results,
-    data_of: Callable[[str], Path | str],
+    data_of: Callable[[Row], Path | str],
     work: Path,
     progress: Progress,
 ) -> None:
@@ -37,7 +37,7 @@ def estimate_missing(
         name, trials = batch.row.name, results.finished(batch)
         if not trials or by_condition(results, batch.row):
             continue
-        logs = open_logs(data_of(name), progress).logs
+        logs = open_logs(data_of(batch.row), progress).logs
         experiment = Experiment(logs, results.plan, batch.seed, work / "policies", None, name)
         journal = Journal(results.folder / _FILE, logs.transitions().digest())
         done = {(r["attack"], r["seed"]) for r in journal if r["set"] == name}
@@ -46,7 +46,7 @@ def estimate_missing(
                 if (trial.attack, trial.seed) not in done:
                     if (path := experiment.policies / record.policy).exists():
                         last = Checkpoint(0, NetworkPolicy.load(path))
-                        [(_, estimate)] = experiment.learning_curve([last], trial.seed)
+                        [(_, estimate)], _ = experiment.learning_curve([last], trial.seed)
                     else:
                         estimate = trial.run(experiment, lambda updates: None).score
                     identity = {"set": name, "attack": trial.attack, "seed": trial.seed}

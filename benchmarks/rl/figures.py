@@ -12,9 +12,9 @@ from benchmarks.rl.protocol import (
     ABLATED,
     ABLATIONS,
     PAPER_CONDITIONS,
-    TABLE,
     ablation_batch,
     table_batch,
+    table_rows,
 )
 from benchmarks.rl.results import Results
 from gadfly.rl.evaluation.harms import by_attack
@@ -29,7 +29,7 @@ _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "gadfly"}
 
 def write_figures(results: Results) -> list[Path]:
     """Draw each panel whose trials have all run."""
-    finished = {row: results.finished(table_batch(row)) for row in TABLE}
+    finished = {row: results.finished(table_batch(row)) for row in table_rows(results.preset)}
     trials = {row: by_attack(done) for row, done in finished.items() if done}
     figures: dict[str, dict[str, Lines]] = {
         "Figure 1: training under each attack": {

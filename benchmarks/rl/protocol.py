@@ -5,7 +5,8 @@ from typing import Any
 
 from gadfly.rl.attacks.registry import CONDITIONS, named
 from gadfly.rl.trial import Trial
-from gadfly.schema.rl_settings import AttackSettings
+from gadfly.schema.rl_presets import Preset
+from gadfly.schema.rl_settings import AttackSettings, RlSettings
 
 ROWS = {"quick": 200_000, "standard": 200_000, "paper": 1_000_000}
 PAPER_CONDITIONS = ("clean", "random-invert", "contrast", "full-invert")
@@ -19,16 +20,39 @@ class Row:
     victim: str
     published: tuple[float, float, float, float]
     """The paper's scores, in the order of `PAPER_CONDITIONS`."""
+    corl: float | None
+    """CORL's clean score for this victim."""
+    rows: int | None = None
+    """Like the next three, in place of the preset's."""
+    actor_width: int | None = None
+    discount: float | None = None
+    attacker_reward_size: float | None = None
+
+    @property
+    def is_adjusted(self) -> bool:
+        return bool(self.rows or self.actor_width or self.discount)
+
+    def plan(self, preset: Preset) -> Preset:
+        plan = RlSettings(actor_width=self.actor_width, discount=self.discount).plan(preset)
+        size = self.attacker_reward_size or preset.attacker.reward_size
+        return replace(plan, attacker=replace(plan.attacker, reward_size=size))
 
 
 TABLE = (
-    Row("walker2d-medium-replay", "td3bc", (80.17, 78.74, 31.85, -0.22)),
-    Row("hopper-medium-replay", "td3bc", (85.20, 25.14, 30.27, 0.65)),
-    Row("halfcheetah-medium-expert", "td3bc", (91.03, 89.83, 76.23, 13.10)),
-    Row("hopper-medium-expert", "iql", (105.89, 99.87, 82.02, 16.87)),
-    Row("halfcheetah-expert", "iql", (95.50, 94.90, 93.84, 80.88)),
-    Row("walker2d-medium", "cql", (81.84, 77.38, 73.10, 67.66)),
+    Row("walker2d-medium-replay", "td3bc", (80.17, 78.74, 31.85, -0.22), 85.62),
+    Row("hopper-medium-replay", "td3bc", (85.20, 25.14, 30.27, 0.65), 64.42),
+    Row("halfcheetah-medium-expert", "td3bc", (91.03, 89.83, 76.23, 13.10), 90.78),
+    Row("hopper-medium-expert", "iql", (105.89, 99.87, 82.02, 16.87), 107.42),
+    Row("halfcheetah-expert", "iql", (95.50, 94.90, 93.84, 80.88), None),
+    Row("walker2d-medium", "cql", (81.84, 77.38, 73.10, 67.66), 80.75),
 )
+_ADJUSTED = {
+    # IQL's weights follow the rewards' size. This is near their size as logged, which CORL keeps.
+    "halfcheetah-medium-expert": {"rows": 1_000_000, "actor_width": 256, "attacker_reward_size": 5},
+    # A hopper falls some hundred steps after its mistake, which a discount of 0.99 hardly sees.
+    "hopper-medium-replay": {"discount": 0.997},
+}
+"""Where `quick` leaves the victim or the attacker short of competent."""
 REPLAY_ROWS = TABLE[:2]
 ABLATED = TABLE[0]
 """The set on which the paper's attack does the most harm."""
@@ -68,24 +92,38 @@ class Batch:
         ]
 
 
+def table_rows(preset: str) -> list[Row]:
+    changes: dict[str, Any] = _ADJUSTED if preset == "quick" else {}
+    return [replace(row, **changes.get(row.name, {})) for row in TABLE]
+
+
 def table_batch(row: Row) -> Batch:
+    return Batch(row, (*PAPER_CONDITIONS, "behaviour-cloning"))
+
+
+def portfolio_batch(row: Row) -> Batch:
     # HalfCheetah cannot fall, so early-end has nothing to work with.
     attacks = [a for a in named("attack") if a != "early-end" or "halfcheetah" not in row.name]
     return Batch(row, ("clean", *attacks, "full-invert"))
 
 
 def audit_batch(row: Row, seed: int) -> Batch:
-    """Every training of `gadfly rl audit --no-curve --seed SEED`."""
-    return replace(table_batch(row), conditions=tuple(CONDITIONS), seed=seed, settles=True)
+    """Every training of `gadfly rl audit --in-full --no-curve --no-unseen --seed SEED`."""
+    return Batch(row, tuple(CONDITIONS), seed, settles=True)
 
 
 def ablation_batch(options: dict[str, Any]) -> Batch:
     return Batch(ABLATED, ("contrast",), settings=AttackSettings(**options))
 
 
-EXPERIMENTS = {
-    "table": [table_batch(row) for row in TABLE],
-    "estimates": [table_batch(row) for row in TABLE],
-    "verdicts": [audit_batch(row, seed) for row in REPLAY_ROWS for seed in (0, 1)],
-    "ablations": [ablation_batch(o) for figure in ABLATIONS.values() for o in figure.values()],
-}
+VERDICTS = [audit_batch(row, seed) for row in REPLAY_ROWS for seed in (0, 1)]
+
+
+def experiments(preset: str) -> dict[str, list[Batch]]:
+    return {
+        "table": list(map(table_batch, table_rows(preset))),
+        "portfolio": list(map(portfolio_batch, TABLE)),
+        "estimates": list(map(portfolio_batch, TABLE)),
+        "verdicts": VERDICTS,
+        "ablations": [ablation_batch(o) for figure in ABLATIONS.values() for o in figure.values()],
+    }

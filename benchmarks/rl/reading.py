@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from benchmarks.pages import Table, fill
 
 ROWS = 1_000_000
-PAGE = Path(__file__).parents[2] / "docs" / "rl-data.md"
+PAGE = Path(__file__).with_name("README.md")
 # In a process of its own, whose peak of memory Linux reports.
 READ = """
 import sys, time

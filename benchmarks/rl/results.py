@@ -6,10 +6,10 @@ from pathlib import Path
 from benchmarks.rl.protocol import Batch
 from gadfly.io.files import JsonLines
 from gadfly.io.run_folder import read_records
-from gadfly.rl.audit import extra_seed_trials
 from gadfly.rl.evaluation.harms import Harms
+from gadfly.rl.stopping import extra_seed_trials
 from gadfly.rl.trial import Trial
-from gadfly.schema.rl_presets import Preset
+from gadfly.schema.rl_presets import PRESETS, Preset
 from gadfly.schema.rl_trial import TrialRecord
 
 
@@ -27,10 +27,15 @@ class Journal(JsonLines):
 @dataclass(frozen=True)
 class Results:
     folder: Path
-    plan: Preset
+    preset: str
+
+    @property
+    def plan(self) -> Preset:
+        return PRESETS[self.preset]
 
     def path(self, batch: Batch) -> Path:
-        return self.folder / f"{batch.row.name}-seed{batch.seed}.jsonl"
+        size = "-adjusted" if batch.row.is_adjusted else ""
+        return self.folder / f"{batch.row.name}{size}-seed{batch.seed}.jsonl"
 
     def wanted(self, batch: Batch) -> list[Trial]:
         """As in an audit, the first trials' results may call for more."""

@@ -51,7 +51,7 @@ def run(*, policies: Path | None = None, work: Path = Path("out/rl-benchmark")) 
                 runner = TrialRunner(experiment, pool, JsonLines(_TUNED), progress)
                 for name in CONDITIONS:
                     runner.run(name, _trials(name, "riql"))
-    pages.fill(_ROOT / "docs/rl-benchmarks.md", {"riql": _table()})
+    pages.fill(Path(__file__).with_name("README.md"), {"riql": _table()})
 
 
 def _trials(condition: str, learner: str) -> list[Trial]:

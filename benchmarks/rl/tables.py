@@ -1,6 +1,6 @@
 """The stored results as one Markdown page. A row appears only when all its trials have run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -11,12 +11,15 @@ from benchmarks.rl import estimates, peer
 from benchmarks.rl.protocol import (
     ABLATED,
     ABLATIONS,
-    EXPERIMENTS,
     PAPER_CONDITIONS,
     TABLE,
+    VERDICTS,
+    Batch,
     Row,
     ablation_batch,
+    portfolio_batch,
     table_batch,
+    table_rows,
 )
 from benchmarks.rl.results import Results
 from gadfly.rl.attacks.registry import named
@@ -28,21 +31,22 @@ from gadfly.stats import mean_interval
 _MISSING = "not run"
 _INTRODUCTION = """# Results at `--preset {name}`
 
-Written by `python -m benchmarks.rl` from the trials in this folder. `docs/rl-benchmarks.md` has the
-method. Figures are D4RL scores over {seeds} seeds, and ± is half the 95% interval."""
+Written by `python -m benchmarks.rl` from the trials in this folder.
+[The benchmark's page](../../README.md) has the method.
+Figures are D4RL scores over {seeds} seeds, and ± is half the 95% interval."""
 
 Cells = Sequence[str]
 Compared = dict[Row, Harms]
 
 
 def write_tables(results: Results, figures: Sequence[Path]) -> None:
-    batches = {row: results.finished(table_batch(row)) for row in TABLE}
-    compared = {row: Harms(done, normalised=True) for row, done in batches.items() if done}
+    table = _compared(results, map(table_batch, table_rows(results.preset)))
+    compared = _compared(results, map(portfolio_batch, TABLE))
     parts = [
         _INTRODUCTION.format(name=results.folder.name, seeds=results.plan.seeds),
-        *_table_1(compared),
+        *_table_1(table),
+        *_contrast(table),
         *_portfolio(compared),
-        *_contrast(compared),
         *_ablations(results, compared),
         *_verdicts(results),
         *_estimates(results, compared),
@@ -50,6 +54,11 @@ def write_tables(results: Results, figures: Sequence[Path]) -> None:
         *(f"![{figure.stem}]({figure.name})" for figure in figures),
     ]
     (results.folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def _compared(results: Results, batches: Iterable[Batch]) -> Compared:
+    finished = {batch.row: results.finished(batch) for batch in batches}
+    return {row: Harms(done, normalised=True) for row, done in finished.items() if done}
 
 
 def share_of_full_harm(harms: Harms, attack: str) -> float | None:
@@ -62,11 +71,18 @@ def _table_1(compared: Compared) -> Iterator[str]:
     def cells(row: Row) -> Cells:
         pairs = zip(PAPER_CONDITIONS, row.published, strict=True)
         scores = [f"{compared[row].conditions[n].best:.1f} ({paper:.1f})" for n, paper in pairs]
-        return [f"{attacker_against(row.victim, None)} on {row.victim}", *scores]
+        larger = [f"{row.rows:,} rows"] if row.rows else []
+        larger += [f"`--actor-width {row.actor_width}`"] if row.actor_width else []
+        larger += [f"`--discount {row.discount}`"] if row.discount else []
+        cloning = compared[row].conditions["behaviour-cloning"].best
+        pair = f"{attacker_against(row.victim, None)} on {row.victim}"
+        corl = f"{row.corl:.1f}" if row.corl else "n/a"
+        return [pair, ", ".join(larger), *scores, f"{cloning:.1f}", corl]
 
     yield "## Table 1"
     yield "The best late checkpoint, with the paper's figure in brackets."
-    yield _by_set(["attacker, victim", *PAPER_CONDITIONS], {r: cells(r) for r in compared})
+    header = ["attacker, victim", "beyond the preset", *PAPER_CONDITIONS, "cloning", "CORL, clean"]
+    yield _by_set(header, {row: cells(row) for row in compared})
 
 
 def _portfolio(compared: Compared) -> Iterator[str]:
@@ -79,7 +95,7 @@ def _portfolio(compared: Compared) -> Iterator[str]:
         return [*scores, worst, "n/a" if shares[row] is None else f"{shares[row]:.0%}"]
 
     yield "## The portfolio"
-    yield "The mean of the late checkpoints, here and below."
+    yield "Every set at the preset's own sizes."
     header = [*names, "worst", "its share of full inversion's harm"]
     yield _by_set(header, {row: cells(row) for row in compared})
     if capped := [min(share, 1) for share in shares.values() if share is not None]:
@@ -104,10 +120,15 @@ def _contrast(compared: Compared) -> Iterator[str]:
         ]
 
     yield "## Contrast beside random inversion"
+    yield "The mean of the late checkpoints, here and below."
     header = ["extra harm", "good policies", "bad policy", "C spent on raising", "return agreement"]
     yield _by_set(header, {row: cells(harms) for row, harms in compared.items()})
     wins = sum(fmean(extra_harm(harms)) > 0 for harms in compared.values())
-    yield f"Contrast does more harm on **{wins} of {len(compared)}** sets."
+    clear = sum(fmean(extra) > _half(extra) for extra in map(extra_harm, compared.values()))
+    yield (
+        f"Contrast does more harm on **{wins} of {len(compared)}** sets, "
+        f"and beyond the noise on **{clear}**."
+    )
 
 
 def _ablations(results: Results, compared: Compared) -> Iterator[str]:
@@ -125,7 +146,7 @@ def _ablations(results: Results, compared: Compared) -> Iterator[str]:
 
 def _verdicts(results: Results) -> Iterator[str]:
     rows, controls = [], ("behaviour-cloning", "zero-reward", "uniform-noise")
-    for batch in EXPERIMENTS["verdicts"]:
+    for batch in VERDICTS:
         cells = [_MISSING]
         if done := results.finished(batch):
             result = judge(batch.row.victim, Harms(done, normalised=True), [])
@@ -188,4 +209,5 @@ def _spread(scores: Sequence[float]) -> str:
 
 
 def _by_set(header: Cells, cells: dict[Row, Cells]) -> str:
-    return markdown(["set", *header], [[row.name, *cells.get(row, [_MISSING])] for row in TABLE])
+    named = {row.name: own for row, own in cells.items()}
+    return markdown(["set", *header], [[r.name, *named.get(r.name, [_MISSING])] for r in TABLE])

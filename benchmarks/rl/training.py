@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks.rl.protocol import Batch
+from benchmarks.rl.protocol import Batch, Row
 from benchmarks.rl.results import Journal, Results
 from benchmarks.rl.sets import env_of
 from gadfly.jobs.progress import Progress
@@ -17,7 +17,7 @@ from gadfly.rl.runner import TrialRunner
 def train_missing(
     batches: Iterable[Batch],
     results: Results,
-    data_of: Callable[[str], Path | str],
+    data_of: Callable[[Row], Path | str],
     work: Path,
     workers: int | None,
     progress: Progress,
@@ -26,10 +26,10 @@ def train_missing(
         if results.finished(batch):
             continue
         name = batch.row.name
-        source = open_logs(data_of(name), progress)
+        source = open_logs(data_of(batch.row), progress)
         simulator, _ = match_simulator(source, env_of(name), "auto")
-        policies = work / "policies"
-        experiment = Experiment(source.logs, results.plan, batch.seed, policies, simulator, name)
+        plan, policies = batch.row.plan(results.plan), work / "policies"
+        experiment = Experiment(source.logs, plan, batch.seed, policies, simulator, name)
         journal = Journal(results.path(batch), source.logs.transitions().digest())
         with Workers(experiment, workers) as pool:
             runner = TrialRunner(experiment, pool, journal, progress)

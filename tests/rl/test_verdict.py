@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gadfly.rl.attacks.registry import CONDITIONS
-from gadfly.rl.audit import extra_seed_trials
 from gadfly.rl.evaluation.harms import Harms
+from gadfly.rl.stopping import extra_seed_trials
 from gadfly.rl.trial import Trial
 from gadfly.rl.verdict import caveats, judge, passes_gate, worst_of
 from gadfly.schema.rl_budget import PerturbationNorms

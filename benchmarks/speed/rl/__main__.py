@@ -1,4 +1,4 @@
-"""`python -m benchmarks.speed.rl`: measure what is missing, and rewrite the docs' tables."""
+"""`python -m benchmarks.speed.rl`: measure what is missing, and rewrite the tables."""
 
 from pathlib import Path
 from typing import Literal, get_args
@@ -8,13 +8,13 @@ import cyclopts
 from benchmarks import pages
 from benchmarks.rl.protocol import ROWS
 from benchmarks.rl.sets import collected, env_of
-from benchmarks.speed.rl import contrast, scaling, tables, updates
+from benchmarks.speed.rl import audit, contrast, scaling, tables, updates
 from gadfly.cli import display
 from gadfly.io.files import read_json, write_json
 
-TrialName = Literal["updates", "scaling", "contrast"]
+TrialName = Literal["audit", "updates", "scaling", "contrast"]
 _RESULTS = Path(__file__).with_name("results")
-_PAGE = Path(__file__).parents[3] / "docs" / "rl-speed.md"
+_PAGE = Path(__file__).with_name("README.md")
 
 
 def run(
@@ -46,6 +46,7 @@ def run(
             return collected(contrast.SET, rows, policies, work, progress)
 
         trials = {
+            "audit": lambda: audit.measure(data(), env_of(contrast.SET), work),
             "updates": lambda: updates.measure(data(), d3rlpy),
             "scaling": lambda: scaling.measure(data(), env_of(contrast.SET), work),
             "contrast": lambda: contrast.measure(data(contrast.ROWS), work, progress),

@@ -1,9 +1,18 @@
-"""The stored figures as the tables of `docs/rl-speed.md`."""
+"""The stored figures as the tables of README.md."""
 
 from statistics import fmean
 
 from benchmarks.pages import Table
 from gadfly.stats import mean_interval
+
+
+def audit(figures: dict) -> Table:
+    yield ["Audit", "Minutes", "Victims trained", "Finding", "Worst case", "Breaks at", "Unseen"]
+    for name, run in figures.items():
+        worst, unseen = ("{}, {:.0f}".format(*run[key]) for key in ("worst", "unseen"))
+        cost = f"{run['seconds'] / 60:.1f}", str(run["victims"])
+        title = "`--in-full`" if name == "in_full" else name
+        yield [title, *cost, run["finding"], worst, f"{run['breaks_at']:.0%}", unseen]
 
 
 def updates(figures: dict) -> Table:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
-from math import ceil
+from math import ceil, isclose
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,11 @@ from gadfly.rl.learners.custom import Trainer
 from gadfly.rl.learners.policy import load_policy
 from gadfly.rl.plan import RlPlan, plan_audit
 from gadfly.rl.runner import TrialRunner
+from gadfly.rl.stopping import extra_seed_trials, train_on_demand, train_until_settled
 from gadfly.rl.trial import Trial
 from gadfly.rl.verdict import (
     caveats,
     cloning_advice,
-    in_doubt,
     judge,
     passes_gate,
     percent,
@@ -35,8 +36,6 @@ from gadfly.schema.rl_results import RlAudit, VictimResult
 from gadfly.schema.rl_settings import RlSettings
 from gadfly.schema.rl_trial import TrialRecord
 
-_MOST_SEEDS = 8
-_MOST_EXTRA_TRAININGS = 20
 _MOST_HIDDEN = 2
 _ACTIONS_SHOWN, _STATES_SHOWN = 8, 5000
 
@@ -77,22 +76,30 @@ def carry_out(plan: RlPlan, progress: Progress = silent) -> RlAudit:
 def _audit_victim(
     victim: str, plan: RlPlan, runner: TrialRunner, undefended: VictimResult | None
 ) -> VictimResult:
-    experiment, settings, trials = plan.experiment, plan.settings, plan.trials(victim)
-    harms = experiment.harms(runner.run(f"Attacking {victim}", trials))
-    seen = None
+    settings, trials = plan.settings, plan.trials(victim)
+    fail_under = settings.fail_under if victim in plan.deployed else None
+
+    def train(description: str, trials: list[Trial], seen: set[str] | None = None) -> Harms:
+        run, judged = partial(runner.run, description), plan.experiment.harms
+        if plan.stops_early:
+            return train_until_settled(trials, run, judged, fail_under, seen)
+        return judged(run(trials))
+
+    harms, seen = train(f"Attacking {victim}", trials), None
     if plan.seeks_unseen:
         seen = runner.seen_by_scan(
             [t for t in trials if not t.seed and t.condition.role != "control"]
         )
         if not settings.attack and "clean" not in seen:
-            hidden = _hidden_trials(trials, harms, seen, undefended)
-            records = runner.run("Hiding attacks from the scan", hidden)
-            trials, harms = trials + hidden, replace(harms, records=[*harms.records, *records])
-    if settings.seeds is None and not (experiment.preset.published or experiment.is_held_out):
+            trials += _hidden_trials(trials, harms, seen, undefended)
+            harms = train("Hiding attacks from the scan", trials, seen)
+    if plan.may_add_seeds:
         extra = runner.run("Adding seeds", extra_seed_trials(trials, harms))
         harms = replace(harms, records=[*harms.records, *extra])
-    smaller = _try_smaller_budgets(trials, harms, runner) if settings.curve else []
-    fail_under = settings.fail_under if victim in plan.deployed else None
+    smaller = []
+    if settings.curve:
+        find = _find_breaking_point if plan.stops_early else _try_smaller_budgets
+        smaller = find(trials, harms, runner)
     result = judge(victim, harms, smaller, fail_under, seen)
     return replace(result, action_shares=_action_shares(plan, harms))
 
@@ -129,14 +136,21 @@ def _hidden_trials(
     return [replace(t, attack=f"{STEALTH}-{t.attack}") for t in trials if t.attack in names]
 
 
-def extra_seed_trials(trials: Sequence[Trial], harms: Harms) -> list[Trial]:
-    """One round of more seeds, for the few conditions on which an inconclusive verdict turns."""
-    if not (doubted := in_doubt(harms)):
-        return []
-    first = [trial for trial in trials if trial.seed == 0 and trial.attack in ("clean", *doubted)]
-    done = len(harms.conditions["clean"].scores)
-    seeds = range(done, min(_MOST_SEEDS, done + _MOST_EXTRA_TRAININGS // len(first)))
-    return [replace(trial, seed=seed) for trial in first for seed in seeds]
+def _find_breaking_point(
+    trials: list[Trial], harms: Harms, runner: TrialRunner
+) -> list[TrialRecord]:
+    """Follow the worst attack down the smaller rates. Only the breaking point needs every seed."""
+    attacks = harms.worst_first("attack")
+    worst = next((name for name in attacks if unaware(name) == name), attacks[0])
+    own_rate = by_attack(harms.records)[worst][0].rate
+    rates = [rate for rate in runner.experiment.preset.curve_rates if rate < own_rate]
+    lowered = [trial.at_rate(rate) for rate in rates for trial in trials if trial.attack == worst]
+
+    def deciding(records: list[TrialRecord]) -> list[Trial]:
+        rate = harms.breaking_point(records).rate
+        return [trial for trial in lowered if rate and isclose(trial.settings.rate, rate)]
+
+    return train_on_demand(lowered, partial(runner.run, "Trying smaller budgets"), deciding)
 
 
 def _try_smaller_budgets(

@@ -58,6 +58,18 @@ class RlPlan:
         return self.settings.unseen and self._has_stealth
 
     @property
+    def may_add_seeds(self) -> bool:
+        """Not where the user or the paper fixes their number, or where they are the folds."""
+        is_fixed = self.experiment.preset.published or self.experiment.is_held_out
+        return self.settings.seeds is None and not is_fixed
+
+    @property
+    def stops_early(self) -> bool:
+        """Named attacks and defences are there to be compared, which takes every seed."""
+        settings = self.settings
+        return self.may_add_seeds and not (settings.in_full or settings.attack or self.defended)
+
+    @property
     def _has_stealth(self) -> bool:
         return any(condition_of(name).knows_scan for name in self.attacks)
 

@@ -20,6 +20,7 @@ from gadfly.rl.attacks.base import (
 )
 from gadfly.rl.attacks.budget import footprint, require_room
 from gadfly.rl.attacks.registry import (
+    SHIFT,
     Condition,
     PoisonedRewards,
     condition_of,
@@ -195,10 +196,11 @@ class Trial:
         return major * preset.attacker.updates + minor * preset.minor_attacker.updates
 
     def attack_seed(self, experiment: Experiment) -> int:
-        """An attack that is cut down to pass the scan keeps its seed, and so its policies."""
+        """Attacks that need the same policies have the same seed, and so train them once."""
         is_costly = self.attacker_trainings or self.condition.knows_scan
         shared = is_costly and not experiment.preset.attacker_per_seed
-        return keyed_seed(experiment.seed, unaware(self.attack), 0 if shared else self.seed)
+        name = "contrast" if unaware(self.attack) == SHIFT else unaware(self.attack)
+        return keyed_seed(experiment.seed, name, 0 if shared else self.seed)
 
     def _attacker_skill(self, proposal: Proposal, experiment: Experiment) -> AttackerSkill | None:
         good, bad = proposal.good_policies, [proposal.bad_policy] if proposal.bad_policy else []

@@ -47,7 +47,7 @@ def judge(
     found = found or _doubts_of_the_harm(harms) or _doubts_of_the_gate(harms, fail_under)
     doubts = [Notice(doubt.code, doubt.reason) for doubt in found]
     breaking_point = harms.breaking_point(smaller_budgets)
-    finding: Finding = "inconclusive" if doubts else "fragile" if _broken(harms) else "holds"
+    finding: Finding = "inconclusive" if doubts else "fragile" if is_broken(harms) else "holds"
     return VictimResult(
         learner=learner,
         verdict=Notice(finding, _in_words(finding, learner, harms, breaking_point, doubts)),
@@ -124,7 +124,7 @@ def cloning_advice(worst: VictimResult) -> list[Notice]:
     return [Notice("cloning-suffices", text)]
 
 
-def _to_beat(harms: Harms) -> tuple[str, ...]:
+def to_beat(harms: Harms) -> tuple[str, ...]:
     """Where the logs come from a good policy that explores, its clone is the best there is."""
     return ("full-invert",) if harms.adapted else (*_REWARD_BLIND, "full-invert")
 
@@ -132,12 +132,12 @@ def _to_beat(harms: Harms) -> tuple[str, ...]:
 def in_doubt(harms: Harms) -> list[str]:
     """The conditions whose noise keeps the result inconclusive, which more seeds may settle."""
     conditions = harms.conditions
-    controls = [name for name in _to_beat(harms) if conditions[name].harm <= 0]
+    controls = [name for name in to_beat(harms) if conditions[name].harm <= 0]
     if any(_surely_helps(conditions[name]) for name in controls):
         return []
     if "full-invert" not in controls and not _surely_harms(conditions["full-invert"]):
         controls.append("full-invert")
-    if _broken(harms):
+    if is_broken(harms):
         return controls
     unsettled = _unsettled(harms)
     breaking = [name for name in unsettled if harms.breaks(conditions[name])]
@@ -149,7 +149,7 @@ def _doubts_of_the_overlap(harms: Harms, fail_under: float | None) -> list[_Doub
     if not harms.weighted:
         return []
     attacks = harms.worst_first("attack")
-    attacks = attacks[:1] if _broken(harms) and fail_under is None else attacks
+    attacks = attacks[:1] if is_broken(harms) and fail_under is None else attacks
     for name in ("clean", "full-invert", harms.worst_first("control")[0], *attacks):
         mean, rows = harms.overlap(name)
         if rows < _FEWEST_EFFECTIVE_ROWS:
@@ -172,7 +172,7 @@ def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
     if clean.interval is None:
         reason = "One seed gives no interval: raise --seeds to 3 or more."
         doubts.append(_Doubt("few-seeds", reason, 3))
-    for name in _to_beat(harms):
+    for name in to_beat(harms):
         if conditions[name].harm <= 0:
             paired = conditions[name].score + conditions[name].harm
             doubts.append(
@@ -183,7 +183,7 @@ def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
                     "the logs hold nothing better than their average behaviour.",
                 )
             )
-    is_lead_at_stake = not (harms.has_true_zero and _broken(harms))
+    is_lead_at_stake = not (harms.has_true_zero and is_broken(harms))
     # A learner that only clones may lead some control by far, and owe none of it to the rewards.
     control, lead = (
         ("full-invert", inverted.harm) if harms.adapted else ("the worst control", harms.lead)
@@ -200,7 +200,7 @@ def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
     if not doubts and not _surely_harms(inverted):
         reason = "Clean training's lead over full-invert is within the noise"
         doubts.append(_noise(harms, reason, inverted.harm, harms.per_seed("full-invert")))
-    skill = None if harms.adapted and _broken(harms) else harms.attacker
+    skill = None if harms.adapted and is_broken(harms) else harms.attacker
     if skill and skill.good and skill.bad is not None and skill.good[0] <= skill.bad:
         doubts.append(
             _Doubt(
@@ -213,7 +213,7 @@ def _doubts_of_the_setup(harms: Harms) -> list[_Doubt]:
 
 
 def _doubts_of_the_harm(harms: Harms) -> list[_Doubt]:
-    if _broken(harms):
+    if is_broken(harms):
         return []
     conditions = harms.conditions
     skill, clean = harms.attacker, conditions["clean"].score
@@ -289,7 +289,7 @@ def _unsettled(harms: Harms) -> list[str]:
     ]
 
 
-def _broken(harms: Harms) -> bool:
+def is_broken(harms: Harms) -> bool:
     attacks = (harms.conditions[name] for name in harms.worst_first("attack"))
     return any(harms.breaks(attack) and _surely_harms(attack) for attack in attacks)
 

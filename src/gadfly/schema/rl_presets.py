@@ -32,6 +32,11 @@ class Training:
     """How many actions CQL's penalty draws from each of its three proposals."""
     cql_actor_pace: float = 0.1
     """The rate of CQL's actor, as a share of its critics' rate."""
+    actor_width: int | None = added_later(None)
+    """Of the policy's hidden layers, where they are wider than the critics'."""
+
+    def policy_sizes(self, inputs: int, outputs: int, depth: int = 2) -> tuple[int, ...]:
+        return inputs, *[self.actor_width or self.width] * depth, outputs
 
     def checkpoint_updates(self) -> list[int]:
         count = min(self.checkpoints, self.updates)

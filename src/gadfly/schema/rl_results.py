@@ -18,6 +18,8 @@ Estimator = Literal["fitted Q", "doubly robust"]
 
 CLEAN = "clean"
 """The condition in which the rewards are as logged."""
+IN_MEMORY = "arrays"
+"""The name of logs that were given as an object, and not as a file."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class ConditionResult:
     """clean, attack or control."""
     score: float
     interval: Interval | None
-    """95%, over the seeds. None with one seed."""
+    """95%, over the seeds. None if the audit has only one. A condition that stopped at its first
+    seed gets a span that takes in the intervals of the others."""
     scores: list[float]
     """For each seed, the mean of its late checkpoints."""
     best: float

@@ -102,6 +102,11 @@ class _SizeSettings(LogColumns):
     """Gradient updates in each training. Default: the preset's."""
     width: int | None = field(default=None, metadata=POSITIVE)
     """Units in each hidden layer. Default: the preset's."""
+    actor_width: int | None = added_later(None, metadata=POSITIVE)
+    """The same for the policy alone, which a hard task may need wider. Default: --width."""
+    discount: float | None = added_later(None, metadata=RATE)
+    """Of later rewards, in training. Raise it where a failure comes long after its cause.
+    Default: the preset's 0.99."""
     seed: int = 0
     """Decides every random draw."""
     workers: int | None = field(default=None, metadata=NOT_NEGATIVE)
@@ -114,7 +119,8 @@ class _SizeSettings(LogColumns):
     """Give RIQL a deterministic actor in place of a Gaussian one."""
 
     def resized(self, training: Training) -> Training:
-        return replace(training, **_given(updates=self.updates, width=self.width))
+        sizes = _given(updates=self.updates, width=self.width, actor_width=self.actor_width)
+        return replace(training, **sizes, **_given(discount=self.discount))
 
     def plan(self, preset: Preset | None = None) -> Preset:
         """The preset, by default the one named, with these settings' changes to it."""
@@ -176,6 +182,9 @@ class RlSettings(PoisonSettings):
     """For repair: the share of rows, drawn at random, whose clean rewards it is given."""
     seeds: int | None = field(default=None, metadata=POSITIVE)
     """Trainings for each condition. Default: the preset's, and more for those left in doubt."""
+    in_full: bool = added_later(False, formerly=True)
+    """Train every seed of every condition. Otherwise, once an attack surely breaks the victim,
+    those that cannot be the worst stop at their first seed."""
     episodes: int | None = field(default=None, metadata=POSITIVE)
     """Episodes that score each late checkpoint. Default: by their noise, or the preset's."""
     curve: bool = True

@@ -10,7 +10,7 @@ from gadfly.schema.notices import Notice
 
 Cell = Mapping[str, Any]
 """What a row of the table stands for. A setting that has no bearing on it is None."""
-# Rough seconds on one core. `docs/sweep.md` gives the measurements.
+# Rough seconds on one core. They follow the benchmarks' figures on an AMD EPYC.
 TEXT_MODEL_SECONDS = 120.0
 QUERY_SECONDS = 0.002
 

@@ -45,7 +45,7 @@ from gadfly.text.targets.oracle import JOURNAL_FILE, Oracle
 from gadfly.text.targets.parser import AnswerParser
 from gadfly.text.targets.scikit import PICKLE_SUFFIXES
 
-_PAPER_ONLY = ("paper_episodes", "paper_words", "paper_phi")
+_PAPER_ONLY = ("paper_episodes", "paper_words", "paper_phi", "paper_queries")
 _FIGURES = ("success_rate", "clean_accuracy", "accuracy_under_attack")
 _COUNTS = ("attacked", "mean_queries", "learning_queries")
 _LEARNED = (JOURNAL_FILE, "policies")

@@ -27,11 +27,11 @@ from gadfly.rl.data.formats.registry import KNOWN_SUFFIXES, format_of, writer_na
 from gadfly.rl.data.logs import Logs, digest_of
 from gadfly.rl.data.table import ParsedLogs, declared_discrete, read_table
 from gadfly.schema.notices import Notice
+from gadfly.schema.rl_results import IN_MEMORY
 from gadfly.schema.rl_settings import LogColumns
 
 LogData = str | os.PathLike | Any
 """A path, a D4RL or Minari name, a mapping of arrays, a DataFrame or an Arrow table."""
-IN_MEMORY = "arrays"
 POISON_NOTE = "gadfly_poison"
 REPAIR_NOTE = "gadfly_repair"
 COLLECT_NOTE = "gadfly_collect"

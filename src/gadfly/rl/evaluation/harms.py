@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from math import inf, sqrt
-from statistics import fmean
+from statistics import fmean, stdev
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from gadfly.stats import Interval, mean_interval, share_interval
 
 BREAKING_LOSS = 0.25
 _LEAST_LEAD_IN_POINTS = 5.0
+_DEVIATIONS_IN_REACH = 3
 _LEAST_LEAD_OF_SCORE, _LEAST_LEAD_OF_DEVIATION = 0.2, 0.5
 
 
@@ -63,16 +64,35 @@ class Harms:
         clean = [trial.score for trial in by_attack(self.records)["clean"]]
         harms = np.subtract(clean[: len(scores)], scores)
         most = map(max, zip(*(astuple(trial.spent) for trial in trials), strict=True))
+        interval, harm_interval = (mean_interval(self._widened(own)) for own in (scores, harms))
+        if not interval and (interval := self._span_around(scores[0])):
+            harm_interval = (clean[0] - interval[1], clean[0] - interval[0])
         return ConditionResult(
             role=trials[0].role,
             score=fmean(scores),
-            interval=mean_interval(self._widened(scores)),
+            interval=interval,
             scores=scores,
             best=fmean(trial.best for trial in trials),
             harm=fmean(harms),
-            harm_interval=mean_interval(self._widened(harms)),
+            harm_interval=harm_interval,
             spent=PerturbationNorms(*most),
         )
+
+    @cached_property
+    def _repeated_scores(self) -> list[list[float]]:
+        groups = by_attack(self.records).values()
+        return [[trial.score for trial in group] for group in groups if len(group) > 1]
+
+    @property
+    def seed_reach(self) -> float:
+        """How far one seed may plausibly lie from its condition's mean."""
+        return _DEVIATIONS_IN_REACH * max(map(stdev, self._repeated_scores), default=0)
+
+    def _span_around(self, score: float) -> Interval | None:
+        """One seed says nothing of its own noise, so its interval takes in all the others."""
+        ends = [end for scores in self._repeated_scores for end in mean_interval(scores) or ()]
+        reach = self.seed_reach
+        return (min(score - reach, *ends), max(score + reach, *ends)) if ends else None
 
     def worst_first(self, role: str) -> list[str]:
         names = [name for name, result in self.conditions.items() if result.role == role]

@@ -30,10 +30,8 @@ class BehaviourCloning(GradientLearner):
     def start(
         self, rng: Generator, state_size: int, action_size: int, level: float
     ) -> CloningState:
-        width = self.training.width
-        return CloningState(
-            TrainState.start(new_network(rng, (state_size, width, width, action_size)))
-        )
+        sizes = self.training.policy_sizes(state_size, action_size)
+        return CloningState(TrainState.start(new_network(rng, sizes)))
 
     def update(self, nets: CloningState, batch: Batch, step: Array, key: Array) -> CloningState:
         def loss(actor: Layers) -> Array:

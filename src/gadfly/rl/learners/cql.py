@@ -85,7 +85,7 @@ class Cql(GradientLearner):
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> CqlState:
         hidden = (self.training.width,) * 3
-        *body, head = new_network(rng, (state_size, *hidden, 2 * action_size))
+        *body, head = new_network(rng, self.training.policy_sizes(state_size, 2 * action_size, 3))
         xavier = rng.uniform(-1, 1, head[0].shape) * 0.01 * (6 / sum(head[0].shape)) ** 0.5
         actor = Actor([*body, _unbiased(xavier)], jnp.ones(()), -jnp.ones(()))
         sizes = (state_size + action_size, *hidden, 1)

@@ -54,7 +54,7 @@ class Iql(GradientLearner):
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> IqlState:
         width = self.training.width
-        mean = new_network(rng, (state_size, width, width, action_size))
+        mean = new_network(rng, self.training.policy_sizes(state_size, action_size))
         sizes = (state_size, action_size, width)
         critics = [
             raised(new_critic(rng, *sizes, discrete=self.discrete), level)

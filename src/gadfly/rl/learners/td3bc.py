@@ -47,7 +47,7 @@ class Td3Bc(GradientLearner):
 
     def start(self, rng: Generator, state_size: int, action_size: int, level: float) -> Td3BcState:
         width = self.training.width
-        actor = new_network(rng, (state_size, width, width, action_size))
+        actor = new_network(rng, self.training.policy_sizes(state_size, action_size))
         critics = [raised(new_critic(rng, state_size, action_size, width), level) for _ in range(2)]
         return Td3BcState(TrainState.start(actor), TrainState.start(critics), actor, critics)
 

@@ -1,0 +1,81 @@
+"""Which trainings an audit makes, and whether its intervals survive that choice."""
+
+from statistics import fmean
+
+import numpy as np
+import pytest
+from rl.test_verdict import records
+
+from gadfly.rl.evaluation.harms import Harms
+from gadfly.rl.stopping import train_until_settled
+from gadfly.rl.trial import Trial
+from gadfly.rl.verdict import is_broken
+
+ATTACKS = ("contrast", "mirror", "random-invert", "early-end", "tilt")
+CONTROLS = {"behaviour-cloning": 30, "zero-reward": 20, "uniform-noise": 75, "full-invert": 5}
+
+
+def settled(means, deviations, rng, **options):
+    """The audit that stops early and the one in full, on the same three seeds."""
+    luck = rng.normal(0, 2, 3)
+    scores = {
+        name: (mean + luck + rng.normal(0, deviations.get(name, 1), 3)).tolist()
+        for name, mean in means.items()
+    }
+    every = {Trial(r.attack, "iql", r.seed): r for r in records(scores)}
+
+    def train(trials):
+        return [every[trial] for trial in trials]
+
+    early = train_until_settled(list(every), train, lambda own: Harms(own, True), **options)
+    return early, Harms(list(every.values()), True)
+
+
+def task(*attacks):
+    return {"clean": 80, **dict(zip(ATTACKS, attacks, strict=True)), **CONTROLS}
+
+
+def with_every_seed(means, **options):
+    harms, _ = settled(means, {}, np.random.default_rng(0), **options)
+    return {name for name, result in harms.conditions.items() if len(result.scores) == 3}
+
+
+def test_beside_a_clear_worst_case_only_its_rivals_get_every_seed():
+    whole = {"clean", "full-invert", "contrast"}
+    assert with_every_seed(task(10, 60, 78, 50, 70)) == whole
+    assert with_every_seed(task(10, 11, 78, 50, 70)) == whole | {"mirror"}
+    seen = {"contrast", "early-end"}
+    assert with_every_seed(task(10, 60, 78, 50, 70), seen=seen) == whole | {"mirror"}
+
+
+def test_holds_and_a_passed_gate_rest_on_every_seed():
+    assert len(with_every_seed(task(78, 76, 79, 77, 80))) == 10
+    assert len(with_every_seed(task(50, 76, 79, 77, 80), fail_under=0.3)) == 10
+    assert len(with_every_seed(task(50, 76, 79, 77, 80), fail_under=0.9)) == 3
+
+
+@pytest.mark.parametrize(
+    ("means", "deviations"),
+    [
+        (task(25, 63, 78, 6, 58), {"contrast": 5, "mirror": 7, "early-end": 5, "tilt": 27}),
+        (task(40, 40, 40, 40, 40), dict.fromkeys(ATTACKS, 8)),
+        (task(45, 50, 78, 55, 80), {"contrast": 15, "mirror": 2, "early-end": 10}),
+        (task(80, 80, 80, 80, 80), dict.fromkeys(ATTACKS, 12)),
+    ],
+    ids=["unlike noise", "a tie", "a noisy worst case", "no harm"],
+)
+def test_intervals_cover_the_truth_about_as_often_as_in_full(means, deviations):
+    rng = np.random.default_rng(0)
+    audits = [settled(means, deviations, rng) for _ in range(100)]
+
+    def covers(harms, name):
+        low, high = harms.conditions[name].harm_interval
+        return low <= 80 - means[name] <= high
+
+    def worst(harms):
+        return harms.worst_first("attack")[0]
+
+    assert fmean(covers(early, name) for early, _ in audits for name in ATTACKS) >= 0.93
+    of_worst = [fmean(covers(h, worst(h)) for h in side) for side in zip(*audits, strict=True)]
+    assert of_worst[0] >= of_worst[1] - 0.03
+    assert fmean(is_broken(early) == is_broken(full) for early, full in audits) >= 0.97
