@@ -1,1 +1,1 @@
-"""Benchmarks of the text audit. docs/text-benchmarks.md has the commands and the results."""
+"""Benchmarks of the text audit. README.md has the commands and the results."""

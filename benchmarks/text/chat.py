@@ -27,7 +27,7 @@ from gadfly.io.files import JsonLines
 from gadfly.text.defences.guard import Guard
 
 _RESULTS = JsonLines(Path(__file__).with_name("results") / "chat.jsonl")
-_PAGE = Path(__file__).parents[2] / "docs" / "text-chat.md"
+_PAGE = Path(__file__).with_name("README.md")
 _HARMFUL = {"sms_spam": "spam", "jigsaw_toxic": "toxic", "twitter_spam": "spam"}
 _MODELS = ("character n-grams", "the same, behind a guard, by windows")
 _CAP, _WRONG, _REFUSED, _WINDOW = 3000, 0.03, 0.02, 12

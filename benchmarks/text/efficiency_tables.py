@@ -1,4 +1,4 @@
-"""The tables of docs/text-benchmarks.md."""
+"""The tables of README.md."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

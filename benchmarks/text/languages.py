@@ -18,7 +18,7 @@ from gadfly.io.run_folder import read_examples
 from gadfly.text.data.corpus import text_key
 
 _RESULTS = Path(__file__).with_name("results")
-_PAGE = Path(__file__).parents[2] / "docs" / "text-languages.md"
+_PAGE = Path(__file__).with_name("README.md")
 _LANGUAGES = ("german", "spanish", "hindi", "mandarin")
 _SAMPLE, _DECOYS = 100, 25
 

@@ -1,7 +1,7 @@
 """The paper's evaluation on its four tasks: attack the best network, and transfer to the rest."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from gadfly.text.learning import ready_attacks
 from gadfly.text.metrics import tally
 from gadfly.text.models.training import balanced_accuracy
 
+Names = tuple[str, ...]
+
 TASKS = ("twitter_spam", "jigsaw_toxic", "yelp_polarity", "enron_spam")
 NETWORKS = ("wordcnn", "charcnn", "bilstm", "rcnn")
 # The paper runs its baselines without its own limits, which is why they break links.
@@ -29,6 +31,9 @@ LIMITS = {
     "reinforcebug": "paper",
     "random": "paper",
 }
+AGENT = "reinforcebug-paper"
+# Its figures are set beside the paper's own, which takes more texts. Tweets are cheap.
+_AGENTS_TEXTS = {"twitter_spam": 1000, "jigsaw_toxic": 300, "yelp_polarity": 300, "enron_spam": 200}
 _SAMPLE_FOR_ERRORS = 300
 _MOST_WORDS = 40
 
@@ -38,8 +43,7 @@ class PaperSize:
     texts: int = 100
     """Attacked texts, on each of the training and the test split."""
     learn_texts: int = 300
-    words: int = 1000
-    """The commonest words that the word selector considers."""
+    """For `reinforcebug`. The paper's agent learns at its defaults."""
     budget: int = 500
 
 
@@ -48,7 +52,7 @@ def results_file(task: str) -> str:
 
 
 def run_missing(
-    workshop: Workshop, size: PaperSize, tasks: tuple[str, ...], attacks: tuple[str, ...]
+    workshop: Workshop, size: PaperSize, tasks: Names, attacks: Names, networks: Names
 ) -> Iterator[str]:
     for task in tasks:
         path = workshop.results / results_file(task)
@@ -56,7 +60,7 @@ def run_missing(
             write_json(path, {"size": asdict(size), **_models(task, workshop), "attacks": {}})
         for attack in attacks:
             if attack not in (result := read_json(path))["attacks"]:
-                figures = _attack(task, attack, result["target"], size, workshop)
+                figures = _attack(task, attack, result["target"], size, workshop, networks)
                 result = read_json(path)  # Another process may have added an attack.
                 done = result["attacks"] | {attack: figures}
                 write_json(path, result | {"attacks": {a: done[a] for a in LIMITS if a in done}})
@@ -76,33 +80,42 @@ def _models(task: str, workshop: Workshop) -> dict[str, Any]:
 
 
 def _attack(
-    task: str, attack: str, target: str, size: PaperSize, workshop: Workshop
+    task: str, attack: str, target: str, size: PaperSize, workshop: Workshop, networks: Names
 ) -> dict[str, Any]:
+    texts = _AGENTS_TEXTS[task] if attack == AGENT else size.texts
     settings = papers_edits(
         attack=(attack,),
         limits=LIMITS[attack],
         budget=size.budget,
-        max_texts=size.texts,
-        learn_texts=size.learn_texts,
-        paper_words=size.words,
+        max_texts=texts,
+        learn_texts=None if attack == AGENT else size.learn_texts,
         glove=workshop.data / "lexicon/glove100_30k.npz",
         workers=1,
     )
     data, model = workshop.corpus(task), workshop.model(task, target)
-    others = {arch: workshop.model(task, arch) for arch in NETWORKS if arch != target}
+    others = {arch: workshop.model(task, arch) for arch in networks if arch != target}
     run = workshop.work / "paper" / "-".join(map(str, (task, attack, *asdict(size).values())))
     audit = audit_text(data, run, settings, model=model)
-    result, transfers = audit.attacks[attack], transfer_examples(run, list(others.values()))
+    result, transfers = (
+        audit.attacks[attack],
+        transfer_examples(run, list(others.values())) if others else {},
+    )
 
     rerun = Rerun(data, model, settings, run)
     policies = {name: load_policy(find_policy(run, name)) for name in rerun.plan.learners}
-    learned_on = rerun.plan.parts.learning[: settings.learn_texts]
+    learned_on = rerun.plan.parts.learning[: size.learn_texts]
     seen = rerun.attack(ready_attacks(rerun.plan, policies), learned_on, settings.budget, "train")
-    return {
+    control = {}
+    if attack == AGENT:
+        untrained = replace(policies[AGENT], policy=replace(policies[AGENT].policy, weights={}))
+        attacks, rows = ready_attacks(rerun.plan, {AGENT: untrained}), rerun.plan.rows_to_attack
+        found = rerun.attack(attacks, rows, settings.budget, "untrained")
+        control["untrained"] = asdict(tally(found.examples))
+    return control | {
         "train": asdict(tally(seen.examples)),
         "test": asdict(tally(audit.examples)),
         "classes": {label: part.success_rate for label, part in result.classes.items()},
-        "seconds": audit.seconds[attack],
+        "seconds": audit.seconds[attack] * size.texts / texts,
         "learning_queries": result.learning_queries,
         "episode_success": [point["success_rate"] for point in result.learning_curve],
         "transfer": {

@@ -1,4 +1,4 @@
-"""The tables of docs/text-paper.md."""
+"""The tables of paper.md."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.pages import Table
 from benchmarks.text import published
-from benchmarks.text.paper import NETWORKS, TASKS, results_file
+from benchmarks.text.paper import AGENT, NETWORKS, TASKS, results_file
 from gadfly.io.files import read_json
 
 Results = dict[str, dict[str, Any]]
@@ -29,12 +29,29 @@ def read_results(folder: Path) -> Results:
 
 def tables(results: Results) -> dict[str, Table]:
     return {
+        "learning": _learning(results),
         "table-2": _data(results),
         "table-3": _accuracy(results),
         "table-5": _attacks(results, "train"),
         "table-6": _attacks(results, "test"),
         "table-7": _transfer(results),
     }
+
+
+def _learning(results: Results) -> Iterator[list[str]]:
+    yield ["Data", "Texts", "Success", "Words edited", "Untrained: success", "Words edited"]
+    for task, result in results.items():
+        if agent := result["attacks"].get(AGENT):
+            success = published.SUCCESS["test"][task][published.ATTACKS.index(AGENT)]
+            (rate, words), untrained = map(_success_and_words, (agent["test"], agent["untrained"]))
+            theirs = f"{rate} [{success:.1f}]", f"{words} [{published.WORDS_EDITED[task]:.1f}]"
+            yield [task, f"{agent['test']['attacked']:,}", *theirs, *untrained]
+
+
+def _success_and_words(tally: dict[str, Any]) -> tuple[str, str]:
+    (low, high), words = tally["interval"], tally["measures"]["perturbation"]["mean"]
+    rate = f"{100 * tally['success_rate']:.1f} ({100 * low:.0f}-{100 * high:.0f})"
+    return rate, "-" if words is None else f"{100 * words:.1f}"
 
 
 def _data(results: Results) -> Iterator[list[str]]:
@@ -76,7 +93,7 @@ def _attacks(results: Results, split: str) -> Iterator[list[str]]:
 
 
 def _transfer(results: Results) -> Iterator[list[str]]:
-    yield ["Data", "Attack", *NETWORKS, "All three"]
+    yield ["Data", "Attack", *NETWORKS, "Together"]
     for task, result in results.items():
         theirs = dict(zip(published.ATTACKS, published.TRANSFER[task], strict=True))
         for index, (name, attack) in enumerate(result["attacks"].items()):
@@ -88,7 +105,10 @@ def _transfer(results: Results) -> Iterator[list[str]]:
             yield [
                 "" if index else task,
                 name,
-                *(cells.get(arch, "attacked") for arch in NETWORKS),
+                *(
+                    cells.get(arch, "attacked" if arch == result["target"] else "")
+                    for arch in NETWORKS
+                ),
                 (f"{100 * fooled / eligible:.0f}" if eligible else "-")
                 + (f" [{mean(theirs[name]):.0f}]" if name in theirs else ""),
             ]

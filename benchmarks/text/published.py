@@ -37,3 +37,11 @@ TRANSFER = {
     "jigsaw_toxic": ((50.9, 43.8, 42.5), (66.3, 59.8, 52.9), (70.3, 64.9, 72.2)),
     "yelp_polarity": ((21.8, 21.6, 24.5), (25.6, 22.5, 27.1), (34.0, 37.2, 34.5)),
 }
+
+WORDS_EDITED = {
+    "twitter_spam": 13.43,
+    "jigsaw_toxic": 10.52,
+    "yelp_polarity": 5.77,
+    "enron_spam": 10.37,
+}
+"""By ReinforceBug, on unseen texts."""

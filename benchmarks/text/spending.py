@@ -11,7 +11,7 @@ from gadfly import HardenSettings, TextSettings, audit_text, harden_text, train_
 from gadfly.io.files import JsonLines
 
 _RESULTS = JsonLines(Path(__file__).with_name("results") / "spending.jsonl")
-_PAGE = Path(__file__).parents[2] / "docs" / "text-speed.md"
+_PAGE = Path(__file__).parents[1] / "speed" / "text" / "README.md"
 _CELLS = (
     ("rt_polarity", "linear"),
     ("twitter_spam", "linear"),

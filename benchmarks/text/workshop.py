@@ -24,7 +24,7 @@ HARMFUL = {"jigsaw_toxic": "toxic", "sms_spam": "spam"}
 
 def papers_edits(**settings: Any) -> TextSettings:
     """Table 1's edits alone, with PPO, and with every attack under the same protected spans."""
-    return as_formerly(TextSettings(**settings))
+    return as_formerly(TextSettings(**settings), {"paper_words": TextSettings.paper_words})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ import pytest
 from gadfly.io.identity import object_digest, source_files
 from gadfly.io.user_code import code_digest
 from gadfly.schema.stored import added_later, as_formerly, stored_fields
+from gadfly.schema.text_settings import TextSettings
 
 FILES = {
     "project/entry.py": "import json, numpy\ndef fit():\n    from parts import inner",
@@ -99,11 +100,19 @@ class Settings:
     share: float = added_later(0.5, formerly=1.0)
 
 
+def test_a_changed_default_stays_as_the_run_stored_it():
+    def words(stored):
+        return as_formerly(TextSettings(), stored).paper_words
+
+    assert words({"paper_words": 500}) == words(None) == 500
+    assert words(stored_fields(TextSettings())) == TextSettings.paper_words > 500
+
+
 def test_an_older_run_keeps_its_behaviour_and_its_stored_form():
     assert stored_fields(Settings()) == {"seed": 0, "share": 0.5}
-    assert stored_fields(as_formerly(Settings(), ["seed"])) == {"seed": 0}
-    assert as_formerly(Settings(), ["seed", "share"]) == Settings()
-    assert as_formerly(Settings(share=0.2), ["seed"]).share == 0.2
+    assert stored_fields(as_formerly(Settings(), {"seed": 0})) == {"seed": 0}
+    assert as_formerly(Settings(), {"seed": 0, "share": 0.1}) == Settings()
+    assert as_formerly(Settings(share=0.2), {"seed": 0}).share == 0.2
 
 
 def test_a_package_is_listed_once_however_often_it_is_imported(tmp_path, monkeypatch):

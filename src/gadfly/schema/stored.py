@@ -1,11 +1,11 @@
 """The stored form of settings, which stays the same when fields are added or renamed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import Field, field, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
-_FORMER, _STORED_AS = "in format 1", "stored as"
+_FORMER, _FORMER_DEFAULT, _STORED_AS = "in format 1", "default in format 1", "stored as"
 
 
 def added_later(
@@ -21,6 +21,11 @@ def added_later(
     """
     former = default if formerly is ... else formerly
     return field(default=default, repr=repr, metadata={**(metadata or {}), _FORMER: former})
+
+
+def former_default(value: Any) -> dict[str, Any]:
+    """The metadata of a field that format 1 stored too, with another default."""
+    return {_FORMER_DEFAULT: value}
 
 
 def stored_as(name: str) -> dict[str, str]:
@@ -47,15 +52,16 @@ def stored_fields(value: Any) -> dict[str, Any]:
     }
 
 
-def as_formerly(settings: Any, stored: Iterable[str] = ()) -> Any:
-    """With the older behaviour for each setting that is at its default, and is not in `stored`."""
-    return replace(
-        settings,
-        **{
-            each.name: each.metadata[_FORMER]
-            for each in fields(settings)
-            if _FORMER in each.metadata
-            and each.name not in stored
-            and getattr(settings, each.name) == each.default
-        },
-    )
+def as_formerly(settings: Any, stored: Mapping[str, Any] | None = None) -> Any:
+    """With the older behaviour for each setting at its default, unless `stored` says otherwise."""
+    stored, older = stored or {}, {}
+    for each in fields(settings):
+        if getattr(settings, each.name) != each.default:
+            continue
+        if _FORMER in each.metadata and each.name not in stored:
+            older[each.name] = each.metadata[_FORMER]
+        elif (former := each.metadata.get(_FORMER_DEFAULT)) and stored.get(
+            each.name, former
+        ) == former:
+            older[each.name] = former
+    return replace(settings, **older)

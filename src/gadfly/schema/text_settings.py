@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from gadfly.errors import InputError
-from gadfly.schema.stored import added_later
+from gadfly.schema.stored import added_later, former_default
 from gadfly.schema.validation import (
     BELOW_ONE,
     FRACTION,
@@ -208,12 +208,14 @@ class TextSettings(Columns, ModelSettings):
     learn_share: float = field(default=0.7, metadata=FRACTION)
     """The share of DATA to learn on, unless a split column or a second file says otherwise."""
     learn_texts: int | None = field(default=None, metadata=NOT_NEGATIVE)
-    """Learn on at most this many texts. By default 5,000; 500 for reinforcebug-paper."""
+    """Learn on at most this many texts. By default 5,000."""
     ppo: bool = added_later(False, formerly=True)
     """reinforcebug: also train its choices with PPO."""
     paper_episodes: int = field(default=30, metadata=POSITIVE)
-    """reinforcebug-paper: episodes of learning."""
-    paper_words: int = field(default=500, metadata=POSITIVE)
+    """reinforcebug-paper: the most times that learning goes over its texts."""
+    paper_queries: int = added_later(100_000, metadata=POSITIVE)
+    """reinforcebug-paper: the most queries that learning spends."""
+    paper_words: int = field(default=3000, metadata=POSITIVE | former_default(500))
     """reinforcebug-paper: how many of the commonest words the word selector considers."""
     paper_phi: float = field(default=0.9, metadata=FRACTION)
     """reinforcebug-paper: the success rate that ends an episode."""

@@ -58,6 +58,7 @@ def chosen_attacks(
             settings.paper_episodes,
             settings.paper_words,
             settings.paper_phi,
+            settings.paper_queries,
         ),
         "textfooler": TextFooler(lexicon),
         "textbugger": TextBugger(lexicon),

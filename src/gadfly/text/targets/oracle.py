@@ -165,6 +165,9 @@ class Meter:
     def left(self) -> float:
         return self._allowance - self.used
 
+    def limit(self, allowance: float) -> None:
+        self._allowance = min(self._allowance, allowance)
+
     def ask(self, texts: Sequence[str]) -> np.ndarray:
         new = {text_key(text) for text in texts} - self._asked
         if len(new) > self.left:

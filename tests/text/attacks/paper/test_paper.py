@@ -8,7 +8,8 @@ import toy
 
 from gadfly.text.attacks.base import TrainingData
 from gadfly.text.attacks.paper.agent import PaperLearner
-from gadfly.text.attacks.paper.environment import Action, Episode, WordState, success_reward
+from gadfly.text.attacks.paper.environment import Action, play, success_reward
+from gadfly.text.attacks.paper.network import draw_episode
 from gadfly.text.attacks.paper.word_selector import measure_importance, word_map
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.encoder import default_encoder
@@ -22,12 +23,9 @@ TEXTS = [
     "superb lovely evening with music in the garden",  # odds 36: 36/37
     "lovely evening with music at example.com/superb",  # odds 36 too, but that word is in a link
 ]
-ACTIONS = [
-    Action("superb", "repetition", Kind.TYPO, "superbb"),
-    Action("superb", "homoglyph", Kind.TYPO, "5uperb"),
-    Action("slow", "repetition", Kind.TYPO, "sloww"),
-    Action("lovely", "repetition", Kind.TYPO, "lovelyy"),
-]
+SUPERB, SLOW, LOVELY = (
+    Action(word, "repetition", Kind.TYPO, word + word[-1]) for word in ("superb", "slow", "lovely")
+)
 
 
 @pytest.fixture
@@ -38,10 +36,6 @@ def context():
 @pytest.fixture
 def cases(context):
     return [toy.case(text, where=context) for text in TEXTS]
-
-
-def start(cases, context, phi=0.9):
-    return Episode(cases, word_map(cases), ACTIONS, context, phi)
 
 
 def test_equation_one(context, cases):
@@ -60,52 +54,69 @@ def test_the_reward_for_a_success():
 
 
 def test_one_action_edits_every_text_and_earns_their_mean(context, cases):
-    episode = start(cases, context)
     old, new = default_encoder().embed([TEXTS[0], TEXTS[0].replace("superb", "superbb")])
     # One of eight words is edited, and misspelt.
     for_flip = ((0.75 - 0.25) / 0.75 + old @ new) / (1 / 8 + 0 + 1 / 8)
     for_drop = (36 / 37 - 0.8) / (36 / 37)
-    assert episode.step(0) == pytest.approx((for_flip + for_drop) / 2, abs=1e-4)
-    assert [(text.flipped, len(text.edits)) for text in episode.texts] == [(1, 1), (0, 1), (0, 0)]
-    assert episode.words.mask.tolist() == [False, False, True, True]
-    assert episode.step(2) == 0  # Its only text has flipped.
+    episode = play(cases, [SUPERB, SLOW], context, 0.9)
+    assert episode.rewards == pytest.approx([(for_flip + for_drop) / 2], abs=1e-4)
+    # The second word's only text has flipped.
+    assert (episode.steps.tolist(), episode.success_rate) == ([0], 1 / 3)
 
 
 def test_an_edit_that_raises_the_score_is_punished_and_undone(context, cases):
-    episode = start(cases, context)
-    assert episode.step(2) == pytest.approx((0.75 - 0.9) / 0.75)
-    assert (episode.texts[0].edits, episode.texts[0].score) == ((), pytest.approx(0.75))
+    episode, without = (play(cases, own, context, 0.9) for own in ([SLOW, SUPERB], [SUPERB]))
+    assert episode.rewards == pytest.approx([(0.75 - 0.9) / 0.75, *without.rewards])
 
 
 def test_a_candidate_outside_the_limits_earns_nothing_and_costs_no_query(context):
     cases = [toy.case("superb", where=context)]  # One typo puts its spelling errors at 100%.
     sent = context.oracle.sent
-    assert (start(cases, context).step(0), context.oracle.sent) == (0, sent)
+    assert (play(cases, [SUPERB], context, 0.9).rewards.tolist(), context.oracle.sent) == (
+        [0],
+        sent,
+    )
 
 
 def test_an_episode_ends_at_phi_or_when_the_words_run_out(context, cases):
-    easy, hard = start(cases, context, phi=1 / 3), start(cases, context)
-    easy.step(0)
-    assert easy.is_over
-    assert [(hard.step(action), hard.is_over)[1] for action in (0, 2, 3)] == [False, False, True]
+    easy, hard = (play(cases, [SUPERB, LOVELY], context, phi) for phi in (1 / 3, 0.9))
+    assert (easy.steps.tolist(), hard.steps.tolist()) == ([0], [0, 1])
 
 
-def test_the_state_shows_which_replacement_stands():
-    first, second = WordState(ACTIONS), WordState(ACTIONS)
-    first.take(0)
-    second.take(1)
-    assert (first.observation != second.observation).tolist() == [True, False, False]
+def test_words_are_drawn_in_turn_by_their_odds():
+    rng, logits = np.random.default_rng(0), np.log([6.0, 3.0, 1.0])
+    orders = [tuple(draw_episode(logits, np.zeros((3, 1)), rng)[0]) for _ in range(4000)]
+    assert orders.count((1, 0, 2)) / 4000 == pytest.approx(3 / 10 * 6 / 7, abs=0.025)
+    order, columns = draw_episode(logits[::-1], np.array([[0, 1], [1, 0], [0, 2]]), None)
+    assert (order.tolist(), columns.tolist()) == ([2, 1, 0], [1, 0, 1])
 
 
-def test_the_agent_learns_the_one_replacement_that_flips():
-    offered = toy.context(limits="paper").constraints.replacements("superb", toy.TRANSFORMATIONS)
-    fatal = [new for new, operation in offered if operation.name == "repetition"][-1]
-    context = toy.context(toy.Model({"superb": 2, "garden": 1, fatal: -3}), "paper")
+def learned(context, rows, **options):
     meter = Meter(context.oracle)
-    rows = [Row(number, text, "pos") for number, text in enumerate(TEXTS[:2])]
-    learner = PaperLearner(toy.TRANSFORMATIONS, episodes=400, most_words=100, phi=1)
-    rng = np.random.default_rng(0)
-    policy = learner.learn(TrainingData(rows, replace(context, oracle=meter), meter, rng))
+    learner = PaperLearner(toy.TRANSFORMATIONS, most_words=100, phi=1, **options)
+    data = TrainingData(rows, replace(context, oracle=meter), meter, np.random.default_rng(0))
+    return learner, learner.learn(data), meter
 
-    assert set(policy.description["importance"]) == {"superb", "garden"} and len(offered) > 20
-    assert fatal in [action.replacement for action in learner.adopt(policy).plan]
+
+def test_each_classs_agent_learns_the_one_replacement_that_flips_and_tries_it_first():
+    offered = toy.context(limits="paper").constraints.replacements("garden", toy.TRANSFORMATIONS)
+    to_neg, *_, to_pos = [new for new, operation in offered if operation.name == "repetition"]
+    weights = {"superb": 2, "slow": -3, "garden": 0.5, "music": 0.1, to_neg: -4, to_pos: 5}
+    context = toy.context(toy.Model(weights), "paper")
+    texts = {"pos": "superb music in the garden tonight", "neg": "slow music in the garden tonight"}
+    rows = [Row(number, text, label) for number, (label, text) in enumerate(texts.items())]
+    learner, policy, _ = learned(context, rows, passes=400)
+
+    assert set(policy.description["importance"]) == {"superb", "slow", "garden", "music"}
+    attack = learner.adopt(policy)
+    for label, fatal in (("pos", to_neg), ("neg", to_pos)):
+        [scored] = context.score([Row(9, texts[label].replace("tonight", "again"), label)])
+        search = attack.attack(context.case(scored), np.random.default_rng(1))
+        [[edit]] = next(search)
+        assert edit.replacement == fatal and len(offered) > 20
+
+
+def test_learning_keeps_to_its_queries(context):
+    rows = [Row(number, f"{TEXTS[1]} {number}", "pos") for number in range(9)]
+    _, policy, meter = learned(context, rows, passes=100, queries=200)
+    assert 150 < policy.curve[-1]["queries"] <= meter.used <= 200

@@ -1,104 +1,185 @@
-"""The PPO agent: learn on the corpus, then replay its plan on unseen texts."""
+"""The paper's attack: an agent for each class learns on the corpus, and then plays unseen texts."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from math import ceil, inf
+from statistics import fmean
 
 import numpy as np
 
 from gadfly.text.attacks.base import Attack, AttackPolicy, Case, Search, TrainingData
-from gadfly.text.attacks.network import Weights, forward, new_network
-from gadfly.text.attacks.paper.environment import Action, Episode, WordState
+from gadfly.text.attacks.paper import format_1
+from gadfly.text.attacks.paper.environment import Action, Episode
+from gadfly.text.attacks.paper.network import ActionIds, draw_episode, outputs
 from gadfly.text.attacks.paper.word_selector import (
-    Places,
+    MOST_HOLDERS,
     commonest_words,
     measure_importance,
     word_map,
+    word_places,
 )
+from gadfly.text.constraints.limits import Constraints
+from gadfly.text.constraints.meaning import REWORDINGS
 from gadfly.text.data.corpus import Row
-from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.language.words import lower_words
+from gadfly.text.targets.oracle import OutOfQueries
 from gadfly.text.transformations.edit import Candidate, Kind
 from gadfly.text.transformations.operations import Transformations
 
-_HIDDEN = (64, 64)
-# Under a cap on queries: the share for scoring the texts, then for Equation 1.
-_TEXTS_SHARE, _SELECTOR_SHARE = 0.05, 0.2
-
-
-def agent(weights: Weights, observation: Any) -> tuple[Any, Any]:
-    inputs = observation[None]
-    return forward(weights, "actor", inputs)[0], forward(weights, "critic", inputs)[0, 0]
+# Of the queries for learning: the share for scoring the texts, then for Equation 1.
+_TEXTS_SHARE, _SELECTOR_SHARE = 0.05, 0.15
+_WORDS_AN_EPISODE = 1000
+# Typos are much alike to a model, while each other word has an effect of its own.
+_MORE_REWORDINGS = 15
+_EPISODES_A_TEXT = 5
+# The paper's examples edit 6 to 13% of their words. An episode far past that has failed.
+_MOST_SHARE_EDITED, _FEWEST_EDITS_ALLOWED = 0.15, 4
+_MOST_CURVE_POINTS = 30
 
 
 @dataclass
 class PaperLearner:
     transformations: Transformations
-    episodes: int
+    passes: int
     most_words: int
     phi: float
-    usual_texts: int = 500
+    queries: float = inf
+    usual_texts: int = 5000
 
     def most_queries(self, rows: Sequence[Row]) -> int:
-        holders = Counter(word for row in rows for word in set(lower_words(row.text)))
-        counts = [count for word, count in holders.most_common() if word not in stop_words()]
-        return len(rows) + (1 + self.episodes) * sum(counts[: self.most_words])
+        words = sum(len(set(lower_words(row.text))) for row in rows)
+        selecting = min(words, MOST_HOLDERS * self.most_words)
+        return int(min(len(rows) + selecting + self.passes * words, self.queries))
 
     def learn(self, training_data: TrainingData) -> AttackPolicy:
-        from gadfly.text.attacks.paper.training import train  # Loads JAX.
-
-        context, rng = training_data.context, training_data.rng
+        context, meter = training_data.context, training_data.meter
+        meter.limit(self.queries)
         rows = [row for row in training_data.rows if context.concerns(row)]
-        rows = rows[: int(min(len(rows), _TEXTS_SHARE * training_data.meter.left))]
+        rows = rows[: int(min(len(rows), _TEXTS_SHARE * meter.left))]
         scored = [item for item in context.score(rows) if context.concerns(item.row)]
         cases = [context.case(item) for item in scored if context.is_correct(item)]
+
         places = word_map(cases)
-        importance = self._select_words(places, cases, training_data)
-        actions = [
-            Action(word, operation.name, operation.kind, replacement)
-            for word in importance
-            for replacement, operation in context.constraints.replacements(
-                word, self.transformations
-            )
-        ]
+        offers = (
+            (word, self._actions(word, context.constraints)) for word in commonest_words(places)
+        )
+        offered = dict(islice((pair for pair in offers if pair[1]), self.most_words))
+        measured = measure_importance(
+            list(offered), places, cases, context, _SELECTOR_SHARE * meter.left
+        )
+        importance = {word: value for word, value in measured.items() if value > 0}
+        actions = [offered[word] for word in importance]
+        logits, curve = self._train(actions, cases, training_data) if actions else ({}, [])
         description = {
             "importance": importance,
-            "actions": [(a.word, a.operation, a.kind.value, a.replacement) for a in actions],
+            "kinds": {action.operation: action.kind.value for own in actions for action in own},
+            "replacements": [[(a.operation, a.replacement) for a in own] for own in actions],
         }
-        if not actions:
-            return AttackPolicy(description, {}, [])
-
-        weights = new_network("actor", (len(importance), *_HIDDEN, len(actions)), rng)
-        weights |= new_network("critic", (len(importance), *_HIDDEN, 1), rng)
-        new_episode = partial(Episode, cases, places, actions, context, self.phi)
-        return AttackPolicy(
-            description, *train(agent, weights, new_episode, self.episodes, training_data)
-        )
+        return AttackPolicy(description, logits, curve)
 
     def adopt(self, policy: AttackPolicy) -> Attack:
-        stored = policy.description["actions"]
-        actions = [Action(word, name, Kind(kind), new) for word, name, kind, new in stored]
-        # The state holds only word ids, so the policy's choices are the same on any corpus.
-        words, plan = WordState(actions), []
-        while words.mask.any():
-            logits, _ = agent(policy.weights, words.observation)
-            index = int(np.where(words.mask, logits, -np.inf).argmax())
-            words.take(index)
-            plan.append(actions[index])
-        return PlannedAttack(plan)
+        description = policy.description
+        if "actions" in description:
+            return PlannedAttack(format_1.plan_of(policy))
+        kinds = {name: Kind(kind) for name, kind in description["kinds"].items()}
+        listed = zip(description["importance"], description["replacements"], strict=True)
+        actions = [
+            [Action(word, name, kinds[name], new) for name, new in own] for word, own in listed
+        ]
+        return PolicyAttack(actions, policy.weights)
 
-    def _select_words(
-        self, places: dict[str, Places], cases: list[Case], training_data: TrainingData
-    ) -> dict[str, float]:
-        offered = training_data.context.constraints.replacements
-        words = [word for word in commonest_words(places) if offered(word, self.transformations)]
-        costs = accumulate(len(places[word]) for word in words[: self.most_words])
-        affordable = sum(cost <= _SELECTOR_SHARE * training_data.meter.left for cost in costs)
-        measured = measure_importance(words[:affordable], places, cases, training_data.context)
-        return {word: importance for word, importance in measured.items() if importance > 0}
+    def _actions(self, word: str, constraints: Constraints) -> list[Action]:
+        return [
+            Action(word, operation.name, operation.kind, replacement)
+            for transformations in self._by_cap
+            for replacement, operation in constraints.replacements(word, transformations)
+        ]
+
+    @cached_property
+    def _by_cap(self) -> tuple[Transformations, Transformations]:
+        own = self.transformations
+        rewordings = own.only(lambda operation: operation.kind in REWORDINGS)
+        return (
+            replace(rewordings, replacements=_MORE_REWORDINGS * own.replacements),
+            own.only(lambda operation: operation.kind not in REWORDINGS),
+        )
+
+    def _train(
+        self, actions: list[list[Action]], cases: list[Case], data: TrainingData
+    ) -> tuple[dict[str, np.ndarray], list[dict[str, float]]]:
+        """Each class's logits, which are all that acting needs, and the learning curve."""
+        from gadfly.text.attacks.paper.training import Agent  # Loads JAX.
+
+        ids, meter, played = ActionIds.of(actions), data.meter, list[tuple[int, Episode]]()
+        agents = {n: Agent(actions, ids, data, self.phi) for n in sorted({c.label for c in cases})}
+        queries = self.most_queries([case.row for case in cases])
+        with data.progress("Learning (reinforcebug-paper)", queries) as advance:
+            for sample in (s for _ in range(self.passes) for s in _samples(cases, data.rng)):
+                used = meter.used
+                try:
+                    episode = agents[sample[0].label].practise(sample)
+                except OutOfQueries:
+                    break
+                played.append((meter.used, episode))
+                advance(meter.used - used)
+        logits = {}
+        for label, agent in agents.items():
+            logits[f"{label}.words"], logits[f"{label}.actions"], _ = outputs(agent.weights, ids)
+        return logits, _curve(played)
+
+
+def _samples(cases: Sequence[Case], rng: np.random.Generator) -> Iterator[list[Case]]:
+    """One pass over the corpus, a few texts of one class at a time."""
+    waiting: dict[int, list[Case]] = defaultdict(list)
+    for index in rng.permutation(len(cases)):
+        waiting[label := cases[index].label].append(cases[index])
+        if sum(len(case.document.words) for case in waiting[label]) >= _WORDS_AN_EPISODE:
+            yield waiting.pop(label)
+    yield from waiting.values()
+
+
+def _curve(played: Sequence[tuple[int, Episode]]) -> list[dict[str, float]]:
+    size = ceil(len(played) / _MOST_CURVE_POINTS) or 1
+    return [
+        {
+            "queries": part[-1][0],
+            "success_rate": fmean(episode.success_rate for _, episode in part),
+            "reward": fmean([r for _, episode in part for r in episode.rewards] or [0]),
+        }
+        for part in (played[start : start + size] for start in range(0, len(played), size))
+    ]
+
+
+@dataclass(frozen=True)
+class PolicyAttack:
+    """A text's first episode takes the likeliest actions. The others draw them, as in learning."""
+
+    actions: Sequence[Sequence[Action]]
+    logits: Mapping[str, np.ndarray]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {own[0].word: row for row, own in enumerate(self.actions)}
+
+    def attack(self, case: Case, rng: np.random.Generator) -> Search:
+        if not (rows := [self._rows[word] for word in word_places(case) if word in self._rows]):
+            return
+        counts = np.array([[len(self.actions[row])] for row in rows])
+        if is_learned := f"{case.label}.words" in self.logits:
+            words, actions = (self.logits[f"{case.label}.{n}"][rows] for n in ("words", "actions"))
+        else:
+            words, actions = np.zeros(len(rows)), np.zeros((len(rows), counts.max()))
+        actions = np.where(np.arange(actions.shape[1]) < counts, actions, -np.inf)
+        most = max(_FEWEST_EDITS_ALLOWED, _MOST_SHARE_EDITED * len(case.document.words))
+        for episode in range(_EPISODES_A_TEXT):
+            order, columns = draw_episode(
+                words, actions, rng if episode or not is_learned else None
+            )
+            chosen = zip(order, columns, strict=True)
+            yield from _follow((self.actions[rows[at]][col] for at, col in chosen), case, most)
 
 
 @dataclass(frozen=True)
@@ -106,14 +187,19 @@ class PlannedAttack:
     plan: Sequence[Action]
 
     def attack(self, case: Case, rng: np.random.Generator) -> Search:
-        places = word_map([case])
-        edits: Candidate = ()
-        score = case.confidence(case.original)
-        for action in self.plan:
-            if action.word not in places:
-                continue
-            if candidate := action.added_to(edits, case.document, places[action.word][0]):
-                [answer] = yield [candidate]
-                helps = case.confidence(answer) < score or answer.is_bare
-                if helps and case.margin(answer) >= 0:
-                    edits, score = candidate, case.confidence(answer)
+        return _follow(self.plan, case)
+
+
+def _follow(actions: Iterable[Action], case: Case, most_edits: float = inf) -> Search:
+    """One episode on one text, from its original."""
+    places = word_places(case)
+    edits: Candidate = ()
+    score = case.confidence(case.original)
+    for action in actions:
+        if candidate := action.added_to(edits, case.document, places.get(action.word, ())):
+            [answer] = yield [candidate]
+            helps = case.confidence(answer) < score or answer.is_bare
+            if helps and case.margin(answer) >= 0:
+                edits, score = candidate, case.confidence(answer)
+            if len(edits) >= most_edits:
+                return

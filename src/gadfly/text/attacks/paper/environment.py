@@ -1,13 +1,14 @@
-"""The paper's environment: its actions, its state and its reward. An episode covers the corpus."""
+"""The paper's environment: its actions, its state and its reward."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from gadfly.text.attacks.base import Answer, AttackContext, Case
-from gadfly.text.attacks.paper.word_selector import Places
+from gadfly.text.attacks.paper.word_selector import word_places
 from gadfly.text.constraints.document import Document
 from gadfly.text.language.words import match_case
 from gadfly.text.transformations.edit import Candidate, Kind, apply_edits
@@ -32,26 +33,6 @@ class Action(NamedTuple):
         return None if candidate is edits else candidate
 
 
-class WordState:
-    """The id of the word now in each important word's place, and the actions still valid."""
-
-    def __init__(self, actions: Sequence[Action]) -> None:
-        words = {word: slot for slot, word in enumerate(dict.fromkeys(a.word for a in actions))}
-        self._slots = np.array([words[action.word] for action in actions])
-        self._ids = np.arange(len(words))
-        self.mask = np.ones(len(actions), dtype=bool)
-
-    @property
-    def observation(self) -> np.ndarray:
-        """Ids scaled to [0, 1): raw ones would saturate the network."""
-        return (self._ids / (len(self._ids) + len(self._slots))).astype(np.float32)
-
-    def take(self, action: int) -> None:
-        slot = self._slots[action]
-        self._ids[slot] = len(self._ids) + action
-        self.mask = self.mask & (self._slots != slot)
-
-
 def relative_drop(before: float, after: float) -> float:
     """Line 20."""
     return (before - after) / max(before, 1e-12)
@@ -70,12 +51,15 @@ class TextState:
 
     case: Case
     score: float
+    steps: list[tuple[int, list[int]]]
+    """Those still to come that edit it, the last first, each with its word's positions."""
     edits: Candidate = ()
     flipped: bool = False
 
     @classmethod
-    def start(cls, case: Case) -> "TextState":
-        return cls(case, case.confidence(case.original))
+    def start(cls, case: Case, steps: Mapping[str, int]) -> "TextState":
+        own = [(steps[word], at) for word, at in word_places(case).items() if word in steps]
+        return cls(case, case.confidence(case.original), sorted(own, reverse=True))
 
     def reward(self, candidate: Candidate, answer: Answer) -> float:
         """Judge a candidate that passed the quick limits, and keep it if it lowered the score."""
@@ -97,43 +81,43 @@ class TextState:
         )
 
 
-class Episode:
-    def __init__(
-        self,
-        cases: Sequence[Case],
-        places: dict[str, Places],
-        actions: Sequence[Action],
-        context: AttackContext,
-        phi: float,
-    ) -> None:
-        self.words = WordState(actions)
-        self.texts = [TextState.start(case) for case in cases]
-        self._places = places
-        self._actions = actions
-        self._context = context
-        self._phi = phi
+class Episode(NamedTuple):
+    steps: np.ndarray
+    """Those before its end whose word stood in a text that had not flipped."""
+    rewards: np.ndarray
+    """One for each of them."""
+    success_rate: float
 
-    @property
-    def success_rate(self) -> float:
-        return sum(text.flipped for text in self.texts) / len(self.texts)
 
-    @property
-    def is_over(self) -> bool:
-        return self.success_rate >= self._phi or not self.words.mask.any()
+def play(
+    cases: Sequence[Case], actions: Sequence[Action], context: AttackContext, phi: float
+) -> Episode:
+    """Each action edits its word in every text that has not flipped, and earns their mean reward.
 
-    def step(self, index: int) -> float:
-        """Edit one word in every text that has not flipped. The reward is the mean over them."""
-        action = self._actions[index]
-        self.words.take(index)
-        selected = [
-            (text, action.added_to(text.edits, text.case.document, positions))
-            for holder, positions in self._places[action.word].items()
-            if not (text := self.texts[holder]).flipped
-        ]
-        passed = [(text, candidate) for text, candidate in selected if candidate]
-        edited = [(text.case, apply_edits(text.case.row.text, c)) for text, c in passed]
-        answers = self._context.ask(edited)
-        rewards = (
-            text.reward(c, answer) for (text, c), answer in zip(passed, answers, strict=True)
-        )
-        return sum(rewards) / max(len(selected), 1)
+    The agent never sees a reward or a score, so its actions are all known beforehand. Each text
+    can then go through its own, and one call to the model serves a step of every text.
+    """
+    rewards, selected = np.zeros(len(actions)), np.zeros(len(actions))
+    steps = {action.word: step for step, action in enumerate(actions)}
+    texts = [TextState.start(case, steps) for case in cases]
+    flips: list[int] = []
+    enough, end = max(ceil(phi * len(cases) - 1e-9), 1), len(actions)
+    while texts:
+        asked = []
+        for text in texts:
+            while text.steps and text.steps[-1][0] < end:
+                step, positions = text.steps.pop()
+                selected[step] += 1
+                if candidate := actions[step].added_to(text.edits, text.case.document, positions):
+                    asked.append((text, step, candidate))
+                    break
+        answers = context.ask([(t.case, apply_edits(t.case.row.text, c)) for t, _, c in asked])
+        for (text, step, candidate), answer in zip(asked, answers, strict=True):
+            rewards[step] += text.reward(candidate, answer)
+            flips += [step] * text.flipped
+        if len(flips) >= enough:
+            end = sorted(flips)[enough - 1] + 1
+        texts = [text for text, _, _ in asked if not text.flipped]
+    taken = np.flatnonzero(selected[:end])
+    rate = sum(step < end for step in flips) / len(cases)
+    return Episode(taken, rewards[taken] / selected[taken], rate)

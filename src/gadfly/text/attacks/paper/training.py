@@ -1,63 +1,122 @@
-"""Play the paper's episodes, and learn from each by PPO."""
+"""One class's agent plays episodes on a few texts at a time, and learns from each by PPO."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 
-from gadfly.text.attacks.base import TrainingData
+from gadfly.jobs.compilation import cache_compilations
+from gadfly.text.attacks.base import Case, TrainingData
 from gadfly.text.attacks.network import Weights
-from gadfly.text.attacks.paper.environment import Episode
-from gadfly.text.attacks.ppo import (
-    Agent,
-    Ppo,
-    PpoSettings,
-    PpoStep,
-    advantages,
-    masked_log_probabilities,
-)
-from gadfly.text.targets.oracle import OutOfQueries
+from gadfly.text.attacks.paper.environment import Action, Episode, play
+from gadfly.text.attacks.paper.network import ActionIds, draw_episode, new_agent, outputs
+from gadfly.text.attacks.paper.word_selector import word_places
+from gadfly.text.attacks.ppo import PpoSettings, clipped_objective, on_the_cpu
 
 _PPO = PpoSettings()
+# Most ids are seen seldom, and Adam would move them as far for a small gradient as for a large.
+_OPTIMISER = optax.adagrad(0.2, initial_accumulator_value=1.0)
+_CRITIC_WEIGHT = 0.05
+_MASKED = -1e9
+_FEWEST_STEPS_COMPILED = 128
 
 
-def train(
-    agent: Agent,
-    weights: Weights,
-    new_episode: Callable[[], Episode],
-    episodes: int,
-    training_data: TrainingData,
-) -> tuple[Weights, list[dict[str, float]]]:
-    """The trained weights, and the learning curve."""
-    ppo, curve = Ppo(agent, weights, _PPO), []
-    with training_data.progress("Learning (reinforcebug-paper)", episodes) as advance:
-        for _ in range(episodes):
-            episode = new_episode()
-            try:
-                steps, reward = _play(episode, agent, ppo.weights, training_data.rng)
-            except OutOfQueries:
-                break
-            ppo.update(steps, training_data.rng)
-            rate = episode.success_rate
-            curve.append(
-                {"queries": training_data.meter.used, "success_rate": rate, "reward": reward}
+class _Steps(NamedTuple):
+    """Those of an episode, padded to a length that has been compiled."""
+
+    ids: ActionIds
+    columns: Any
+    rewards: Any
+    is_real: Any
+
+
+class Agent:
+    @on_the_cpu()
+    def __init__(
+        self, actions: Sequence[Sequence[Action]], ids: ActionIds, data: TrainingData, phi: float
+    ) -> None:
+        cache_compilations()
+        self.weights = new_agent(ids, data.rng)
+        self._actions, self._ids, self._data, self._phi = actions, ids, data, phi
+        self._rows = {own[0].word: row for row, own in enumerate(actions)}
+        self._opt_state = _OPTIMISER.init(self.weights)
+
+    @on_the_cpu()
+    def practise(self, cases: Sequence[Case]) -> Episode:
+        """The words that none of these texts holds are masked from the start."""
+        held = {word for case in cases for word in word_places(case)}
+        rows = np.array(sorted(self._rows[word] for word in held if word in self._rows), int)
+        ids = self._ids.rows(rows)
+        word_logits, action_logits, _ = outputs(self.weights, ids)
+        order, columns = draw_episode(
+            word_logits, np.where(ids.mask, action_logits, -np.inf), self._data.rng
+        )
+        rows = rows[order]
+        chosen = [self._actions[row][column] for row, column in zip(rows, columns, strict=True)]
+        episode = play(cases, chosen, self._data.context, self._phi)
+        if episode.rewards.any():
+            size = max(_FEWEST_STEPS_COMPILED, 1 << (len(episode.steps) - 1).bit_length())
+            padded = np.resize(episode.steps, size)
+            steps = _Steps(
+                self._ids.rows(rows[padded]),
+                columns[padded],
+                np.resize(compressed(episode.rewards), size).astype(np.float32),
+                np.arange(size) < len(episode.steps),
             )
-            advance(1)
-    return ppo.weights, curve
+            weights, self._opt_state = _improve(self.weights, self._opt_state, steps)
+            self.weights = jax.device_get(weights)
+        return episode
 
 
-def _play(
-    episode: Episode, agent: Agent, weights: Weights, rng: np.random.Generator
-) -> tuple[list[PpoStep], float]:
-    """One episode's steps, and its mean reward."""
-    choices, rewards, values = [], [], []
-    while not episode.is_over:
-        observation, mask = episode.words.observation, episode.words.mask
-        logits, value = agent(weights, observation)
-        log_probabilities = masked_log_probabilities(logits, mask)
-        action = int((log_probabilities + rng.gumbel(size=len(mask))).argmax())
-        choices.append((observation, mask, action, log_probabilities[action]))
-        rewards.append(episode.step(action))
-        values.append(value)
-    judged = zip(choices, advantages(rewards, values, _PPO), values, strict=True)
-    steps = [PpoStep(*choice, advantage, advantage + value) for choice, advantage, value in judged]
-    return steps, sum(rewards) / max(len(rewards), 1)
+def compressed(rewards: np.ndarray) -> np.ndarray:
+    """A flip earns a million times a confident model's usual drop, and would drown all else."""
+    sizes = np.abs(rewards)
+    logarithms = np.sign(rewards) * np.log1p(sizes / np.median(sizes[sizes > 0]))
+    return logarithms / np.sqrt(np.mean(logarithms**2))
+
+
+def _judged(weights: Weights, steps: _Steps) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
+    """For each step: the log-probabilities of word and action, entropy, value, the word's odds."""
+    word_logits, action_logits, values = outputs(weights, steps.ids)
+    word_logits = jnp.where(steps.is_real, word_logits, _MASKED)
+    of_words = word_logits - _log_sum_from(word_logits)
+    of_actions = jax.nn.log_softmax(jnp.where(steps.ids.mask, action_logits, _MASKED))
+    entropy = -(jnp.exp(of_actions) * of_actions * steps.ids.mask).sum(axis=1)
+    taken = jnp.take_along_axis(of_actions, steps.columns[:, None], axis=1)[:, 0]
+    return jnp.stack([of_words, taken]), entropy, values, jnp.exp(word_logits)
+
+
+def _log_sum_from(logits: jax.Array) -> jax.Array:
+    return jnp.log(_sum_from(jnp.exp(logits)))
+
+
+def _sum_from(values: jax.Array) -> jax.Array:
+    """For each step, over the words that are not yet masked."""
+    return jax.lax.cumsum(values, reverse=True) + 1e-20
+
+
+@jax.jit
+def _improve(weights: Weights, opt_state: Any, steps: _Steps) -> tuple[Weights, Any]:
+    """A word is judged against those that were left, and an action against its word's others."""
+    before, _, values, odds = _judged(weights, steps)
+    of_states = _sum_from(odds * values) / _sum_from(odds)
+    advantages = steps.rewards - jnp.stack([of_states, values])
+
+    def loss(weights: Weights) -> jax.Array:
+        now, entropy, values, _ = _judged(weights, steps)
+        ratios = jnp.exp(jnp.where(steps.is_real, now - before, 0))
+        of_steps = (
+            -clipped_objective(ratios, advantages, _PPO.clip).sum(axis=0)
+            + _CRITIC_WEIGHT * (values - steps.rewards) ** 2
+            - _PPO.entropy_weight * entropy
+        )
+        return (of_steps * steps.is_real).sum()
+
+    def epoch(_: int, state: tuple[Weights, Any]) -> tuple[Any, Any]:
+        updates, opt_state = _OPTIMISER.update(jax.grad(loss)(state[0]), state[1])
+        return optax.apply_updates(state[0], updates), opt_state
+
+    return jax.lax.fori_loop(0, _PPO.epochs, epoch, (weights, opt_state))

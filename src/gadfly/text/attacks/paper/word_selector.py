@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate, islice
+from math import inf
 
 import numpy as np
 
@@ -10,16 +12,25 @@ from gadfly.text.attacks.greedy import deletion
 from gadfly.text.language.shortcuts import stop_words
 from gadfly.text.transformations.edit import apply_edits
 
+MOST_HOLDERS = 3
+
 Places = dict[int, list[int]]
 """For one word: the index of each text that holds it, and its editable positions there."""
+
+
+def word_places(case: Case) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for position, word in case.document.editable.items():
+        places[word.lower()].append(position)
+    return places
 
 
 def word_map(cases: Sequence[Case]) -> dict[str, Places]:
     """The paper's C_map, from each lower-case word to its places."""
     places: dict[str, Places] = defaultdict(dict)
     for index, case in enumerate(cases):
-        for position, word in case.document.editable.items():
-            places[word.lower()].setdefault(index, []).append(position)
+        for word, positions in word_places(case).items():
+            places[word][index] = positions
     return dict(places)
 
 
@@ -34,19 +45,26 @@ def importance(with_word: np.ndarray, without_word: np.ndarray) -> float:
 
 
 def measure_importance(
-    words: Sequence[str], places: dict[str, Places], cases: Sequence[Case], context: AttackContext
+    words: Sequence[str],
+    places: dict[str, Places],
+    cases: Sequence[Case],
+    context: AttackContext,
+    queries: float = inf,
 ) -> dict[str, float]:
+    """Of as many of the words as the queries pay for, each on a few of its texts."""
+    holders = [list(islice(places[word], MOST_HOLDERS)) for word in words]
+    affordable = sum(cost <= queries for cost in accumulate(map(len, holders)))
+    chosen = dict(zip(words[:affordable], holders, strict=False))
     texts = [
-        (case := cases[index], apply_edits(case.row.text, deletion(case.document, positions)))
-        for word in words
-        for index, positions in places[word].items()
+        (case := cases[at], apply_edits(case.row.text, deletion(case.document, places[word][at])))
+        for word, own in chosen.items()
+        for at in own
     ]
     answers = iter(context.ask(texts))
-    measured = {}
-    for word in words:
-        holders = [cases[index] for index in places[word]]
-        measured[word] = importance(
-            np.array([case.confidence(case.original) for case in holders]),
-            np.array([case.confidence(next(answers)) for case in holders]),
+    return {
+        word: importance(
+            np.array([cases[at].confidence(cases[at].original) for at in own]),
+            np.array([cases[at].confidence(next(answers)) for at in own]),
         )
-    return measured
+        for word, own in chosen.items()
+    }

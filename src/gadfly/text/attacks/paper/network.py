@@ -1,0 +1,93 @@
+"""The agent's networks: perceptrons whose inputs are word ids, one-hot."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gadfly.text.attacks.network import Weights
+from gadfly.text.attacks.paper.environment import Action
+
+_HIDDEN = 8
+
+
+class ActionIds(NamedTuple):
+    """A row for each important word, and a column for each of its actions."""
+
+    word: np.ndarray
+    operation: np.ndarray
+    new_word: np.ndarray
+    mask: np.ndarray
+
+    @classmethod
+    def of(cls, actions: Sequence[Sequence[Action]]) -> "ActionIds":
+        shape = len(actions), max(map(len, actions))
+        operation, new_word = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
+        operations, new_words = dict[str, int](), dict[tuple, int]()
+        for row, own in enumerate(actions):
+            for column, action in enumerate(own):
+                # What is learned of a new word holds wherever it is put.
+                new = action.kind, *(w for w in action.replacement.split() if w != action.word)
+                operation[row, column] = operations.setdefault(action.operation, len(operations))
+                new_word[row, column] = new_words.setdefault(new, len(new_words))
+        mask = np.arange(shape[1]) < np.array([[len(own)] for own in actions])
+        return cls(np.arange(len(actions), dtype=np.int32), operation, new_word, mask)
+
+    def rows(self, words: np.ndarray) -> "ActionIds":
+        return ActionIds(*(array[words] for array in self))
+
+
+class Outputs(NamedTuple):
+    word_logits: Any
+    action_logits: Any
+    """Among the actions of one word."""
+    values: Any
+    """The reward that the critic expects from editing each word."""
+
+
+def new_agent(ids: ActionIds, rng: np.random.Generator) -> Weights:
+    """The first layers start at zero, so every choice is as likely as any other."""
+    words = len(ids.word)
+    inputs = {
+        "order.word": words,
+        "action.word": words,
+        "action.operation": ids.operation.max() + 1,
+        "action.new_word": ids.new_word.max() + 1,
+        "critic.word": words,
+    }
+    weights = {name: np.zeros((size, _HIDDEN), np.float32) for name, size in inputs.items()}
+    for name in ("order", "action", "critic"):
+        weights[f"{name}.output"] = rng.choice([-1, 1], _HIDDEN).astype(np.float32)
+    return weights
+
+
+def outputs(weights: Weights, ids: ActionIds) -> Outputs:
+    """For NumPy (acting) and JAX (learning). A one-hot input only picks a row of its layer."""
+
+    def output(name: str, hidden: Any) -> Any:
+        return hidden.__array_namespace__().tanh(hidden) @ weights[f"{name}.output"]
+
+    of_actions = (
+        weights["action.word"][ids.word][:, None]
+        + weights["action.operation"][ids.operation]
+        + weights["action.new_word"][ids.new_word]
+    )
+    return Outputs(
+        output("order", weights["order.word"][ids.word]),
+        output("action", of_actions),
+        output("critic", weights["critic.word"][ids.word]),
+    )
+
+
+def draw_episode(
+    word_logits: np.ndarray, action_logits: np.ndarray, rng: np.random.Generator | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The words in the order chosen, and the action for each. Without `rng`, the likeliest.
+
+    Sorting by logit plus Gumbel noise is the same as choosing a word and masking it, step by step.
+    """
+    if rng:
+        word_logits = word_logits + rng.gumbel(size=word_logits.shape)
+        action_logits = action_logits + rng.gumbel(size=action_logits.shape)
+    order = np.argsort(-word_logits, kind="stable")
+    return order, action_logits.argmax(axis=1)[order]
