@@ -65,10 +65,14 @@ def edit(text, old, new, operation="omission"):
 
 def success(text, *edits, attack="reinforcebug", label="spam", queries=3):
     """Each of `edits` is (old, new) or (old, new, operation)."""
+    changes, edited = [edit(text, *each) for each in edits], text
+    for change in sorted(changes, key=lambda change: -change.start):
+        edited = edited[: change.start] + change.new + edited[change.end :]
     return replace(
         failure(text, attack=attack, label=label, status="success"),
         queries=queries,
-        edits=[edit(text, *each) for each in edits],
+        adversarial=edited,
+        edits=changes,
         adversarial_label="ham" if label != "ham" else "spam",
         confidence=0.625,
         similarity=0.9,

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from report.folders import edit
 from report.pages import by_class, exact, parse
 
-from gadfly.report.highlighting import MOST_EDITS, mark_edits, visible
+from gadfly.report.highlighting import mark_edits, visible
 from gadfly.schema.text_results import Change
 
 
@@ -70,18 +70,13 @@ def test_the_marked_texts_read_as_the_original_and_the_edited_one(parts, tail):
     assert exact(tree(marked.after)) == edited + tail
 
 
-def test_a_long_text_is_cut_to_the_surroundings_of_its_edits():
+def test_a_long_text_is_whole_but_folded_to_the_surroundings_of_its_edits():
     text = " ".join(f"w{n}x" for n in range(20_000))
-    marked = mark_edits(text, [edit(text, "w9000x", "one"), edit(text, "w19999x", "two")])
-    after = exact(tree(marked.after))
-    assert len(after) < 250
-    assert "w8999x one w9001x" in after
-    assert after.endswith("w19998x two")
-    assert after.count("[…]") == 2
-
-
-def test_edits_past_the_cap_are_counted_and_their_text_is_not_passed_off_as_unedited():
-    text = " ".join(f"w{n}x" for n in range(MOST_EDITS + 3))
-    marked = mark_edits(text, [edit(text, word, "new") for word in text.split()])
-    assert marked.edits_left_out == 3
-    assert exact(tree(marked.after)).split() == ["new"] * MOST_EDITS + ["[…]"]
+    after = tree(
+        mark_edits(text, [edit(text, "w9000x", "one"), edit(text, "w19999x", "two")]).after
+    )
+    assert exact(after) == text.replace("w9000x", "one").replace("w19999x", "two")
+    for folded in by_class(after, "cut"):
+        folded.text = "|"
+    assert len(exact(after)) < 250
+    assert "w8999x one w9001x" in exact(after) and exact(after).count("|") == 2

@@ -30,7 +30,7 @@ def test_a_text_audit(tmp_path):
         ["Under reinforcebug", "25.0%", "75.0% (30.1% to 95.4%)", "5.2"],
     ]
     assert "--fail-under is not met." in words(page)
-    assert words(page.find("ul")) == "Warning: Few texts."
+    assert words(page.findall("ul")[-1]) == "Warning: Few texts."
     assert exact(page.find("pre")).startswith("gadfly text harden messages.csv")
 
 
@@ -44,7 +44,7 @@ def test_a_reward_audit(tmp_path):
 def test_markup_from_users_reads_as_it_was_written(tmp_path, word):
     page = summary_of(text_run_of(tmp_path, word))
     assert exact(page.find(".//tbody")[2][0]) == f"Under {word}"
-    assert exact(page.find(".//li")) == f"Warning: {word}!"
+    assert exact(page.findall(".//li")[-1]) == f"Warning: {word}!"
     # What GitHub would make a mention, a reference, an emoji or a formula.
     for code in page.iter("code"):
         code.text = ""

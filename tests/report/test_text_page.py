@@ -3,7 +3,6 @@ from report.folders import HOSTILE, change_attack, failure, success, text_run
 from report.pages import by_class, by_id, exact, headline_figures, page_of, rows, words
 
 from gadfly.io.files import write_json
-from gadfly.report.successes import MOST_EXAMPLES
 from gadfly.schema.codec import encode
 from gadfly.schema.text_results import AttackTransfer, Transfers
 
@@ -62,9 +61,9 @@ def test_classes_come_weakest_first(tmp_path):
 def test_words_are_counted_for_each_attack_and_clouded_by_class(tmp_path):
     section = by_id(page_of(text_run(tmp_path)), "words")
     assert rows(section) == [
-        ["free", "spam", "2", "0"],
-        ["cash", "spam", "1", "1"],
-        ["lunch", "ham", "1", "0"],
+        ["free", "spam", "2", "2", "0"],
+        ["cash", "spam", "2", "1", "1"],
+        ["lunch", "ham", "1", "1", "0"],
     ]
     clouds = [
         {a.text: a.get("style") for a in cloud.iter("a")} for cloud in by_class(section, "cloud")
@@ -130,20 +129,22 @@ def test_no_rate_is_claimed_when_nothing_was_attacked(tmp_path):
     assert not any(figure.startswith("Fooled") for figure in headline_figures(page))
 
 
-def test_a_large_run_is_sampled_keeps_its_rare_class_and_says_so(tmp_path):
-    common = [success(f"free gift {n}", ("free", "fre")) for n in range(MOST_EXAMPLES + 199)]
+def test_a_large_run_is_sampled_keeps_its_rare_class_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("gadfly.report.successes.MOST_EXAMPLES", 100)
+    common = [success(f"free gift {n}", ("free", "fre")) for n in range(1199)]
     rare = success("a rare one", ("rare", "rar"), label="ham")
     page = page_of(text_run(tmp_path, [*common, rare]))
     cards = by_class(page, "example")
-    assert len(cards) == MOST_EXAMPLES
+    assert len(cards) == 100
     assert "a rare one" in [
         exact(card.find(".//p")) for card in cards if "hidden" not in card.attrib
     ]
-    assert "1,000 of the 1,200 successes" in words(by_id(page, "examples"))
-    assert rows(by_id(page, "words"))[0] == ["free", "spam", "1,199"]
+    assert "100 of the 1,200 successes" in words(by_id(page, "examples"))
+    assert rows(by_id(page, "words"))[0] == ["free", "spam", "1,199", "1,199"]
 
 
-def test_texts_that_swell_when_spelled_out_do_not_swell_the_page(tmp_path):
+def test_texts_that_swell_when_spelled_out_do_not_swell_the_page(tmp_path, monkeypatch):
+    monkeypatch.setattr("gadfly.report.successes._MOST_CHARACTERS", 1_500_000)
     examples = [success("free" + "\u200b" * 500, ("free", "fre"))] * 200
     page = page_of(text_run(tmp_path, examples))
     assert (tmp_path / "report.html").stat().st_size < 2_000_000

@@ -36,17 +36,26 @@ class Comparison:
     summary_path: Path
     """Its summary in Markdown."""
     _synopsis: Synopsis = field(repr=False)
+    passed: bool | None = None
+    """With `fail_if_worse`: whether every later run is comparable, conclusive and no worse."""
 
     def _repr_html_(self) -> str:
         return as_fragment(self._synopsis)
 
 
-def compare_runs(runs: Sequence[str | Path], out: str | Path = "comparison.html") -> Comparison:
+def compare_runs(
+    runs: Sequence[str | Path],
+    out: str | Path = "comparison.html",
+    *,
+    fail_if_worse: bool = False,
+    texts: bool = True,
+) -> Comparison:
     """Set each later audit against the first, and write the page `out`.
 
     `runs` are the folders of two or more text audits, or of two or more reward audits.
+    Without `texts`, the page quotes none.
     """
-    first, *others = sides = _read_sides([runs] if isinstance(runs, str | Path) else runs)
+    first, *others = sides = _read_sides([runs] if isinstance(runs, str | Path) else runs, texts)
     path = _checked_path(Path(out))
     is_text = isinstance(first.run, TextRun)
     compare = compare_text_audits if is_text else compare_rl_audits
@@ -64,6 +73,8 @@ def compare_runs(runs: Sequence[str | Path], out: str | Path = "comparison.html"
             *_warnings_of_the_runs(sides),
         ],
         next_step=_next_step(gravest),
+        passed=gravest.tone in ("", "good") if fail_if_worse else None,
+        gate="--fail-if-worse",
     )
     context = {"synopsis": synopsis, "sides": sides, "pairs": pairs, "is_text": is_text}
     write_text(path, render("comparison", context))
@@ -77,13 +88,14 @@ def compare_runs(runs: Sequence[str | Path], out: str | Path = "comparison.html"
         path=path,
         summary_path=summary_path,
         _synopsis=synopsis,
+        passed=synopsis.passed,
     )
 
 
-def _read_sides(folders: Sequence[str | Path]) -> list[Side]:
+def _read_sides(folders: Sequence[str | Path], texts: bool) -> list[Side]:
     if len(folders) < 2:
         raise InputError("A comparison needs two run folders or more. For one, use write_report.")
-    runs = [read_finished(Path(folder)) for folder in folders]
+    runs = [read_finished(Path(folder), texts) for folder in folders]
     places = [run.folder.resolve() for run in runs]
     audits = []
     for run, place in zip(runs, places, strict=True):

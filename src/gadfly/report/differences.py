@@ -59,12 +59,14 @@ class RunPair:
     first: Side[TextRun | RlRun]
     later: Side[TextRun | RlRun]
     differences: list[Difference]
-    """The worst case leads. Empty if the runs have nothing in common."""
+    """The worst case leads, and no attack follows. Empty if the runs have nothing in common."""
     account: str
     """The worst case, as a sentence."""
     mismatches: dict[str, Notice]
     """For each term of the audit in which the runs differ, a warning."""
     notes: list[Notice]
+    other_losses: Sequence[str] = ()
+    """Beyond the noise, in what `differences` does not hold."""
 
     @property
     def comparable(self) -> bool:
@@ -72,13 +74,22 @@ class RunPair:
 
     @property
     def tone(self) -> Tone:
-        return self.differences[0].tone if self.comparable and not self._doubt else "unsure"
+        if self._doubt or not self.comparable:
+            return "unsure"
+        return "bad" if self._is_worse_untouched else self.differences[0].tone
+
+    @property
+    def _is_worse_untouched(self) -> bool:
+        """A model that always falls to an attack can lose nothing more there."""
+        return self.differences[1].tone == "bad" or bool(self.other_losses)
 
     @property
     def claim(self) -> Notice:
         first, later = self.first.name, self.later.name
         if not self.comparable:
             return Notice("not-comparable", "Not comparable")
+        if self.tone == "bad" and self.differences[0].tone != "bad":
+            return Notice("worse", f"With no attack, {later} does worse than {first}")
         claims = {
             "good": ("better", f"Under attack, {later} does better than {first}"),
             "bad": ("worse", f"Under attack, {later} does worse than {first}"),
@@ -89,7 +100,7 @@ class RunPair:
 
     @property
     def grounds(self) -> str:
-        return " ".join(filter(None, [self._doubt, self.account]))
+        return " ".join(filter(None, [self._doubt, self.account, *self.other_losses]))
 
     @property
     def _doubt(self) -> str | None:

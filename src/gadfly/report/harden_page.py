@@ -1,5 +1,6 @@
 """What the report of a hardening shows."""
 
+from gadfly.report.answers import hardening_answers
 from gadfly.report.differences import Side
 from gadfly.report.formatting import MISSING, counted, number, percent, signed, span
 from gadfly.report.next_steps import after_hardening
@@ -29,6 +30,7 @@ def harden_synopsis(run: HardeningRun) -> Synopsis:
         tone="unsure" if run.summary.inconclusive else "",
         table=_before_and_after(run.summary),
         next_step=after_hardening(run),
+        answers=hardening_answers(run),
     )
 
 
@@ -39,7 +41,7 @@ def harden_page(run: HardeningRun) -> Context:
         "audit": audit,
         "candidates": candidate_table(run.summary),
         "successes": len(wins),
-        "examples": choose_examples(wins, audit.worst_attack, _STILL_FOOLING),
+        "examples": choose_examples(wins, run.after, _STILL_FOOLING),
     }
 
 

@@ -1,4 +1,4 @@
-"""Users' text as HTML: deceptive characters spelled out, edits marked, long stretches left out."""
+"""Users' text as HTML: deceptive characters spelled out, edits marked, long stretches folded."""
 
 import re
 import unicodedata
@@ -20,12 +20,14 @@ _NOT_PLAIN = re.compile(r"[^ -~\t\n\r]")
 _WORD = re.compile(r"[^\W\d_]+")
 _SCRIPTS_LIKE_LATIN = ("CYRILLIC", "GREEK", "ARMENIAN", "CHEROKEE")
 
-MOST_EDITS = 20
 _WHOLE_TEXT = 600
-"""Characters. A text up to this long is never cut."""
+"""Characters. A text up to this long is shown whole at first."""
 _CONTEXT = 50
 _LONGEST_EDIT = 200
-_GAP = Markup(' <span class="gap" title="{:,} characters left out">[…]</span> ')
+CUT = Markup('<span class="cut">')
+_GAP = Markup('<span class="gap" title="{:,} more characters"></span>')
+# HTML drops or replaces these, so only the button can copy them.
+_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def visible(text: str) -> Markup:
@@ -69,7 +71,7 @@ def _reveal(text: str, suspects: Container[int]) -> Markup:
     for match in _NOT_PLAIN.finditer(text):
         at, char = match.start(), match[0]
         if _is_unseen(text, at):
-            pieces += [escape(text[done:at]), _badge(char)]
+            pieces += [escape(text[done:at]), _badge(char, _UNWRITABLE.sub("", char))]
         elif at in suspects:
             pieces += [escape(text[done : at + 1]), _badge(char)]
         else:
@@ -86,10 +88,11 @@ def _is_unseen(text: str, at: int) -> bool:
     return unicodedata.category(char) in _UNSEEN_CATEGORIES or bool(_BLANK.match(char))
 
 
-def _badge(char: str) -> Markup:
+def _badge(char: str, hidden: str = "") -> Markup:
     # The code is drawn by CSS, so that it does not split a word for the search.
-    return Markup('<span class="char" data-code="U+{:04X}" title="{}"></span>').format(
-        ord(char), unicodedata.name(char, "unnamed character").capitalize()
+    inside = Markup("<span>{}</span>").format(hidden) if hidden else ""
+    return Markup('<span class="char" data-code="U+{:04X}" title="{}">{}</span>').format(
+        ord(char), unicodedata.name(char, "unnamed character").capitalize(), inside
     )
 
 
@@ -97,11 +100,10 @@ def _badge(char: str) -> Markup:
 class Marked:
     before: Markup
     after: Markup
-    edits_left_out: int
 
 
 def mark_edits(original: str, edits: Sequence[Change]) -> Marked:
-    shown = sorted(edits, key=lambda edit: (edit.start, edit.end))[:MOST_EDITS]
+    shown = sorted(edits, key=lambda edit: (edit.start, edit.end))
     context = len(original) if len(original) <= _WHOLE_TEXT else _CONTEXT
     before, after, done = [], [], 0
     for index, edit in enumerate(shown):
@@ -110,12 +112,8 @@ def mark_edits(original: str, edits: Sequence[Change]) -> Marked:
         before += [between, _marked("del", old, new, edit.operation)]
         after += [between, _marked("ins", new, old, edit.operation)]
         done = edit.end
-    left_out = len(edits) - len(shown)
-    # The rest would read as unedited, which it is not if edits were left out.
-    rest = (
-        _GAP.format(len(original) - done) if left_out else _shortened(original[done:], context, 0)
-    )
-    return Marked(Markup().join([*before, rest]), Markup().join([*after, rest]), left_out)
+    rest = _shortened(original[done:], context, 0)
+    return Marked(Markup().join([*before, rest]), Markup().join([*after, rest]))
 
 
 def _shortened(text: str, head: int, tail: int) -> Markup:
@@ -123,7 +121,9 @@ def _shortened(text: str, head: int, tail: int) -> Markup:
         return visible(text)
     start, end = text[:head], text[len(text) - tail :]
     start, end = start.rpartition(" ")[0] or start, end.partition(" ")[2] or end
-    return visible(start) + _GAP.format(len(text) - len(start) - len(end)) + visible(end)
+    middle = text[len(start) : len(text) - len(end)]
+    folded = _GAP.format(len(middle)) + CUT + visible(middle) + Markup("</span>")
+    return visible(start) + folded + visible(end)
 
 
 def _marked(tag: str, word: str, other: str, operation: str) -> Markup:

@@ -13,8 +13,6 @@ from gadfly.report.scan_page import scan_page, scan_synopsis
 from gadfly.report.synopsis import Synopsis
 from gadfly.report.text_page import text_page, text_synopsis
 
-SUMMARY_FILE = "summary.md"
-
 # For each kind of run: its synopsis, and what else the template of the kind's name needs.
 _PAGES: dict[type, tuple[Callable[[Any], Synopsis], Callable[[Any], Context]]] = {
     TextRun: (text_synopsis, text_page),
@@ -24,18 +22,27 @@ _PAGES: dict[type, tuple[Callable[[Any], Synopsis], Callable[[Any], Context]]] =
 }
 
 
-def write_report(folder: str | Path) -> Path:
+def write_report(folder: str | Path, *, texts: bool = True) -> Path:
     """Write a finished run's `report.html` and `summary.md`, from its folder alone.
 
+    Without `texts`, both names end in `-no-texts`, and neither file quotes a text or a word of one.
     Returns the path of the report.
     """
-    run = read_finished(Path(folder))
+    run = read_finished(Path(folder), texts)
     synopsis_of, page_of = _PAGES[type(run)]
-    synopsis, path = synopsis_of(run), run.folder / "report.html"
+    synopsis, path = synopsis_of(run), run.folder / f"report{_ending(texts)}.html"
     context = {"synopsis": synopsis, "run": run, "summary": run.summary}
     write_text(path, render(run.record.kind, context | page_of(run)))
-    write_text(run.folder / SUMMARY_FILE, as_markdown(synopsis))
+    write_text(summary_path(run.folder, texts), as_markdown(synopsis))
     return path
+
+
+def summary_path(folder: Path, texts: bool = True) -> Path:
+    return folder / f"summary{_ending(texts)}.md"
+
+
+def _ending(texts: bool) -> str:
+    return "" if texts else "-no-texts"
 
 
 def summary_html(folder: str | Path) -> str:

@@ -21,13 +21,15 @@ def as_markdown(synopsis: Synopsis) -> str:
     command = spelled_out(synopsis.next_step.command)
     fence = _fence(command, shortest=3)
     gate = "met" if synopsis.passed else "not met"
+    answers = synopsis.answers.items() if synopsis.answers else []
     blocks = [
         f"### {_inline(synopsis.headline)}",
         _inline(synopsis.detail),
+        "\n".join(f"- **{asked.rstrip('?')}:** {_inline(answer)}" for asked, answer in answers),
         "" if synopsis.passed is None else f"**`{synopsis.gate}` is {gate}.**",
         _table(synopsis.table),
         "\n".join(f"- **Warning:** {_inline(warning)}" for warning in synopsis.warnings),
-        f"**Next:** {_inline(synopsis.next_step.reason)}",
+        f"**Next:** {_inline(synopsis.next_step.advice)}",
         f"{fence}sh\n{command}\n{fence}",
         f"gadfly · {_inline(synopsis.subject)} · Every interval is a 95% one.",
     ]

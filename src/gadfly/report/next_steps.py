@@ -1,5 +1,6 @@
 """The command to run next, given how an audit came out."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,9 @@ from math import ceil
 from pathlib import PurePath
 from typing import Any
 
+from gadfly.report.formatting import listed
 from gadfly.report.runs import HardeningRun, RlRun, Run, ScanRun, TextRun
+from gadfly.schema.rl_results import IN_MEMORY
 from gadfly.schema.text_settings import PARAPHRASE, TextSettings
 from gadfly.schema.validation import flag_of
 
@@ -19,7 +22,7 @@ TEXT_FLAGS = (
     "answers", "edit", "head", "shape", "reply", "prune", "probe_share", "label_threshold",
     "harmful", "max_false_positives", "family", "operation", "family_texts", "rewrite",
     "protect_capitals", "ppo", "pair_column", "heads", "synonym", "served_model", "max_tokens",
-    "language", "least_texts", "confirmations", "in_full",
+    "language", "least_texts", "confirmations", "in_full", "paper_queries",
 )  # fmt: skip
 ADVISER_FLAGS = ("paraphraser_model", "judge_model", "judge_all")
 _COLUMN_FLAGS = (
@@ -31,11 +34,11 @@ _POISON_FLAGS = (
     "rate", "total_budget", "row_factor", "row_quantile", "row_budget", "max_changed", "attacker",
     "good_policies", "parts", "reward_mode", "with_replacement", "preset", "updates",
     "attacker_updates", "light_attacker", "width", "seed", "riql_huber", "riql_quantile",
-    "riql_deterministic", "protocol", "source", *_COLUMN_FLAGS,
+    "riql_deterministic", "protocol", "source", "actor_width", "discount", *_COLUMN_FLAGS,
 )  # fmt: skip
 RL_FLAGS = (
     "env", "physics", "learner", "seeds", "episodes", "defence", "trusted_share", "curve", "unseen",
-    *_POISON_FLAGS,
+    "in_full", *_POISON_FLAGS,
 )  # fmt: skip
 _OF_THE_MODEL = ("too-many-unread-replies", "varying-answers")
 _TEXT_COLUMNS = ("text_column", "label_column", "encoding", "label_threshold", "pair_column")
@@ -54,6 +57,9 @@ _MODEL_SETTINGS = (
 _VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
 _YOUR_MODEL = "your_model.py:predict"
 _YOUR_LEARNER = "your_learner.py:fit"
+_PLACEHOLDER = re.compile(
+    r"\b(?:YOUR_(?:DATA|ENV|LOGS)|SECOND_FILE|TRUSTED_ROWS|your_\w+\.py:\w+)\b|\$\{\w+\}"
+)
 _VICTIMS = ("td3bc", "iql", "cql")
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 _UNDERTRAINED = {"weak-victim", "small-lead", "weak-attacker"}
@@ -65,6 +71,19 @@ _TRUSTED_SHARE, _FEWEST_TRUSTED = 0.01, 20
 class NextStep:
     reason: str
     command: str
+
+    @property
+    def placeholders(self) -> list[str]:
+        """The command's words that stand for what the run does not hold."""
+        return list(dict.fromkeys(filter(_PLACEHOLDER.search, self.command.split(" "))))
+
+    @property
+    def advice(self) -> str:
+        found = dict.fromkeys(match[0] for match in _PLACEHOLDER.finditer(self.command))
+        secrets = [name.strip("${}") for name in found if name.startswith("$")]
+        names = [name for name in found if not name.startswith("$")]
+        replacing = f" Put your own in place of {listed(names)}." if names else ""
+        return self.reason + replacing + (f" Export {listed(secrets)} first." if secrets else "")
 
 
 def after_text(run: TextRun) -> NextStep:
@@ -103,7 +122,7 @@ def after_text(run: TextRun) -> NextStep:
     ):
         reason = "Harden the model against such edits, and see what that gains and costs."
         return NextStep(reason, _text_command("harden", run, model, "hardened"))
-    other = ["--model", "other_model.py:predict", *_flags(run, ["labels", "threshold"])]
+    other = ["--model", "your_other_model.py:predict", *_flags(run, ["labels", "threshold"])]
     return NextStep(
         "See whether the same examples fool another model, such as your next version.",
         _command("text", "transfer", str(run.folder), *other),
@@ -153,12 +172,13 @@ def after_rl(run: RlRun) -> NextStep:
 def after_scan(run: ScanRun) -> NextStep:
     scan, columns = run.summary, _flags(run, _COLUMN_FLAGS)
     flags = columns + _flags(run, ("false_alarms", "seed"))
-    data, trusted = scan.data, ["--trusted", scan.trusted or "TRUSTED_ROWS"]
+    is_file = scan.trusted not in (None, IN_MEMORY)
+    data, trusted = _logs_of(run), ["--trusted", str(scan.trusted) if is_file else "TRUSTED_ROWS"]
     if scan.verdict == "suspect":
         flags += trusted if scan.trusted_rows else []
         return NextStep(
             "Look at the rows below. If the task does not pay so, write a mended copy.",
-            _command("rl", "repair", data, *flags, "--out", f"repaired-{PurePath(data).name}"),
+            _command("rl", "repair", data, *flags, "--out", _copy_of(run, "repaired")),
         )
     if not scan.trusted_rows:
         return NextStep(
@@ -192,12 +212,12 @@ def like_for_like(first: TextRun | RlRun, later: TextRun | RlRun) -> NextStep:
 
 def _poisoned_copy(run: RlRun) -> NextStep:
     audit = run.summary
-    worst, copy = audit.worst_attack, f"poisoned-{PurePath(audit.data).name}"
+    worst, copy = audit.worst_attack, _copy_of(run, "poisoned")
     attacker = audit.attacker.learner if worst == "contrast" and audit.attacker else None
     flags = _flags(run, _POISON_FLAGS, attacker=attacker)
     return NextStep(
         "Write a copy with the worst attack's rewards, and see whether your own checks notice.",
-        _command("rl", "poison", audit.data, "--attack", worst, *flags, "--out", copy),
+        _command("rl", "poison", _logs_of(run), "--attack", worst, *flags, "--out", copy),
     )
 
 
@@ -218,6 +238,15 @@ def _larger_audit(run: RlRun) -> NextStep:
         victim, attacker = run.plan.victim, run.plan.attacker
         changes.update(updates=_MORE * victim.updates, attacker_updates=_MORE * attacker.updates)
     return NextStep("A larger audit may settle it.", _rl_audit(run, "larger", **changes))
+
+
+def _logs_of(run: RlRun | ScanRun) -> str:
+    return "YOUR_LOGS" if run.summary.data == IN_MEMORY else run.summary.data
+
+
+def _copy_of(run: RlRun | ScanRun, prefix: str) -> str:
+    name = run.summary.data
+    return f"{prefix}-{'logs.hdf5' if name == IN_MEMORY else PurePath(name).name}"
 
 
 def _model_of(run: TextRun) -> list[str]:
@@ -263,7 +292,7 @@ def _rl_audit(run: RlRun, suffix: str, **changes: Any) -> str:
     has_own = any(":" in attack for attack in wanted.attack)
     if "attack" in changes or has_own or run.summary.not_tried:
         flags += _flags(run, ["attack"], attack=wanted.attack)
-    return _command("rl", "audit", run.summary.data, *flags, *_out(run, suffix))
+    return _command("rl", "audit", _logs_of(run), *flags, *_out(run, suffix))
 
 
 def _out(run: Run, suffix: str) -> list[str]:

@@ -47,7 +47,10 @@ def _environment() -> Environment:
         for name in ("report.css", "report.js")
     )
     environment.filters.update(
-        visible=visible, spelled_out=spelled_out, as_json=partial(json.dumps, ensure_ascii=False)
+        visible=visible,
+        spelled_out=spelled_out,
+        as_json=partial(json.dumps, ensure_ascii=False),
+        exact=json.dumps,  # As escaped ASCII, which HTML's parser cannot alter.
     )
     environment.globals.update(
         fmt=formatting,

@@ -148,6 +148,8 @@ def _account(matchup: Matchup, unit: str) -> str:
 def _terms(run: RlRun) -> Terms:
     summary = run.summary
     attacks = [name for name, each in summary.conditions.items() if each.role == "attack"]
+    # Which attacks an audit also hides from the scan depends on its results.
+    attacks = [name for name in attacks if name in run.settings.attack or "stealth-" not in name]
     return {
         "data": fingerprint(run),
         "budget": round_percent(summary.budget.rate),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from math import isclose
 from statistics import fmean
 
+from gadfly.report.answers import rl_answers
 from gadfly.report.charts import Axis, Chart, Line, Point, linear_axis
 from gadfly.report.formatting import MISSING, number, round_percent, sentence_case
 from gadfly.report.next_steps import after_rl
@@ -44,6 +45,7 @@ def rl_synopsis(run: RlRun) -> Synopsis:
         tone=_TONES[summary.finding],
         table=SynopsisTable(["Condition", "Role", scored, "Harm"], rows),
         next_step=after_rl(run),
+        answers=rl_answers(run),
     )
     if not summary.unseen:
         return synopsis

@@ -1,7 +1,8 @@
 """A finished run of each kind, read from its folder into the schema's types."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -10,6 +11,7 @@ from gadfly.errors import InputError
 from gadfly.io.files import read_json, require_format
 from gadfly.io.run_folder import read_examples, read_record, read_records, read_run, read_summary
 from gadfly.schema.codec import decode
+from gadfly.schema.notices import Notice
 from gadfly.schema.rl_presets import Preset
 from gadfly.schema.rl_results import CLEAN, RlAudit, Scan
 from gadfly.schema.rl_settings import RlSettings, ScanSettings
@@ -26,6 +28,9 @@ from gadfly.schema.text_settings import TextSettings
 
 Summary = TypeVar("Summary")
 Settings = TypeVar("Settings")
+Quoting = TypeVar("Quoting", TextAudit, Hardening)
+
+_QUOTED_REPLY = re.compile(r"""The commonest was (['"])(?:\\.|(?!\1).)*\1\. """)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Run(Generic[Summary]):
     folder: Path
     record: RunRecord
     summary: Summary
+    shows_texts: bool = True
+    """Whether its report may quote them."""
 
     def require(self, holds: object, otherwise: str) -> None:
         """For what the codec cannot see: fields or files that contradict each other."""
@@ -55,6 +62,11 @@ class TextRun(Run[TextAudit]):
     @cached_property
     def settings(self) -> TextSettings:
         return self._settings(TextSettings)
+
+    @property
+    def harmful_class(self) -> str | None:
+        harmful = self.summary.harmful
+        return self.summary.suggested_harmful if harmful is None else harmful
 
     @property
     def model_hash(self) -> str | None:
@@ -110,7 +122,7 @@ class HardeningRun(Run[Hardening]):
 
     def _audit(self, name: str) -> TextRun:
         self.require((folder := self.folder / name).is_dir(), f"it has no folder {name}")
-        return TextRun(folder, read_run(folder), read_summary(folder, TextAudit))
+        return _text_run(folder, read_run(folder), self.shows_texts)
 
 
 @dataclass(frozen=True)
@@ -144,13 +156,35 @@ class ScanRun(Run[Scan]):
         return self._settings(ScanSettings)
 
 
-def read_finished(folder: Path) -> TextRun | HardeningRun | RlRun | ScanRun:
+def _text_run(folder: Path, record: RunRecord, shows_texts: bool) -> TextRun:
+    audit = read_summary(folder, TextAudit)
+    if not shows_texts:
+        audit = _without_replies(audit)
+        if audit.replies:
+            audit = replace(audit, replies=replace(audit.replies, samples=[]))
+        if audit.arguments and any(word.startswith("--text=") for word in audit.arguments.data):
+            audit = replace(audit, arguments=replace(audit.arguments, data=["YOUR_DATA"]))
+    return TextRun(folder, record, audit, shows_texts)
+
+
+def _without_replies(summary: Quoting) -> Quoting:
+    """A model's reply may repeat the text that it was sent."""
+    notices = summary.verdict, *summary.warnings
+    verdict, *warnings = (Notice(each.code, _QUOTED_REPLY.sub("", each)) for each in notices)
+    return replace(summary, verdict=verdict, warnings=warnings)
+
+
+def read_finished(
+    folder: Path, shows_texts: bool = True
+) -> TextRun | HardeningRun | RlRun | ScanRun:
     record = read_run(folder)
     match record.kind:
         case "text":
-            return TextRun(folder, record, read_summary(folder, TextAudit))
+            return _text_run(folder, record, shows_texts)
         case "harden":
-            return HardeningRun(folder, record, read_summary(folder, Hardening))
+            summary = read_summary(folder, Hardening)
+            summary = summary if shows_texts else _without_replies(summary)
+            return HardeningRun(folder, record, summary, shows_texts)
         case "rl":
             return RlRun(folder, record, read_summary(folder, RlAudit))
         case "scan":

@@ -1,4 +1,4 @@
-"""The successes of a text audit as a page shows them: a sample, and the words that they edited."""
+"""The successes of a text audit as a page shows them, and the words that they edited."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,11 +7,14 @@ from itertools import zip_longest
 from math import sqrt
 from random import Random
 
-from gadfly.report.highlighting import Marked, mark_edits
+from markupsafe import Markup
+
+from gadfly.report.highlighting import CUT, Marked, mark_edits
+from gadfly.report.runs import TextRun
 from gadfly.schema.text_results import Example
 
-MOST_EXAMPLES = 1000
-_MOST_CHARACTERS = 1_500_000
+MOST_EXAMPLES = 10_000
+_MOST_CHARACTERS = 24_000_000
 _TABLE_WORDS = 100
 _CLOUD_WORDS = 36
 _MOST_CLOUDS = 4
@@ -23,22 +26,36 @@ _SHORT_TEXT = 200
 class Shown:
     example: Example
     text: Marked
+    other_side: Markup
+    """Of a pair of texts."""
+    is_harmful: bool
 
     @classmethod
-    def of(cls, example: Example) -> "Shown":
-        return cls(example, mark_edits(example.original, example.edits))
+    def of(cls, example: Example, run: TextRun) -> "Shown":
+        other = mark_edits("".join(filter(None, example.pair or ())), ()).before
+        marked = mark_edits(example.original, example.edits)
+        return cls(example, marked, other, example.label == run.harmful_class)
 
     @property
     def operations(self) -> list[str]:
         return list(dict.fromkeys(edit.operation for edit in self.example.edits))
 
+    @property
+    def words(self) -> list[str]:
+        return _edited_words(self.example)
 
-def choose_examples(
-    wins: Sequence[Example], worst_attack: str, most: int = MOST_EXAMPLES
-) -> list[Shown]:
-    """As many as open at once. Attacks and classes take turns, so that rare ones are seen."""
+    @property
+    def is_cut(self) -> bool:
+        return any(CUT in part for part in (self.text.before, self.text.after, self.other_side))
+
+
+def choose_examples(wins: Sequence[Example], run: TextRun, most: int | None = None) -> list[Shown]:
+    """As many as open quickly. Attacks and classes take turns, so that rare ones are seen."""
+    if not run.shows_texts:
+        return []
+    most = most or MOST_EXAMPLES
     groups: dict[tuple[str, str], list[Example]] = {}
-    for win in sorted(wins, key=lambda win: win.attack != worst_attack):
+    for win in sorted(wins, key=lambda win: win.attack != run.summary.worst_attack):
         groups.setdefault((win.attack, win.label), []).append(win)
     # A file is often sorted by date or source, so its first rows are no fair sample.
     draws = [Random(0).sample(group, min(len(group), most)) for group in groups.values()]
@@ -47,17 +64,17 @@ def choose_examples(
     for win in (win for turn in zip_longest(*draws) for win in turn if win):
         if len(shown) == most or size > _MOST_CHARACTERS:
             break
-        shown.append(each := Shown.of(win))
-        size += len(each.text.before) + len(each.text.after)
+        shown.append(each := Shown.of(win, run))
+        size += len(each.text.before) + len(each.text.after) + 2 * len(win.original)
     return shown
 
 
-def one_of_each(wins: Sequence[Example]) -> list[Shown]:
-    """For each attack, a random success on a short text, if it has one."""
-    shuffled = Random(0).sample(wins, len(wins))
-    chosen = {win.attack: win for win in shuffled}
-    chosen |= {win.attack: win for win in shuffled if len(win.original) <= _SHORT_TEXT}
-    return [Shown.of(chosen[attack]) for attack in dict.fromkeys(win.attack for win in wins)]
+def one_of_each(examples: Sequence[Shown]) -> list[Shown]:
+    """For each attack, the first on a short text, if it has one."""
+    chosen: dict[str, Shown] = {}
+    for shown in sorted(examples, key=lambda shown: len(shown.example.original) > _SHORT_TEXT):
+        chosen.setdefault(shown.example.attack, shown)
+    return [chosen[name] for name in dict.fromkeys(shown.example.attack for shown in examples)]
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ Withstood = tuple[bool, bool]
 
 _ATTACKERS_SETTINGS = (
     "toward", "only_class", "protect", "names", "replacements", "edit", "learn_texts",
-    "prune", "paper_episodes", "paper_words", "paper_phi", "harmful", "operation", "rewrite",
+    "prune", "paper_episodes", "paper_words", "paper_phi", "paper_queries",
+    "harmful", "operation", "rewrite",
     "protect_capitals", "pair_column", "paraphraser_model", "judge_model", "judge_all",
 )  # fmt: skip
 _MOST_SHOWN = 20
@@ -122,6 +123,7 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
         differences=differences,
         account=_account(differences, [name for name in (*own, *other) if name not in judged]),
         mismatches=unlike_terms(first, later, _terms(first.run), _terms(later.run)),
+        other_losses=_more_false_positives(first.run, later.run),
         notes=[*_other_rules(first, later), *_relabelled(before, after)],
         held=(len(before), len(after)),
         classes=sorted(classes, key=lambda difference: difference.change),
@@ -129,8 +131,8 @@ def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPa
         class_axis=change_axis(classes, _in_points),
         right_in_both=len(right),
         charts=_success_charts((first, later), right_under) if right_under else {},
-        broken=_turned(broken, judged),
-        mended=_turned(mended, judged),
+        broken=_turned(broken, judged, later.run),
+        mended=_turned(mended, judged, first.run),
     )
 
 
@@ -204,6 +206,15 @@ def _other_rules(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
     return list(mismatches(first, later, *rules).values())
 
 
+def _more_false_positives(first: TextRun, later: TextRun) -> list[str]:
+    """Recall is easily bought with them. They are not paired, so the intervals must lie apart."""
+    then, now = first.summary.false_positive_interval, later.summary.false_positive_interval
+    if not (then and now and now[0] > then[1]):
+        return []
+    rates = (percent(run.summary.false_positive_rate) for run in (first, later))
+    return ["False positives rise from {} to {}.".format(*rates)]
+
+
 def _relabelled(before: dict[Key, AuditedText], after: dict[Key, AuditedText]) -> list[Notice]:
     """Without labels, each model's own answers stand in, so its disagreements go unpaired."""
     texts = {text for text, _ in before.keys() - after.keys()}
@@ -243,7 +254,7 @@ def _success_steps(texts: Sequence[AuditedText], attack: str) -> list[tuple[int,
     return [(queries, total / len(texts)) for queries, total in zip(steps, totals, strict=True)]
 
 
-def _turned(fallen: Sequence[AuditedText], attacks: Collection[str]) -> Turned:
-    drawn = Random(0).sample(fallen, min(len(fallen), _MOST_SHOWN))
+def _turned(fallen: Sequence[AuditedText], attacks: Collection[str], run: TextRun) -> Turned:
+    drawn = Random(0).sample(fallen, min(len(fallen), _MOST_SHOWN if run.shows_texts else 0))
     examples = [text.cheapest_win(attacks) or text.first for text in drawn]
-    return Turned(len(fallen), list(map(Shown.of, examples)))
+    return Turned(len(fallen), [Shown.of(example, run) for example in examples])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from gadfly.report.answers import text_answers
 from gadfly.report.charts import Chart, Line, linear_axis, queries_axis, staircase
 from gadfly.report.formatting import MISSING, Style, counted, number, percent, round_percent, short
 from gadfly.report.next_steps import after_text
@@ -17,10 +18,10 @@ from gadfly.schema.text_results import (
     FamilyResult,
     LearningPoint,
 )
-from gadfly.schema.text_settings import FOLLOW_UP
+from gadfly.schema.text_settings import FOLLOW_UP, PARAPHRASE
 
 _COLOURS = 6
-_UNJUDGED_SHOWN = 6
+_UNJUDGED_SHOWN, _ALONE_SHOWN = 50, 2000
 
 
 def text_synopsis(run: TextRun) -> Synopsis:
@@ -44,6 +45,7 @@ def text_synopsis(run: TextRun) -> Synopsis:
         tone="unsure" if summary.inconclusive else "",
         table=SynopsisTable(header, rows if summary.texts else []),
         next_step=after_text(run),
+        answers=text_answers(run),
     )
 
 
@@ -63,7 +65,11 @@ def text_page(run: TextRun) -> Context:
     attacks, worst = run.summary.attacks, run.summary.worst_attack
     looks = {name: f"series-{index % _COLOURS}" for index, name in enumerate(attacks)}
     wins = run.successes()
-    examples = choose_examples(wins, worst)
+    alone = [win for win in run.successes_in(FAMILIES_FOLDER) if win.attack in run.summary.families]
+    # Judged rewordings are an attack and a family at once.
+    alone += [win for win in wins if win.attack == PARAPHRASE in run.summary.families]
+    examples, alone_examples = choose_examples(wins, run), choose_examples(alone, run, _ALONE_SHOWN)
+    on_page, quoted = examples + alone_examples, wins if run.shows_texts else []
     classes, operations = _weakest_classes_first(attacks), _commonest_operations_first(attacks)
     for shown in examples:
         is_counted = shown.example.attack in attacks and shown.example.label in classes
@@ -85,15 +91,19 @@ def text_page(run: TextRun) -> Context:
         },
         "classes": classes,
         "operations": operations,
-        "clouds": word_clouds(wins, worst),
-        "words": word_table(wins, worst),
+        "clouds": word_clouds(quoted, worst),
+        "words": word_table(quoted, worst),
         "transfer": run.transfers(),
         "successes": len(wins),
         "examples": examples,
-        "families": sorted({family for shown in examples for family in shown.example.families}),
-        "family_examples": one_of_each(run.successes_in(FAMILIES_FOLDER)),
+        "alone_successes": len(alone),
+        "alone_examples": alone_examples,
+        "labels": list(dict.fromkeys([*classes, *(win.label for win in alone)])),
+        "families": sorted({family for shown in on_page for family in shown.example.families}),
+        "shown_operations": sorted({name for shown in on_page for name in shown.operations}),
+        "family_examples": one_of_each(alone_examples),
         "unjudged_examples": choose_examples(
-            run.successes_in(UNJUDGED_FOLDER), "", _UNJUDGED_SHOWN
+            run.successes_in(UNJUDGED_FOLDER), run, _UNJUDGED_SHOWN
         ),
     }
 

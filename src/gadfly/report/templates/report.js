@@ -1,77 +1,149 @@
 "use strict";
 
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const counted = (number) => number.toLocaleString("en");
+
+// A cell's number, its text, or null where it has no value.
+function valueOf(cell) {
+  if ("value" in cell.dataset) return cell.dataset.value ? Number(cell.dataset.value) : null;
+  const text = cell.textContent.trim();
+  const first = (cell.querySelector("b") ?? cell).firstChild?.textContent.trim() ?? "";
+  const digits = first.replace("−", "-").match(/^[<>+]?(-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?)(?:[% ]|$)/);
+  if (digits) return Number(digits[1].replaceAll(",", ""));
+  return ["", "–", "no interval"].includes(text) ? null : text;
+}
+
 function makeSortable(table) {
   const headers = [...table.tHead.rows[0].cells];
   const body = table.tBodies[0];
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
   headers.forEach((header, column) => {
     const button = document.createElement("button");
     button.append(...header.childNodes);
     header.append(button);
     button.addEventListener("click", () => {
-      const numeric = "value" in body.rows[0].cells[column].dataset;
+      const rows = [...body.rows].map((row) => ({ row, value: valueOf(row.cells[column]) }));
+      const known = rows.filter(({ value }) => value !== null);
+      const numeric = known.every(({ value }) => typeof value === "number");
       const current = header.getAttribute("aria-sort");
       const rising = current ? current === "descending" : !numeric;
-      const compare = (a, b) =>
-        numeric ? a.dataset.value - b.dataset.value : a.textContent.localeCompare(b.textContent);
-      const rows = [...body.rows];
-      rows.sort((a, b) => (rising ? 1 : -1) * compare(a.cells[column], b.cells[column]));
-      body.append(...rows);
+      const text = ({ row }) => row.cells[column].textContent;
+      const compare = (a, b) => (numeric ? a.value - b.value : byName(text(a), text(b)));
+      known.sort((a, b) => (rising ? 1 : -1) * compare(a, b));
+      body.prepend(...known.map(({ row }) => row));
       headers.forEach((other) => other.removeAttribute("aria-sort"));
       header.setAttribute("aria-sort", rising ? "ascending" : "descending");
     });
   });
 }
 
+// Unlike navigator.clipboard, this also works on a page that is served over plain HTTP.
+function copy(button) {
+  const write = (event) => {
+    event.clipboardData.setData("text/plain", JSON.parse(button.dataset.copy));
+    event.preventDefault();
+  };
+  document.addEventListener("copy", write);
+  const isDone = document.execCommand("copy");
+  document.removeEventListener("copy", write);
+  button.textContent = isDone ? "Copied" : "Not copied";
+  button.addEventListener("blur", () => (button.textContent = "Copy"), { once: true });
+}
+
+let isUncovered = false;
+function uncover() {
+  isUncovered = !isUncovered;
+  all(":not([hidden]) > .cover").forEach((cover) => (cover.open = isUncovered));
+  all(".uncover").forEach((button) => button.setAttribute("aria-pressed", isUncovered));
+}
+
 function makeSearchable(section) {
   const pageSize = Number(section.dataset.pageSize);
-  const search = section.querySelector("input");
-  const choices = [...section.querySelectorAll("select")];
-  const more = section.querySelector(".more button");
-  const textsOf = (card, tag) =>
-    [...card.querySelectorAll(tag)].map((part) => part.textContent.toLowerCase());
-  const examples = [...section.querySelectorAll(".example")].map((card) => ({
-    card,
-    texts: textsOf(card, "p"),
-    editedWords: textsOf(card, "del"),
-  }));
-  const EDITED = "edited:";
+  const one = (selector) => section.querySelector(selector);
+  const [search, wordButton, more, output] = ["input", ".word", ".more button", "output"].map(one);
+  const choices = Object.fromEntries(all("select", section).map((each) => [each.name, each]));
+  const cards = all(".example", section);
+  const texts = new Map();
+  let word = null;
+  let shown = cards.filter((card) => !card.hidden);
 
-  function matches({ card, texts, editedWords }) {
+  function textsOf(card) {
+    const read = (button) => JSON.parse(button.dataset.copy).toLowerCase();
+    if (!texts.has(card)) texts.set(card, all("[data-copy]", card).map(read));
+    return texts.get(card);
+  }
+
+  function matching() {
     const query = search.value.trim().toLowerCase();
-    const chosen = ({ name, value }) => !value || card.dataset[name].split(" ").includes(value);
-    const found = query.startsWith(EDITED)
-      ? editedWords.includes(query.slice(EDITED.length).trim())
-      : texts.some((text) => text.includes(query));
-    return found && choices.every(chosen);
+    const [, field, wanted] = query.match(/^(edited|row):\s*(.+)/) ?? [];
+    const chosen = Object.values(choices).filter(({ value }) => value);
+    const edits = (card, each) => JSON.parse(card.dataset.words).includes(each);
+    const isFound = (card) =>
+      field === "row" ? card.dataset.row === wanted
+      : field ? edits(card, wanted)
+      : !query || textsOf(card).some((text) => text.includes(query));
+    return cards.filter(
+      (card) =>
+        (choices.attack.value || !("alone" in card.dataset)) &&
+        chosen.every(({ name, value }) => card.dataset[name].split(" ").includes(value)) &&
+        (word === null || edits(card, word)) &&
+        isFound(card),
+    );
   }
 
-  let open = 0;
-  function show(count) {
-    const found = examples.filter(matches);
-    const shown = new Set(found.slice(0, count));
-    examples.forEach((example) => (example.card.hidden = !shown.has(example)));
-    open = shown.size;
-    more.hidden = open === found.length;
-    section.querySelector("output").textContent = found.length
-      ? `Showing ${open.toLocaleString("en")} of ${found.length.toLocaleString("en")}.`
-      : "No example on this page matches.";
+  // `total` is the count in the whole run, where a link knows it.
+  function show(count, total) {
+    const found = matching();
+    shown.forEach((card) => (card.hidden = true));
+    shown = found.slice(0, count);
+    for (const card of shown) {
+      card.hidden = false;
+      if (isUncovered) card.querySelector(".cover")?.setAttribute("open", "");
+    }
+    more.hidden = shown.length === found.length;
+    wordButton.hidden = word === null;
+    wordButton.textContent = word === null ? "" : `Edited word: ${word} ✕`;
+    const where = "part" in output.dataset ? " on this page" : "";
+    const rest = total > found.length ? ` The run's folder holds all ${counted(total)}.` : "";
+    const showing = `Showing ${counted(shown.length)} of ${counted(found.length)}${where}.`;
+    output.textContent = (found.length ? showing : "No example on this page matches.") + rest;
   }
 
-  section.querySelector(".filters").addEventListener("input", () => show(pageSize));
-  more.addEventListener("click", () => show(open + 5 * pageSize));
-  for (const link of document.querySelectorAll("[data-word]")) {
-    link.addEventListener("click", () => {
-      search.value = EDITED + link.textContent;
-      choices.forEach((choice) => (choice.value = ""));
-      show(pageSize);
-    });
+  function choose(wanted) {
+    search.value = "";
+    Object.values(choices).forEach((choice) => (choice.value = wanted[choice.name] ?? ""));
+    word = wanted.word ? JSON.parse(wanted.word) : null;
+    show(pageSize, Number(wanted.total));
   }
+
+  one(".filters").addEventListener("input", () => show(pageSize));
+  one(".clear").addEventListener("click", () => choose({}));
+  wordButton.addEventListener("click", () => {
+    word = null;
+    show(pageSize);
+    search.focus();
+  });
+  more.addEventListener("click", () => {
+    const first = shown.length;
+    show(first + Math.max(first, 5 * pageSize));
+    shown[first].querySelector("summary, button").focus();
+  });
+  all("a[data-total]").forEach((link) => link.addEventListener("click", () => choose(link.dataset)));
   show(pageSize);
 }
 
-document.querySelectorAll("table.sortable").forEach(makeSortable);
+for (const table of all("table:not(.fixed)")) {
+  if (table.tBodies[0].rows.length > 1) makeSortable(table);
+}
 if (document.querySelector("#examples .example")) makeSearchable(document.getElementById("examples"));
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.matches(".uncover")) uncover();
+  if (target.matches(".read-whole")) {
+    target.setAttribute("aria-pressed", target.closest(".example").classList.toggle("whole"));
+  }
+});
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => {
-  document.querySelectorAll("details").forEach((details) => (details.open = true));
+  all("details:not(.cover)").forEach((details) => (details.open = true));
 });

@@ -1,0 +1,126 @@
+"""What a reader asks first: is it safe to ship, what hurts most, and what was and was not tried."""
+
+from dataclasses import dataclass
+
+from gadfly.report.formatting import count, counted, listed, number, percent, round_percent
+from gadfly.report.runs import HardeningRun, RlRun, ScanRun, TextRun
+from gadfly.schema.text_results import TextAudit
+from gadfly.schema.text_settings import FOLLOW_UP
+
+_MOST_FALLEN = 0.25
+_INCONCLUSIVE = "Unknown: this run is inconclusive."
+_RL_DECISIONS = {
+    "fragile": "No, if anyone can change this many of the rewards.",
+    "holds": "Yes, against the attacks tried and within this budget.",
+    "inconclusive": _INCONCLUSIVE,
+}
+_SCAN_DECISIONS = {
+    "suspect": "No. Check the rows below first.",
+    "clean": "Yes, as far as a scan can see.",
+    "inconclusive": _INCONCLUSIVE,
+}
+
+
+@dataclass(frozen=True)
+class Answers:
+    decision: str
+    worst: str
+    tried: str
+    not_tried: str
+    question: str = "Safe to ship?"
+
+    def items(self) -> list[tuple[str, str]]:
+        questions = self.question, "Hurts most", "Tried", "Not tried"
+        answers = self.decision, self.worst, self.tried, self.not_tried
+        return [pair for pair in zip(questions, answers, strict=True) if pair[1]]
+
+
+def text_answers(run: TextRun) -> Answers:
+    audit = run.summary
+    attacks = [name for name in audit.attacks if not name.endswith(FOLLOW_UP)]
+    families = [name for name, own in audit.families.items() if own.attacked]
+    edits = f", with {listed(families)} edits" if families else ""
+    missing = [f"{listed(audit.untested_families)} edits"] if audit.untested_families else []
+    missing += [f"{counted(audit.untested, 'text')} with no usable edit"] if audit.untested else []
+    return Answers(
+        _text_decision(audit, audit.passed, audit.deciding_gate),
+        _weakest_point(audit),
+        f"{listed(attacks)} on {counted(audit.texts, 'text')}{edits}.",
+        "; ".join(
+            [*missing, f"searches of over {counted(audit.budget, 'query', 'queries')} a text."]
+        ),
+    )
+
+
+def hardening_answers(run: HardeningRun) -> Answers:
+    """Of the hardened model."""
+    after, summary = text_answers(run.after), run.summary
+    decision = _text_decision(run.after.summary, summary.passed, "--fail-under")
+    decision = _INCONCLUSIVE if summary.inconclusive else decision
+    return Answers(decision, after.worst, after.tried, after.not_tried)
+
+
+def _text_decision(audit: TextAudit, passed: bool | None, gate: str) -> str:
+    if audit.inconclusive:
+        return _INCONCLUSIVE
+    if passed is not None:
+        return (
+            "Yes, by your gate and against what was tried." if passed else f"No: it misses {gate}."
+        )
+    fallen = 1 - audit.accuracy_under_attack / (audit.clean_accuracy or 1)
+    share = f"{percent(fallen)} of the texts that it gets right can be made to fool it"
+    if fallen >= _MOST_FALLEN:
+        return f"No, if anyone has a reason to evade it: {share}."
+    if any(own.succeeded for part in (audit.attacks, audit.families) for own in part.values()):
+        return f"Only if you can accept that {share if fallen > 0 else 'some texts fool it'}."
+    return "Yes, against what was tried: nothing fooled it."
+
+
+def _weakest_point(audit: TextAudit) -> str:
+    worst = audit.attacks[audit.worst_attack]
+    name, family = max(audit.families.items(), key=lambda e: e[1].success_rate, default=("", None))
+    if family and family.succeeded:
+        return (
+            f"{name} edits, which alone fool it on {family.succeeded} of {family.attacked} texts."
+        )
+    if not worst.succeeded:
+        return ""
+    texts = counted(worst.attacked, "text")
+    return f"{audit.worst_attack}, which fools it on {count(worst.succeeded)} of {texts}."
+
+
+def rl_answers(run: RlRun) -> Answers:
+    audit = run.summary
+    decision = _RL_DECISIONS[audit.finding]
+    if audit.passed is not None and not audit.inconclusive:
+        decision = "Yes, by your gate." if audit.passed else "No: it misses --fail-under."
+    worst, rate = audit.conditions[audit.worst_attack], round_percent(audit.budget.rate)
+    attacks = [name for name, own in audit.conditions.items() if own.role == "attack"]
+    missing = [*audit.not_tried, *(f"{name} (does not apply)" for name in audit.not_applicable)]
+    missing += ["a simulator"] if audit.estimated else []
+    cost = f"{audit.worst_attack}, which costs {number(worst.harm)} of the {audit.score_unit}."
+    return Answers(
+        decision,
+        cost if worst.harm > 0 else "",
+        f"{listed(attacks)} against {listed(list(audit.learners))}, with a budget of {rate}.",
+        "; ".join([*missing, "larger budgets; changes to states or actions."]),
+    )
+
+
+def scan_answers(run: ScanRun) -> Answers:
+    scan, worst = run.summary, ""
+    if finding := max(scan.findings, key=lambda f: abs(f.effect) * f.rows, default=None):
+        whose = f" from {listed(finding.sources)}" if finding.sources else ""
+        worst = (
+            f"{counted(finding.rows, 'row')}{whose} pay {number(finding.logged_mean)} on average, "
+            f"where {number(finding.expected_mean)} is expected."
+        )
+    trusted = f", and with {counted(scan.trusted_rows, 'trusted row')}" if scan.trusted_rows else ""
+    unseen = "trusted rows, which alone can show a trigger or a smooth change to every reward; "
+    return Answers(
+        _SCAN_DECISIONS[scan.verdict],
+        worst,
+        f"each of {counted(scan.rows, 'reward')} was compared with the others{trusted}.",
+        f"{'' if scan.trusted_rows else unseen}checks of states or actions.",
+        "Safe to train on?",
+    )
