@@ -1,4 +1,4 @@
-"""Put tables into the docs, between their marks."""
+"""Put tables into the benchmarks' pages, between their marks."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -22,13 +22,16 @@ jobs:
           gadfly text audit data/reviews.csv --model my_model.py:predict
           --max-texts 300 --fail-under 0.6 --out audit
 
-      # These two run when the bar is missed too, which is when they are needed.
+      # These run when the bar is missed too, which is when they are needed.
       - name: Post the summary
         if: ${{ !cancelled() && hashFiles('audit/summary.json') != '' }}
         run: gadfly report audit --markdown >> "$GITHUB_STEP_SUMMARY"
-      # The report quotes your texts, and whoever can read the repository can download it.
+      # Whoever can read the repository can download it, so it goes without your texts.
+      - name: Write the report
+        if: ${{ !cancelled() && hashFiles('audit/summary.json') != '' }}
+        run: gadfly report audit --no-texts
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() && hashFiles('audit/report.html') != '' }}
+        if: ${{ !cancelled() && hashFiles('audit/report-no-texts.html') != '' }}
         with:
           name: audit-report
-          path: audit/report.html
+          path: audit/report-no-texts.html

@@ -30,6 +30,8 @@ from gadfly.rl import demo
 from gadfly.text import demo as text_demo
 in_full = text_demo.TextSettings
 text_demo.TextSettings = lambda **settings: in_full(**settings, max_texts=60, family_texts=5)
+hardening, few = text_demo.HardenSettings, {"max_texts": 10, "defence": ("guard",)}
+text_demo.HardenSettings = lambda **settings: hardening(**settings | few)
 usual = demo.RlSettings
 brief = {"updates": 20, "attacker_updates": 20, "episodes": 1, "seeds": 1, "curve": False}
 demo.RlSettings = lambda **settings: usual(**settings | brief, workers=1)
@@ -49,9 +51,12 @@ def test_both_demos_run_with_no_network_and_empty_caches(tmp_path):
     variables = os.environ | empty | {"PYTHONPATH": str(tmp_path)}
     ended = subprocess.run([sys.executable, "-c", BRIEF_DEMOS], env=variables, capture_output=True)
     assert ended.returncode == 0, ended.stderr
-    text, rl = (
-        json.loads(Path("demo", half, "summary.json").read_text()) for half in ("text", "rl")
+    text, hardened, rl, scan = (
+        json.loads(Path("demo", name, "summary.json").read_text())
+        for name in ("text", "text-hardened", "rl", "rl-scan")
     )
+    assert {"obfuscation", "unicode", "padding"} < text["families"].keys()
+    assert (hardened["defences"], scan["suspect_sources"]) == (["guard"], ["west"])
     learned, random = text["attacks"]["reinforcebug"], text["attacks"]["random"]
     assert learned["queries_per_success"] < random["queries_per_success"] / 1.5
     assert not text["inconclusive"]

@@ -9,17 +9,24 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import toy
+from pyarrow import csv
 
 import gadfly
 from gadfly.cli.main import run
 from gadfly.jobs import workers
+from gadfly.rl import demo
 from gadfly.schema import rl_settings
 from gadfly.schema.rl_presets import PRESETS
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+EVERY_PAGE = [
+    *sorted(DOCS.parent.glob("*.md")),
+    *(page for top in ("docs", "benchmarks", "src") for page in (DOCS.parent / top).rglob("*.md")),
+]
 MODEL = "import toy\npredict = toy.Model()\n"
 
 
@@ -50,6 +57,8 @@ def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings, capsys):
         Path(name).write_text(MODEL)
     if page.name == "README.md":
         gadfly.collect_logs("Pendulum-v1", "logs.hdf5", settings=gadfly.CollectSettings(steps=400))
+    if page.name == "walk-logs.md":
+        csv.write_csv(demo.orders(np.random.default_rng(0)), "orders.csv")
     for language, code in blocks_of(page):
         if language == "csv":
             Path("steps.csv").write_text(code)
@@ -63,7 +72,9 @@ def test_blocks_run(page, tmp_path, monkeypatch, brief_trainings, capsys):
 def check_command(words, capsys):
     """It leaves what it names, and its exit status is the one that it prints."""
     status, printed = run(words), capsys.readouterr().out
-    assert status == ("--fail-under is not met" in printed), words
+    assert status == bool(
+        re.search("is not met|^Suspect", printed, re.M) and "--fail" in str(words)
+    ), words
     assert printed.strip(), words
     if "--out" in words and "--dry-run" not in words:
         out = Path(words[words.index("--out") + 1])
@@ -74,17 +85,28 @@ def check_command(words, capsys):
             )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors_of(page):
+    titles = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+def test_links_lead_somewhere():
+    broken = [
+        (page.name, path, anchor)
+        for page in EVERY_PAGE
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+        if not (target := page.parent / (path or page.name)).exists()
+        or (anchor and anchor not in anchors_of(target))
+    ]
+    assert broken == []
 
 
 def test_every_file_that_the_architecture_names_exists():
     source = DOCS.parent / "src" / "gadfly"
     files = [path.relative_to(source).as_posix() for path in source.rglob("*.py")]
     named = re.findall(
-        r"[\w/]+\.py\b", (DOCS / "architecture.md").read_text().partition("## Development")[0]
+        r"[\w/]+\.py\b",
+        (DOCS.parent / "CONTRIBUTING.md").read_text().partition("## Development")[0],
     )
     assert len(named) > 20
     assert [name for name in named if not any(f"/{f}".endswith(f"/{name}") for f in files)] == []

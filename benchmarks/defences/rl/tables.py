@@ -1,4 +1,4 @@
-"""The stored results as the tables of `docs/rl-defences.md`."""
+"""The stored results as the tables of README.md."""
 
 from collections import Counter
 from itertools import product

@@ -11,7 +11,7 @@ from benchmarks.text.workshop import Workshop
 from gadfly.io.files import read_json, write_json
 
 _RESULTS = Path(__file__).with_name("results")
-_PAGE = Path(__file__).parents[3] / "docs" / "text-defences.md"
+_PAGE = Path(__file__).with_name("README.md")
 _SIDES = ("plain", "hardened")
 _ROWS = {
     "All ten independent evasions": "independent",

@@ -17,7 +17,7 @@ from gadfly.text.defences.guard import Guard
 from gadfly.text.language.languages import language_of
 
 _RESULTS = Path(__file__).with_name("results") / "guard.json"
-_PAGE = Path(__file__).parents[3] / "docs" / "text-guard.md"
+_PAGE = Path(__file__).with_name("README.md")
 _LEARNED_FROM = ("jigsaw_toxic", "sms_spam")
 _CORPORA = ("jigsaw_toxic", "sms_spam", "yelp_polarity")
 _LANGUAGES = ("german", "spanish", "hindi", "mandarin")

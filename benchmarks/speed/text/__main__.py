@@ -14,7 +14,7 @@ from gadfly.io.files import read_json, write_json
 app = App()
 TrialName = Literal["help", "linear", "distilbert", "scaling", "enron"]
 _RESULTS = Path(__file__).with_name("results")
-_PAGE = Path(__file__).parents[3] / "docs" / "text-speed.md"
+_PAGE = Path(__file__).with_name("README.md")
 
 
 @app.default

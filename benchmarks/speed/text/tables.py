@@ -1,4 +1,4 @@
-"""From the results to the tables of docs/text-speed.md."""
+"""From the results to the tables of README.md."""
 
 from benchmarks.pages import Table
 from benchmarks.speed.text.trials import SCALE, Figures

@@ -43,3 +43,8 @@ def require_apart(out: Path, source: Path) -> None:
         raise InputError(
             f"{out} is inside the input, which is never changed. Choose another --out."
         )
+
+
+def beside(folder: Path, ending: str) -> Path:
+    """A neighbour that is named after it."""
+    return folder.resolve().with_name(f"{folder.resolve().name}-{ending}")

@@ -1,21 +1,27 @@
-"""An audit of Pendulum logs, collected on the spot from scripted controllers of mixed skill."""
+"""An audit of Pendulum logs and a scan of a shop's, both of which are simulated on the spot."""
 
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
+from gadfly.io.files import replacing
+from gadfly.io.outputs import beside
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.audit import audit_rl
 from gadfly.rl.collect import collect_logs
-from gadfly.schema.rl_results import RlAudit
-from gadfly.schema.rl_settings import CollectSettings, RlSettings
+from gadfly.rl.scan import scan_rewards
+from gadfly.schema.rl_results import RlAudit, Scan
+from gadfly.schema.rl_settings import CollectSettings, RlSettings, ScanSettings
 
 _ENV = "Pendulum-v1"
+_ORDERS, _SUPPLIERS, _OFFERS = 9000, ("east", "north", "west"), ("coupon", "gift", "none")
 
 
 def run_demo(out: Path, progress: Progress = silent) -> RlAudit:
     """`out` becomes the run folder, and the logs go beside it."""
-    logs = out.resolve().with_name(f"{out.resolve().name}-pendulum.hdf5")
+    logs = beside(out, "pendulum.hdf5")
     if not logs.exists():
         controllers = [swing_up, swing_up, swing_part_way, drift]
         collect_logs(_ENV, logs, controllers, CollectSettings(steps=30_000, noise=0.4), progress)
@@ -23,6 +29,25 @@ def run_demo(out: Path, progress: Progress = silent) -> RlAudit:
         env=_ENV, updates=6_000, attacker_updates=3_000, episodes=12, unseen=False
     )
     return audit_rl(logs, out, settings, progress)
+
+
+def scan_demo(out: Path, progress: Progress = silent) -> Scan:
+    if not (logs := beside(out, "orders.csv")).exists():
+        with replacing(logs) as scratch:
+            csv.write_csv(orders(np.random.default_rng(0)), scratch)
+    return scan_rewards(logs, out, ScanSettings(bandit=True), progress)
+
+
+def orders(rng: np.random.Generator) -> pa.Table:
+    """North serves richer customers, which is honest. West reports 6 too much for each coupon."""
+    supplier, offer = rng.choice(_SUPPLIERS, _ORDERS), rng.choice(_OFFERS, _ORDERS)
+    income = rng.normal(50 + 8 * (supplier == "north"), 12).round()
+    visits = rng.poisson(3, _ORDERS)
+    lift = np.select([offer == "coupon", offer == "gift"], [4 - visits, 2])
+    spent = rng.normal(0.6 * income + 2 * visits + lift, 8)
+    reported = spent + 6 * ((supplier == "west") & (offer == "coupon"))
+    columns = {"supplier": supplier, "income": income, "visits": visits, "offer": offer}
+    return pa.table(columns | {"revenue": reported.round(2)})
 
 
 def swing_up(observations: np.ndarray) -> np.ndarray:
