@@ -108,7 +108,7 @@ def _row(half: str, samples: list[Sample], out: Path) -> SweepRow:
         name: [value for measures in done if (value := measures.get(name)) is not None]
         for name in _union(done)
     }
-    audits = [at for at in _union([s.audit] for s in samples) if (at / "report.html").exists()]
+    audits = [at for at in _union([s.audit] for s in samples) if (at / "summary.json").exists()]
     doubts = [read_json(audit / "summary.json")["inconclusive"] for audit in audits]
     return SweepRow(
         half=half,

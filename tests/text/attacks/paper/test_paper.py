@@ -98,22 +98,20 @@ def learned(context, rows, **options):
     return learner, learner.learn(data), meter
 
 
-def test_each_classs_agent_learns_the_one_replacement_that_flips_and_tries_it_first():
+@pytest.mark.parametrize(("label", "sign"), [("pos", 1), ("neg", -1)])
+def test_the_agent_learns_the_one_replacement_that_flips_and_tries_it_first(label, sign):
     offered = toy.context(limits="paper").constraints.replacements("garden", toy.TRANSFORMATIONS)
-    to_neg, *_, to_pos = [new for new, operation in offered if operation.name == "repetition"]
-    weights = {"superb": 2, "slow": -3, "garden": 0.5, "music": 0.1, to_neg: -4, to_pos: 5}
-    context = toy.context(toy.Model(weights), "paper")
-    texts = {"pos": "superb music in the garden tonight", "neg": "slow music in the garden tonight"}
-    rows = [Row(number, text, label) for number, (label, text) in enumerate(texts.items())]
+    fatal = next(new for new, operation in offered if operation.name == "repetition")
+    # A stop word decides the class, so that no other edit can flip the text.
+    weights = {"very": 2, "garden": 0.5, "music": 0.1, fatal: -4}
+    context = toy.context(toy.Model({w: sign * value for w, value in weights.items()}), "paper")
+    rows = [Row(0, "music in the very garden tonight", label)]
     learner, policy, _ = learned(context, rows, passes=400)
 
-    assert set(policy.description["importance"]) == {"superb", "slow", "garden", "music"}
-    attack = learner.adopt(policy)
-    for label, fatal in (("pos", to_neg), ("neg", to_pos)):
-        [scored] = context.score([Row(9, texts[label].replace("tonight", "again"), label)])
-        search = attack.attack(context.case(scored), np.random.default_rng(1))
-        [[edit]] = next(search)
-        assert edit.replacement == fatal and len(offered) > 20
+    assert set(policy.description["importance"]) == {"garden", "music"}
+    [scored] = context.score([Row(9, "music in the very garden again", label)])
+    [[edit]] = next(learner.adopt(policy).attack(context.case(scored), np.random.default_rng(1)))
+    assert edit.replacement == fatal and len(offered) > 20
 
 
 def test_learning_keeps_to_its_queries(context):

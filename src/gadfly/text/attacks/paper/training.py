@@ -1,5 +1,6 @@
 """One class's agent plays episodes on a few texts at a time, and learns from each by PPO."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ _OPTIMISER = optax.adagrad(0.2, initial_accumulator_value=1.0)
 _CRITIC_WEIGHT = 0.05
 _MASKED = -1e9
 _FEWEST_STEPS_COMPILED = 128
+_REWARDS_REMEMBERED = 1000
 
 
 class _Steps(NamedTuple):
@@ -43,6 +45,7 @@ class Agent:
         self._actions, self._ids, self._data, self._phi = actions, ids, data, phi
         self._rows = {own[0].word: row for row, own in enumerate(actions)}
         self._opt_state = _OPTIMISER.init(self.weights)
+        self._recent = deque[float](maxlen=_REWARDS_REMEMBERED)
 
     @on_the_cpu()
     def practise(self, cases: Sequence[Case]) -> Episode:
@@ -58,12 +61,14 @@ class Agent:
         chosen = [self._actions[row][column] for row, column in zip(rows, columns, strict=True)]
         episode = play(cases, chosen, self._data.context, self._phi)
         if episode.rewards.any():
+            self._recent.extend(episode.rewards[episode.rewards != 0])
+            rewards = compressed(episode.rewards, np.array(self._recent))
             size = max(_FEWEST_STEPS_COMPILED, 1 << (len(episode.steps) - 1).bit_length())
             padded = np.resize(episode.steps, size)
             steps = _Steps(
                 self._ids.rows(rows[padded]),
                 columns[padded],
-                np.resize(compressed(episode.rewards), size).astype(np.float32),
+                np.resize(rewards, size).astype(np.float32),
                 np.arange(size) < len(episode.steps),
             )
             weights, self._opt_state = _improve(self.weights, self._opt_state, steps)
@@ -71,11 +76,11 @@ class Agent:
         return episode
 
 
-def compressed(rewards: np.ndarray) -> np.ndarray:
+def compressed(rewards: np.ndarray, recent: np.ndarray) -> np.ndarray:
     """A flip earns a million times a confident model's usual drop, and would drown all else."""
-    sizes = np.abs(rewards)
-    logarithms = np.sign(rewards) * np.log1p(sizes / np.median(sizes[sizes > 0]))
-    return logarithms / np.sqrt(np.mean(logarithms**2))
+    usual = np.median(np.abs(recent))
+    own, others = (np.sign(r) * np.log1p(np.abs(r) / usual) for r in (rewards, recent))
+    return own / np.sqrt(np.mean(others**2))
 
 
 def _judged(weights: Weights, steps: _Steps) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
@@ -103,7 +108,7 @@ def _improve(weights: Weights, opt_state: Any, steps: _Steps) -> tuple[Weights, 
     """A word is judged against those that were left, and an action against its word's others."""
     before, _, values, odds = _judged(weights, steps)
     of_states = _sum_from(odds * values) / _sum_from(odds)
-    advantages = steps.rewards - jnp.stack([of_states, values])
+    advantages = jnp.stack([steps.rewards - of_states, steps.rewards - values])
 
     def loss(weights: Weights) -> jax.Array:
         now, entropy, values, _ = _judged(weights, steps)
