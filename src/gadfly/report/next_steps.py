@@ -90,7 +90,7 @@ def after_text(run: TextRun) -> NextStep:
     audit = run.summary
     worst = audit.attacks[audit.worst_attack]
     if run.has_stand_in:
-        reason = "This was a stand-in model. Audit your own: name its file and its function."
+        reason = "This was a stand-in model, so audit the real one."
         return NextStep(reason, _text_command("audit", run, ["--model", _YOUR_MODEL], "own-model"))
     model = _model_of(run)
     if audit.raise_to:
