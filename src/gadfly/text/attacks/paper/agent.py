@@ -34,9 +34,9 @@ _TEXTS_SHARE, _SELECTOR_SHARE = 0.05, 0.15
 _WORDS_AN_EPISODE = 1000
 # Typos are much alike to a model, while each other word has an effect of its own.
 _MORE_REWORDINGS = 15
-_EPISODES_A_TEXT = 5
-# The paper's examples edit 6 to 13% of their words. An episode far past that has failed.
-_MOST_SHARE_EDITED, _FEWEST_EDITS_ALLOWED = 0.15, 4
+_EPISODES_A_TEXT = 30
+# The paper's examples edit 6 to 13% of their words. An episode that needs more starts again.
+_MOST_SHARE_EDITED, _FEWEST_EDITS_ALLOWED = 0.1, 4
 _MOST_CURVE_POINTS = 30
 
 
