@@ -34,7 +34,9 @@ _TEXTS_SHARE, _SELECTOR_SHARE = 0.05, 0.15
 _WORDS_AN_EPISODE = 1000
 # Typos are much alike to a model, while each other word has an effect of its own.
 _MORE_REWORDINGS = 15
-_EPISODES_A_TEXT = 30
+_EPISODES_A_TEXT = 15
+# A trained policy is sure of itself, and would play the episode that failed again and again.
+_TEMPERATURE_STEP = 0.3
 # The paper's examples edit 6 to 13% of their words. An episode that needs more starts again.
 _MOST_SHARE_EDITED, _FEWEST_EDITS_ALLOWED = 0.1, 4
 _MOST_CURVE_POINTS = 30
@@ -155,7 +157,7 @@ def _curve(played: Sequence[tuple[int, Episode]]) -> list[dict[str, float]]:
 
 @dataclass(frozen=True)
 class PolicyAttack:
-    """A text's first episode takes the likeliest actions. The others draw them, as in learning."""
+    """A text's first episode takes the likeliest actions. Later ones draw ever more widely."""
 
     actions: Sequence[Sequence[Action]]
     logits: Mapping[str, np.ndarray]
@@ -175,8 +177,11 @@ class PolicyAttack:
         actions = np.where(np.arange(actions.shape[1]) < counts, actions, -np.inf)
         most = max(_FEWEST_EDITS_ALLOWED, _MOST_SHARE_EDITED * len(case.document.words))
         for episode in range(_EPISODES_A_TEXT):
+            temperature = 1 + _TEMPERATURE_STEP * episode
             order, columns = draw_episode(
-                words, actions, rng if episode or not is_learned else None
+                words / temperature,
+                actions / temperature,
+                rng if episode or not is_learned else None,
             )
             chosen = zip(order, columns, strict=True)
             yield from _follow((self.actions[rows[at]][col] for at, col in chosen), case, most)
