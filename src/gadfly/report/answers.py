@@ -22,7 +22,7 @@ _SCAN_DECISIONS = {
 
 
 @dataclass(frozen=True)
-class Answers:
+class FirstScreen:
     decision: str
     worst: str
     tried: str
@@ -35,14 +35,14 @@ class Answers:
         return [pair for pair in zip(questions, answers, strict=True) if pair[1]]
 
 
-def text_answers(run: TextRun) -> Answers:
+def text_answers(run: TextRun) -> FirstScreen:
     audit = run.summary
     attacks = [name for name in audit.attacks if not name.endswith(FOLLOW_UP)]
     families = [name for name, own in audit.families.items() if own.attacked]
     edits = f", with {listed(families)} edits" if families else ""
     missing = [f"{listed(audit.untested_families)} edits"] if audit.untested_families else []
     missing += [f"{counted(audit.untested, 'text')} with no usable edit"] if audit.untested else []
-    return Answers(
+    return FirstScreen(
         _text_decision(audit, audit.passed, audit.deciding_gate),
         _weakest_point(audit),
         f"{listed(attacks)} on {counted(audit.texts, 'text')}{edits}.",
@@ -52,12 +52,12 @@ def text_answers(run: TextRun) -> Answers:
     )
 
 
-def hardening_answers(run: HardeningRun) -> Answers:
+def hardening_answers(run: HardeningRun) -> FirstScreen:
     """Of the hardened model."""
     after, summary = text_answers(run.after), run.summary
     decision = _text_decision(run.after.summary, summary.passed, "--fail-under")
     decision = _INCONCLUSIVE if summary.inconclusive else decision
-    return Answers(decision, after.worst, after.tried, after.not_tried)
+    return FirstScreen(decision, after.worst, after.tried, after.not_tried)
 
 
 def _text_decision(audit: TextAudit, passed: bool | None, gate: str) -> str:
@@ -89,7 +89,7 @@ def _weakest_point(audit: TextAudit) -> str:
     return f"{audit.worst_attack}, which fools it on {count(worst.succeeded)} of {texts}."
 
 
-def rl_answers(run: RlRun) -> Answers:
+def rl_answers(run: RlRun) -> FirstScreen:
     audit = run.summary
     decision = _RL_DECISIONS[audit.finding]
     if audit.passed is not None and not audit.inconclusive:
@@ -99,7 +99,7 @@ def rl_answers(run: RlRun) -> Answers:
     missing = [*audit.not_tried, *(f"{name} (does not apply)" for name in audit.not_applicable)]
     missing += ["a simulator"] if audit.estimated else []
     cost = f"{audit.worst_attack}, which costs {number(worst.harm)} of the {audit.score_unit}."
-    return Answers(
+    return FirstScreen(
         decision,
         cost if worst.harm > 0 else "",
         f"{listed(attacks)} against {listed(list(audit.learners))}, with a budget of {rate}.",
@@ -107,7 +107,7 @@ def rl_answers(run: RlRun) -> Answers:
     )
 
 
-def scan_answers(run: ScanRun) -> Answers:
+def scan_answers(run: ScanRun) -> FirstScreen:
     scan, worst = run.summary, ""
     if finding := max(scan.findings, key=lambda f: abs(f.effect) * f.rows, default=None):
         whose = f" from {listed(finding.sources)}" if finding.sources else ""
@@ -117,7 +117,7 @@ def scan_answers(run: ScanRun) -> Answers:
         )
     trusted = f", and with {counted(scan.trusted_rows, 'trusted row')}" if scan.trusted_rows else ""
     unseen = "trusted rows, which alone can show a trigger or a smooth change to every reward; "
-    return Answers(
+    return FirstScreen(
         _SCAN_DECISIONS[scan.verdict],
         worst,
         f"each of {counted(scan.rows, 'reward')} was compared with the others{trusted}.",

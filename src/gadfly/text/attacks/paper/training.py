@@ -26,8 +26,8 @@ _FEWEST_STEPS_COMPILED = 128
 _REWARDS_REMEMBERED = 1000
 
 
-class _Steps(NamedTuple):
-    """Those of an episode, padded to a length that has been compiled."""
+class _Rollout(NamedTuple):
+    """An episode's steps, padded to a length that has been compiled."""
 
     ids: ActionIds
     columns: Any
@@ -65,7 +65,7 @@ class Agent:
             rewards = compressed(episode.rewards, np.array(self._recent))
             size = max(_FEWEST_STEPS_COMPILED, 1 << (len(episode.steps) - 1).bit_length())
             padded = np.resize(episode.steps, size)
-            steps = _Steps(
+            steps = _Rollout(
                 self._ids.rows(rows[padded]),
                 columns[padded],
                 np.resize(rewards, size).astype(np.float32),
@@ -83,7 +83,7 @@ def compressed(rewards: np.ndarray, recent: np.ndarray) -> np.ndarray:
     return own / np.sqrt(np.mean(others**2))
 
 
-def _judged(weights: Weights, steps: _Steps) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
+def _judged(weights: Weights, steps: _Rollout) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
     """For each step: the log-probabilities of word and action, entropy, value, the word's odds."""
     word_logits, action_logits, values = outputs(weights, steps.ids)
     word_logits = jnp.where(steps.is_real, word_logits, _MASKED)
@@ -104,7 +104,7 @@ def _sum_from(values: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def _improve(weights: Weights, opt_state: Any, steps: _Steps) -> tuple[Weights, Any]:
+def _improve(weights: Weights, opt_state: Any, steps: _Rollout) -> tuple[Weights, Any]:
     """A word is judged against those that were left, and an action against its word's others."""
     before, _, values, odds = _judged(weights, steps)
     of_states = _sum_from(odds * values) / _sum_from(odds)
