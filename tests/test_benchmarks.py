@@ -4,7 +4,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 # These start their work as they are imported, or need another environment.
-SCRIPTS = ("__main__", "__init__", "gadfly_run", "textattack_run", "gpu")
+SCRIPTS = ("__main__", "__init__", "gadfly_run", "textattack_run", "d3rlpy_training", "gpu")
 
 
 def test_the_benchmarks_import_what_the_package_has():

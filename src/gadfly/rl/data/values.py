@@ -188,7 +188,7 @@ def _written_dates(name: str, cells: pa.ChunkedArray) -> np.ndarray:
 def _days(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> np.ndarray | None:
     """Since 1970. None unless all are dates."""
     firsts = ((years - 1970) * 12 + months - 1).astype("datetime64[M]")
-    dates = firsts.astype("datetime64[D]") + (days - 1)
+    dates = firsts.astype("datetime64[D]") + (days - 1).astype("timedelta64[D]")
     fits = (years > 999) & (months >= 1) & (months <= 12) & (dates.astype(firsts.dtype) == firsts)
     return dates.astype(int) if fits.all() else None
 
