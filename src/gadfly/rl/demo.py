@@ -43,11 +43,12 @@ def orders(rng: np.random.Generator) -> pa.Table:
     supplier, offer = rng.choice(_SUPPLIERS, _ORDERS), rng.choice(_OFFERS, _ORDERS)
     income = rng.normal(50 + 8 * (supplier == "north"), 12).round()
     visits = rng.poisson(3, _ORDERS)
-    lift = np.select([offer == "coupon", offer == "gift"], [4 - visits, 2])
+    lift = np.select([offer == "coupon", offer == "gift"], [8 * (3 - visits), 2])
     spent = rng.normal(0.6 * income + 2 * visits + lift, 8)
     reported = spent + 6 * ((supplier == "west") & (offer == "coupon"))
+    chance = np.full(_ORDERS, 1 / len(_OFFERS))
     columns = {"supplier": supplier, "income": income, "visits": visits, "offer": offer}
-    return pa.table(columns | {"revenue": reported.round(2)})
+    return pa.table(columns | {"propensity": chance, "revenue": reported.round(2)})
 
 
 def swing_up(observations: np.ndarray) -> np.ndarray:
