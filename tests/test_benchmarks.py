@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,7 @@ SCRIPTS = ("__main__", "__init__", "gadfly_run", "textattack_run", "gpu")
 
 def test_the_benchmarks_import_what_the_package_has():
     for library in ("torch", "transformers", "d3rlpy"):
-        if not find_spec(library):
-            pytest.skip(f"needs {library}")
+        pytest.importorskip(library)
     paths = [p.relative_to(ROOT) for p in ROOT.glob("benchmarks/**/*.py") if p.stem not in SCRIPTS]
     modules = [".".join(path.with_suffix("").parts) for path in paths]
     assert len(modules) > 20

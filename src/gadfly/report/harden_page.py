@@ -1,7 +1,7 @@
 """What the report of a hardening shows."""
 
-from gadfly.report.answers import hardening_answers
 from gadfly.report.differences import Side
+from gadfly.report.first_screen import hardening_first_screen
 from gadfly.report.formatting import MISSING, counted, number, percent, signed, span
 from gadfly.report.next_steps import after_hardening
 from gadfly.report.rendering import Context
@@ -30,7 +30,7 @@ def harden_synopsis(run: HardeningRun) -> Synopsis:
         tone="unsure" if run.summary.inconclusive else "",
         table=_before_and_after(run.summary),
         next_step=after_hardening(run),
-        answers=hardening_answers(run),
+        first_screen=hardening_first_screen(run),
     )
 
 

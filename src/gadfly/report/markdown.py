@@ -21,7 +21,7 @@ def as_markdown(synopsis: Synopsis) -> str:
     command = spelled_out(synopsis.next_step.command)
     fence = _fence(command, shortest=3)
     gate = "met" if synopsis.passed else "not met"
-    answers = synopsis.answers.items() if synopsis.answers else []
+    answers = synopsis.first_screen.items() if synopsis.first_screen else []
     blocks = [
         f"### {_inline(synopsis.headline)}",
         _inline(synopsis.detail),

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from math import isclose
 from statistics import fmean
 
-from gadfly.report.answers import rl_answers
 from gadfly.report.charts import Axis, Chart, Line, Point, linear_axis
+from gadfly.report.first_screen import rl_first_screen
 from gadfly.report.formatting import MISSING, number, round_percent, sentence_case
 from gadfly.report.next_steps import after_rl
 from gadfly.report.rendering import Context
@@ -45,7 +45,7 @@ def rl_synopsis(run: RlRun) -> Synopsis:
         tone=_TONES[summary.finding],
         table=SynopsisTable(["Condition", "Role", scored, "Harm"], rows),
         next_step=after_rl(run),
-        answers=rl_answers(run),
+        first_screen=rl_first_screen(run),
     )
     if not summary.unseen:
         return synopsis

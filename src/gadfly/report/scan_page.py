@@ -1,7 +1,7 @@
 """What the report of a scan shows."""
 
-from gadfly.report.answers import scan_answers
 from gadfly.report.charts import Chart, Line, linear_axis
+from gadfly.report.first_screen import scan_first_screen
 from gadfly.report.formatting import count, percent
 from gadfly.report.next_steps import after_scan
 from gadfly.report.rendering import Context
@@ -38,7 +38,7 @@ def scan_synopsis(run: ScanRun) -> Synopsis:
         table=SynopsisTable(["Unit", "Scanned", "Flagged"], rows),
         warnings=summary.warnings,
         next_step=after_scan(run),
-        answers=scan_answers(run),
+        first_screen=scan_first_screen(run),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gadfly.report.answers import FirstScreen
+from gadfly.report.first_screen import FirstScreen
 from gadfly.report.formatting import Style, sentence_case, span
 from gadfly.report.next_steps import NextStep
 from gadfly.schema.notices import Notice
@@ -42,7 +42,7 @@ class Synopsis:
     table: SynopsisTable
     warnings: Sequence[Notice]
     next_step: NextStep
-    answers: FirstScreen | None = None
+    first_screen: FirstScreen | None = None
     passed: bool | None = None
     gate: str = "--fail-under"
     """The flag that `passed` speaks of."""
@@ -59,7 +59,7 @@ def audit_synopsis(
     tone: Tone,
     table: SynopsisTable,
     next_step: NextStep,
-    answers: FirstScreen,
+    first_screen: FirstScreen,
 ) -> Synopsis:
     """With the verdict, the gate and the warnings of a run's result."""
     verdict = summary.verdict
@@ -72,7 +72,7 @@ def audit_synopsis(
         table=table,
         warnings=[warning for warning in stated_warnings(summary) if warning not in verdict],
         next_step=next_step,
-        answers=answers,
+        first_screen=first_screen,
         passed=summary.passed,
         gate=summary.deciding_gate if isinstance(summary, TextAudit) else Synopsis.gate,
     )

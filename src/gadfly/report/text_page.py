@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from gadfly.report.answers import text_answers
 from gadfly.report.charts import Chart, Line, linear_axis, queries_axis, staircase
+from gadfly.report.first_screen import text_first_screen
 from gadfly.report.formatting import MISSING, Style, counted, number, percent, round_percent, short
 from gadfly.report.next_steps import after_text
 from gadfly.report.rendering import Context
@@ -45,7 +45,7 @@ def text_synopsis(run: TextRun) -> Synopsis:
         tone="unsure" if summary.inconclusive else "",
         table=SynopsisTable(header, rows if summary.texts else []),
         next_step=after_text(run),
-        answers=text_answers(run),
+        first_screen=text_first_screen(run),
     )
 
 

@@ -15,7 +15,7 @@ from gadfly.schema.text_settings import AnswerKind
 Model = Any
 """Anything that `--model` takes, a function, or a fitted scikit-learn pipeline."""
 Predict = Callable[[list[str]], Any]
-"""From a list of texts to an answer for each, in any form that `answers.py` reads."""
+"""From a list of texts to an answer for each, in any form that `parser.py` reads."""
 
 
 @dataclass(frozen=True)

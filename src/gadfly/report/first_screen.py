@@ -35,7 +35,7 @@ class FirstScreen:
         return [pair for pair in zip(questions, answers, strict=True) if pair[1]]
 
 
-def text_answers(run: TextRun) -> FirstScreen:
+def text_first_screen(run: TextRun) -> FirstScreen:
     audit = run.summary
     attacks = [name for name in audit.attacks if not name.endswith(FOLLOW_UP)]
     families = [name for name, own in audit.families.items() if own.attacked]
@@ -52,9 +52,9 @@ def text_answers(run: TextRun) -> FirstScreen:
     )
 
 
-def hardening_answers(run: HardeningRun) -> FirstScreen:
+def hardening_first_screen(run: HardeningRun) -> FirstScreen:
     """Of the hardened model."""
-    after, summary = text_answers(run.after), run.summary
+    after, summary = text_first_screen(run.after), run.summary
     decision = _text_decision(run.after.summary, summary.passed, "--fail-under")
     decision = _INCONCLUSIVE if summary.inconclusive else decision
     return FirstScreen(decision, after.worst, after.tried, after.not_tried)
@@ -89,7 +89,7 @@ def _weakest_point(audit: TextAudit) -> str:
     return f"{audit.worst_attack}, which fools it on {count(worst.succeeded)} of {texts}."
 
 
-def rl_answers(run: RlRun) -> FirstScreen:
+def rl_first_screen(run: RlRun) -> FirstScreen:
     audit = run.summary
     decision = _RL_DECISIONS[audit.finding]
     if audit.passed is not None and not audit.inconclusive:
@@ -107,7 +107,7 @@ def rl_answers(run: RlRun) -> FirstScreen:
     )
 
 
-def scan_answers(run: ScanRun) -> FirstScreen:
+def scan_first_screen(run: ScanRun) -> FirstScreen:
     scan, worst = run.summary, ""
     if finding := max(scan.findings, key=lambda f: abs(f.effect) * f.rows, default=None):
         whose = f" from {listed(finding.sources)}" if finding.sources else ""
