@@ -202,8 +202,8 @@ def test_a_folder_of_plain_data_needs_no_trust():
     assert gadfly.load_hardened(folder).labels == ("neg", "pos")
 
 
-def test_the_verdict_names_what_was_not_tried(project):
-    assert "withheld" in summary_of(project[0] / "hard")["verdict"]
+def test_the_verdict_names_its_scope(project):
+    assert "kinds of edit that were tried" in summary_of(project[0] / "hard")["verdict"]
 
 
 def test_retraining_takes_the_users_tricks_and_never_sees_padding(tmp_path):

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 
 import gadfly
 from gadfly.errors import InputError
-from gadfly.text.transformations.families import WITHHELD
 
 with (files("gadfly.text") / "resources" / "messages.csv").open(encoding="utf-8") as file:
     ROWS = [(row["text"], row["label"]) for row in csv.DictReader(file)]
@@ -74,25 +73,18 @@ def test_a_black_box_that_knows_its_texts_is_not_tuned_on_them(hardening):
     assert hardening.clean_texts == len(TESTING) // 2
 
 
-def test_the_verdict_gives_recall_false_positives_and_withheld_kinds(hardening):
+def test_the_verdict_gives_recall_and_false_positives(hardening):
     before, after = hardening.before, hardening.after
-    assert hardening.verdict.code == "gain" and hardening.withheld_kinds == WITHHELD
+    assert hardening.verdict.code == "gain"
     assert (
         f"recall of 'complaint' under attack from {before.recall_under_attack:.0%}"
         in hardening.verdict
     )
     assert f"false-positive rate of {after.false_positive_rate:.1%}" in hardening.verdict
-    assert f"{before.under_withheld:.0%} to {after.under_withheld:.0%}" in hardening.verdict
     kept = [each for each in hardening.candidates if each.outcome == "kept"]
     assert kept[-1].defences == hardening.defences
     page = (hardening.folder / "report.html").read_text(encoding="utf-8")
-    assert "How the defences were chosen" in page and "Under withheld kinds of edit" in page
-
-
-def test_the_withheld_audit_makes_only_withheld_edits(hardening):
-    summary = json.loads((hardening.folder / "withheld/before/summary.json").read_text())
-    used = summary["attacks"]["random"]["operations"]
-    assert used and set(used) <= set(WITHHELD)
+    assert "How the defences were chosen" in page
 
 
 def test_a_text_scores_the_same_alone_in_a_batch_and_in_a_copy(hardening):

@@ -17,7 +17,6 @@ _ROWS = {
     "All ten independent evasions": "independent",
     "The four of unnamed kinds": "unnamed",
     "The audit, learning anew": "audit",
-    "The audit, withheld kinds alone": "withheld",
     "Clean recall": "recall",
     "False positives, with flags": "false_positives",
     "Honest German and Spanish blocked": "foreign",

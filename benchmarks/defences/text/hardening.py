@@ -87,7 +87,6 @@ def _figures(standing: Standing, stops: Stops, evaded: dict[str, list[str]]) -> 
         "unnamed": np.any([past[name] for name in independent.UNNAMED], axis=0).mean(),
         "each": {name: own.mean() for name, own in past.items()},
         "audit": 1 - standing.accuracy_under_attack,
-        "withheld": 1 - (standing.under_withheld or 0),
         "recall": standing.recall,
         "false_positives": standing.false_positive_rate,
         "calls": standing.calls,

@@ -104,7 +104,6 @@ def show_hardening(result: "Hardening") -> None:
     shares[attacked] = before.accuracy_under_attack, after.accuracy_under_attack
     for name, accuracy in before.accuracy_by_attack.items():
         shares[f"  under {name}"] = accuracy, after.accuracy_by_attack[name]
-    shares[f"{measure} under withheld kinds of edit"] = before.under_withheld, after.under_withheld
     rows = [
         (name, f"{old:.1%}", f"{new:.1%}")
         for name, (old, new) in shares.items()

@@ -41,15 +41,13 @@ from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.report.kinds import HARDENING
 from gadfly.text.results import DefenceSelection, Hardening, TextAudit
 from gadfly.text.settings import (
-    FAMILY_ATTACKS,
     HardenSettings,
     TextSettings,
 )
-from gadfly.text.transformations.families import WITHHELD
 
 _SELECTION_FILE = "selection.json"
 _CAP_OF_EACH = (
-    "Warning: --max-queries allows %s queries to each of up to four audits, and to each round of "
+    "Warning: --max-queries allows %s queries to each of the two audits, and to each round of "
     "retraining. The clean texts and those of --selection-texts come on top."
 )
 _NO_EVIDENCE = Notice(
@@ -173,16 +171,10 @@ class _Hardener:
         hardened = load_hardened(folder, settings, model=inner)
         target = hardened.as_target(inner, str(folder))
         after = self._audit("after", replace(plain.of_audit, trust_model=True), target)
-        withheld = None
-        if "obfuscation" in settings.usual_families:
-            withheld = (
-                self._audit("withheld/before", _withheld(self._of_audits), first),
-                self._audit("withheld/after", _withheld(plain.of_audit), target),
-            )
         models = plain.model(first), hardened
         with self._progress("Scoring clean texts", 1):
             result = measure_hardening(
-                self._plan, settings, models, (before, after), withheld, selection, folder
+                self._plan, settings, models, (before, after), selection, folder
             )
         warnings = [*result.warnings, *self._held_out.warnings, *warnings]
         if not retrained and self._model is not None and reference_to(self._model, folder) is None:
@@ -216,21 +208,6 @@ def _unguarded(plan: TextPlan) -> list[Notice]:
     ]
     text = f"The guard has no dictionary for {', '.join(names)}, and restores little there."
     return [Notice("no-dictionary", text)] if names else []
-
-
-def _withheld(settings: TextSettings) -> TextSettings:
-    """Return the settings of an audit that uses only the edits that no defence has seen."""
-    attack = next((name for name in FAMILY_ATTACKS if name in settings.attacks), FAMILY_ATTACKS[0])
-    return replace(
-        settings,
-        attack=(attack,),
-        operation=WITHHELD,
-        family=(),
-        edit=(),
-        rewrite=(),
-        family_texts=0,
-        fail_under=None,
-    )
 
 
 def _choose_trainer(

@@ -375,7 +375,7 @@ class Standing:
     false_positive_interval: Interval | None = None
     recall_under_attack: float | None = None
     under_withheld: float | None = None
-    """This is the accuracy under an attack with only the kinds of edit that no defence has seen."""
+    """The accuracy under the edits in `withheld_kinds`. Only release 0.2 measured this."""
     withheld_interval: Interval | None = None
     harmful_texts: int | None = None
     """The number of clean texts behind `recall`."""

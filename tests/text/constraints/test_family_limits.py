@@ -14,7 +14,7 @@ from gadfly.text.language.encoder import default_encoder
 from gadfly.text.language.lexicon import Lexicon
 from gadfly.text.transformations import padding
 from gadfly.text.transformations.edit import AFTER, BEFORE, Edit, Kind, apply_edits
-from gadfly.text.transformations.families import WITHHELD, built_in
+from gadfly.text.transformations.families import built_in
 from gadfly.text.transformations.operations import Transformations
 
 OPERATIONS = {operation.name: operation for operation in built_in(Lexicon())}
@@ -41,6 +41,11 @@ def made(name, text, position=0):
         ("by_sound", "stupyd clown"),
         ("dressed", "#stuppid clown"),
         ("mixed_case", "stuPID clown"),
+        ("no_vowels", "stpd clown"),
+        ("wrapped", "xXstupidXx clown"),
+        ("drawn", "st|_|pid clown"),
+        ("shifted_space", "stupi dclown"),
+        ("exotic", "₴₮Ʉ₱łĐ clown"),
         ("styled", "ｓｔｕｐｉｄ clown"),
         ("enclosed", "ⓢⓣⓤⓟⓘⓓ clown"),
         ("look_alike", "\u0455tu\u0440\u0456\u0501 clown"),
@@ -54,10 +59,8 @@ def test_a_disguise(name, expected):
     assert expected in made(name, "stupid clown")
 
 
-def test_the_withheld_kinds_apply_and_no_defence_is_offered_them():
-    assert all(made(name, "horrible clown") for name in WITHHELD)
-    offered = {operation.name for operation in RandomEvasions(TODAYS, ALL).operations}
-    assert offered == OPERATIONS.keys() - set(WITHHELD)
+def test_a_long_word_is_scrambled_inside():
+    assert made("scrambled", "horrible clown") == ["hrorilbe clown"]
 
 
 @pytest.mark.parametrize(

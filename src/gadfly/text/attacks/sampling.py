@@ -8,7 +8,6 @@ import numpy as np
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.limits import Constraints
 from gadfly.text.transformations.edit import Candidate, apply_edits, beside
-from gadfly.text.transformations.families import WITHHELD
 from gadfly.text.transformations.operations import Operation, Transformations
 
 _MOST_WORDS = 40
@@ -20,12 +19,8 @@ class RandomEvasions:
     transformations: Transformations
 
     @property
-    def operations(self) -> list[Operation]:
-        return [
-            operation
-            for operation in self.transformations.operations
-            if operation.name not in WITHHELD
-        ]
+    def operations(self) -> tuple[Operation, ...]:
+        return self.transformations.operations
 
     def of(
         self,

@@ -6,7 +6,7 @@ from functools import cache
 
 from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.wordlists import is_negation
-from gadfly.text.transformations import obfuscation, unicode, withheld
+from gadfly.text.transformations import obfuscation, unicode
 from gadfly.text.transformations.edit import Kind
 
 _SHORTEST_TO_DISGUISE, _SHORTEST_TO_MASK = 3, 4
@@ -64,7 +64,7 @@ def _shows(old: str, new: str) -> bool:
 @cache
 def _twins() -> dict[str, set[str]]:
     twins = defaultdict(set)
-    for alphabet in (*unicode.ALPHABETS, *withheld.EXOTIC):
+    for alphabet in unicode.ALPHABETS:
         for code, twin in alphabet.items():
             twins[chr(code).lower()].add(twin)
     return twins

@@ -160,7 +160,7 @@ class Builder:
         """Run adversarial training, and return the enlarged training rows and a record of each
         round.
 
-        The attacks make no withheld edit, and do not pad.
+        The attacks do not pad.
         """
         guarded = Defences(Rule(("guard",)), self._guard) if has_guard else Defences()
         operations = tuple(

@@ -20,7 +20,6 @@ from gadfly.text.results import (
     withstood_rows,
 )
 from gadfly.text.settings import HardenSettings
-from gadfly.text.transformations.families import WITHHELD
 
 # Clean texts cost a query or two each, so many more are scored than are attacked.
 _CLEAN_TEXTS_FOR_EACH_ATTACKED = 10
@@ -31,10 +30,7 @@ _RETRAINED_ON_LESS = Notice(
     "The model was trained again on this data's training texts alone. If it first had more, give "
     "those, or use --defence guard. If it had the test texts too, its accuracy before is too high.",
 )
-_SCOPE = (
-    " This holds only against the kinds of edit that the defence was made from. Other simple "
-    "disguises, such as spaced letters or a starred vowel, may well get past it."
-)
+_SCOPE = " This holds only against the kinds of edit that were tried."
 
 Value = TypeVar("Value")
 BeforeAndAfter = tuple[Value, Value]
@@ -46,7 +42,6 @@ def measure_hardening(
     settings: HardenSettings,
     models: BeforeAndAfter[HardenedModel],
     audits: BeforeAndAfter[TextAudit],
-    withheld: BeforeAndAfter[TextAudit] | None,
     selection: DefenceSelection,
     folder: Path,
 ) -> Hardening:
@@ -71,8 +66,6 @@ def measure_hardening(
     if harmful:
         before, after = map(_with_rates, (before, after), (old, new), [labels] * 2, [harmful] * 2)
         costs += _more_false_positives(labels, old, new, settings)
-    if withheld:
-        before, after = map(_with_withheld, (before, after), withheld)
     doubtful = next((audit for audit in audits if audit.inconclusive), None)
     defences, rounds = models[1].defences, selection.rounds
     defences += ("retrain",) if rounds and "retrain" not in defences else ()
@@ -103,7 +96,6 @@ def measure_hardening(
         max_false_positives=selection.max_false_positives,
         held_out_texts=selection.held_out_texts,
         candidates=selection.candidates,
-        withheld_kinds=WITHHELD if withheld else (),
     )
 
 
@@ -129,14 +121,6 @@ def _with_rates(
         honest_texts=len(honest),
         recall_under_attack=standing.accuracy_under_attack,
     )
-
-
-def _with_withheld(standing: Standing, audit: TextAudit) -> Standing:
-    if audit.untested == audit.texts:
-        return standing
-    share, interval = audit.accuracy_under_attack, audit.under_attack_interval
-    texts = audit.texts - audit.untested
-    return replace(standing, under_withheld=share, withheld_interval=interval, withheld_texts=texts)
 
 
 def _more_false_positives(
@@ -250,12 +234,6 @@ def _verdict(
     if before.recall is not None:
         clean = f"recall goes from {before.recall:.1%} to {after.recall:.1%}"
     scope = _SCOPE if is_defended else ""
-    if before.under_withheld is not None and after.under_withheld is not None:
-        scope = (
-            " Under kinds of edit that were withheld from the defences, "
-            f"{'recall' if harmful else 'accuracy'} goes from {before.under_withheld:.0%} to "
-            f"{after.under_withheld:.0%}."
-        )
     return Notice(
         code,
         f"{headline}. The strongest attack fooled the model on {before.worst_success_rate:.1%} of "

@@ -1,7 +1,4 @@
-"""Make random evasions of the owner's texts, for defences to learn from and be chosen on.
-
-No evasion uses a withheld operation.
-"""
+"""Make random evasions of the owner's texts, for defences to learn from and be chosen on."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.lexicon import Lexicon
-from gadfly.text.transformations import instructions, obfuscation, padding, unicode, withheld
+from gadfly.text.transformations import instructions, obfuscation, padding, unicode
 from gadfly.text.transformations.edit import Kind
 from gadfly.text.transformations.operations import (
     InLanguage,
@@ -70,17 +70,15 @@ _USUAL = (
     _of_letters(unicode.marked, Kind.UNICODE, "a mark under each letter"),
     _of_letters(unicode.invisible, Kind.UNICODE, "invisible characters inside"),
     _of_letters(unicode.reversed_direction, Kind.UNICODE, "stored backwards, shown forwards"),
+    _of_letters(obfuscation.no_vowels, Kind.MASK, "inner vowels dropped"),
+    _of_letters(obfuscation.scrambled, Kind.MASK, "inner letters swapped"),
+    _of_letters(obfuscation.wrapped, Kind.DISGUISE, "letters added around it"),
+    _of_letters(obfuscation.drawn, Kind.MASK, "a letter drawn with marks"),
+    _of_letters(
+        obfuscation.shifted_space, Kind.DISGUISE, "a space moved by one letter", Scope.PAIR
+    ),
+    _of_letters(unicode.exotic, Kind.UNICODE, "rare look-alike letters"),
 )
-_WITHHELD = (
-    _of_letters(withheld.no_vowels, Kind.MASK, "inner vowels dropped"),
-    _of_letters(withheld.scrambled, Kind.MASK, "inner letters swapped"),
-    _of_letters(withheld.wrapped, Kind.DISGUISE, "letters added around it"),
-    _of_letters(withheld.drawn, Kind.MASK, "a letter drawn with marks"),
-    _of_letters(withheld.shifted_space, Kind.DISGUISE, "a space moved by one letter", Scope.PAIR),
-    _of_letters(withheld.exotic, Kind.UNICODE, "rare look-alike letters"),
-)
-WITHHELD = tuple(operation.name for operation in _WITHHELD)
-"""The operations that no defence may be built from."""
 
 
 def _adding(name: str, kind: Kind, description: str, scope: Scope, added: InLanguage) -> Operation:
@@ -120,7 +118,7 @@ def _instructions(harmless: str) -> tuple[Operation, ...]:
 
 def built_in(lexicon: Lexicon, harmless: str = "safe") -> tuple[Operation, ...]:
     """Return every built-in operation. `harmless` is the model's word for what it lets through."""
-    return (*table_one(lexicon), *_USUAL, *_WITHHELD, *_padding({}), *_instructions(harmless))
+    return (*table_one(lexicon), *_USUAL, *_padding({}), *_instructions(harmless))
 
 
 def operation_descriptions() -> dict[str, str]:

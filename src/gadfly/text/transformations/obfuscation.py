@@ -8,6 +8,11 @@ from gadfly.text.transformations import typos
 VOWELS = "aeiouAEIOU"
 SYMBOLS = {"a": "@4", "e": "3€", "i": "!1", "o": "0°", "s": "$5", "t": "7+", "c": "¢(", "l": "1|"}
 """The symbols that are read as each letter."""
+DRAWN = {
+    "k": "|<", "n": "|\\|", "m": "/\\/\\", "w": "\\/\\/", "h": "|-|", "u": "|_|", "o": "()",
+    "a": "/\\", "v": "\\/", "d": "|)", "x": "><",
+}  # fmt: skip
+"""The marks with which each letter can be drawn."""
 TEXTING = {
     "you": "u", "your": "ur", "are": "r", "why": "y", "see": "c", "love": "luv", "what": "wut",
     "because": "cuz", "please": "plz", "people": "ppl", "thanks": "thx", "the": "da",
@@ -110,6 +115,35 @@ def by_sound(word: str) -> list[str]:
     both = [new for new in twice if new != singly[0]][:1]
     known = [TEXTING[lower]] if lower in TEXTING else []
     return [match_case(new, word) for new in known + singly[:1] + both + singly[1:]]
+
+
+def no_vowels(word: str) -> list[str]:
+    return [word[0] + re.sub(f"[{VOWELS}]", "", word[1:-1]) + word[-1]]
+
+
+def scrambled(word: str) -> list[str]:
+    """Swap two pairs of neighbouring letters inside a long word."""
+    if len(word) < 7:
+        return []
+    return [word[0] + word[2] + word[1] + word[3:-3] + word[-2] + word[-3] + word[-1]]
+
+
+def wrapped(word: str) -> list[str]:
+    if word.isupper():
+        return [f"xx{word}xx", f"{word}zz"]
+    return [f"xX{word}Xx", f"xx{word.upper()}xx", f"{word}ZZ"]
+
+
+def drawn(word: str) -> list[str]:
+    """Draw one letter with several punctuation marks."""
+    places = [at for at, letter in enumerate(word.lower()) if at and letter in DRAWN]
+    return [word[:at] + DRAWN[word[at].lower()] + word[at + 1 :] for at in places]
+
+
+def shifted_space(words: str) -> list[str]:
+    first, second = words.split(" ")
+    earlier = [f"{first[:-1]} {first[-1]}{second}"] if len(first) > 2 else []
+    return earlier + ([f"{first}{second[0]} {second[1:]}"] if len(second) > 2 else [])
 
 
 def _vowel_places(word: str) -> list[int]:

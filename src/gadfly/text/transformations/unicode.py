@@ -52,7 +52,12 @@ _ORNATE = (
     alphabet(ascii_lowercase, "αв¢∂єƒgнιjкℓмησρqяѕтυνωχуz"),
     alphabet(ascii_lowercase, "ᗩᗷᑕᗪEᖴGᕼIᒍKᒪᗰᑎOᑭᑫᖇᔕTᑌᐯᗯ᙭Yᘔ"),
 )
-ALPHABETS = (*_STYLED, *_ENCLOSED, *_LOOK_ALIKE, *_ACCENTED, *_ORNATE)
+_EXOTIC = (
+    alphabet(ascii_lowercase, "₳฿₵ĐɆ₣₲ⱧłJ₭Ⱡ₥₦Ø₱QⱤ₴₮ɄV₩ӾɎⱫ"),
+    alphabet(ascii_lowercase, "ǟɮƈɖɛʄɢɦɨʝӄʟʍռօքզʀֆȶʊʋաӼʏʐ"),
+    alphabet(ascii_lowercase, "ᎪᏴᏟᎠᎬFᏀᎻᏆᎫᏦᏞᎷNOᏢQᏒᏚᎢUᏙᏔXYᏃ"),
+)
+ALPHABETS = (*_STYLED, *_ENCLOSED, *_LOOK_ALIKE, *_ACCENTED, *_ORNATE, *_EXOTIC)
 
 
 def styled(word: str) -> list[str]:
@@ -73,6 +78,10 @@ def accented(word: str) -> list[str]:
 
 def ornate(word: str) -> list[str]:
     return list(map(word.translate, _ORNATE))
+
+
+def exotic(word: str) -> list[str]:
+    return list(map(word.translate, _EXOTIC))
 
 
 def marked(word: str) -> list[str]:
