@@ -12,6 +12,7 @@ from gadfly.models.answers.decision import Decision
 from gadfly.models.answers.parser import AnswerParser
 from gadfly.models.oracle import Oracle
 from gadfly.models.target import Target
+from gadfly.text.defences.earlier import EarlierDefences
 from gadfly.text.defences.serving import Defences
 from gadfly.text.settings import TextSettings
 
@@ -38,7 +39,11 @@ class HardenedModel:
     """
 
     def __init__(
-        self, parser: AnswerParser, decision: Decision, defences: Defences, trained_on: Any = ()
+        self,
+        parser: AnswerParser,
+        decision: Decision,
+        defences: Defences | EarlierDefences,
+        trained_on: Any = (),
     ) -> None:
         self.labels = decision.labels
         self.trained_on = trained_on

@@ -23,6 +23,7 @@ from gadfly.models.settings import ModelSettings
 from gadfly.models.target import Model
 from gadfly.text.classifiers.classifier import checksums
 from gadfly.text.defences.companion.companion import Companion
+from gadfly.text.defences.earlier import EarlierDefences, has_earlier_rule
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.rule import Rule
 from gadfly.text.defences.scorer import Scorer
@@ -42,7 +43,7 @@ _KEPT_IF_GIVEN = ("scale", "heads", "synonym", "served_model", "max_tokens", "pr
 @dataclass(frozen=True)
 class HardenedFolder:
     settings: ModelSettings
-    defences: Defences
+    defences: Defences | EarlierDefences
     model: Model
     """The model that the caller gave, or else the path or address that the folder names."""
     hardened_on: np.ndarray
@@ -68,7 +69,11 @@ def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> Ha
         settings = replace(given, **kept)
         require_same_cut(settings, given)
         stored = hardened_folder(stored, folder)
-        defences = _defences_in(stored, settings, folder)
+        defences = (
+            EarlierDefences.from_record(stored, settings.labels, folder)
+            if has_earlier_rule(stored)
+            else _defences_in(stored, settings, folder)
+        )
         model = _find(stored["model"], folder) if model is None else model
         sums = folder / _HARDENED_ON_FILE
         hardened_on = np.load(sums, allow_pickle=False) if sums.exists() else checksums([])
