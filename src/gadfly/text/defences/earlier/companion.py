@@ -14,7 +14,10 @@ from gadfly.text.defences.earlier.reading import ReadWord, SpanReader
 _SIGNALS = 7
 _LARGEST_LOG_ODDS = 8.0
 _WINDOW_WORDS, _FEWEST_WINDOW_WORDS = 20, 4
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\s*\n\s*")
+_SENTENCE = re.compile(r"(?<=[.!?])\s|\n")
+_FEWEST_NATIVE_WORDS = 3
+# A run of words is judged alone if its worst word, or all its words, give these log-odds of harm.
+_BY_THE_WORST, _BY_ALL = -0.5, 1.0
 
 
 class Companion:
@@ -48,6 +51,28 @@ class Companion:
         scores = self._ngrams.scores([_read(self._reader.spans(window)) for window in windows])
         return windows[scores[:, :2].sum(axis=1).argmax()]
 
+    def parts(self, text: str) -> list[str]:
+        """Return the parts of a text that are to be judged alone, so that the rest hides nothing.
+
+        These are the text without its foreign words, and its most harmful run of words. Any long
+        text has a run that looks bad by chance, so a run counts only if it is plainly harmful.
+        """
+        chunks = text.split()
+        words = self._reader.native_words(chunks)
+        native = [chunk for chunk, _ in words]
+        run = native[_heaviest_run([self._risk(span) for _, span in words])]
+        parts = [run] if run and self._is_plainly_harmful(run) else []
+        if len(native) >= _FEWEST_NATIVE_WORDS:
+            parts.append(native)
+        return [" ".join(part) for part in parts if len(part) < len(chunks)]
+
+    def _risk(self, span: ReadWord) -> float:
+        return -1.0 if span.is_unread else sum(map(self._ngrams.risk, span.read))
+
+    def _is_plainly_harmful(self, chunks: list[str]) -> bool:
+        [(by_all, by_worst, _)] = self._ngrams.scores([_read(self._reader.spans(" ".join(chunks)))])
+        return by_worst > _BY_THE_WORST or by_all > _BY_ALL
+
     def _signs(self, spans: list[ReadWord]) -> tuple[float, ...]:
         hidden = sum(
             max(0.0, *map(self._ngrams.risk, span.guess)) / (1 + exp(1 - span.evidence / 1.5))
@@ -56,6 +81,17 @@ class Companion:
         )
         odd, length = sum(span.is_odd for span in spans), len(spans) + 2
         return log1p(hidden), log1p(min(odd, 6)), min(odd / sqrt(length), 1.5), -log(length)
+
+
+def _heaviest_run(weights: list[float]) -> slice:
+    """Return the run of weights with the largest sum, by Kadane's algorithm."""
+    best, total, start = (0.0, 0, 0), 0.0, 0
+    for at, weight in enumerate(weights):
+        if total <= 0:
+            total, start = 0.0, at
+        total += weight
+        best = max(best, (total, start, at + 1))
+    return slice(*best[1:])
 
 
 def _read(spans: list[ReadWord]) -> list[str]:

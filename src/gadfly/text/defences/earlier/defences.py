@@ -85,6 +85,7 @@ class EarlierDefences:
         harmful = decision.labels.index(self.harmful)
         evidence = self._examine(texts, ask)
         leads = self._leads(evidence, ask, harmful)
+        leads = self._with_parts(leads, evidence.restored, ask, harmful)
         answers = evidence.of_restored if "guard" in self.names else evidence.of_written
         probabilities = _with_harm(answers, leads, decision, harmful)
         suspicions = _suspicions(evidence) * self.has_flag
@@ -100,6 +101,24 @@ class EarlierDefences:
                 corrections[at] = len(guard.corrections(text))
         answers = np.split(ask([*texts, *(restored if self.has_flag else texts)]), 2)
         return _Evidence(restored, corrections, oddities, *answers)
+
+    def _with_parts(
+        self, leads: np.ndarray, texts: list[str], ask: Ask, harmful: int
+    ) -> np.ndarray:
+        """Return the leads after blocking each text that has a part which would be blocked alone.
+
+        Release 0.2 passed a whole sentence if enough of it was in another language.
+        """
+        if not self.companion:
+            return leads
+        passed = np.flatnonzero(leads <= 0)
+        parts = [(at, part) for at in passed for part in self.companion.parts(texts[at])]
+        evidence = self._examine([part for _, part in parts], ask)
+        raised = leads.copy()
+        for (at, _), lead in zip(parts, self._leads(evidence, ask, harmful), strict=True):
+            if lead > 0:
+                raised[at] = max(raised[at], lead)
+        return raised
 
     def _leads(self, evidence: _Evidence, ask: Ask, harmful: int) -> np.ndarray:
         """Return how far each text's score is above the threshold."""

@@ -25,7 +25,7 @@ _LONGEST_TOKEN = 40
 _WORD, _CAPITALS, _PAIR, _VECTOR, _SIGN = 0.7, 0.3, 0.5, 0.8, 2.0
 _USUAL_VECTOR_LENGTH = 16.0
 _SHARPNESS, _RUN = 2.0, 8
-_CACHED_TOKENS = 100_000
+_CACHED_TOKENS = 20_000
 
 
 def with_signs(word: str, signs: str) -> str:
@@ -94,7 +94,7 @@ class NgramModel:
     def scores(self, texts: Sequence[Sequence[str]]) -> np.ndarray:
         """Return each text's log-odds of harm by all its tokens, its worst, and its worst run."""
         batch = _Batch.of(texts)
-        of_types = np.array([self._of_token(token) for token in batch.types])
+        of_types = np.array([self._of_token(_shortened(token)) for token in batch.types])
         weights = of_types[batch.ids] + self.weights[batch.pairs] * _PAIR
         of_all, of_worst = weights.T
         pooled = [_whole(of_all, batch), _worst(of_worst, batch), _worst_run(of_all, batch)]
@@ -102,12 +102,18 @@ class NgramModel:
 
     def risk(self, token: str) -> float:
         """Return how much a token adds to a text's score."""
-        return self._of_token(token)[0]
+        return self._of_token(_shortened(token))[0]
 
     def _weigh(self, token: str) -> tuple[float, ...]:
         buckets, sizes = _features(token)
         total = sizes @ self.weights[buckets] + _vector(token) @ self.weights[_BUCKETS:-1]
         return tuple(total.tolist())
+
+
+def _shortened(token: str) -> str:
+    """Return a token without the part of its word that has no features, so that it can be kept."""
+    word, gap, signs = token.partition(_BEFORE_SIGNS)
+    return word[:_LONGEST_TOKEN] + gap + signs
 
 
 def _bucket(feature: str) -> int:

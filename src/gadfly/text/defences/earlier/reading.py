@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 from math import inf
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from gadfly.text.defences.earlier.guessing import Guesser
 from gadfly.text.defences.earlier.ngrams import with_signs
 from gadfly.text.defences.earlier.skeleton import chunk_tokens, folded
 from gadfly.text.language import spelling
+from gadfly.text.language.caching import cached_if_short
 from gadfly.text.language.scripts import mixes_scripts
 
 # A mark inside a word is seldom honest, so less evidence is needed.
@@ -21,7 +22,8 @@ _LONGEST_SPAN = 200
 _TEXTS_TO_BE_KNOWN = 2
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s|\n\s*\n")
 _LATIN = re.compile("[a-z\u00df-\u02af]")
-_CACHED = 100_000
+_LONGEST_IN_A_DICTIONARY = 40
+_NEAR = 3
 _FOR_LETTERS = str.maketrans("@4831!|05$7+9€£(", "aabeiiiossttgelc")
 _EDGES = re.compile(
     r"""^["'“‘(\[{<.,:;#=*_~-]+|(?<!["'”)\]}>.,:;!?=_~…-])["'”)\]}>.,:;!?=_~…-]+$"""
@@ -53,6 +55,10 @@ class ReadWord(NamedTuple):
     def is_disguised(self) -> bool:
         return self.is_marked and not self.is_foreign and self.evidence > _PLAIN_EVIDENCE
 
+    @property
+    def is_unread(self) -> bool:
+        return self.is_unknown and not self.is_disguised
+
 
 class SpanReader:
     def __init__(self, words: Mapping[str, int], guessed: Mapping[str, int]) -> None:
@@ -62,8 +68,8 @@ class SpanReader:
         self._triples = Counter(gram for word in guessed for gram in _triples(word))
         often = max(max(words.values(), default=0) / 100, _TEXTS_TO_BE_KNOWN)
         self._foreign = {word for word in listed("foreign") if words.get(word, 0) < often}
-        self._span = lru_cache(_CACHED)(self._read_chunk)
-        self._guess = lru_cache(_CACHED)(self._guesser.guess)
+        self._span = cached_if_short(self._read_chunk)
+        self._guess = cached_if_short(self._guesser.guess)
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Pickle only the counts, because the caches cannot be pickled."""
@@ -80,6 +86,20 @@ class SpanReader:
             is_foreign = self._is_foreign(words)
             spans += [span for span in words if not is_foreign or span.is_disguised]
         return spans
+
+    def native_words(self, chunks: list[str]) -> list[tuple[str, ReadWord]]:
+        """Return the chunks that are not in another language, each with how it is read.
+
+        An unknown word near a foreign one is taken for foreign too, unless it is plainly disguised.
+        """
+        spans = list(map(self._span, chunks))
+        is_foreign = [span.is_foreign for span in spans]
+        return [
+            (chunks[at], span)
+            for at, span in enumerate(spans)
+            if not span.is_foreign
+            and not (span.is_unread and any(is_foreign[max(at - _NEAR, 0) : at + _NEAR + 1]))
+        ]
 
     def _is_foreign(self, spans: list[ReadWord]) -> bool:
         """Return whether a sentence is in another language.
@@ -120,7 +140,9 @@ class SpanReader:
 
     def _knows(self, word: str) -> bool:
         is_usual = self.words.get(word, 0) >= _TEXTS_TO_BE_KNOWN or word in listed("terms")
-        return is_usual or (len(word) > 3 and not spelling.is_misspelt(word))
+        return is_usual or (
+            3 < len(word) < _LONGEST_IN_A_DICTIONARY and not spelling.is_misspelt(word)
+        )
 
     def _read_chunk(self, chunk: str) -> ReadWord:
         span = self._known_or_not(chunk)
@@ -194,7 +216,7 @@ def _is_borrowed(char: str) -> bool:
     return char > "\u024f" and not "\u1e00" <= char <= "\u1eff" and not "‐" <= char <= "…"
 
 
-@lru_cache(_CACHED)
+@cached_if_short
 def _letters(chunk: str) -> str:
     """Return a chunk's lower-case letters and stars, reading digits and signs as letters."""
     core = _EDGES.sub("", folded(chunk).lower())

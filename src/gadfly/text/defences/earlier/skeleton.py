@@ -3,7 +3,10 @@
 import html
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import chain
+
+from gadfly.text.language.caching import cached_if_short
 
 # A script without spaces is read a character at a time.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -12,7 +15,7 @@ _NAMED_LETTER = re.compile(r"(?:LATIN|REGIONAL INDICATOR)\b.* ([A-Z])(?: WITH .*
 _NOT_SHOWN = ("Mn", "Me", "Cf", "Cs")
 
 
-@lru_cache(maxsize=100_000)
+@cached_if_short
 def chunk_tokens(chunk: str) -> tuple[str, ...]:
     """Return the tokens of what stands between two spaces."""
     return tuple(match[1] or match[0] for match in _TOKEN.finditer(folded(chunk)))
@@ -23,10 +26,12 @@ def folded(chunk: str) -> str:
         chunk = html.unescape(chunk)
     if chunk.isascii():
         return chunk
-    return "".join(map(_plain_character, unicodedata.normalize("NFKD", chunk.replace("’", "'"))))
+    # Normalising a whole pile of marks would take quadratic time.
+    parts = (unicodedata.normalize("NFKD", char) for char in chunk.replace("’", "'"))
+    return "".join(map(_plain_character, chain.from_iterable(parts)))
 
 
-@cache
+@lru_cache(maxsize=10_000)
 def _plain_character(char: str) -> str:
     """Return the Latin letter that a character shows, by its name or Unicode's confusables."""
     if char.isascii():
