@@ -94,7 +94,8 @@ def test_the_folder_moves_with_its_project_or_alone(project, tmp_path, monkeypat
     (tmp_path / "whole/black_box.py").write_text(
         "import toy\npredict = toy.Model({'superb': -9})\n"
     )
-    assert label(tmp_path / "whole/hard") == "neg"
+    with pytest.raises(InputError, match="not the one that was hardened"):
+        label(tmp_path / "whole/hard")
     monkeypatch.chdir(project[0])
     assert label(shutil.copytree("hard", tmp_path / "alone")) == "pos"
 
@@ -186,7 +187,9 @@ def test_a_class_that_the_guard_harms_is_named_and_no_gain_is_claimed(tmp_path):
 )
 def test_a_folder_that_is_not_trusted_runs_and_sends_nothing(project, tmp_path, reference):
     stored = json.loads((project[0] / "hard" / "hardened.json").read_text())
-    (tmp_path / "hardened.json").write_text(json.dumps(stored | {"model": reference}))
+    (tmp_path / "hardened.json").write_text(
+        json.dumps(stored | {"model": reference, "probes": None})
+    )
     (tmp_path / "theirs.py").write_text("raise SystemExit")
     (tmp_path / "theirs.joblib").write_bytes(pickle.dumps(1))
     with pytest.raises(InputError, match="If you trust the folder"):

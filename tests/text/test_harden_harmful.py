@@ -6,6 +6,7 @@ import pickle
 import shutil
 from importlib.resources import files
 
+import cloudpickle
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -87,15 +88,11 @@ def test_the_verdict_gives_recall_and_false_positives(hardening):
     assert "How the defences were chosen" in page
 
 
-def test_a_text_scores_the_same_alone_in_a_batch_and_in_a_copy(hardening):
-    model = gadfly.load_hardened(hardening.folder, model=by_length)
+def test_a_text_scores_the_same_alone_in_a_batch_and_in_a_copy(hardening, plain):
+    model = gadfly.load_hardened(hardening.folder, model=plain)
     texts = [*HARMFUL[:3], "", " ", "\ud800", "w i n " * 2000, "免费", "&#99999999999;"]
     alone = np.vstack([model([text]) for text in texts])
-    assert pickle.loads(pickle.dumps(model))(texts) == pytest.approx(alone, abs=1e-5)
-
-
-def by_length(texts):
-    return [[1 - share, share] for share in (len(text) / (len(text) + 90) for text in texts)]
+    assert pickle.loads(cloudpickle.dumps(model))(texts) == pytest.approx(alone, abs=1e-5)
 
 
 @pytest.mark.parametrize(

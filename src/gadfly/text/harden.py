@@ -24,6 +24,7 @@ from gadfly.text.defences.evaluation import measure_hardening
 from gadfly.text.defences.guard.dictionary import DICTIONARIES
 from gadfly.text.defences.hardened import ModelWrapper
 from gadfly.text.defences.held_out import hold_out
+from gadfly.text.defences.probe_writing import write_probes
 from gadfly.text.defences.retraining import (
     CannotRetrain,
     Trainer,
@@ -159,7 +160,10 @@ class _Hardener:
         named = built.model or (self._first.name if self._model is None else self._model)
         used = [row.text for row in self._plan.parts.learning] + list(self._held_out.reserved)
         settings = self._plain.settings_for(inner)
-        save_hardened(self._folder, named, settings, built.defences, used, self._parser.kind)
+        oracle = Oracle(AnswerParser(inner, settings.labels, settings))
+        probes = write_probes(self._held_out.rows, settings.harmful, oracle)
+        read_as = self._parser.kind
+        save_hardened(self._folder, named, settings, built.defences, used, read_as, probes)
 
     def measure(
         self, before: TextAudit, selection: DefenceSelection, warnings: list[Notice]

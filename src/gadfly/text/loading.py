@@ -12,6 +12,7 @@ from gadfly.models.answers.parser import AnswerParser
 from gadfly.models.loading import load_model
 from gadfly.models.local.onnx import load_onnx
 from gadfly.models.local.scikit import load_estimator
+from gadfly.models.oracle import Oracle
 from gadfly.models.servers.credentials import is_address
 from gadfly.models.settings import ModelSettings
 from gadfly.models.spec import ModelSpec
@@ -63,9 +64,9 @@ def load_hardened(
 ) -> HardenedModel:
     """Load the folder that `harden_text` wrote. `model` takes the place of the one that it names.
 
-    Loading runs no code and sends nothing. A folder that names a function or an address is refused,
-    unless you pass the model yourself or set `trust_folder`, which defaults to the settings'
-    `trust_model`.
+    A folder that names a function or an address is refused, unless you pass the model yourself or
+    set `trust_folder`, which defaults to the settings' `trust_model`. The model is sent a few
+    made-up texts, and is refused if it does not answer them as it did when it was hardened.
     """
     settings = settings or ModelSettings()
     is_trusted = settings.trust_model if trust_folder is None else trust_folder
@@ -88,6 +89,8 @@ def _load(
     if gives_logits and parser.kind == "auto":
         # A service may be sent one text first, whose small logits would pass for probabilities.
         parser.kind = stored.read_as
+    if stored.probes:
+        stored.probes.require_same_model(Oracle(parser).ask, folder)
     trained_on = np.union1d(np.asarray(inner.trained_on, np.uint32), stored.hardened_on)
     return HardenedModel(parser, decision, stored.defences, trained_on), inner
 

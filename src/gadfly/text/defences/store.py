@@ -25,6 +25,7 @@ from gadfly.text.classifiers.classifier import checksums
 from gadfly.text.defences.companion.companion import Companion
 from gadfly.text.defences.earlier import EarlierDefences, has_earlier_rule
 from gadfly.text.defences.guard import Guard
+from gadfly.text.defences.probes import Probes
 from gadfly.text.defences.rule import Rule
 from gadfly.text.defences.scorer import Scorer
 from gadfly.text.defences.serving import Defences
@@ -50,6 +51,7 @@ class HardenedFolder:
     """The checksums of the texts that the defences were fitted or calibrated on."""
     read_as: str
     """How the model's answers were read when it was hardened, as `AnswerParser.kind` gave it."""
+    probes: Probes | None
 
 
 def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> HardenedFolder:
@@ -75,11 +77,13 @@ def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> Ha
             else _defences_in(stored, settings, folder)
         )
         model = _find(stored["model"], folder) if model is None else model
+        record = stored.get("probes")
+        probes = record and Probes.from_record(record, len(settings.labels))
         sums = folder / _HARDENED_ON_FILE
         hardened_on = np.load(sums, allow_pickle=False) if sums.exists() else checksums([])
     except (AttributeError, EOFError, KeyError, OSError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({describe(error)}). Copy it again.") from error
-    return HardenedFolder(settings, defences, model, hardened_on, str(stored["read_as"]))
+    return HardenedFolder(settings, defences, model, hardened_on, str(stored["read_as"]), probes)
 
 
 def require_keyless_prompt(settings: ModelSettings) -> None:
@@ -99,6 +103,7 @@ def save_hardened(
     defences: Defences,
     hardened_on: Iterable[str] = (),
     read_as: str = "auto",
+    probes: Probes | None = None,
 ) -> None:
     """Write a hardened folder.
 
@@ -118,7 +123,13 @@ def save_hardened(
         # The folder is loaded without --harmful, and must read "unsafe" and "yes" as it does now.
         kept["synonym"] = (f"unsafe={settings.caught_class}", *settings.synonym)
     reference = reference_to(model, folder)
-    head = {"format": FORMAT, "model": reference, "settings": kept, "read_as": read_as}
+    head: dict[str, Any] = {
+        "format": FORMAT,
+        "model": reference,
+        "settings": kept,
+        "read_as": read_as,
+    }
+    head["probes"] = probes and probes.to_record()
     write_json(folder / HARDENED_FILE, head | _record_of(defences, folder))
 
 
