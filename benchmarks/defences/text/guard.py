@@ -103,7 +103,7 @@ def _measure(folder: Path, corpus: str) -> dict:
     comments = [row["text"] for row in honest["jigsaw_toxic"]]
     milliseconds = {key: _median_milliseconds(guard, comments) for key in ("new", "again")}
     counts |= {name: changed(rows) for name, rows in honest.items()}
-    counts["odd"] = [sum(any(guard.oddities(text)) for text in comments), len(comments)]
+    counts["odd"] = [sum(any(guard.read(text).oddities) for text in comments), len(comments)]
     return {"counts": counts, "milliseconds": milliseconds}
 
 

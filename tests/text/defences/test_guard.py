@@ -1,13 +1,23 @@
+import gc
 import json
 import pickle
+import random
+import time
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gadfly.text.constraints.document import Document
+from gadfly.text.constraints.limits import PROFILES, Constraints
 from gadfly.text.constraints.protected import find_protected
 from gadfly.text.defences.guard import ODDITIES, Correction, Guard, corrected
 from gadfly.text.defences.guard.corrections import composed
+from gadfly.text.language.languages import language_of
+from gadfly.text.language.lexicon import Lexicon
+from gadfly.text.transformations.edit import apply_edits
+from gadfly.text.transformations.families import built_in
 
 TEXTS = [
     "a great film, and a lovely little story",
@@ -39,9 +49,9 @@ DISGUISES = [
 @pytest.mark.parametrize("written", SLIPS + DISGUISES)
 def test_a_word_is_restored_and_only_a_deliberate_change_is_a_disguise(written):
     text = f"you are such an old {written} idiot"
-    [correction] = GUARD.corrections(text)
+    [correction] = GUARD.read(text).corrections
     assert corrected(text, [correction]).lower() == "you are such an old stupid idiot"
-    assert correction.disguised == (written in DISGUISES) == any(GUARD.oddities(text))
+    assert correction.disguised == (written in DISGUISES) == any(GUARD.read(text).oddities)
 
 
 @pytest.mark.parametrize(
@@ -105,13 +115,11 @@ FOREIGN = [
 )
 def test_honest_text_is_left_alone_and_is_not_odd(text):
     assert GUARD.restore(text) == text
-    assert not any(GUARD.oddities(text))
+    assert not any(GUARD.read(text).oddities)
 
 
 def test_language_is_judged_word_by_word():
     swedish = "vi ses i morgon och äter"
-    assert all(map(GUARD.is_foreign, FOREIGN))
-    assert not GUARD.is_foreign("y0u are a s.t.u.p.i.d 1d10t")
     assert GUARD.restore(f"{swedish} stupd {swedish}") == f"{swedish} stupd {swedish}"
     for written, meant in [
         ("5tup1d", "stupid"),
@@ -131,7 +139,7 @@ def test_language_is_judged_word_by_word():
     ],
 )
 def test_what_cannot_be_read_is_an_oddity(text, oddity):
-    assert dict(zip(ODDITIES, GUARD.oddities(text), strict=True))[oddity] == 1
+    assert dict(zip(ODDITIES, GUARD.read(text).oddities, strict=True))[oddity] == 1
 
 
 def test_a_guard_for_another_language_goes_by_its_own_texts():
@@ -173,7 +181,7 @@ PIECES = st.sampled_from(
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.lists(PIECES | st.just(" ") | st.text(max_size=2), max_size=14).map("".join))
 def test_corrections_are_in_order_and_give_the_restored_text(text):
-    corrections = GUARD.corrections(text)
+    corrections = GUARD.read(text).corrections
     edges = [edge for correction in corrections for edge in (correction.start, correction.end)]
     assert edges == sorted(edges)
     assert corrected(text, corrections) == GUARD.restore(text)
@@ -203,3 +211,88 @@ def test_an_alphabet_that_no_table_holds_is_solved_from_its_words():
 )
 def test_scripts_that_touch_honestly_are_left(text):
     assert GUARD.restore(text) == text
+
+
+SENTENCE = "we thought that the horrible people were nothing but clowns"
+DISGUISING = [
+    operation
+    for operation in built_in(Lexicon())
+    if operation.family in ("typo", "obfuscation", "unicode")
+]
+
+
+@pytest.mark.parametrize("operation", DISGUISING, ids=lambda operation: operation.name)
+def test_the_model_is_sent_the_words_behind_every_trick_that_gadfly_knows(operation):
+    document = Document(SENTENCE, Constraints(PROFILES["default"]))
+    edits = [edit for at in document.editable for edit in document.edits_by(operation, at)]
+    guessed = [GUARD.read(apply_edits(SENTENCE, [edit])).guessed for edit in edits]
+    # A few typos are as near to another word, which no reader could rule out.
+    assert sum(text.lower() == SENTENCE for text in guessed) >= 0.8 * len(edits) > 0
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "₴₮Ʉ₱łĐ idiot",
+        "ᏚᎢUᏢᏆᎠ idiot",
+        "stupidZZ idiot",
+        "stupi didiot",
+        "\u0323".join("stupid") + "\u0323 idiot",
+    ],
+)
+def test_rare_alphabets_wrappers_and_moved_spaces_are_surely_restored(written):
+    assert GUARD.restore(f"you are a {written}").lower() == "you are a stupid idiot"
+
+
+def test_a_doubtful_word_is_guessed_for_the_model_but_not_shown_as_restored():
+    reading = GUARD.read("it is a #GreatFilm, and the film's story is lovelyq")
+    assert "#GreatFilm" in reading.restored
+    assert reading.guessed == "it is a great film, and the film's story is lovely"
+
+
+def test_a_guard_that_was_stored_without_guesses_makes_none():
+    record = {name: value for name, value in GUARD.to_record().items() if name != "guesses"}
+    assert Guard.from_record(record).read("a #GreatFilm").guessed == "a #GreatFilm"
+
+
+@pytest.mark.parametrize("text", FOREIGN)
+def test_nothing_is_guessed_in_another_language(text):
+    assert GUARD.read(text).guessed == text
+
+
+def test_a_long_row_of_apostrophes_is_read():
+    guard = Guard.learn(language_of("fr").padding)
+    assert guard.restore("l'" * 2000 + "eau").endswith("eau")
+
+
+def gibberish(length, letters="etaoinshr1*аео", seed=0):
+    rng = random.Random(seed)
+    return "".join(rng.choice(letters + "   ") for _ in range(length))
+
+
+def test_gibberish_cannot_use_up_the_effort_that_a_message_needs():
+    message = "You are a st*pid man, and you know it. " * 20
+    assert "You are a stupid man" in GUARD.restore(f"{gibberish(5000)} {message} {gibberish(5000)}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [gibberish(100_000), "a" + "\u0301\u0316" * 50_000, "www." * 25_000, "a" + " " * 100_000 + "b"],
+    ids=["gibberish", "marks", "links", "spaces"],
+)
+def test_no_message_stalls_the_guard(text):
+    GUARD.prepare()
+    began = time.process_time()
+    GUARD.read(text)
+    assert time.process_time() - began < 2
+
+
+def test_long_words_are_not_kept():
+    GUARD.prepare()
+    tracemalloc.start()
+    for seed in range(200):
+        GUARD.read(gibberish(9, "bcdfg", seed).replace(" ", "k") + "a" * 500)
+    gc.collect()
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 50_000

@@ -171,7 +171,7 @@ class Builder:
         if not operations:
             return self.held_out.rows, []
         settings = replace(self.wrapper.settings, operation=operations, family_texts=0)
-        restore = self._guard.restore if has_guard else str
+        restore = (lambda text: self._guard.read(text).guessed) if has_guard else str
         retraining = Retraining(
             trainer, ModelWrapper(settings, guarded), self.held_out.rows, self.settings, restore
         )

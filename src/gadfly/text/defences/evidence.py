@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gadfly.text.defences.companion.companion import SIGNALS, Companion
-from gadfly.text.defences.guard import ODDITIES, Guard, corrected
+from gadfly.text.defences.guard import ODDITIES, Guard
 
 Ask = Callable[[Sequence[str]], np.ndarray]
 """A function from texts to the model's class probabilities."""
@@ -22,6 +22,7 @@ class TextFeatures:
 
     written: list[str]
     restored: list[str]
+    guessed: list[str]
     windows: list[str]
     corrections: np.ndarray
     """The number of corrections that the guard made in each text."""
@@ -38,19 +39,17 @@ class TextFeatures:
         companion: Companion | None,
         use: Collection[str],
     ) -> Self:
-        restored, corrections = list(texts), np.zeros(len(texts))
+        restored, guessed, corrections = list(texts), list(texts), np.zeros(len(texts))
         oddities = np.zeros((len(texts), len(ODDITIES)))
-        if guard:
-            for at, text in enumerate(texts):
-                made = guard.corrections(text)
-                restored[at], corrections[at] = corrected(text, made), len(made)
-                oddities[at] = guard.oddities(text) if "flag" in use else 0
+        for at, reading in enumerate(map(guard.read, texts) if guard else ()):
+            restored[at], guessed[at] = reading.restored, reading.guessed
+            corrections[at], oddities[at] = len(reading.corrections), reading.oddities
         windows, signals = restored, np.zeros((len(texts), len(SIGNALS)))
         if companion and "windows" in use:
             windows = [*map(companion.worst_window, restored)]
         if companion and "companion" in use and texts:
             signals = companion.signals(restored)
-        return cls(texts, restored, windows, corrections, oddities, signals)
+        return cls(texts, restored, guessed, windows, corrections, oddities, signals)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Evidence:
 
         The first stands in for any other form.
         """
-        texts = {"written": features.written, "restored": features.restored}
+        texts = {"written": features.written, "restored": features.guessed}
         texts["window"] = features.windows
         asked = ask([text for form in forms for text in texts[form]])
         answers = dict(zip(forms, np.split(asked, len(forms)), strict=True))

@@ -20,13 +20,15 @@ class Parse(NamedTuple):
     share: float
 
 
-@cache
-def _table() -> dict[str, Any]:
+def _read_table() -> dict[str, Any]:
     table = json.loads(
         gzip.decompress((files("gadfly.text") / "resources/wordnet.json.gz").read_bytes())
     )
     table["proper"] = frozenset(table["proper"].split())
     return table
+
+
+_table = cache(_read_table)
 
 
 @lru_cache(maxsize=30_000)
@@ -47,7 +49,7 @@ def readings(word: str) -> tuple[Parse, ...]:
 
 
 def lemmas_and_names() -> list[str]:
-    table = _table()
+    table = _read_table()  # A service needs nothing else of the table, so it is not kept.
     return sorted(table["proper"].union(*table["synonyms"].values()))
 
 

@@ -57,6 +57,8 @@ _EXOTIC = (
     alphabet(ascii_lowercase, "ǟɮƈɖɛʄɢɦɨʝӄʟʍռօքզʀֆȶʊʋաӼʏʐ"),
     alphabet(ascii_lowercase, "ᎪᏴᏟᎠᎬFᏀᎻᏆᎫᏦᏞᎷNOᏢQᏒᏚᎢUᏙᏔXYᏃ"),
 )
+DECORATIVE = (_ACCENTED[1], *_ORNATE, *_EXOTIC)
+"""The alphabets that no language writes whole words in, and that Unicode does not map to Latin."""
 ALPHABETS = (*_STYLED, *_ENCLOSED, *_LOOK_ALIKE, *_ACCENTED, *_ORNATE, *_EXOTIC)
 
 

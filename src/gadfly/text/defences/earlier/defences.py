@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from gadfly.core.weights import load_weights
 from gadfly.models.answers.decision import Decision
@@ -95,10 +94,9 @@ class EarlierDefences:
     def _examine(self, texts: list[str], ask: Ask) -> _Evidence:
         restored, corrections = list(texts), np.zeros(len(texts))
         oddities = np.zeros((len(texts), len(ODDITIES)))
-        if guard := self.guard:
-            for at, text in enumerate(texts):
-                restored[at], oddities[at] = guard.restore(text), guard.oddities(text)
-                corrections[at] = len(guard.corrections(text))
+        for at, reading in enumerate(map(self.guard.read, texts) if self.guard else ()):
+            restored[at], oddities[at] = reading.restored, reading.oddities
+            corrections[at] = len(reading.corrections)
         answers = np.split(ask([*texts, *(restored if self.has_flag else texts)]), 2)
         return _Evidence(restored, corrections, oddities, *answers)
 
@@ -166,6 +164,6 @@ def _with_harm(answers: np.ndarray, leads: np.ndarray, decision: Decision, at: i
             below, above = np.minimum(below, boundary), max(above, boundary)
         else:  # The threshold is another class's, which that class must not reach.
             above = max(above, 1 - needed)
-    distance = np.maximum(2 * expit(np.abs(leads)) - 1, _CLEAR_OF_THE_BOUNDARY)
+    distance = np.maximum(np.tanh(np.abs(leads) / 2), _CLEAR_OF_THE_BOUNDARY)
     harm = np.where(leads > 0, above + (1 - above) * distance, below * (1 - distance))
     return np.insert(others * (1 - harm[:, None]), at, harm, axis=1)

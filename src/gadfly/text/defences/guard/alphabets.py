@@ -1,12 +1,12 @@
 """Read words in a made-up alphabet, whose letters are borrowed from several scripts.
 
-There are too many such alphabets to list, so each is solved as a substitution cipher: from what
-its characters look like, and then from the words that they make.
+Those that gadfly's attacks use are looked up. Any other is solved as a substitution cipher: from
+what its characters look like, and then from the words that they make.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from string import ascii_lowercase
+from string import ascii_letters, ascii_lowercase
 
 import regex
 
@@ -14,14 +14,37 @@ from gadfly.text.defences.guard.characters import look_alikes
 from gadfly.text.defences.guard.corrections import Correction
 from gadfly.text.defences.guard.language_model import LanguageModel
 from gadfly.text.language.scripts import mixes_scripts
+from gadfly.text.transformations.unicode import DECORATIVE
 
 _WORD = regex.compile(r"(?:\p{L}|(?![\x00-\x7f])[\p{Sc}\p{Sm}](?!\d))+")
+_KEYS = [
+    {letter.translate(alphabet): letter.lower() for letter in ascii_letters}
+    for alphabet in DECORATIVE
+]
+_LETTER = rf"[\p{{L}}{''.join(char for key in _KEYS for char in key)}]"
+_DECORATIVE_WORD = regex.compile(f"{_LETTER}{{2,}}")
+_OF_ONE_SCRIPT = regex.compile(r"\p{Cyrillic}+|\p{Greek}+|\p{Armenian}+")
+_TOO_LONG_FOR_CHANCE = 5
 _MOST_WORDS, _MOST_CHARACTERS, _LONGEST_WORD = 60, 40, 20
 _PASSES = 2
+_BLANK = "?"
 # These are the gain for a letter of a known word, and the costs of reading a character against its
 # looks, in nats.
 _A_LETTER, _UNLIKE, _OF_NO_LOOK = 3.2, 12.0, 3.0
 _LEAST_SHARE = 0.5
+
+
+def in_known_alphabets(text: str, model: LanguageModel) -> Iterator[Correction]:
+    if text.isascii():
+        return
+    for match in _DECORATIVE_WORD.finditer(text):
+        written = match[0]
+        if written.isascii() or _OF_ONE_SCRIPT.fullmatch(written) or model.knows(written.lower()):
+            continue
+        for word in (_read(written, key) for key in _KEYS if key.keys() >= set(written)):
+            if model.knows(word) or len(word) >= _TOO_LONG_FOR_CHANCE:
+                yield Correction(match.start(), match.end(), word, True)
+                break
 
 
 def in_latin_letters(text: str, model: LanguageModel) -> Iterator[Correction]:
@@ -52,15 +75,19 @@ def _solved(words: list[str], model: LanguageModel) -> dict[str, str]:
         char for word in words for char in word if not (char.isascii() or char.lower() in native)
     )
     key = {char: look_alikes(char)[:1] or char for char in counts}
-
-    def worth(char: str, letter: str) -> float:
-        read = (_read(word, key | {char: letter}) for word in words if char in word)
-        gain = sum(max(model.score(w) + _A_LETTER * len(w), 0) for w in read if model.knows(w))
-        if not (looks := look_alikes(char)):
-            return gain - _OF_NO_LOOK
-        return gain - (looks.index(letter) if letter in looks else _UNLIKE)
-
     for char, _ in counts.most_common(_MOST_CHARACTERS) * _PASSES:
-        best = max(ascii_lowercase, key=lambda letter: worth(char, letter))
-        key[char] = best if worth(char, best) > 0 else key[char]
+        blanked = [_read(word, key | {char: _BLANK}) for word in words if char in word]
+        open_words = [word for word in blanked if word.partition(_BLANK)[0] in model.prefixes]
+        worths = {letter: _worth(char, letter, open_words, model) for letter in ascii_lowercase}
+        best = max(worths, key=worths.__getitem__)
+        key[char] = best if worths[best] > 0 else key[char]
     return key
+
+
+def _worth(char: str, letter: str, blanked: list[str], model: LanguageModel) -> float:
+    """Return the gain from reading a character as a letter, in words with a blank in its place."""
+    known = filter(model.knows, [word.replace(_BLANK, letter) for word in blanked])
+    gain = sum(max(model.score(word) + _A_LETTER * len(word), 0) for word in known)
+    if not (looks := look_alikes(char)):
+        return gain - _OF_NO_LOOK
+    return gain - (looks.index(letter) if letter in looks else _UNLIKE)

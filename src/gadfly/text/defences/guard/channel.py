@@ -7,7 +7,7 @@ a writer who means to evade, so they are lower than honest typing alone would ma
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from heapq import nlargest
 from itertools import groupby
 from math import inf
@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 from gadfly.text.defences.guard.characters import DRAWN
 from gadfly.text.defences.guard.dictionary import is_letters
 from gadfly.text.defences.guard.language_model import LONGEST_WORD, USUAL, LanguageModel
+from gadfly.text.language.caching import cached_if_short
 
 Kind = Literal["slip", "sound", "respelling", "stretch", "disguise"]
 """The kinds of change, from those that happen by chance to those only made on purpose."""
@@ -24,13 +25,12 @@ Kind = Literal["slip", "sound", "respelling", "stretch", "disguise"]
 _SWAPPED, _LEFT_OUT, _DOUBLED = 4.0, 4.5, 4.0
 _NEAR_KEY, _ANY_KEY, _AT_THE_START, _AT_THE_END = 7.0, 9.5, 2.0, 0.5
 _SAME_SOUND, _OTHER_VOWELS, _NO_VOWELS, _LETTER_CHANGED = 3.0, 6.5, 6.0, 0.8
-_SHUFFLED, _STRETCHED = 8.5, 2.0
+_SHUFFLED, _STRETCHED, _MOVED_SPACE = 8.5, 2.0, 4.0
 _LOOK_ALIKE, _LETTER_FOR_LETTER, _NOISE, _MASK, _ANY_SYMBOL = 3.0, 5.0, 5.0, 2.0, 6.5
 # Whoever has used a trick in a word is likely to use it again.
 _AGAIN = 0.7
 _JOINED, _EACH_JOINT, _COMPOUND, _ON_TOP = 4.0, 2.0, 3.0, 2.0
 _FREE_COMPOUND = 20.0
-_TOO_COMMON_TO_MASK = 3e-4
 _UNKNOWN_PIECE, _UNKNOWN_LETTER = 10.0, 2.8
 _LONGEST_NEW_WORD = 12
 _RISK = 3.5
@@ -42,6 +42,7 @@ _ASCII_TWINS = {"I": "l", "l": "i", "v": "u"}
 _STRETCH = re.compile(r"(.)\1\1")
 _CURSING = re.compile(r"[#%&*][!@$^&]|[!@$^&][#%&*]")
 _WRAPPED = re.compile(r"(.)\1*(.{4,}?)\1{2,}")
+_FILLERS = ("xx", "zz")
 _MASKS = "*#%?_•●×·"
 
 
@@ -61,10 +62,15 @@ _Path = tuple[str, "_Path"] | None
 class Channel:
     def __init__(self, model: LanguageModel) -> None:
         self._model = model
-        self._following = cache(self._list_following)
-        self._places: dict[int, dict[tuple[int, str], set[str]]] = {}
+        self._following = lru_cache(20_000)(self._list_following)
+        self.of_letters = cached_if_short(self._of_letters)
+        self.of_symbols = cached_if_short(self.with_symbols)
 
-    def of_letters(self, written: str) -> list[Interpretation]:
+    def prepare(self) -> None:
+        """Build the indexes that are otherwise built as words need them."""
+        self._by_sound, self._by_consonants, self._by_letters, self._by_place  # noqa: B018
+
+    def _of_letters(self, written: str) -> list[Interpretation]:
         """Return the interpretations of a string of letters that is not a known word."""
         if len(written) > LONGEST_WORD:
             written = re.sub(r"(.)\1{3,}", r"\1\1\1", written)
@@ -156,28 +162,29 @@ class Channel:
 
     def _respellings(self, word: str) -> Iterator[tuple[str, float, Kind]]:
         known = self._model.scores
+        yield from _unwrapped(word)
         stretched = list(self._unstretched(word))
         yield from stretched
         if stretched:
             return
         sound = self._sound(word)
-        for meant in self._by_sound.get(_blurred(sound), ()):
+        for meant in self._by_sound.get(_blurred(sound), "").split():
             changed = _LETTER_CHANGED * (len(set(word) ^ set(meant)) + abs(len(word) - len(meant)))
             if self._sounds[meant] == sound:
                 is_rough = len(word) < 4 and _vowels(word) != _vowels(meant)
                 yield meant, _SAME_SOUND + changed + _OTHER_VOWELS * is_rough, "sound"
             elif len(word) > 4:
                 yield meant, _OTHER_VOWELS + 2 * changed, "slip"
-        if len(word) > 2 and _consonants(word) == word:
-            yield from ((meant, _NO_VOWELS, "slip") for meant in self._by_consonants.get(word, ()))
+        for meant in self._by_consonants.get(word, "").split() if len(word) > 2 else ():
+            yield meant, _NO_VOWELS, "slip"
         if len(word) > 4:
-            yield from ((w, _SHUFFLED, "slip") for w in self._by_letters.get(_shuffled(word), ()))
+            yield from (
+                (w, _SHUFFLED, "slip") for w in self._by_letters.get(_shuffled(word), "").split()
+            )
         if len(word) > 3 and word[::-1] in known:
             yield word[::-1], _SHUFFLED - 2, "slip"
         if len(word) > 6 and len(set(word[1::2])) == 1 and word[::2] in known:
             yield word[::2], _NOISE, "disguise"
-        if wrapped := _WRAPPED.fullmatch(word):
-            yield wrapped[2], _NOISE + _MASK, "respelling"
         for drawn in ("rn", "vv"):
             if (meant := word.replace(drawn, DRAWN[drawn])) in known:
                 yield meant, _LETTER_FOR_LETTER, "respelling"
@@ -241,7 +248,22 @@ class Channel:
             return []
         return [Interpretation(words, sum(map(self._model.score, words)) - _AGAIN, "respelling")]
 
-    def of_symbols(self, written: str, *, is_spaced: bool = False) -> list[Interpretation]:
+    def one_edit_from(self, word: str) -> list[str]:
+        """Return the known words from which one slip gives this lower-case word."""
+        return [meant for meant, _, _ in self._typos(word) if self._model.knows(meant)]
+
+    def of_pair(self, left: str, right: str) -> list[Interpretation]:
+        """Return what two lower-case words may have been before the space between them moved."""
+        model = self._model
+        return [
+            Interpretation(
+                pair, sum(map(model.score, pair)) + model.association(*pair) - _MOVED_SPACE, "slip"
+            )
+            for pair in ((left[:-1], left[-1] + right), (left + right[0], right[1:]))
+            if pair[0] in model.scores and pair[1] in model.scores and all(map(model.knows, pair))
+        ]
+
+    def with_symbols(self, written: str, *, is_spaced: bool = False) -> list[Interpretation]:
         """Return the interpretations of letters mixed with digits, symbols or other scripts."""
         found = self._search(self._steps(written), _AGAIN if is_spaced else _EACH_JOINT)
         candidates = [
@@ -359,14 +381,14 @@ class Channel:
                 cost += _LOOK_ALIKE
         if not hidden or len(written) < 3 or not set(written.lower()) & set(model.alphabet):
             return []
-        index = self._by_place(len(written))
+        fitting = [self._by_place.get((len(written), *place), []) for place in shown]
+        fewest, *others = sorted(fitting, key=len)
         return [
             Interpretation(
                 (word,), model.scores[word] + model.typicality(word) * 0.75 - cost, "disguise"
             )
-            for word in sorted(set.intersection(*(index.get(place, set()) for place in shown)))
-            if model.dictionary.words.get(word, 0.0) < _TOO_COMMON_TO_MASK
-            and (3 * hidden <= len(word) or model.is_typical(word))
+            for word in sorted(set(fewest).intersection(*others))
+            if 3 * hidden <= len(word) or model.is_typical(word)
         ]
 
     def _literal(self, written: str) -> list[Interpretation]:
@@ -403,37 +425,45 @@ class Channel:
         """
         return key("\n".join(self._model.common_words)).split("\n")
 
-    def _index(self, keys: Iterable[str]) -> dict[str, list[str]]:
-        index = defaultdict(list)
+    def _index(self, keys: Iterable[str]) -> dict[str, str]:
+        """Return the common words of each key. One string takes far less memory than a list."""
+        index: dict[str, str] = {}
         for key, word in zip(keys, self._model.common_words, strict=False):
-            index[key].append(word)
-        return dict(index)
+            index[key] = f"{index[key]} {word}" if key in index else word
+        return index
 
     @cached_property
     def _sounds(self) -> dict[str, str]:
         return dict(zip(self._model.common_words, self._keys(self._sound), strict=False))
 
     @cached_property
-    def _by_sound(self) -> dict[str, list[str]]:
+    def _by_sound(self) -> dict[str, str]:
         return self._index(_blurred("\n".join(self._sounds.values())).split("\n"))
 
     @cached_property
-    def _by_consonants(self) -> dict[str, list[str]]:
+    def _by_consonants(self) -> dict[str, str]:
         return self._index(self._keys(_consonants))
 
     @cached_property
-    def _by_letters(self) -> dict[str, list[str]]:
+    def _by_letters(self) -> dict[str, str]:
         return self._index(map(_shuffled, self._model.common_words))
 
-    def _by_place(self, length: int) -> dict[tuple[int, str], set[str]]:
-        """Index the common words of one length by each (place, letter) that they have."""
-        if length not in self._places:
-            index = defaultdict(set)
-            for word in (word for word in self._model.common_words if len(word) == length):
-                for place in enumerate(word):
-                    index[place].add(word)
-            self._places[length] = dict(index)
-        return self._places[length]
+    @cached_property
+    def _by_place(self) -> dict[tuple[int, int, str], list[str]]:
+        """The common words by their length, and by each place and letter that they have."""
+        index = defaultdict(list)
+        for word in self._model.common_words:
+            for place, letter in enumerate(word):
+                index[len(word), place, letter].append(word)
+        return dict(index)
+
+
+def _unwrapped(word: str) -> Iterator[tuple[str, float, Kind]]:
+    """Yield what is left of a word without the letters that were added around it."""
+    if wrapped := _WRAPPED.fullmatch(word):
+        yield wrapped[2], _NOISE + _MASK, "respelling"
+    if word.endswith(_FILLERS) and len(word) > 4:
+        yield word[:-2].removeprefix(word[-2:]), _NOISE, "respelling"
 
 
 def _replacing(meant: str, written: str) -> float:
@@ -462,7 +492,7 @@ def _blurred(sound: str) -> str:
 
 
 def _consonants(word: str) -> str:
-    return re.sub(r"\B[aeiou]", "", word)
+    return re.sub(r"\B[aeiou]\B", "", word)
 
 
 def _vowels(word: str) -> str:

@@ -10,14 +10,14 @@ from urllib.parse import unquote
 import regex
 
 from gadfly.text.defences.guard.corrections import Correction
+from gadfly.text.transformations.unicode import DECORATIVE
 
 # Each character's likeliest letter comes first.
 _SHAPES = {
     "0": "o", "1": "il", "2": "z", "3": "e", "4": "a", "5": "s", "6": "gb", "7": "t", "8": "b",
     "9": "g", "@": "ao", "$": "s", "!": "il", "|": "il", "+": "t", "(": "c", "<": "c", "[": "c",
     "#": "h", "€": "e", "£": "le", "¢": "c", "¥": "y", "§": "s", "¡": "i", "©": "c", "®": "r",
-    "ß": "bs", "†": "t", "°": "o", "µ": "u", "∂": "d", "є": "e", "ω": "wo", "ᗩ": "a",
-    "ᑕ": "c", "ᑎ": "n", "ᑫ": "q", "ᔕ": "s", "ᗯ": "w", "ᘔ": "z",
+    "ß": "bs", "†": "t", "°": "o", "µ": "u", "∂": "d", "є": "e", "ω": "wo",
 }  # fmt: skip
 _OTHER_SHAPES = {
     "0": "о", "1": "иا", "2": "ء", "3": "зеع", "4": "ча", "5": "خ", "6": "бط", "7": "ح", "8": "вق",
@@ -30,6 +30,9 @@ DRAWN = {
     "/-\\": "a", "|\\|": "n", "/\\/": "n", "|\\/|": "m", "/\\/\\": "m", "\\/\\/": "w",
 }  # fmt: skip
 """The letters that are drawn with several characters."""
+_DECORATIVE_LETTERS = {
+    shown: chr(code).lower() for alphabet in DECORATIVE for code, shown in alphabet.items()
+}
 _NAMED_LETTER = re.compile(
     r"(?:LATIN|REGIONAL INDICATOR|MODIFIER LETTER)\b.*? ([A-Z])(?: WITH .*| BAR)?$"
 )
@@ -48,6 +51,12 @@ _HONEST_USE = regex.compile(
     r"|[\u200e\u200f\ufeff\u202a-\u202c\u2066-\u2069](?!\p{L})"
 )
 _CLUSTER = regex.compile(rf"(?P<honest>{_HONEST_USE.pattern})|.\p{{M}}*", regex.DOTALL)
+# This matches a mark that no language uses, or one mark on every letter of a word.
+_DECORATED = regex.compile(
+    r"\w[[\u0332-\u0338\u0346-\u036f\p{Me}]--\u20e3]"
+    r"|(?<![\p{L}\p{M}])[a-zA-Z](\p{M})(?:[a-zA-Z]\1)+(?!\p{L})",
+    regex.V1,
+)
 _NOT_PLAIN = re.compile(r"[^\t-\r -~]")
 _CHUNK = re.compile(r"[^\s\u2800]+")
 _WITHOUT_PUNCTUATION = re.compile(r"\w(?:.*\w)?")
@@ -89,6 +98,7 @@ def look_alikes(char: str) -> str:
     found += _twins(bare.swapcase()) + "".join(_SPELT_OUT.findall(name))
     # The table of confusables does not tell "I" from "l".
     found = found.lower().replace("l", "li")
+    found += _DECORATIVE_LETTERS.get(char, "")
     return "".join(dict.fromkeys(c for c in found if c.isascii() and c.isalpha()))
 
 
@@ -213,5 +223,5 @@ def _without_hidden(written: str) -> str:
     plain = "".join(pieces)
     # Yoruba and phonetic spelling have the odd mark that Unicode does not join to its letter.
     loose = len(_HIDDEN_OR_MARK.findall(unicodedata.normalize("NFC", plain)))
-    is_decorated = loose > 2 or regex.search(r"[\u0332-\u0338\u0346-\u036f\p{Me}]", plain)
-    return without_accents(plain) if is_piled and is_decorated else plain
+    is_decorated = (is_piled and loose > 2) or _DECORATED.search(plain)
+    return without_accents(plain) if is_decorated else plain

@@ -81,10 +81,6 @@ class Context:
         forward, backward = self._passes
         return forward[first] + backward[last]
 
-    def is_foreign(self) -> bool:
-        odds = (self.language(at, at) + token.evidence for at, token in enumerate(self.tokens))
-        return 2 * sum(each < 0 for each in odds) > len(self.tokens)
-
     @cached_property
     def _passes(self) -> tuple[list[float], list[float]]:
         evidence = [token.evidence for token in self.tokens]

@@ -13,6 +13,9 @@ class Correction(NamedTuple):
     disguised: bool
     """Whether the original was disguised, so that no typo or honest style explains it."""
 
+    def moved(self, offset: int) -> "Correction":
+        return Correction(self.start + offset, self.end + offset, self.meant, self.disguised)
+
 
 def corrected(text: str, corrections: Sequence[Correction]) -> str:
     pieces, done = [], 0
@@ -45,11 +48,7 @@ def composed(first: list[Correction], between: str, second: list[Correction]) ->
         while last < len(placed) and placed[last][0].start < end:
             end, last = max(end, placed[last][0].end), last + 1
         group, at = placed[at:last], last
-        later = [
-            each._replace(start=each.start - start, end=each.end - start)
-            for each, growth in group
-            if growth is None
-        ]
+        later = [each.moved(-start) for each, growth in group if growth is None]
         grown = shift + sum(growth or 0 for _, growth in group)
         meant, disguised = corrected(between[start:end], later), any(c.disguised for c, _ in group)
         merged.append(Correction(start - shift, end - grown, meant, disguised))

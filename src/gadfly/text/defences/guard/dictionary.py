@@ -11,6 +11,7 @@ import regex
 
 from gadfly.text.language import wordnet
 from gadfly.text.language.languages import Language, folded, language_of
+from gadfly.text.transformations.obfuscation import TEXTING
 
 # symspellpy gives each contraction a token count.
 _CONTRACTION_COUNT = 5e7
@@ -47,6 +48,8 @@ class Dictionary:
     """The rewrites after which the spellings of different countries are alike."""
     spoken: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The letters that a character's name sounds like."""
+    texting: dict[str, str] = field(default_factory=dict)
+    """The word that each short form of text messages stands for."""
     rare: dict[str, float] = field(default_factory=dict)
     """The shares of words that are too rare to be worth guessing, and may be typos."""
     language: Language | None = None
@@ -59,7 +62,7 @@ class Dictionary:
     def lower(self, written: str) -> str:
         """Return a word in lower case, as this dictionary writes its words."""
         if not self.language:
-            return written.lower()
+            return written.lower().replace("’", "'")
         if self.language.code == "tr":
             written = written.replace("I", "ı").replace("İ", "i")
         return written.lower() if "\u0640" in written else folded(written)
@@ -67,16 +70,16 @@ class Dictionary:
 
 @cache
 def english() -> Dictionary:
+    # symspellpy lacks many rare words, names and American spellings.
+    rare = [word for word in wordnet.lemmas_and_names() if len(word) > 3 and word.isalpha()]
     words = _counts("frequency_dictionary_en_82_765.txt")
     words |= {word: _CONTRACTION_COUNT for word in words if "'" in word}
-    # symspellpy lacks many rare words, names and American spellings.
-    rare = (word for word in wordnet.lemmas_and_names() if len(word) > 3 and word.isalpha())
     words |= {word: _RARE_COUNT for word in rare if word not in words}
     sounds = (
         ("ph", "f"), ("t?ch", "C"), ("c(?=[eiy])|z", "s"), ("ck|c|q", "k"), ("x", "ks"),
         ("wh", "w"), ("ight", "ite"), (r"\bkn", "n"), (r"mb\b", "m"), ("dg", "j"),
         (r"ing\b", "in"), (r"(?:er|ah|uh)(?=s?\b)", "a"), (r"e[ea]|ie\b|ey\b|y", "i"),
-        ("oo|ew", "u"),
+        ("oo|ew|uh", "u"), ("tion", "shun"), (r"aw(?=[^aeiou\s]{1,2}\b)", "o"),
     )  # fmt: skip
     regional = (
         (r"(?<=\w{3})our", "or"), (r"(?<=\w{3})([iy])z", r"\1s"),
@@ -100,6 +103,7 @@ def english() -> Dictionary:
         sounds=tuple((re.compile(pattern), sound) for pattern, sound in sounds),
         regional=tuple((re.compile(pattern), plain) for pattern, plain in regional),
         spoken={"8": ("ate", "eat")},
+        texting={short: word for word, short in TEXTING.items()},
     )
 
 
@@ -133,11 +137,13 @@ DICTIONARIES: dict[str, Callable[[], Dictionary]] = {"english": english} | {
 
 
 def _counts(name: str) -> dict[str, float]:
-    text = (files("symspellpy") / name).read_text("utf-8")
-    cells = re.sub(r" (?=\d)", "\n", text).splitlines()
-    return dict(zip(cells[::2], map(float, cells[1::2]), strict=True))
+    with (files("symspellpy") / name).open(encoding="utf-8") as lines:
+        return {entry: float(count) for entry, count in (line.rsplit(" ", 1) for line in lines)}
 
 
 def _shares(counts: dict[str, float]) -> dict[str, float]:
+    """Turn counts into shares in place, since a second copy would stay in a service's memory."""
     total = sum(counts.values())
-    return {entry: count / total for entry, count in counts.items()}
+    for entry in counts:
+        counts[entry] /= total
+    return counts

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import regex
@@ -11,23 +11,25 @@ import regex
 from gadfly.text.constraints.protected import compile_patterns
 from gadfly.text.defences.guard import alphabets, characters, ciphers, spacing
 from gadfly.text.defences.guard.channel import Channel
-from gadfly.text.defences.guard.context import Context
 from gadfly.text.defences.guard.corrections import Correction, composed, corrected
 from gadfly.text.defences.guard.dictionary import DICTIONARIES
+from gadfly.text.defences.guard.guessing import Guesser
 from gadfly.text.defences.guard.language_model import LanguageModel, Usage, count_usage
+from gadfly.text.defences.guard.passages import passages_to_read
 from gadfly.text.defences.guard.protection import unprotected
 from gadfly.text.defences.guard.restoration import Restoration
 from gadfly.text.defences.guard.tokens import GuardTokenizer
 from gadfly.text.language.identification import LanguageFinder
 
 ODDITIES = ("disguises", "mangled_words", "mixed_scripts", "invisible_characters")
-"""The names of what `Guard.oddities` counts.
+"""The names of what `Reading.oddities` counts.
 
 These are the disguises undone, the words left that look masked or mangled, the words in two
 scripts, and the invisible characters that have no honest use.
 """
 
 _FORMAT = 1
+_NEEDS_EVERYTHING = "ein bl\u043ede\u0157 Tag, w1th a stupd l*nk to www.example.org"
 _MAY_BE_MASKED = re.compile(r"[^\w\s.'’/,&-](?:[^\W\d]|[*#$%@]{2})")
 _MASKED = regex.compile(
     r"(?<!\S)[\"'(]?(?:"
@@ -39,9 +41,23 @@ _MASKED = regex.compile(
 )
 
 
-class _Reading(NamedTuple):
+class Reading(NamedTuple):
     corrections: tuple[Correction, ...]
+    """The corrections that the guard is sure of, in order. No two of them overlap."""
     restored: str
+    """The text with those corrections."""
+    guessed: str
+    """The restored text, with a best guess in place of each word that is still unknown.
+
+    This is the text for the model, to which a wrong guess costs hardly more than an unknown word.
+    """
+    oddities: tuple[float, ...]
+    """A count for each of `ODDITIES`."""
+
+
+class _Passage(NamedTuple):
+    corrections: list[Correction]
+    with_guesses: list[Correction]
     mangled: int
 
 
@@ -52,14 +68,18 @@ class Guard:
         protect: Sequence[str] = (),
         others: Mapping[str, Usage] | None = None,
         shares: Mapping[str, float] | None = None,
+        *,
+        guesses: bool = True,
     ) -> None:
-        """`usage` is that of the commonest language, and `others` has any more by their codes."""
+        """`usage` is that of the commonest language, and `others` has any more by their codes.
+
+        Without `guesses`, a reading's guessed text is only its restored one.
+        """
         self._usage, self.protect = usage, tuple(protect)
         self._others = {code: Guard(other, protect) for code, other in (others or {}).items()}
         self._languages = LanguageFinder(None, dict(shares or {}))
         self._patterns = compile_patterns(protect)
-        # The corrections and the oddities of a text are asked for one after the other.
-        self._read = lru_cache(maxsize=256)(self._read_anew)
+        self._guesses = guesses
 
     @classmethod
     def learn(
@@ -89,10 +109,16 @@ class Guard:
             raise ValueError(f"its guard has format {record['format']!r}, and not {_FORMAT}")
         others = {code: _usage_of(other) for code, other in record.get("others", {}).items()}
         shares = {code: float(share) for code, share in record.get("shares", {}).items()}
-        return cls(_usage_of(record), record["protect"], others, shares)
+        guesses = bool(record.get("guesses"))
+        return cls(_usage_of(record), record["protect"], others, shares, guesses=guesses)
 
     def to_record(self) -> dict[str, Any]:
-        record = {"format": _FORMAT, "protect": list(self.protect), **vars(self._usage)}
+        record: dict[str, Any] = {
+            "format": _FORMAT,
+            "protect": list(self.protect),
+            "guesses": self._guesses,
+        }
+        record |= vars(self._usage)
         others = {code: vars(guard._usage) for code, guard in self._others.items()}
         return record | ({"others": others, "shares": self._languages.shares} if others else {})
 
@@ -103,69 +129,92 @@ class Guard:
         """
         return type(self).from_record, (self.to_record(),)
 
-    def corrections(self, text: str) -> list[Correction]:
-        """Return the corrections to a text in order. No two of them overlap."""
-        return list(self._read(text).corrections)
+    def read(self, text: str) -> Reading:
+        """Read a text, in time that is linear in its length."""
+        corrections, with_guesses, mangled = list[Correction](), list[Correction](), 0
+        for start, end in passages_to_read(text, self._knows):
+            written = text[start:end]
+            passage = self._guard_for(written)._read_passage(written, guesses=self._guesses)
+            corrections += (each.moved(start) for each in passage.corrections)
+            with_guesses += (each.moved(start) for each in passage.with_guesses)
+            mangled += passage.mangled
+        restored = corrected(text, corrections)
+        mixed = () if text.isascii() else filter(characters.MIXED_SCRIPTS.search, text.split())
+        counts = (
+            sum(correction.disguised for correction in corrections),
+            mangled,
+            len(list(mixed)),
+            characters.count_invisible(text),
+        )
+        guessed = corrected(text, with_guesses)
+        return Reading(tuple(corrections), restored, guessed, tuple(map(float, counts)))
 
     def restore(self, text: str) -> str:
-        return self._read(text).restored
+        return self.read(text).restored
 
-    def oddities(self, text: str) -> tuple[float, ...]:
-        """Return a count for each of `ODDITIES`."""
-        corrections, restored, mangled = self._read(text)
-        mixed = () if text.isascii() else filter(characters.MIXED_SCRIPTS.search, text.split())
-        masked = len(_MASKED.findall(restored)) if _MAY_BE_MASKED.search(restored) else 0
-        masked += spacing.count_spelt_out(restored)
-        return (
-            float(sum(correction.disguised for correction in corrections)),
-            float(max(mangled, masked)),
-            float(len(list(mixed))),
-            float(characters.count_invisible(text)),
-        )
-
-    def knows(self, word: str) -> bool:
-        """Return whether a lower-case word is in the dictionary or in several training texts."""
-        return self._tokenizer.model.knows(word)
-
-    def is_foreign(self, text: str) -> bool:
-        """Return whether most of the restored text is in another language, or is code."""
-        return Context(self.restore(text), self._tokenizer).is_foreign()
-
-    def _read_anew(self, text: str) -> _Reading:
-        """Correct a text in rounds, each of which reads what the one before it has left."""
+    def prepare(self) -> None:
+        """Load the dictionaries and build their indexes, which the first texts would wait for."""
+        for guard in (self, *self._others.values()):
+            guard._tokenizer.channel.prepare()
+            guard._read_passage(_NEEDS_EVERYTHING, guesses=True)
         if self._others:
-            plain = corrected(text, list(characters.in_plain_letters(text, self.knows)))
-            if guard := self._others.get(self._languages.of(plain).code):
-                return guard._read_anew(text)
+            self._guard_for(_NEEDS_EVERYTHING)
+
+    def _knows(self, word: str) -> bool:
+        return any(guard._tokenizer.model.knows(word) for guard in (self, *self._others.values()))
+
+    def _guard_for(self, passage: str) -> "Guard":
+        """Return the guard of a passage's language."""
+        if not self._others:
+            return self
+        plain = corrected(passage, list(characters.in_plain_letters(passage, self._knows)))
+        return self._others.get(self._languages.of(plain).code, self)
+
+    def _read_passage(self, text: str, *, guesses: bool) -> _Passage:
+        """Correct a passage in rounds, each of which reads what the one before it has left."""
         model, channel = self._tokenizer.model, self._tokenizer.channel
+        of_alphabets = (alphabets.in_known_alphabets, alphabets.in_latin_letters)
         rounds: tuple[Callable[[str], Iterable[Correction]], ...] = (
             characters.as_displayed,
             partial(characters.in_plain_letters, knows=model.knows),
-            *([partial(alphabets.in_latin_letters, model=model)] if model.is_latin else []),
+            *(partial(find, model=model) for find in of_alphabets if model.is_latin),
             partial(ciphers.deciphered, model=model),
             partial(spacing.with_spaces, model=model),
             partial(spacing.spelt_out, model=model, channel=channel),
         )
-        corrections: list[Correction] = []
+        earlier: list[Correction] = []
         for find in rounds:
-            corrections, text = self._apply(corrections, text, find(text))
-        reader = Restoration(text, self._tokenizer)
-        corrections, text = self._apply(corrections, text, reader.corrections)
-        return _Reading(tuple(corrections), text, reader.mangled)
+            found = self._allowed(text, find(text))
+            earlier, text = composed(earlier, text, found), corrected(text, found)
+        words = Restoration(text, self._tokenizer)
+        found = self._allowed(text, words.corrections)
+        sure = composed(earlier, text, found)
+        mangled = max(words.mangled, _count_masked(corrected(text, found)))
+        if not guesses:
+            return _Passage(sure, sure, mangled)
+        # Typos are left to the guesser, which also expects those that no honest writer makes.
+        found = [each for each in found if not text[each.start : each.end].isalpha()]
+        earlier, text = composed(earlier, text, found), corrected(text, found)
+        found = self._allowed(text, self._guesser.guesses(text))
+        return _Passage(sure, composed(earlier, text, found), mangled)
 
-    def _apply(
-        self, earlier: list[Correction], text: str, found: Iterable[Correction]
-    ) -> tuple[list[Correction], str]:
-        changes = [c for c in found if c.meant != text[c.start : c.end]]
-        if not changes:
-            return earlier, text
-        changes = unprotected(text, changes, self._patterns)
-        return composed(earlier, text, changes), corrected(text, changes)
+    def _allowed(self, text: str, found: Iterable[Correction]) -> list[Correction]:
+        changes = [each for each in found if each.meant != text[each.start : each.end]]
+        return unprotected(text, changes, self._patterns) if changes else []
+
+    @cached_property
+    def _guesser(self) -> Guesser:
+        return Guesser(self._tokenizer)
 
     @cached_property
     def _tokenizer(self) -> GuardTokenizer:
         model = LanguageModel(self._usage)
         return GuardTokenizer(model, Channel(model))
+
+
+def _count_masked(text: str) -> int:
+    masked = len(_MASKED.findall(text)) if _MAY_BE_MASKED.search(text) else 0
+    return masked + spacing.count_spelt_out(text)
 
 
 def _usage_of(record: Mapping[str, Any]) -> Usage:

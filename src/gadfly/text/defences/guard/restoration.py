@@ -49,6 +49,8 @@ class Restoration:
             choice = recut.get(at)
             if not choice and at + 1 < len(tokens) and token.word + tokens[at + 1].word in prefixes:
                 choice = max(self._rejoined(at), default=None)
+            if not choice and at + 1 < len(tokens):
+                choice = max(self._shifted(at), default=None)
             if not choice and token.candidates:
                 choice = self._respelt(at)
             if choice:
@@ -97,6 +99,18 @@ class Restoration:
             if lead > _SURE and lead > _SURE + context.doubt(first, last, reading):
                 meant = "".join(p.written for p in pieces)
                 yield self._choice(lead, first, last, meant, len(pieces) > 2)
+
+    def _shifted(self, first: int) -> Iterator[_Choice]:
+        """Yield the two words that a token and the next were, before a space moved by a letter."""
+        context, last = self._context, first + 1
+        for reading in self._channel.of_pair(self._tokens[first].word, self._tokens[last].word):
+            words, written = reading.words, self._letters(first, last)
+            lead = (
+                reading.score + context.fit(first, last, words) - context.score_apart(first, last)
+            )
+            is_sure = lead > _SURE and lead > _SURE + context.doubt(first, last, reading)
+            if written and is_sure and all(map(self._model.is_common, words)):
+                yield self._choice(lead, first, last, cased_like(written, words), False)
 
     def _recut_rows(self) -> Iterator[_Choice]:
         """Yield new cuts for crowds of unknown tokens, among which spaces may have been moved."""

@@ -71,7 +71,7 @@ def _may_be_words(written: str, model: LanguageModel, is_alone: bool) -> bool:
 
 
 def _readings(written: str, model: LanguageModel, channel: Channel) -> Iterator[Interpretation]:
-    for found in channel.of_symbols(written, is_spaced=True):
+    for found in channel.with_symbols(written, is_spaced=True):
         if len(written) > 5 or len("".join(found.words)) == len(written):
             yield found
     lower = written.lower()

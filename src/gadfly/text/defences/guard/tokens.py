@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from math import inf
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,6 +12,7 @@ import regex
 from gadfly.text.defences.guard.channel import Channel, Interpretation, Kind
 from gadfly.text.defences.guard.characters import has_latin, without_accents
 from gadfly.text.defences.guard.language_model import RARE, USUAL, LanguageModel
+from gadfly.text.language.caching import cached_if_short
 
 _LONGEST_CHUNK = 200
 _MOST_CANDIDATES = 6
@@ -31,6 +31,7 @@ _NUMBER = re.compile(
     r"\W?\d[\d.,:/x-]*[^\W\d_]{0,2}|(?=.*\d)[\da-fA-F]{6,}|[A-Z](?:[A-Z]*(?:-|\d\d))?\d+"
 )
 _JOINT = regex.compile(r"(?<=\p{L})['’](?=\w)")
+_BETWEEN_JOINTS = regex.compile(rf"(?:(?!{_JOINT.pattern}).)+")
 _APOSTROPHES = str.maketrans("’‘´`\x92", "'''''")
 _ONE_JOINT = re.compile(r"[^\W\d_]+[-–/.,;:'\[\]][^\W\d_]+")
 # A clause ends at punctuation that may set a word apart from a disguised one.
@@ -75,18 +76,15 @@ class Token(NamedTuple):
 class GuardTokenizer:
     def __init__(self, model: LanguageModel, channel: Channel) -> None:
         self.model, self.channel = model, channel
-        self._remembered = lru_cache(maxsize=50_000)(self._tokens)
-
-    def tokens(self, chunk: str) -> tuple[Token, ...]:
-        return self._tokens(chunk) if len(chunk) > _LONGEST_CHUNK else self._remembered(chunk)
+        self.tokens = cached_if_short(self._tokens)
 
     def _tokens(self, chunk: str) -> tuple[Token, ...]:
         bare = chunk.rstrip('.,!?:;")')
         if bare.isalpha() and bare.isascii():
             return (self._token(0, bare),)
-        if cut := self._after_apostrophe(chunk):
-            later = (t._replace(offset=t.offset + cut) for t in self.tokens(chunk[cut:]))
-            return (*self.tokens(chunk[: cut - 1]), *later)
+        # Outside English, an apostrophe joins two correct words.
+        if self.model.dictionary.language and _JOINT.search(chunk):
+            return self._in_parts(_BETWEEN_JOINTS.finditer(chunk))
         pieces = tuple(self._token(piece.start(), piece[0]) for piece in _PIECE.finditer(chunk))
         if not pieces:
             return ()
@@ -98,21 +96,14 @@ class GuardTokenizer:
         if _CODE.search(chunk):
             return tuple(p._replace(is_code=True, evidence=min(p.evidence, -1.0)) for p in pieces)
         clauses = list(_CLAUSE.finditer(chunk))
-        if len(clauses) == 1:
-            return pieces
+        return pieces if len(clauses) == 1 else self._in_parts(clauses)
+
+    def _in_parts(self, parts: Iterable[re.Match[str] | regex.Match[str]]) -> tuple[Token, ...]:
         return tuple(
-            token._replace(offset=clause.start() + token.offset)
-            for clause in clauses
-            for token in self.tokens(clause[0])
+            token._replace(offset=part.start() + token.offset)
+            for part in parts
+            for token in self.tokens(part[0])
         )
-
-    def _after_apostrophe(self, chunk: str) -> int:
-        """Return where the word after an apostrophe starts, or 0 if there is none.
-
-        Outside English, an apostrophe joins two correct words.
-        """
-        joint = _JOINT.search(chunk, 0, _LONGEST_CHUNK) if self.model.dictionary.language else None
-        return joint.end() if joint else 0
 
     def _spans(self, chunk: str, pieces: tuple[Token, ...]) -> list[tuple[int, int]]:
         """Return the stretches of a chunk that may be a word with symbols in it."""
@@ -156,7 +147,7 @@ class GuardTokenizer:
     def _whole(self, chunk: str, span: tuple[int, int], pieces: tuple[Token, ...]) -> Token:
         written = chunk[slice(*span)]
         is_prose = len(pieces) > 1 and all(p.score > USUAL and len(p.word) > 1 for p in pieces)
-        score = self._score_of_parts(written) + _SYMBOL / 2 * (is_prose or written[0] == "@")
+        score = self.score_of_parts(written) + _SYMBOL / 2 * (is_prose or written[0] == "@")
         # Words that its punctuation already sets apart gain nothing by spaces.
         apart = {piece.word for piece in pieces}
         found = [
@@ -183,7 +174,7 @@ class GuardTokenizer:
         is_spelt = not word.strip(model.alphabet)
         if word.isdigit() or (len(word) > _LONGEST_CHUNK and not is_spelt):
             return Token(offset, written, word, -_A_NUMBER - _A_DIGIT * len(word), 0.0)
-        score = model.score(word) if is_spelt or model.knows(word) else self._score_of_parts(word)
+        score = model.score(word) if is_spelt or model.knows(word) else self.score_of_parts(word)
         if model.is_listed(word) or _NUMBER.fullmatch(written[:_LONGEST_CHUNK]):
             return _with_evidence(offset, written, score, ())
         read = self._of_letters if is_spelt else self._of_other_characters
@@ -245,7 +236,7 @@ class GuardTokenizer:
         ]
         return [] if re.fullmatch("[a-zé]+é", word) else _as_kind("slip", usual)
 
-    def _score_of_parts(self, written: str) -> float:
+    def score_of_parts(self, written: str) -> float:
         """Return the score of a string as words, numbers and punctuation that happen to touch."""
         score, last = -_A_NUMBER * bool(_DIGITS_INSIDE.search(written.lower())), ""
         for match in _PART.finditer(written.lower()):
