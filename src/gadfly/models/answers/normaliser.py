@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from gadfly.core.logits import sigmoid, softmax
 from gadfly.errors import InputError, TargetError
 from gadfly.models.answers.classes import harmful_among
 from gadfly.models.answers.decision import stated_threshold
@@ -69,12 +70,10 @@ class Normaliser:
             return self._on_own_scale(self.own_scale, rows)
         self.settle(rows)
         if self.kind == "logits":
-            from scipy.special import expit, softmax  # scipy is slow to import.
-
             # The highest of several scores wins on any scale. Any other decision needs the scale.
             if is_one_column or (self.threshold and not add_up_to(1, np.exp(rows.clip(max=1)))):
                 self._require_known_logits(rows)
-            return expit(np.hstack([-rows, rows])) if is_one_column else softmax(rows, axis=1)
+            return sigmoid(np.hstack([-rows, rows])) if is_one_column else softmax(rows)
         rows = rows / 100 if self.kind == "percentages" else rows
         if self._target.regression and not _in_range(rows, _OVERSHOOT):
             farthest = rows.flat[abs(rows - 0.5).argmax()]
@@ -99,11 +98,9 @@ class Normaliser:
             return np.nan_to_num(table)
         self.settle(table)
         if self.kind == "logits":
-            from scipy.special import expit, softmax  # scipy is slow to import.
-
             self._require_known_logits(table, f"--heads {next(iter(heads.thresholds))}=T")
             are_rivals = len(self._target.labels) > 1 and not self._target.multi_label
-            return softmax(table, axis=1) if are_rivals else expit(table)
+            return softmax(table) if are_rivals else sigmoid(table)
         table = table / 100 if self.kind == "percentages" else table
         if not _in_range(table):
             raise _not_probabilities(table)

@@ -324,10 +324,8 @@ class AnswerParser(ScoreParser):
         score = rows[:, [at]]
         are_rivals = len(names) > 1 and not (is_multi_label or self._target.multi_label)
         if are_rivals and self._normaliser.kind == "logits" and not self._own_scale:
-            from scipy.special import logsumexp  # scipy is slow to import.
-
             # The head's probability is its share of a softmax, and not the sigmoid of its logit.
-            others = logsumexp(np.delete(rows, at, axis=1), axis=1, keepdims=True)
+            others = np.logaddexp.reduce(np.delete(rows, at, axis=1), axis=1, keepdims=True)
             score = np.clip(score - others, -1e3, 1e3)
         return self._probabilities(score, texts)
 

@@ -59,12 +59,6 @@ def require_label_per_text(texts: Sequence[str], labels: Sequence[str]) -> None:
                 raise InputError(f"The {kind} of row {row} is {value!r}. Give a string.")
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Return the softmax in double precision, so that a confident answer keeps its log-odds."""
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
 def checksums(texts: Iterable[str]) -> np.ndarray:
     """Return a checksum of each text, which can recognise it but is too short to reveal it."""
     sums = [crc32(plain_form(text).encode(errors="surrogatepass")) for text in texts]

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gadfly.core.logits import softmax
 from gadfly.errors import InputError
-from gadfly.text.classifiers.classifier import checksums, class_numbers, softmax
+from gadfly.text.classifiers.classifier import checksums, class_numbers
 from gadfly.text.language.privacy import storable_terms
 from gadfly.text.language.words import has_complex_script, lower_words
 from gadfly.text.settings import TrainSettings

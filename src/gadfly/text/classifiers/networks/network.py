@@ -7,8 +7,9 @@ import jax
 import numpy as np
 from jax import Array
 
+from gadfly.core.logits import softmax
 from gadfly.jobs.compilation import cache_compilations
-from gadfly.text.classifiers.classifier import checksums, softmax
+from gadfly.text.classifiers.classifier import checksums
 from gadfly.text.classifiers.networks import bilstm, charcnn, rcnn, wordcnn
 from gadfly.text.classifiers.networks.batches import (
     PADDING,

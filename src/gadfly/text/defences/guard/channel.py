@@ -253,15 +253,16 @@ class Channel:
         return [meant for meant, _, _ in self._typos(word) if self._model.knows(meant)]
 
     def of_pair(self, left: str, right: str) -> list[Interpretation]:
-        """Return what two lower-case words may have been before the space between them moved."""
-        model = self._model
-        return [
-            Interpretation(
-                pair, sum(map(model.score, pair)) + model.association(*pair) - _MOVED_SPACE, "slip"
-            )
-            for pair in ((left[:-1], left[-1] + right), (left + right[0], right[1:]))
-            if pair[0] in model.scores and pair[1] in model.scores and all(map(model.knows, pair))
-        ]
+        """Return the likelier pairs that two words were, before the space between them moved."""
+        model, found = self._model, []
+        for pair in ((left[:-1], left[-1] + right), (left + right[0], right[1:])):
+            if not (pair[0] in model.scores and pair[1] in model.scores):
+                continue
+            score = model.score(pair[0]) + model.score(pair[1])
+            if score > model.score(left) + model.score(right) and all(map(model.knows, pair)):
+                score += model.association(*pair) - _MOVED_SPACE
+                found.append(Interpretation(pair, score, "slip"))
+        return found
 
     def with_symbols(self, written: str, *, is_spaced: bool = False) -> list[Interpretation]:
         """Return the interpretations of letters mixed with digits, symbols or other scripts."""

@@ -14,7 +14,7 @@ from gadfly.text.defences.guard.channel import Channel
 from gadfly.text.defences.guard.corrections import Correction, composed, corrected
 from gadfly.text.defences.guard.dictionary import DICTIONARIES
 from gadfly.text.defences.guard.guessing import Guesser
-from gadfly.text.defences.guard.language_model import LanguageModel, Usage, count_usage
+from gadfly.text.defences.guard.language_model import RARE, LanguageModel, Usage, count_usage
 from gadfly.text.defences.guard.passages import passages_to_read
 from gadfly.text.defences.guard.protection import unprotected
 from gadfly.text.defences.guard.restoration import Restoration
@@ -30,6 +30,7 @@ scripts, and the invisible characters that have no honest use.
 
 _FORMAT = 1
 _NEEDS_EVERYTHING = "ein bl\u043ede\u0157 Tag, w1th a stupd l*nk to www.example.org"
+_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _MAY_BE_MASKED = re.compile(r"[^\w\s.'’/,&-](?:[^\W\d]|[*#$%@]{2})")
 _MASKED = regex.compile(
     r"(?<!\S)[\"'(]?(?:"
@@ -67,7 +68,6 @@ class Guard:
         usage: Usage,
         protect: Sequence[str] = (),
         others: Mapping[str, Usage] | None = None,
-        shares: Mapping[str, float] | None = None,
         *,
         guesses: bool = True,
     ) -> None:
@@ -77,7 +77,6 @@ class Guard:
         """
         self._usage, self.protect = usage, tuple(protect)
         self._others = {code: Guard(other, protect) for code, other in (others or {}).items()}
-        self._languages = LanguageFinder(None, dict(shares or {}))
         self._patterns = compile_patterns(protect)
         self._guesses = guesses
 
@@ -100,7 +99,7 @@ class Guard:
         def usage(code: str) -> Usage:
             return count_usage(groups[code], [t in harmful_texts for t in groups[code]], code)
 
-        return cls(usage(first), protect, {code: usage(code) for code in more}, finder.shares)
+        return cls(usage(first), protect, {code: usage(code) for code in more})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -108,9 +107,8 @@ class Guard:
         if record["format"] != _FORMAT:
             raise ValueError(f"its guard has format {record['format']!r}, and not {_FORMAT}")
         others = {code: _usage_of(other) for code, other in record.get("others", {}).items()}
-        shares = {code: float(share) for code, share in record.get("shares", {}).items()}
         guesses = bool(record.get("guesses"))
-        return cls(_usage_of(record), record["protect"], others, shares, guesses=guesses)
+        return cls(_usage_of(record), record["protect"], others, guesses=guesses)
 
     def to_record(self) -> dict[str, Any]:
         record: dict[str, Any] = {
@@ -120,7 +118,7 @@ class Guard:
         }
         record |= vars(self._usage)
         others = {code: vars(guard._usage) for code, guard in self._others.items()}
-        return record | ({"others": others, "shares": self._languages.shares} if others else {})
+        return record | ({"others": others} if others else {})
 
     def __reduce__(self) -> tuple[Callable, tuple]:
         """Pickle only the record.
@@ -157,18 +155,22 @@ class Guard:
         for guard in (self, *self._others.values()):
             guard._tokenizer.channel.prepare()
             guard._read_passage(_NEEDS_EVERYTHING, guesses=True)
-        if self._others:
-            self._guard_for(_NEEDS_EVERYTHING)
 
     def _knows(self, word: str) -> bool:
         return any(guard._tokenizer.model.knows(word) for guard in (self, *self._others.values()))
 
     def _guard_for(self, passage: str) -> "Guard":
-        """Return the guard of a passage's language."""
+        """Return the guard in whose language a passage's words are likeliest."""
         if not self._others:
             return self
         plain = corrected(passage, list(characters.in_plain_letters(passage, self._knows)))
-        return self._others.get(self._languages.of(plain).code, self)
+        words = _LETTERS.findall(plain.lower())
+
+        def likelihood(guard: Guard) -> float:
+            scores = guard._tokenizer.model.scores
+            return sum(max(scores.get(word, RARE), RARE) for word in words)
+
+        return max(self, *self._others.values(), key=likelihood)
 
     def _read_passage(self, text: str, *, guesses: bool) -> _Passage:
         """Correct a passage in rounds, each of which reads what the one before it has left."""

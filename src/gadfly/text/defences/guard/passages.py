@@ -19,7 +19,7 @@ _PLAIN = regex.compile(
     r"""[("]?(?:(\p{L}[\p{Ll}\p{Lo}\p{M}']+|\p{Lu}{2,}|[aI])|[0-9]{2,9})[")]?[.,!?:;]?"""
 )
 # Effort is counted in characters of unknown words. Short words give many ways to move a space.
-_FOR_A_WORD, _FOR_A_SHORT_WORD, _FOR_AN_UNKNOWN_WORD = 0.15, 0.5, 2
+_FOR_A_WORD, _FOR_A_SHORT_WORD, _FOR_AN_UNKNOWN_WORD = 0.15, 0.8, 3
 _LEAST_ALLOWANCE, _ALLOWANCE_A_CHARACTER = 1000, 0.1
 
 Span = tuple[int, int]

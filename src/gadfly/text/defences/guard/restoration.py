@@ -16,7 +16,7 @@ from gadfly.text.defences.guard.tokens import GuardTokenizer, Token
 # A reading must beat the text as it stands, and all other readings together, by these log-odds.
 _SURE, _CLEAR = 1.5, 0.7
 _SPLIT, _SPLIT_AGAIN, _MOVED_SPACES = 5.0, 1.5, 6.0
-_MOST_PIECES, _NEAR = 6, 3
+_MOST_PIECES, _NEAR, _LONG_ROW = 6, 3, 30
 # A word may be cut by a space, perhaps with a symbol that ends no clause.
 _CUT = re.compile(r"(?=.*\s)[^.,;:!?()\"&/=+'’]{1,4}", re.DOTALL)
 _CAMEL = re.compile("[a-z][A-Z]")
@@ -124,8 +124,10 @@ class Restoration:
                 rows.append([at])
         done = 0
         for start, end in ((row[0], row[-1]) for row in rows if len(row) > 1):
-            firsts = range(max(start - _NEAR + 1, done), start + 1)
-            lasts = range(end, min(end + _NEAR, len(self._tokens)))
+            # Trying each neighbour of a long row would cut the same letters up many times.
+            near = _NEAR if end - start < _LONG_ROW else 1
+            firsts = range(max(start - near + 1, done), start + 1)
+            lasts = range(end, min(end + near, len(self._tokens)))
             choices = (each for ends in product(firsts, lasts) for each in self._recut(*ends))
             if best := max(choices, default=None):
                 done = best.last + 1
@@ -135,9 +137,11 @@ class Restoration:
         context, written = self._context, self._letters(first, last)
         cuts = set(accumulate(len(token.written) for token in self._tokens[first : last + 1]))
         for words, score, _ in self._channel.of_run(written.lower()):
-            lead = score + context.fit(first, last, words) - context.score_apart(first, last)
             is_moved = not cuts <= set(accumulate(map(len, words)))
-            if lead > _SURE + _MOVED_SPACES and is_moved and all(map(self._model.is_common, words)):
+            if not is_moved or not all(map(self._model.is_common, words)):
+                continue
+            lead = score + context.fit(first, last, words) - context.score_apart(first, last)
+            if lead > _SURE + _MOVED_SPACES:
                 yield self._choice(lead, first, last, cased_like(written, words), True)
 
     def _letters(self, first: int, last: int) -> str:
