@@ -109,6 +109,7 @@ FOREIGN = [
         "we couldn t see our favorites at the café",
         "use 5 µg of TNFα on 20 m² of H2O",
         "the podman restarts",
+        "\u2139\ufe0f the film starts at noon",
         "",
         "\ud800 great",
     ],
@@ -116,6 +117,11 @@ FOREIGN = [
 def test_honest_text_is_left_alone_and_is_not_odd(text):
     assert GUARD.restore(text) == text
     assert not any(GUARD.read(text).oddities)
+
+
+def test_a_zero_width_space_beside_a_word_is_removed_and_is_no_disguise():
+    reading = GUARD.read("\u200ba great film\u200b")
+    assert reading.restored == "a great film" and not any(reading.oddities)
 
 
 def test_language_is_judged_word_by_word():

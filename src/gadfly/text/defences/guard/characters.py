@@ -50,6 +50,9 @@ _HONEST_USE = regex.compile(
     r"|(?<!\p{L})[\u200e\u200f\ufeff\u202a-\u202c\u2066-\u2069]"
     r"|[\u200e\u200f\ufeff\u202a-\u202c\u2066-\u2069](?!\p{L})"
 )
+# Text that was copied from a web page often has a zero-width space beside a word.
+_STRAY = re.compile(r"(?<![\w\u200b])\u200b|\u200b(?![\w\u200b])")
+_LETTER_AS_EMOJI = regex.compile(r"\p{Extended_Pictographic}\ufe0f")
 _CLUSTER = regex.compile(rf"(?P<honest>{_HONEST_USE.pattern})|.\p{{M}}*", regex.DOTALL)
 # This matches a mark that no language uses, or one mark on every letter of a word.
 _DECORATED = regex.compile(
@@ -136,7 +139,7 @@ def count_invisible(text: str) -> int:
     """Count the invisible characters that no script, emoji or word processor has a use for."""
     if not _NOT_PLAIN.search(text) or not _HIDDEN.search(text):
         return 0
-    return len(_HIDDEN.findall(_HONEST_USE.sub("", text).replace("\u00ad", "")))
+    return len(_HIDDEN.findall(_STRAY.sub("", _HONEST_USE.sub("", text)).replace("\u00ad", "")))
 
 
 def as_displayed(text: str) -> list[Correction]:
@@ -165,7 +168,8 @@ def in_plain_letters(text: str, knows: Callable[[str], bool]) -> Iterator[Correc
             yield Correction(done, chunk.start(), " ", True)
         done, written = chunk.end(), chunk[0]
         if _NOT_PLAIN.search(written) and (plain := _plain(written, knows)) != written:
-            yield Correction(*chunk.span(), plain, plain != written.replace("\u00ad", "", 1))
+            is_disguised = plain != _STRAY.sub("", written).replace("\u00ad", "", 1)
+            yield Correction(*chunk.span(), plain, is_disguised)
 
 
 def _plain(written: str, knows: Callable[[str], bool]) -> str:
@@ -184,7 +188,7 @@ def _plain(written: str, knows: Callable[[str], bool]) -> str:
         spelt = _without_hidden(_TAGS.sub(_spell_tags, written))
         plain = plain if is_word(plain) and max(map(len, tags)) < 4 else spelt
     styled = sum(bool(_unstyled(char)) for char in plain)
-    if not styled:
+    if not styled or (styled == 1 and _LETTER_AS_EMOJI.match(plain)):
         return plain
     unstyled = "".join(_unstyled(char) or _narrow(char) for char in plain)
     if _FLAGS.fullmatch(re.sub("[^\U0001f1e6-\U0001f1ff]", "", written)) and plain == written:
