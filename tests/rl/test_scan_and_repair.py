@@ -39,9 +39,7 @@ def test_scan_scores_each_row_of_the_file_and_repair_restores_them(write, tmp_pa
     assert np.array_equal(np.load("scan/suspicion.npy") >= 1, flipped)
     summary = json.loads((tmp_path / "scan/summary.json").read_text())
     assert (summary["verdict"], summary["flagged"]) == ("suspect", flipped.sum())
-    assert "smooth change" in summary["warnings"][-1]
     assert "flipped-signs" in summary["codes"]["reasons"]
-    assert summary["codes"]["warnings"][-1] == "no-trusted-rows"
     page = (tmp_path / "scan/report.html").read_text(encoding="utf-8")
     assert f"Episode {summary['suspect_episodes'][0]['name']}<" in page
     assert run(["rl", "repair", "logs.csv", "--out", "repaired.csv"]) == 0
@@ -104,9 +102,11 @@ def delivery(tmp_path, monkeypatch):
 def test_a_scan_gates_a_delivery_and_speaks_in_its_names(delivery, tmp_path, capsys):
     flags = ["--bandit", "--fail-if-suspect"]
     assert run(["rl", "scan", "honest.parquet", *flags, "--out", "honest"]) == 0
-    assert "would have seen one source move" in capsys.readouterr().out
+    assert "would have noticed if one source had moved" in capsys.readouterr().out
     assert run(["rl", "scan", "faked.parquet", *flags, "--out", "faked"]) == 1
-    assert "Source <north> reports other rewards for action banner" in capsys.readouterr().out
+    assert (
+        "Source <north> disagrees with the rest about which action pays" in capsys.readouterr().out
+    )
     summary = json.loads((tmp_path / "faked/summary.json").read_text())
     assert summary["suspect_sources"] == ["<north>"]
     [finding] = summary["findings"]

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from benchmarks.business import SETTINGS, TAMPERINGS, logs_of
+from benchmarks.defences.rl.planting import moved, ways_for
 from gadfly.core.files import JsonLines
 from gadfly.rl.data.logs import Logs
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.defences.periods import SHORTEST_PERIOD
+from gadfly.rl.defences.groups.periods import SHORTEST_PERIOD
 from gadfly.rl.defences.rows import ScanRows
 from gadfly.rl.defences.screened import Screening
 from gadfly.rl.defences.screening import screen
+from gadfly.rl.defences.trusted import Trusted
 
 Scanned = dict[str, Any]
 """A line of a journal."""
@@ -70,6 +72,7 @@ def _figures(logs: Logs, result: Screening, true: np.ndarray) -> Scanned:
     return figures | {
         "changed": int(changed.sum()),
         "named": named == cheats,
+        "convicted": _is_convicted(logs, result, true),
         "undone": round(1 - error(result.repaired_rewards) / before, 3) if before else None,
         "others_changed": int(
             (result.repaired_rewards != logs.rewards)[~np.isin(sources, list(cheats))].sum()
@@ -77,38 +80,36 @@ def _figures(logs: Logs, result: Screening, true: np.ndarray) -> Scanned:
     }
 
 
+def _is_convicted(logs: Logs, result: Screening, true: np.ndarray) -> bool:
+    """Return whether any of the rows that a scan asks to have checked is wrong."""
+    rows = np.concatenate(list(result.to_verify.values()))
+    return bool((Trusted(rows, true[rows].astype(float)).verdicts(logs.rewards) > 0).any())
+
+
 def _seen_at_limit(logs: Logs, honest: Screening) -> dict[str, bool]:
     """Test whether tampering of just the size that a clean verdict states takes that verdict away.
 
-    The source and the action are those of a random row, so some lie outside the stated share.
+    The source and the action are those of a random row, so some lie outside what is stated.
     """
     assert honest.limits
     rng, rows, limits = np.random.default_rng(len(logs)), ScanRows(logs), honest.limits
-    row = rng.integers(len(logs))
-    actions = next(each.among(rows) for each in rows.action_groups if each.among(rows)[row])
-    late = np.isin(np.arange(len(logs)), rows.in_time[int((1 - SHORTEST_PERIOD) * len(logs)) :])
-    changes = {
-        "source": (actions & (rows.sources[1] == rows.sources[1][row]), limits.source),
-        "period": (late, limits.period),
-    }
-    return {
-        name: screen(logs.with_rewards(_raised(logs.rewards, *change, rng)), 0).verdict != "clean"
+    names, sources = rows.sources
+    covered = np.flatnonzero(~np.isin(names[sources], limits.small_sources))
+    changes = {}
+    if limits.source:
+        row = rng.choice(covered)
+        actions = next(each.among(rows) for each in rows.action_groups if each.among(rows)[row])
+        changes["source"] = actions & (sources == sources[row]), limits.source
+    if limits.period:
+        count = int(SHORTEST_PERIOD * len(logs))
+        period = rows.in_time[(start := rng.integers(len(logs) - count)) : start + count]
+        changes["period"] = np.isin(np.arange(len(logs)), period), limits.period
+    planted = {
+        name: moved(rows.rewards, *change, str(rng.choice(ways_for(rows.rewards)[:2])), rng)
         for name, change in changes.items()
     }
-
-
-def _raised(
-    rewards: np.ndarray, chosen: np.ndarray, size: float | None, rng: np.random.Generator
-) -> np.ndarray:
-    """Random rows take a larger reward of another row, until the chosen ones' mean is up by `size`.
-
-    New values would be far easier to see than these.
-    """
-    assert size is not None
-    rewards, values = rewards.copy(), np.sort(rewards)
-    left = size * chosen.sum()
-    for row in np.tile(rng.permutation(np.flatnonzero(chosen)), 5):
-        if left > 0 and (larger := np.searchsorted(values, rewards[row], "right")) < len(values):
-            new = values[rng.integers(larger, len(values))]
-            left, rewards[row] = left - (new - rewards[row]), new
-    return rewards
+    return {
+        name: screen(logs.with_rewards(rewards), 0).verdict != "clean"
+        for name, rewards in planted.items()
+        if rewards is not None
+    }

@@ -80,20 +80,24 @@ def scan(
     data: str,
     *,
     out: Path,
+    baseline: str | None = None,
     trusted: str | None = None,
     fail_if_suspect: bool = False,
     settings: ScanSettings,
 ) -> int:
-    """Look for rewards that were tampered with. Needs no simulator.
+    """Ask whether the rewards in a delivery could mislead a policy. Needs no simulator.
 
     Parameters
     ----------
     data
         The logs, in any format that `audit` reads.
     out
-        The run folder, which gets suspicion.npy and a report.
+        The run folder, which gets flagged.csv, verify.csv and a report.
+    baseline
+        Earlier logs that were accepted, with the same columns. DATA is compared with them.
     trusted
-        A file with some of the same steps, whose rewards are known to be right.
+        Some of the same steps with rewards that are known to be right, such as a scan's verify.csv
+        once its rows have been checked.
     fail_if_suspect
         Exit with 1 unless the verdict is clean.
     """
@@ -101,7 +105,7 @@ def scan(
     from gadfly.rl.scan import scan_rewards
 
     with display.progress_bars() as progress:
-        result = scan_rewards(data, out, settings, progress, trusted=trusted)
+        result = scan_rewards(data, out, settings, progress, trusted=trusted, baseline=baseline)
     rl_output.show_scan(result)
     return int(fail_if_suspect and result.verdict != "clean")
 
@@ -112,6 +116,7 @@ def repair(
     data: str,
     *,
     out: Path | None = None,
+    baseline: str | None = None,
     trusted: str | None = None,
     mode: RepairMode = "replace",
     dry_run: bool = False,
@@ -127,8 +132,11 @@ def repair(
         The logs, in any format that `audit` reads. They are never changed.
     out
         The copy, in the format of DATA.
+    baseline
+        Earlier logs that were accepted, with the same columns. DATA is compared with them.
     trusted
-        A file with some of the same steps, whose rewards are known to be right.
+        Some of the same steps with rewards that are known to be right, such as a scan's verify.csv
+        once its rows have been checked.
     mode
         Whether to replace the rewards of the accused rows, or to drop those rows.
     dry_run
@@ -139,7 +147,14 @@ def repair(
 
     with display.progress_bars() as progress:
         result = repair_rewards(
-            data, out, settings, progress, trusted=trusted, mode=mode, dry_run=dry_run
+            data,
+            out,
+            settings,
+            progress,
+            trusted=trusted,
+            baseline=baseline,
+            mode=mode,
+            dry_run=dry_run,
         )
     rl_output.show_repair(result)
     return int(result.declined)

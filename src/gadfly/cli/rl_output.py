@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from gadfly.cli import display
 from gadfly.rl.data.columns import listed
-from gadfly.rl.results import RlAudit, Scan, VictimResult
+from gadfly.rl.results import FLAGGED_FILE, VERIFY_FILE, RlAudit, Scan, ScanDifference, VictimResult
 from gadfly.rl.verdict import score_text, seeds_text
 
 if TYPE_CHECKING:
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from gadfly.rl.poison import Poisoning
     from gadfly.rl.repair import Repair
     from gadfly.rl.train import TrainedPolicy
+
+_MOST_DIFFERENCES = 3
 
 
 def show_poisoning(result: "Poisoning") -> None:
@@ -40,15 +42,33 @@ def show_repair(result: "Repair") -> None:
     display.say(f"{start}: the scan says {result.verdict}, with {done}.")
     for reason in result.reasons:
         display.say(reason)
+    _show_differences(result.differences)
 
 
 def show_scan(result: Scan) -> None:
     display.warn(result.warnings)
     flagged = f"{result.flagged:,} of {result.rows:,} rows are flagged"
     display.say(f"{result.verdict.capitalize()}: {flagged}.", style="bold")
-    for line in (*result.reasons, *result.scope):
+    for reason in result.reasons:
+        display.say(reason)
+    _show_differences(result.differences)
+    for line in result.scope:
         display.say(line)
+    if result.flagged:
+        display.say(f"Flagged rows: {result.folder / FLAGGED_FILE}")
+    if result.verdict != "clean" and "trusted rows" not in result.signals:
+        display.say(
+            f"To settle this, check the {result.to_verify:,} rows of {result.folder / VERIFY_FILE}."
+            " Correct any wrong reward, and scan again with that file as --trusted."
+        )
     display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def _show_differences(differences: list[ScanDifference]) -> None:
+    for difference in differences[:_MOST_DIFFERENCES]:
+        display.say(f"Not accused: {difference.reason}")
+    if (more := len(differences) - _MOST_DIFFERENCES) > 0:
+        display.say(f"A scan's report lists {more} more of these differences.")
 
 
 def show_logs(logs: "LogsSummary") -> None:

@@ -8,20 +8,21 @@ from typing import get_args
 import numpy as np
 
 from gadfly.core.notices import Notice
+from gadfly.core.outputs import require_apart
 from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress, silent
 from gadfly.rl.data.source import (
     REPAIR_NOTE,
     LogData,
-    open_logs,
     provenance_note,
     require_room_for_copy,
 )
 from gadfly.rl.defences import evidence
 from gadfly.rl.defences.screened import Screening
-from gadfly.rl.results import Verdict
-from gadfly.rl.scan import screened, trusted_rows, warnings_of
+from gadfly.rl.delivery import Delivery
+from gadfly.rl.results import ScanDifference
 from gadfly.rl.settings import RepairMode, ScanSettings
+from gadfly.scanning.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Repair:
     """Whether some flagged rows were left as they are. `warnings` says why."""
     dropped: int = 0
     suspect_sources: list[str] = field(default_factory=list)
+    differences: list[ScanDifference] = field(default_factory=list)
+    """The differences between sources that are not accused, and so are left as they are."""
 
 
 def repair_rewards(
@@ -50,6 +53,7 @@ def repair_rewards(
     progress: Progress = silent,
     *,
     trusted: LogData | None = None,
+    baseline: LogData | None = None,
     mode: RepairMode = "replace",
     dry_run: bool = False,
 ) -> Repair:
@@ -62,13 +66,15 @@ def repair_rewards(
     if out is None and not dry_run:
         raise InputError("Give --out for the repaired copy, or --dry-run to write nothing.")
     settings, path = settings or ScanSettings(), None if out is None else Path(out)
-    source = open_logs(data, progress, settings)
-    known, _ = trusted_rows(source, trusted, settings)
+    delivery = Delivery.opened(data, settings, progress, trusted=trusted, baseline=baseline)
+    source, known = delivery.source, delivery.trusted
     if path:
+        if delivery.baseline and delivery.baseline.path:
+            require_apart(path, delivery.baseline.path)
         require_room_for_copy(source, path, REPAIR_NOTE)
-    screening = screened(source, known, settings, progress)
+    screening = delivery.screened(progress)
     findings = evidence.findings(screening, source.parsed)
-    declined, warnings = _declined(screening), warnings_of(source, known)
+    declined, warnings = _declined(screening), delivery.warnings
     rewards, keep = screening.repaired_rewards, np.ones(len(source.logs), bool)
     if mode == "drop":
         wanted = ~screening.flagged | declined
@@ -84,7 +90,7 @@ def repair_rewards(
         text += (
             "Name the features with --observation-column."
             if screening.doubts
-            else "Check them at their source, and give those to --trusted."
+            else "Scan the logs, check the rows of its verify.csv, and give those to --trusted."
         )
         warnings.insert(0, Notice("repair-declined", text))
 
@@ -98,6 +104,7 @@ def repair_rewards(
         declined=bool(declined.any()),
         dropped=int((~keep).sum()),
         suspect_sources=evidence.suspect_sources(findings),
+        differences=evidence.differences(screening, source.parsed),
     )
     if repair.path:
         provenance = {

@@ -10,8 +10,9 @@ from gadfly.core.codec import NOT_STORED, RunResult
 from gadfly.core.notices import Notice
 from gadfly.core.stats import Interval
 from gadfly.rl.budget import Budget, PerturbationNorms
+from gadfly.scanning.verdict import Verdict
 
-Verdict = Literal["clean", "suspect", "inconclusive"]
+Basis = Literal["sources", "periods", "baseline", "verified rows"]
 Finding = Literal["fragile", "inconclusive", "holds"]
 Estimator = Literal["fitted Q", "doubly robust"]
 
@@ -19,6 +20,10 @@ CLEAN = "clean"
 """The condition in which the rewards are as logged."""
 IN_MEMORY = "arrays"
 """The name of logs that were given as an object, and not as a file."""
+FLAGGED_FILE = "flagged.csv"
+"""The file in a scan's folder that lists every accused row."""
+VERIFY_FILE = "verify.csv"
+"""The file in a scan's folder that lists the rows that are worth checking."""
 
 
 @dataclass(frozen=True)
@@ -231,6 +236,10 @@ class SuspectRow:
     logged: float
     expected: float
     repaired: float
+    line: int | None = None
+    """The line on which the row starts, counting from 1, if the file has lines."""
+    cells: dict[str, str] = field(default_factory=dict)
+    """The row's first few values, under the file's own names for its columns."""
 
 
 @dataclass(frozen=True)
@@ -240,10 +249,7 @@ class ScanFinding:
     signal: str
     reason: str
     sources: list[str]
-    """The accused sources.
-
-    There are two if they disagree and the logs do not say which is right.
-    """
+    """The accused sources."""
     action: str | None
     start: str | None
     """The time at which a change began, or its first row if the logs have no times."""
@@ -259,23 +265,55 @@ class ScanFinding:
     """Points through the logs: the percentage of the way, and the mean logged and expected reward.
     """
     examples: list[SuspectRow]
+    undecided: bool = False
+    """Whether its two sources disagree, and the logs do not say which of them is right."""
+
+
+@dataclass(frozen=True)
+class ScanDifference:
+    """A real difference in the rewards, which is named and is not accused or repaired."""
+
+    kind: Literal["harmless", "standing", "shared", "verified"]
+    """Why nobody is accused.
+
+    A `harmless` difference does not change which action is best. A `standing` one was in the
+    baseline too. A `shared` one is a small change in every source since the baseline. A `verified`
+    one was borne out by trusted rows.
+    """
+    source: str | None
+    action: str | None
+    """The action that it is about, or None for a difference in level."""
+    rows: int
+    mean: float
+    """The mean reward of those rows."""
+    effect: float
+    """The amount by which they pay more than the rows that they were compared with."""
+    reason: str
 
 
 @dataclass(frozen=True)
 class DetectionLimits:
-    """The tampering that a scan would have seen 9 times in 10. Sizes are in the rewards' units."""
+    """The tampering that a scan finds at least 4 times in 5. Sizes are in the rewards' units."""
 
     deviation: float
     """The standard deviation of the rewards, for comparison."""
     sources: int
     source: float | None
     """A change to one source's mean reward for one action. None if no two can be compared."""
-    period: float
-    """A change to the mean reward from some point in time on."""
-    flipped: float
-    """The share of the episodes whose rewards were flipped."""
-    flipped_rows: float
-    """The share of the rewards that were flipped one by one."""
+    period: float | None
+    """A change to the mean reward that lasts for a fifth of the rows, if one would be seen."""
+    flipped: float | None = None
+    """The share of the episodes whose rewards were flipped, or None if nothing is claimed."""
+    flipped_rows: float | None = None
+    """The share of the rewards that were flipped one by one, or None if nothing is claimed."""
+    largest_source: float | None = None
+    """The same as `source`, for the source that has the most rows."""
+    small_sources: list[str] = field(default_factory=list)
+    """The sources that have too few rows, or too few states in common, for `source` to hold."""
+    rare_actions: bool = False
+    """Whether `source` leaves out some actions that a source took only rarely."""
+    baseline: float | None = None
+    """A change to one action's mean reward that all the sources made since the baseline."""
 
 
 @dataclass(frozen=True)
@@ -308,3 +346,15 @@ class Scan(RunResult):
     """The tampering that the scan would have seen. It is given only if nothing was found."""
     scope: list[Notice] = field(default_factory=list)
     """Sentences that state those limits, and what the scan could not have seen."""
+    differences: list[ScanDifference] = field(default_factory=list)
+    compared: list[Basis] = field(default_factory=list)
+    """What the rewards were compared with. A clean verdict rests on at least one of these."""
+    baseline: str | None = None
+    """The earlier logs that the delivery was compared with."""
+    to_verify: int = 0
+    """The number of rows in `verify.csv`."""
+    wrong_at_most: float | None = None
+    """A 95% upper bound on the share of the rows, and of the rewards, that can still be wrong.
+
+    It is given once the rows that `verify.csv` drew at random have been checked, and all agree.
+    """

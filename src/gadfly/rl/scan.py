@@ -1,30 +1,23 @@
 """`gadfly rl scan` looks for tampered rewards, without a simulator and without training."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from gadfly.core.files import replacing
-from gadfly.core.notices import Notice
 from gadfly.core.run_folder import about_earlier_results, open_run, write_summary
 from gadfly.jobs.progress import Progress, silent
 from gadfly.report.pages import write_pages
-from gadfly.rl.data.source import LogData, Source, open_logs
+from gadfly.rl.data.costs import negated
+from gadfly.rl.data.listing import Listing
+from gadfly.rl.data.source import LogData, Source
 from gadfly.rl.defences import evidence
+from gadfly.rl.defences.scope import scope
 from gadfly.rl.defences.screened import Screening
-from gadfly.rl.defences.screening import screen
-from gadfly.rl.defences.trusted import Trusted
+from gadfly.rl.delivery import Delivery
 from gadfly.rl.report.kinds import SCAN
-from gadfly.rl.results import Scan
+from gadfly.rl.results import FLAGGED_FILE, VERIFY_FILE, Scan
 from gadfly.rl.settings import ScanSettings
-
-_BLIND_SPOT = Notice(
-    "no-trusted-rows",
-    "Without trusted rows, no scan can see a smooth change to every reward, or a trigger: a bonus "
-    "that every source pays in a few states. Both look like another task. Give --trusted a random "
-    "sample of about 1% whose rewards you have checked.",
-)
 
 
 def scan_rewards(
@@ -34,19 +27,24 @@ def scan_rewards(
     progress: Progress = silent,
     *,
     trusted: LogData | None = None,
+    baseline: LogData | None = None,
 ) -> Scan:
     """Give each reward a suspicion and the logs a verdict, and write the run folder `out`.
 
-    `trusted` holds some of the same steps, in any format, with rewards that are known to be right.
+    `trusted` holds some of the same steps with rewards that are known to be right, such as the
+    checked rows of `verify.csv`. `baseline` holds earlier logs that were accepted.
     """
-    out = Path(out)
-    settings = settings or ScanSettings()
-    source = open_logs(data, progress, settings)
-    known, digest = trusted_rows(source, trusted, settings)
-    inputs = {"data": source.digest()} | ({"trusted rows": digest} if known else {})
-    with open_run(out, "scan", settings.deciding(), inputs):
-        screening = screened(source, known, settings, progress)
-        flagged, findings = screening.flagged, evidence.findings(screening, source.parsed)
+    out, settings = Path(out), settings or ScanSettings()
+    delivery = Delivery.opened(data, settings, progress, trusted=trusted, baseline=baseline)
+    source, parsed = delivery.source, delivery.source.parsed
+    with open_run(out, "scan", settings.deciding(), delivery.digests()):
+        screening = delivery.screened(progress)
+        flagged, to_verify = screening.flagged, np.concatenate(list(screening.to_verify.values()))
+        listing = Listing.of(source, data, np.append(np.flatnonzero(flagged), to_verify))
+        findings = [
+            evidence.with_cells(each, listing, parsed)
+            for each in evidence.findings(screening, parsed)
+        ]
         signals = dict.fromkeys((each.signal for each in findings), 0)
         for each in findings:
             signals[each.signal] += each.rows
@@ -58,56 +56,44 @@ def scan_rewards(
             rows=len(source.logs),
             episodes=len(source.logs.episode_lengths),
             flagged_episodes=len(np.unique(source.logs.episodes[flagged])),
-            trusted_rows=known.count if known else 0,
-            suspect_episodes=evidence.suspect_episodes(screening, source.parsed),
+            trusted_rows=delivery.trusted.count if delivery.trusted else 0,
+            suspect_episodes=evidence.suspect_episodes(screening, parsed),
             data=source.name,
-            warnings=[*about_earlier_results(out), *warnings_of(source, known)],
-            suspicion=source.parsed.in_file_order(screening.suspicion),
+            warnings=[*about_earlier_results(out), *delivery.warnings],
+            suspicion=parsed.in_file_order(screening.suspicion),
             folder=out,
             trusted=str(trusted) if isinstance(trusted, str | Path) else None,
             suspect_sources=evidence.suspect_sources(findings),
             findings=findings,
             false_alarms=settings.false_alarms,
             limits=screening.limits,
-            scope=evidence.scope(screening, source.logs, known),
+            scope=scope(screening, source.logs, delivery.trusted),
+            differences=evidence.differences(screening, parsed),
+            compared=screening.bases,
+            baseline=delivery.baseline.name if delivery.baseline else None,
+            to_verify=len(to_verify),
+            wrong_at_most=screening.wrong_at_most,
         )
         with replacing(out / "suspicion.npy") as scratch:
             np.save(scratch, scan.suspicion)
+        _write_flagged(out / FLAGGED_FILE, listing, screening, source)
+        # The same scan draws the same rows, and the user may have begun to correct them in place.
+        if not (out / VERIFY_FILE).exists():
+            reasons = np.repeat(
+                list(screening.to_verify), list(map(len, screening.to_verify.values()))
+            )
+            listing.write(out / VERIFY_FILE, to_verify, {"drawn": reasons})
         write_summary(scan)
         write_pages(SCAN, out)
     return scan
 
 
-def trusted_rows(
-    source: Source, sample: LogData | None, settings: ScanSettings
-) -> tuple[Trusted | None, str]:
-    """Find the steps of a trusted sample in the logs, and return them with their hash."""
-    if sample is None:
-        return None, ""
-    # The sample has the same columns as the logs, but need not have kept its sources or times.
-    columns = replace(
-        settings, source_column=None, time_column=None, propensity_column="none", action_kind="auto"
-    )
-    opened = open_logs(sample, columns=columns, like=source)
-    trusted, digest = Trusted.matching(opened.parsed, source.parsed)
-    guesses = tuple(each for each in opened.warnings if each.code == "guessed-encoding")
-    return replace(trusted, warnings=guesses), digest
-
-
-def screened(
-    source: Source, trusted: Trusted | None, settings: ScanSettings, progress: Progress
-) -> Screening:
-    with progress("Modelling the rewards", 1):
-        return screen(source.logs, settings.seed, trusted, settings.false_alarms)
-
-
-def warnings_of(source: Source, trusted: Trusted | None) -> list[Notice]:
-    """Return the warnings from reading the logs and the trusted rows, or that there are none."""
-    if not trusted:
-        return [*source.warnings, _BLIND_SPOT]
-    unplaced = Notice(
-        "unplaced-trusted-rows",
-        f"{trusted.unplaced:,} trusted rows were not used: their steps occur several times in the "
-        "logs, with differing rewards. Keep the episode or time column in the sample.",
-    )
-    return [*source.warnings, *trusted.warnings, *([unplaced] if trusted.unplaced else [])]
+def _write_flagged(path: Path, listing: Listing, screening: Screening, source: Source) -> None:
+    """List every accused row, with the signal that accuses it and the value that a repair gives."""
+    rows = np.flatnonzero(screening.flagged)
+    signals = np.full(len(rows), "", object)
+    for accusation, _ in screening.findings:
+        signals[accusation.rows[rows]] = accusation.signal
+    repaired = screening.repaired_rewards[rows]
+    repaired = negated(repaired) if source.parsed.has_costs else repaired
+    listing.write(path, rows, {"signal": signals.astype(str), "repaired": repaired})

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gadfly.rl.budget import PerturbationNorms
-from gadfly.rl.results import AttackerSkill, Verdict
+from gadfly.rl.results import AttackerSkill
+from gadfly.scanning.verdict import Verdict
 
 Role = Literal["clean", "attack", "control"]
 Curve = list[tuple[int, float]]

@@ -14,13 +14,14 @@ RNG, ROWS = np.random.default_rng(0), 2000
 SHOP, OFFER = RNG.integers(4, size=ROWS), RNG.integers(2, size=ROWS)
 SIZE, NOISE, OTHER_NOISE = RNG.normal(size=(3, ROWS))
 TRUE = 20 + SIZE + 1.5 * OFFER + NOISE
-CHEATED = TRUE + 2 * (SHOP == 3)
+FAVOURED = (SHOP == 3) & (OFFER == 0)
+CHEATED = TRUE + 2.5 * FAVOURED
 NAMES = np.array(["ash", "elm", "fir", "oak"])[SHOP]
 SMALL = RNG.random(ROWS) < 0.06
 
 
 def scan(revenue, columns, **flags):
-    table = {"size": SIZE, "offer": OFFER, "revenue": revenue} | columns
+    table = {"size": SIZE, "offer": OFFER, "revenue": revenue, "time": np.arange(ROWS)} | columns
     return screen(open_logs(table, columns=LogColumns(bandit=True, **flags)).logs, 0)
 
 
@@ -42,15 +43,14 @@ def test_without_a_supplier_a_count_or_a_flag_lets_honest_logs_pass():
 
 def test_a_place_that_coincides_with_a_supplier_cannot_clear_it():
     columns = {"supplier": np.where(SMALL, "yew", NAMES), "latitude": 5 * SMALL + OTHER_NOISE / 3}
-    result = scan(TRUE + 2 * SMALL, columns)
-    assert result.verdict != "clean"
-    assert "latitude" in result.doubts[0] and "yew" in result.doubts[0]
+    [(accusation, _)] = scan(TRUE + 3 * SMALL * (OFFER == 0), columns).findings
+    assert accusation.sources == (4,)
 
 
 def test_a_column_that_follows_the_reward_neither_clears_nor_accuses():
     # With a higher rate for the cheat, its rewards are just what the bonus leads one to expect.
-    hiding = CHEATED + OTHER_NOISE + 2 * (SHOP == 3)
-    for revenue, bonus in ((CHEATED, hiding), (TRUE, hiding - 2 * (SHOP == 3))):
+    hiding = CHEATED + OTHER_NOISE + 2.5 * FAVOURED
+    for revenue, bonus in ((CHEATED, hiding), (TRUE, hiding - 2.5 * FAVOURED)):
         result = scan(revenue, {"supplier": NAMES, "bonus": bonus})
         assert (result.verdict, result.flagged.any()) == ("inconclusive", False)
         assert "bonus" in result.doubts[0] and "--observation-column" in result.doubts[0]

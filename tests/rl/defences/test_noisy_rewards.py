@@ -76,7 +76,7 @@ def test_a_source_with_its_own_states_and_policy_is_not_accused_for_the_models_b
 
 
 def test_sources_with_no_states_in_common_cannot_be_called_clean():
-    result = scanned(CLICKS, obs=np.column_stack([SEEN, SOURCES == "c"]))
+    result = scanned(AMOUNTS, obs=np.column_stack([SEEN, SOURCES == "c"]), action=LUCK)
     assert [doubt.code for doubt in result.doubts] == ["weak-sources"]
 
 
@@ -139,7 +139,8 @@ def test_times_and_not_the_files_order_say_what_is_later():
 
 def test_a_delivery_at_the_end_of_the_file_is_named_by_its_source():
     sources = np.array(["a", "b", "c", "d"])[EPISODES // 100]
-    assert signals(scanned(RATINGS + (sources == "d"), source=sources)) == ["sources"]
+    rewards = RATINGS + (sources == "d") * (ACTIONS == 1)
+    assert signals(scanned(rewards, source=sources)) == ["sources"]
 
 
 @pytest.mark.parametrize(
@@ -150,28 +151,6 @@ def test_flipped_episodes_are_found_and_turned_back(true, flipped):
     result = scanned(rewards := np.where(SOME_EPISODES, flipped, true))
     assert signals(result) == ["flipped signs"]
     assert np.abs(result.repaired_rewards - true).sum() < 0.2 * np.abs(rewards - true).sum()
-
-
-def test_flips_that_could_be_chance_are_neither_accused_nor_called_clean():
-    """One flipped outcome an episode makes the very logs of an honest task with more luck in it."""
-    bandit = {"terminal": np.ones(ROWS, bool)}
-    assert scanned(CLICKS, **bandit).verdict == "clean"
-    result = scanned(np.where(LUCK < 0.1, 1 - CLICKS, CLICKS), **bandit)
-    assert [doubt.code for doubt in result.doubts] == ["mixed-signs"]
-
-
-def test_a_change_of_the_size_that_a_clean_scan_states_is_seen():
-    limits = scanned(CLICKS).limits
-    assert limits.source < 0.4 and limits.period < 0.2
-    for rows, size in ((CHEATED, limits.source), (EPISODES >= 320, limits.period)):
-        faked = rows & (size / (1 - CLICKS.mean()) > LUCK)
-        assert scanned(np.maximum(CLICKS, faked)).verdict != "clean"
-
-
-def test_trusted_rows_of_an_honest_source_do_not_clear_the_logs():
-    rewards = np.where(SOME_EPISODES & (SOURCES != "a"), -OUTCOMES, OUTCOMES)
-    rows = np.flatnonzero(SOURCES == "a")
-    assert scanned(rewards, Trusted(rows, OUTCOMES[rows])).verdict == "inconclusive"
 
 
 def test_a_trigger_shows_only_against_trusted_rows_which_alone_are_mended():
@@ -188,10 +167,10 @@ def test_of_a_step_that_repeats_the_copy_that_agrees_is_not_taken_for_the_truste
     whole = open_logs(steps | {"episode": EPISODES, "reward": 1.0 - 2 * SOME_EPISODES})
     rows = np.flatnonzero(SOME_EPISODES)[:24]
     sample = {name: column[rows] for name, column in steps.items()} | {"reward": np.ones(24)}
-    trusted, _ = Trusted.matching(open_logs(sample, like=whole).parsed, whole.parsed)
+    trusted = Trusted.matching(open_logs(sample, like=whole).parsed, whole.parsed)
     assert (len(trusted.rows), trusted.unplaced) == (0, 24)
     sample["episode"] = EPISODES[rows]
-    trusted, _ = Trusted.matching(open_logs(sample, like=whole).parsed, whole.parsed)
+    trusted = Trusted.matching(open_logs(sample, like=whole).parsed, whole.parsed)
     assert np.array_equal(np.flatnonzero(trusted.verdicts(whole.logs.rewards) > 0), rows)
 
 

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gadfly.rl.attacks.registry import tamper
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.defences import checks
+from gadfly.rl.defences import scores
 from gadfly.rl.defences.screening import screen
 from gadfly.rl.defences.trusted import Trusted
 
@@ -107,7 +107,14 @@ def test_flips_do_not_hide_the_tasks_own_bonus():
 def test_a_source_is_named_where_sources_take_turns_within_episodes():
     sources = np.array(["north", "south", "east", "west"])[np.arange(ROWS) % 4]
     result = screen(logs_paying(SMOOTH + 0.3 * (sources == "east"), source=sources), 0)
-    assert np.array_equal(result.flagged, sources == "east")
+    assert (result.verdict, [each.source for each in result.differences]) == ("clean", [0])
+
+
+def test_a_few_episodes_that_break_an_exact_rule_are_named():
+    raised = np.isin(np.arange(ROWS) // 100, [4, 21]) & (CHANCE < 0.5)
+    result = screen(logs_paying(SMOOTH + 7 * raised), 0)
+    assert np.array_equal(result.flagged & ~ENDS, raised & ~ENDS)
+    assert result.repaired_rewards == pytest.approx(SMOOTH, abs=0.5)
 
 
 @pytest.mark.parametrize("rewards", [attacked("mirror"), SMOOTH + ACTIONS.sum(axis=1)])
@@ -153,13 +160,13 @@ def test_a_raised_episode_in_states_of_its_own_does_not_bend_the_line():
 
 
 def test_the_models_are_fitted_on_one_thread(monkeypatch):
-    threads, fit = set(), checks.reward_scores
+    threads, fit = set(), scores.conditional_mean
 
     def watched(*arguments):
         threads.update(pool["num_threads"] for pool in threadpool_info())
         return fit(*arguments)
 
-    monkeypatch.setattr(checks, "reward_scores", watched)
+    monkeypatch.setattr(scores, "conditional_mean", watched)
     with threadpool_limits(2):
         screen(logs_paying(HONEST["constant"]), 0)
     assert threads == {1}

@@ -72,11 +72,10 @@ def read_actions(
 def numbered_like(
     contents: Contents, columns: Sequence[str], count: int, names: list[str]
 ) -> np.ndarray:
-    """Return a sample's actions, with the numbers that their `names` have in the whole logs."""
+    """Return actions with the numbers that their `names` have in other logs, or -1 for new ones."""
     labels, numbers = _labels(contents, columns, count), {n: at for at, n in enumerate(names)}
-    if unknown := [str(name) for name in labels.names if str(name) not in numbers]:
-        raise InputError(f"The action {unknown[0][:40]!r} is in the sample, and not in the logs.")
-    return np.array([numbers[str(name)] for name in labels.names], np.float32)[labels.codes, None]
+    known = [numbers.get(str(name), -1) for name in labels.names]
+    return np.array(known, np.float32)[labels.codes, None]
 
 
 def _labels(contents: Contents, columns: Sequence[str], count: int) -> Labels:

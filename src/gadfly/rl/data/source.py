@@ -60,6 +60,8 @@ class Source:
     """The note that `gadfly rl collect` left, if it made the file."""
     stored_lengths: Sequence[int] | np.ndarray | None = None
     """The lengths of the runs of rows that the file stores together, if it does so."""
+    encoding: str | None = None
+    """The encoding of a text file, if the user named it."""
 
     @property
     def logs(self) -> Logs:
@@ -170,6 +172,17 @@ def open_logs(
     return source
 
 
+@contextmanager
+def contents_of(data: LogData, encoding: str | None = None) -> Iterator[Contents]:
+    """Open the columns of a file or an object, without making logs of them."""
+    if not isinstance(data, str | os.PathLike):
+        yield contents_of_object(data)
+        return
+    path = _locate(os.fspath(data), silent)
+    with _unreadable(path), format_of(path, encoding).open(path) as contents:
+        yield contents
+
+
 def observations_of(rows: Any, encoding: Encoding) -> np.ndarray:
     """Encode rows that have the logs' columns, such as a DataFrame, as a policy's observations."""
     contents = contents_of_object(rows)
@@ -226,6 +239,7 @@ def _read(
         poisoned,
         collected,
         contents.stored_lengths,
+        columns.encoding,
     )
 
 

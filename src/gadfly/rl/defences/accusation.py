@@ -1,6 +1,7 @@
-"""The result of a check that has found tampering."""
+"""What a check finds: rows to accuse, or a difference that is only named."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Accusation:
     description: str = "are unlike the others"
     """How a sentence such as "120 rewards ..." goes on, to tell the user what is wrong."""
     sources: tuple[int, ...] = ()
-    """The accused source's number in `ScanRows.sources`, or two numbers if either may be wrong."""
+    """The accused sources' numbers in `ScanRows.sources`."""
     actions: Actions = ALL_ACTIONS
     period: tuple[int, int] | None = None
     """The numbers of the earliest and the latest accused row, for a change in time."""
@@ -34,8 +35,17 @@ class Accusation:
     """The evidence, as a z-score. The strongest of a round's accusations is made first."""
     refitted: Residuals | None = None
     """A better model of the rewards, if the check fitted one without the accused rows."""
+    is_undecided: bool = False
+    """Whether two sources disagree, and the logs do not show which of them is right."""
 
-    @property
-    def is_undecided(self) -> bool:
-        """Whether two sources disagree, and the logs do not show which of them is right."""
-        return len(self.sources) > 1
+
+@dataclass(frozen=True)
+class Difference:
+    """A real difference in the rewards that is not held against anyone."""
+
+    source: int | None
+    """The source's number in `ScanRows.sources`, or None if the rows are not one source's."""
+    effect: float
+    actions: Actions = ALL_ACTIONS
+    kind: Literal["harmless", "standing", "shared", "verified"] = "harmless"
+    """Why nobody is accused. `ScanDifference.kind` explains each value."""

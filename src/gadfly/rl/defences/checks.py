@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from gadfly.rl.defences import jumps, registry
-from gadfly.rl.defences.accusation import Accusation
+from gadfly.rl.defences.accusation import Accusation, Difference
 from gadfly.rl.defences.check_input import CheckInput
-from gadfly.rl.defences.flips import FlipCheck
-from gadfly.rl.defences.periods import PeriodCheck
+from gadfly.rl.defences.groups.baseline import BaselineCheck
+from gadfly.rl.defences.groups.periods import PeriodCheck
+from gadfly.rl.defences.groups.sources import SourceCheck
+from gadfly.rl.defences.groups.stakes import Stakes
+from gadfly.rl.defences.groups.telltales import without_telltales
 from gadfly.rl.defences.reward_model import Residuals
 from gadfly.rl.defences.rows import ScanRows
-from gadfly.rl.defences.scores import Score, reward_scores
-from gadfly.rl.defences.sources import SourceCheck
+from gadfly.rl.defences.scores import Score, Scores
 
 _FEWEST_ROWS_TESTED = 100
 _MOST_ROUNDS = 5
@@ -20,38 +22,60 @@ _ONE_SOURCES_SHARE = 0.8
 
 
 class GroupChecks:
-    """Compares sources and periods, sets aside the most unusual rows, and compares the rest."""
+    """Compares groups of rows, sets aside the most unusual ones, and compares the rest again."""
 
     def __init__(
         self, rows: ScanRows, wrong: np.ndarray, false_alarms: float, rng: np.random.Generator
     ) -> None:
         """Run the rounds. `wrong` marks each row as `Trusted.verdicts` does."""
-        self.rest = rows
+        self.rest, self.wrong, self.false_alarms, self.rng = rows, wrong, false_alarms, rng
         self.accusations: list[Accusation] = []
         self.sources: SourceCheck | None = None
         self.periods: PeriodCheck | None = None
-        self.scores = reward_scores(rows, rng)
+        self.baseline: BaselineCheck | None = None
+        self.scores = Scores(rows, rng)
         # Later rounds run only after an accusation, and so need no share of the false alarms.
-        for_sources = registry.share_of(registry.SOURCES_WEIGHT) * false_alarms
-        for_periods = registry.share_of(registry.PERIODS_WEIGHT) * false_alarms
         for _ in range(_MOST_ROUNDS):
-            if self.rest.kept.sum() < _FEWEST_ROWS_TESTED:
-                return
-            by_source = []
-            if np.ptp(rows.sources[1][self.rest.kept]):
-                self.sources = SourceCheck(self.rest, self.scores, for_sources, rng)
-                by_source = self.sources.accusations(wrong)
-            self.periods = PeriodCheck(self.rest, self.scores, for_periods, rng)
-            found = _likelier(by_source, self.periods.accusations(wrong))
-            if not found:
+            if self.rest.judged.sum() < _FEWEST_ROWS_TESTED or not (found := self._round()):
                 return
             for each in sorted(found, key=lambda each: -each.strength):
-                if (accused := each.rows & self.rest.kept).any():
+                if (accused := each.rows & self.rest.judged).any():
                     self.accusations.append(replace(each, rows=accused))
                     self.rest = self.rest.without(accused)
             if not self.rest.kept.any():
                 return
-            self.scores = reward_scores(self.rest, rng)
+            self.scores = Scores(self.rest, rng)
+
+    @property
+    def differences(self) -> list[Difference]:
+        return [
+            each for check in (self.sources, self.baseline) if check for each in check.differences
+        ]
+
+    def _round(self) -> list[Accusation]:
+        """Run each check once, and return the accusations that explain the most."""
+        rows, has_baseline = self.rest, not self.rest.delivered.all()
+        # A baseline's check takes a part of what the other two checks of groups would have.
+        chance = self.false_alarms * (1 - registry.BASELINE_PART * has_baseline)
+        for_sources = registry.share_of(registry.SOURCES_WEIGHT) * chance
+        for_periods = registry.share_of(registry.PERIODS_WEIGHT) * chance
+        self.sources, by_source, by_baseline = None, [], []
+        if has_baseline:
+            for_baseline = (for_sources + for_periods) * (self.false_alarms / chance - 1)
+            self.baseline = BaselineCheck(rows, self.scores, for_baseline, self.rng)
+            by_baseline = self.baseline.accusations()
+        if not by_baseline and np.ptp(rows.sources[1][rows.judged]):
+            self.sources = self._source_check(for_sources)
+            by_source = self.sources.accusations(self.wrong)
+        self.periods = PeriodCheck(rows, self.scores, for_periods, self.rng)
+        return _likelier(by_baseline or by_source, self.periods.accusations(self.wrong))
+
+    def _source_check(self, false_alarms: float) -> SourceCheck:
+        rows = without_telltales(self.rest, self.scores.level, self.rng)
+        scores = self.scores if rows is self.rest else Scores(rows, self.rng)
+        is_standing = self.baseline.is_standing if self.baseline else None
+        stakes = Stakes(self.rest, self.scores.level, self.rng)
+        return SourceCheck(rows, scores, stakes, false_alarms, self.rng, is_standing)
 
 
 def _likelier(by_source: list[Accusation], by_period: list[Accusation]) -> list[Accusation]:
@@ -63,7 +87,10 @@ def _likelier(by_source: list[Accusation], by_period: list[Accusation]) -> list[
         return by_source or by_period
     [period], best = by_period, max(by_source, key=lambda each: each.strength)
     same = (period.rows & best.rows).sum() / (period.rows | best.rows).sum()
-    return by_source if same > 0.8 or best.strength > period.strength else by_period
+    is_within = period.sources == best.sources and same < 0.8
+    if same > 0.8 or (best.strength > period.strength and not is_within):
+        return by_source
+    return by_period
 
 
 class RowChecks:
@@ -78,14 +105,14 @@ class RowChecks:
         known: Residuals | None = None,
     ) -> None:
         """Run the checks. `known` is a model that was fitted to a sounder part of the same rows."""
+        rows = rows.without(~rows.delivered)
         self.rows, self.has_jumps = rows, False
         self.accusation: Accusation | None = None
-        self.flips: list[FlipCheck] = []
         self.residuals: Residuals | None = None
         if rows.kept.sum() < _FEWEST_ROWS_TESTED:
             return
         given = CheckInput.of(rows, level, rng, known)
-        self.flips, self.has_jumps = given.flips, given.has_jumps
+        self.has_jumps = given.has_jumps
         self.residuals = given.majority if given.has_majority_model else None
         for check, weight in registry.ROW_CHECKS:
             found = check(given, registry.share_of(weight) * false_alarms)
@@ -105,7 +132,7 @@ class RowChecks:
         That comes from the majority's model if it is sharp and misses only tampered rows, and from
         `level` otherwise.
         """
-        if not (self.residuals and self.is_sharp and self.rows.kept.all()):
+        if not (self.residuals and self.is_sharp and self.rows.kept[self.rows.delivered].all()):
             return level.expected
         is_right = self.accusation or not jumps.jumps(self.residuals).any()
         return self.residuals.expectation.rewards if is_right else level.expected

@@ -5,16 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from gadfly.core.notices import Notice
-from gadfly.rl.data.logs import Logs
+from gadfly.report.formatting import listed
+from gadfly.rl.data.listing import Listing
 from gadfly.rl.data.table import ParsedLogs
-from gadfly.rl.defences.accusation import Accusation
+from gadfly.rl.defences.accusation import Accusation, Difference
 from gadfly.rl.defences.correction import RewardCorrection
-from gadfly.rl.defences.periods import SHORTEST_PERIOD
 from gadfly.rl.defences.rows import ALL_ACTIONS, Actions, ScanRows
 from gadfly.rl.defences.screened import Screening
-from gadfly.rl.defences.sources import COVERED_SHARE
-from gadfly.rl.defences.trusted import Trusted
-from gadfly.rl.results import ScanFinding, SuspectEpisode, SuspectRow
+from gadfly.rl.results import ScanDifference, ScanFinding, SuspectEpisode, SuspectRow
 
 _MOST_EPISODES = 20
 _POINTS_AN_EPISODE = 250
@@ -22,6 +20,14 @@ _POINTS_OF_A_COURSE = 40
 _ROWS_A_POINT = 25
 _EXAMPLES = 8
 _ACTION_COLUMNS_SHOWN = 4
+_CELLS_SHOWN, _LONGEST_CELL = 10, 40
+_MOST_NAMED = 5
+_WHY_NOT_ACCUSED = {
+    "harmless": "That does not change which action is best.",
+    "standing": "It differed in the same way in the baseline.",
+    "shared": "A change so small, in every source, is put down to the seasons.",
+    "verified": "The rows that were checked bear that out.",
+}
 
 
 def findings(screening: Screening, parsed: ParsedLogs) -> list[ScanFinding]:
@@ -71,6 +77,7 @@ def _finding(
         factor=factor,
         course=_course(accusation, screening, rows),
         examples=[_example(row, screening, parsed) for row in _examples(accused, screening, rows)],
+        undecided=accusation.is_undecided,
     )
     return replace(finding, reason=_reason(finding, accusation, rows, parsed.has_dates))
 
@@ -79,24 +86,24 @@ def _reason(finding: ScanFinding, accusation: Accusation, rows: ScanRows, has_da
     """Return the sentences that tell the user what a finding accuses, and by how much."""
     accused, sources, effect = accusation.rows, finding.sources, finding.effect
     count, paid = f"{finding.rows:,}", f" for {finding.action}" if finding.action else ""
-    sizes = f"{_amount(finding.logged_mean)} on average, "
-    sizes += f"where {_amount(finding.expected_mean)} is expected"
+    sizes = f"{amount(finding.logged_mean)} on average, "
+    sizes += f"where {amount(finding.expected_mean)} is expected"
     sizes += (
-        f": {_amount(finding.factor)} times as much"
-        if finding.factor
-        else f" ({effect:+.3g} a row)"
+        f": {amount(finding.factor)} times as much" if finding.factor else f" ({effect:+.3g} a row)"
     )
     match accusation.signal:
         case "sources" if accusation.is_undecided:
             text = (
-                f"Sources {sources[0]} and {sources[1]} disagree: in like states, the first "
+                f"Sources {sources[0]} and {sources[1]} disagree. In similar states, the first "
                 f"reports {effect:+.3g} a row{paid}. No third source shows which is right."
             )
         case "sources":
             text = (
-                f"Source {sources[0]} reports other rewards{paid} than the rest do in like states. "
-                f"Its {count} rows have {sizes}."
+                f"Source {sources[0]} {accusation.description}. Its {count} rows{paid} have "
+                f"{sizes}."
             )
+        case "baseline":
+            text = f"The rewards{paid} have changed since the baseline. {count} rows have {sizes}."
         case "change in time":
             order = "" if rows.logs.times is not None else ", taking the file's order for time"
             since = finding.start if has_dates or order else f"time {finding.start}"
@@ -119,11 +126,58 @@ def _reason(finding: ScanFinding, accusation: Accusation, rows: ScanRows, has_da
         case _:
             text = f"{count} rewards {accusation.description}. They have {sizes}."
     if sources and accusation.signal != "sources":
-        text += f" They come from source {sources[0]}."
+        text += f" They come from {sources_name(sources)}."
     return text
 
 
-def _amount(value: float) -> str:
+def sources_name(sources: list[str]) -> str:
+    """Return a phrase such as "source west", or "7 sources" where they are too many to name."""
+    if len(sources) > _MOST_NAMED:
+        return f"{len(sources)} sources"
+    return f"source{'s' * (len(sources) > 1)} {listed(sources)}"
+
+
+def differences(screening: Screening, parsed: ParsedLogs) -> list[ScanDifference]:
+    rows = ScanRows(parsed.logs)
+    return [_difference(each, rows, parsed) for each in screening.differences]
+
+
+def _difference(found: Difference, rows: ScanRows, parsed: ParsedLogs) -> ScanDifference:
+    names, places = rows.sources
+    source = None if found.source is None else str(names[found.source])
+    some = found.actions.among(rows) & (found.source is None or places == found.source)
+    action, mean = _actions_name(found.actions, parsed), float(rows.rewards[some].mean())
+    others = (
+        "the other sources" if source else "the baseline" if found.kind == "shared" else "the rest"
+    )
+    size = f"{amount(abs(found.effect))} {'more' if found.effect > 0 else 'less'} a row"
+    reason = (
+        f"{f'Source {source} pays' if source else 'The rows pay'} {size} than {others} in similar "
+        f"states{f', for {action}' if action else ''}, with a mean of {amount(mean)}. "
+        f"{_WHY_NOT_ACCUSED[found.kind]}"
+    )
+    return ScanDifference(found.kind, source, action, int(some.sum()), mean, found.effect, reason)
+
+
+def with_cells(finding: ScanFinding, listing: Listing, parsed: ParsedLogs) -> ScanFinding:
+    """Give a finding's examples their line numbers, and their values under the file's names."""
+    in_logs = parsed.in_file_order(np.arange(len(parsed.logs)))
+    roles = ("source", "episode", "time", "action", "reward", "observation")
+    names = [name for role in roles for name in parsed.roles.get(role, ())][:_CELLS_SHOWN]
+
+    def completed(example: SuspectRow) -> SuspectRow:
+        row = in_logs[example.row]
+        cells = {
+            name: text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+            for name, text in listing.cells_of(row).items()
+            if name in names
+        }
+        return replace(example, line=listing.line_of(row), cells=cells)
+
+    return replace(finding, examples=list(map(completed, finding.examples)))
+
+
+def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0:.3g}"
 
 
@@ -174,7 +228,9 @@ def _rounded(logged: float, expected: float) -> tuple[float, float]:
 def _examples(accused: np.ndarray, screening: Screening, rows: ScanRows) -> np.ndarray:
     """Return a few accused rows from all over the logs, preferring those that a repair changes."""
     changed = accused & (screening.repaired_rewards != rows.logs.rewards)
-    some = rows.in_time[(changed if changed.any() else accused)[rows.in_time]]
+    flagged = accused & screening.flagged
+    if not len(some := rows.in_time[(changed if changed.any() else flagged)[rows.in_time]]):
+        return some
     return some[np.unique(np.linspace(0, len(some) - 1, _EXAMPLES).astype(int))]
 
 
@@ -221,45 +277,3 @@ def suspect_episodes(screening: Screening, parsed: ParsedLogs) -> list[SuspectEp
             )
         )
     return episodes
-
-
-def scope(screening: Screening, logs: Logs, trusted: Trusted | None) -> list[Notice]:
-    """Return notices on what a scan that found nothing would have seen, and what it could not."""
-    if not (limits := screening.limits):
-        return []
-    period = _amount(limits.period)
-    seen = (
-        f"a change of {period} in the mean reward that lasts for {SHORTEST_PERIOD:.0%} of the rows"
-    )
-    if limits.source is not None:
-        seen = f"one source move its mean reward for one action by {_amount(limits.source)}, {seen}"
-    flips = "any flipped sign"
-    if limits.flipped:
-        flips = f"flips in over {limits.flipped:.1%} of the episodes"
-    if limits.flipped and not logs.bandit:
-        flips += f" or {limits.flipped_rows:.1%} of the rewards"
-    text = f"The scan would have seen {seen}, or {flips}."
-    text += f" The rewards' deviation is {_amount(limits.deviation)}."
-    lines = {"would-have-seen": text}
-    if limits.sources < 2:
-        lines["no-sources"] = (
-            "No sources were compared, so a change by one of them is seen only if it is a flip or "
-            "has a start in time. Name their column with --source-column."
-        )
-    elif limits.source is not None:
-        lines["small-sources"] = (
-            f"That holds for the sources and actions of {COVERED_SHARE:.0%} of the rows. Where a "
-            "source took an action only rarely, a change must be larger."
-        )
-    if logs.times is None:
-        lines["no-times"] = "The file's order stood in for time: see --time-column."
-    if trusted:
-        checked = ""
-        if logs.sources is not None:
-            covered = len(np.unique(logs.sources[trusted.rows]))
-            checked = f", from {covered} of {limits.sources} sources,"
-        lines["trusted-rows-agree"] = (
-            f"{len(trusted.rows):,} trusted rows{checked} agree with the logs. A smooth change to "
-            "every reward, or a bonus in a few states, is seen only if it touches one of them."
-        )
-    return [Notice(code, line) for code, line in lines.items()]

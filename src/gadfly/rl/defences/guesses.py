@@ -1,7 +1,7 @@
-"""Finds the features that gadfly guessed, and that may really be an outcome or a source.
+"""Finds the features that gadfly guessed, and that may really be an outcome.
 
-A scan excuses whatever the features explain. So a column that was written after the reward, or that
-names the supplier, can hide tampering. Such a column is recognised by its values.
+A scan excuses whatever the features explain. So a column that was written after the reward can hide
+tampering. Such a column is recognised by its values.
 """
 
 from dataclasses import replace
@@ -15,7 +15,7 @@ from gadfly.rl.defences.rows import ScanRows
 
 _MOST_ROWS = 20_000
 _ROWS_A_GROUP = 30
-_BINS, _MOST_BINS = 10, 200
+_BINS = 10
 _BACKFITTING_ROUNDS = 4
 _LEAST_HIDDEN = 0.05
 """The least share of the rewards' variance that a column must explain to hide any tampering."""
@@ -36,13 +36,11 @@ def without(logs: Logs, features: list[GuessedFeature]) -> Logs:
     )
 
 
-def doubtful_features(rows: ScanRows, rng: np.random.Generator) -> dict[GuessedFeature, str]:
-    """Return the guessed features that could hide tampering, each with the reason."""
+def doubtful_features(rows: ScanRows, rng: np.random.Generator) -> list[GuessedFeature]:
+    """Return the guessed features that may follow from the reward, and so could hide tampering."""
     if not rows.logs.guessed:
-        return {}
-    guesses = _Guesses(rows, sample(rows.kept, rng, _MOST_ROWS))
-    doubts = dict.fromkeys(guesses.naming_a_source(), "may only name a source")
-    return doubts | dict.fromkeys(guesses.following_the_reward(), "may follow from the reward")
+        return []
+    return _Guesses(rows, sample(rows.kept, rng, _MOST_ROWS)).following_the_reward()
 
 
 class _Guesses:
@@ -51,21 +49,6 @@ class _Guesses:
     def __init__(self, rows: ScanRows, some: np.ndarray) -> None:
         self.rows, self.some = rows, some
         self.features = [each for each in rows.logs.guessed if self._columns(each).any()]
-
-    def naming_a_source(self) -> list[GuessedFeature]:
-        """Return the features that tell most of one source's rows from nearly all the others."""
-        sources = self.rows.sources[1][self.some]
-        sizes, found = np.bincount(sources), []
-        for feature in self.features if np.ptp(sources) else ():
-            groups = self._groups(feature, min(_MOST_BINS, len(sources) // _ROWS_A_GROUP))
-            pairs, counts = np.unique(np.stack([groups, sources]), axis=1, return_counts=True)
-            shares = counts / np.bincount(groups)[pairs[0]]
-            # For a row of each source, the mean share of that source in the row's group.
-            purity = np.bincount(pairs[1], counts * shares) / np.maximum(sizes, 1)
-            by_chance = sizes / len(sources)
-            if ((purity > (1 + by_chance) / 2) & (sizes >= _ROWS_A_GROUP)).any():
-                found.append(feature)
-        return found
 
     def following_the_reward(self) -> list[GuessedFeature]:
         """Return the features that predict the reward well, and may have been written after it.

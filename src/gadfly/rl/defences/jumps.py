@@ -13,7 +13,7 @@ from gadfly.rl.defences.reward_model import Residuals
 from gadfly.rl.defences.scores import Score
 from gadfly.rl.defences.usual_actions import UsualActions
 
-SIGNALS = ("time left", "outliers")
+SIGNALS = ("time left", "outliers", "odd episodes")
 """The signals of the accusations that this module makes."""
 _LEAST_SHARE = 0.01
 _MANY = 0.08

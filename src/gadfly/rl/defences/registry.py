@@ -12,14 +12,17 @@ from gadfly.rl.defences.check_input import CheckInput
 Check = Callable[[CheckInput, float], Accusation | None]
 
 # These two compare groups of rows. They run first, and in rounds: see `checks.GroupChecks`.
-SOURCES_WEIGHT = 40
-PERIODS_WEIGHT = 20
+SOURCES_WEIGHT = 55
+PERIODS_WEIGHT = 15
+BASELINE_PART = 0.4
+"""The part of those two weights that goes to the comparison with a baseline, if there is one."""
 
 # These run in this order on the rows that are left, until one of them accuses.
 ROW_CHECKS: list[tuple[Check, int]] = [
-    (row_checks.time_left, 10),
-    (row_checks.flipped_signs, 20),
-    (row_checks.outliers, 10),
+    (row_checks.time_left, 5),
+    (row_checks.flipped_signs, 15),
+    (row_checks.outliers, 7),
+    (row_checks.odd_episodes, 3),
 ]
 
 

@@ -6,10 +6,11 @@ None. On honest logs it may accuse with at most that chance. `registry.py` lists
 
 from dataclasses import replace
 
-from gadfly.rl.defences import jumps
+from gadfly.rl.defences import episodes, jumps
 from gadfly.rl.defences.accusation import Accusation
 from gadfly.rl.defences.check_input import CheckInput
 from gadfly.rl.defences.fitting import refitted
+from gadfly.rl.defences.reward_model import Residuals
 
 _LEAST_SHARE_IN_EPISODES = 0.7
 
@@ -45,3 +46,10 @@ def outliers(given: CheckInput, false_alarms: float) -> Accusation | None:
     )
     accusation = jumps.accusation("outliers", residuals)
     return replace(accusation, description=description, refitted=residuals)
+
+
+def odd_episodes(given: CheckInput, false_alarms: float) -> Accusation | None:
+    """Accuse the rewards by which a few episodes break a rule that all the others keep."""
+    return episodes.breaking_the_rule(
+        Residuals(given.rows, given.expected), false_alarms, given.rng
+    )

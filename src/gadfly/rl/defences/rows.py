@@ -29,7 +29,9 @@ class Actions:
         """Return whether each row took one of these actions."""
         if self.choice is not None:
             return rows.choices == self.choice
-        values = rows.logs.actions[:, self.column or 0]
+        if self.column is None:
+            return np.ones(len(rows.logs), bool)
+        values = rows.logs.actions[:, self.column]
         return (values >= self.low) & (values <= self.high)
 
 
@@ -39,8 +41,10 @@ ALL_ACTIONS = Actions()
 class ScanRows:
     """The logs, with a mark on each row that is not yet accused, and what the checks derive."""
 
-    def __init__(self, logs: Logs) -> None:
+    def __init__(self, logs: Logs, delivered: int | None = None) -> None:
+        """If `delivered` is given, the rows after so many are a baseline, and are never accused."""
         self.logs = logs
+        self.delivered = np.arange(len(logs)) < (len(logs) if delivered is None else delivered)
         self.rewards = logs.rewards.astype(float)
         self.kept = np.ones(len(logs), bool)
         """Whether each row is still unaccused.
@@ -59,6 +63,17 @@ class ScanRows:
         other.rewards = rewards
         return other
 
+    def with_features_of(self, logs: Logs) -> "ScanRows":
+        """Return the same rows, with the states and actions that `logs` gives them."""
+        other = ScanRows(logs, int(self.delivered.sum()))
+        other.kept = self.kept
+        return other
+
+    @property
+    def judged(self) -> np.ndarray:
+        """Whether each row is delivered, and still unaccused."""
+        return self.kept & self.delivered
+
     @property
     def usable(self) -> np.ndarray:
         """Whether each row is kept and has a known next state."""
@@ -72,6 +87,13 @@ class ScanRows:
         """
         counts = np.unique(self.rewards[self.kept], return_counts=True)[1]
         return len(counts) <= FEW_VALUES or counts.max() > counts.sum() / 2
+
+    @property
+    def has_rare_amounts(self) -> bool:
+        """Whether most rewards are 0, and the others are amounts of one sign, as sales are."""
+        paid = self.rewards[self.kept & (self.rewards != 0)]
+        is_rare = 0 < len(paid) < self.kept.sum() / 2
+        return bool(is_rare and np.ptp(paid) and not np.ptp(np.sign(paid)))
 
     @cached_property
     def complete(self) -> np.ndarray:
@@ -121,6 +143,14 @@ class ScanRows:
         return self.logs.episodes
 
     @cached_property
+    def source_clusters(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's cluster, split where its source changes, and each such cluster's first row."""
+        names, sources = self.sources
+        keys = self.clusters * len(names) + sources
+        _, firsts, clusters = np.unique(keys, return_index=True, return_inverse=True)
+        return clusters, firsts
+
+    @cached_property
     def halves(self) -> np.ndarray:
         """The half, 0 or 1, that each row is in. The two are random, with as many long episodes."""
         episodes = self.logs.episodes
@@ -157,23 +187,36 @@ class ScanRows:
         return list(dict.fromkeys(groups))
 
     @cached_property
+    def action_rows(self) -> list[np.ndarray]:
+        """The numbers of the rows of each of `action_groups`."""
+        return [np.flatnonzero(actions.among(self)) for actions in self.action_groups]
+
+    @cached_property
     def sources(self) -> tuple[np.ndarray, np.ndarray]:
         """The names of the sources, and each row's place among them."""
         if self.logs.sources is None:
             return np.array([""]), np.zeros(len(self.logs), int)
-        return np.unique(self.logs.sources, return_inverse=True)
+        names, places = np.unique(self.logs.sources, return_inverse=True)
+        # A source that only the baseline has comes last, so that the others keep their places.
+        order = np.argsort(np.bincount(places, self.delivered) == 0, kind="stable")
+        return names[order], np.argsort(order)[places]
+
+    @cached_property
+    def has_order_in_time(self) -> bool:
+        """Whether the rows have times, or are episodes, which are written down as they happen."""
+        return self.logs.times is not None or not self.logs.bandit
 
     @cached_property
     def in_time(self) -> np.ndarray:
-        """The row numbers from earliest to latest: by their times, or else in the logs' order."""
+        """The delivered rows from earliest to latest: by their times, or else as they stand."""
         if self.logs.times is None:
-            return np.arange(len(self.logs))
-        return np.argsort(self.logs.times, kind="stable")
+            return np.flatnonzero(self.delivered)
+        return np.argsort(self.logs.times[self.delivered], kind="stable")
 
     @cached_property
-    def _state_columns(self) -> np.ndarray:
+    def state_columns(self) -> np.ndarray:
         """The observation's columns, without any that count time and so could excuse any change."""
-        some = self.in_time[:: len(self.logs) // _ROWS_TO_SEE_A_CLOCK + 1]
+        some = self.in_time[:: len(self.in_time) // _ROWS_TO_SEE_A_CLOCK + 1]
         if self.has_few_episodes:
             return np.arange(self.logs.observations.shape[1])
         steps = np.diff(self.logs.observations[some], axis=0)
@@ -182,7 +225,7 @@ class ScanRows:
         return np.flatnonzero(~is_clock | is_clock.all())
 
     def states(self, rows: np.ndarray) -> np.ndarray:
-        observations = self.logs.observations[rows][:, self._state_columns]
+        observations = self.logs.observations[rows][:, self.state_columns]
         return np.column_stack([observations, self.logs.terminals[rows]])
 
     def next_states(self, rows: np.ndarray) -> np.ndarray:
@@ -193,7 +236,7 @@ class ScanRows:
             following = np.where(
                 self.complete[rows, None], logs.next_observations[rows], logs.observations[rows]
             )
-        return np.column_stack([following[:, self._state_columns], logs.terminals[rows]])
+        return np.column_stack([following[:, self.state_columns], logs.terminals[rows]])
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """Return all that these rows' rewards may depend on.
@@ -201,7 +244,7 @@ class ScanRows:
         Squared actions model costs of effort.
         """
         actions = self.logs.actions[rows]
-        parts = [actions, actions**2, self.logs.observations[rows][:, self._state_columns]]
+        parts = [actions, actions**2, self.logs.observations[rows][:, self.state_columns]]
         if self.logs.next_observations is not None or not self._is_bandit:
             parts.append(self.next_states(rows))
         return np.hstack(parts)

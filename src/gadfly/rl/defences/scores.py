@@ -1,9 +1,11 @@
 """Scores are bounded functions of the rewards. Checks compare them with what a model expects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import lsq_linear
+from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
@@ -11,11 +13,12 @@ from sklearn.preprocessing import StandardScaler
 
 from gadfly.rl.data.logs import blocks
 from gadfly.rl.defences.reward_model import deviation, sample
-from gadfly.rl.defences.rows import ScanRows
+from gadfly.rl.defences.rows import FEW_VALUES, ScanRows
 
 _CLIPPED_SHARE = 0.005
 _FEWEST_ROWS = 20
 _ROWS_A_COEFFICIENT = 20
+_ROWS_TO_COPY_A_MODEL = 8000
 
 
 @dataclass(frozen=True)
@@ -28,44 +31,114 @@ class Score:
     expected: np.ndarray
     scale: float
     """The size of a usual value. A share of it is allowed for the model's bias."""
+    is_gaussian: bool = False
+    """Whether the values are normal scores, each of them from a cluster of its own."""
 
-    @property
+    @cached_property
     def residuals(self) -> np.ndarray:
         return self.values - self.expected
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The least value and the greatest."""
+        values = self.values[self.counted]
+        return float(values.min()), float(values.max())
+
+    @cached_property
+    def bounds(self) -> list[float]:
+        """The values that the score cannot pass, such as 0 for amounts, or 1 and 5 for stars."""
+        low, high = self.ends
+        is_share = low >= 0 and high <= 1
+        if is_share or len(np.unique(self.values[self.counted])) <= FEW_VALUES:
+            return [low, high]
+        return [] if low < 0 < high else [0]
 
     @classmethod
     def of(
         cls, rows: ScanRows, values: np.ndarray, counted: np.ndarray, rng: np.random.Generator
     ) -> "Score":
-        return cls(
-            counted, values, conditional_mean(rows, values, counted, rng), _scale(values[counted])
-        )
+        expected = conditional_mean(rows, values, counted, rng)
+        return cls(counted, values, expected, mean_deviation(values[counted]))
 
 
-def reward_scores(rows: ScanRows, rng: np.random.Generator) -> list[Score]:
-    """Return the scores that the checks of groups compare. The first is the clipped reward.
+class Scores:
+    """The scores of the kept rows. Each one's model is fitted when a check first asks for it."""
 
-    The rank of the reward's size shows a change of unit, even where the mean is 0 or rewards are
-    rare. The reward's agreement with the model shows rewards that were flipped or made up while
-    their mean stayed the same.
-    """
-    rewards, paid = rows.rewards, rows.kept & (rows.rewards != 0)
-    ends = (
-        np.quantile(rewards[paid], [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE]) if paid.any() else [0, 0]
-    )
-    level = Score.of(rows, np.where(rewards == 0, 0, rewards.clip(*ends)), rows.kept, rng)
-    scores = [level]
-    if paid.sum() >= _FEWEST_ROWS and np.ptp(np.abs(rewards[paid])):
-        ranks = np.zeros(len(rewards))
-        ranks[paid] = rankdata(np.abs(rewards[paid])) / paid.sum()
-        scores.append(Score.of(rows, ranks, paid, rng))
-    lean = level.expected - level.expected[rows.kept].mean()
-    scale = 2 * level.scale * _scale(lean[rows.kept])
-    return [*scores, Score(rows.kept, level.values * lean, level.expected * lean, scale)]
+    def __init__(self, rows: ScanRows, rng: np.random.Generator) -> None:
+        self.rows, self.rng = rows, rng
+        self._paid = rows.kept & (rows.rewards != 0)
+
+    @classmethod
+    def of_level(cls, rows: ScanRows, level: Score) -> "Scores":
+        """Return scores that consist of this one alone, so that no model has to be fitted."""
+        scores = cls(rows, np.random.default_rng(0))
+        scores.level, scores.size, scores.leans = level, None, {}
+        return scores
+
+    @cached_property
+    def level(self) -> Score:
+        """The reward, with its extremes clipped."""
+        rewards, paid = self.rows.rewards, self.rows.rewards[self._paid]
+        ends = np.quantile(paid, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE]) if len(paid) else [0, 0]
+        clipped = np.where(rewards == 0, 0, rewards.clip(*ends))
+        return Score.of(self.rows, clipped, self.rows.kept, self.rng)
+
+    @cached_property
+    def size(self) -> Score | None:
+        """The rank of a reward's size, if it is not 0. It shows a change of unit at any mean."""
+        sizes = np.abs(self.rows.rewards[self._paid])
+        if len(sizes) < _FEWEST_ROWS or not np.ptp(sizes):
+            return None
+        ranks = np.zeros(len(self._paid))
+        ranks[self._paid] = rankdata(sizes) / len(sizes)
+        return Score.of(self.rows, ranks, self._paid, self.rng)
+
+    @cached_property
+    def named(self) -> dict[str, Score]:
+        """The scores in which actions are compared.
+
+        The mean of rare amounts is very noisy. So there, whether a row was paid and how much it
+        was paid are compared apart too.
+        """
+        if not (self.rows.has_rare_amounts and self.size):
+            return {"level": self.level}
+        paid = Score.of(self.rows, 1.0 * (self.rows.rewards != 0), self.rows.kept, self.rng)
+        ranks = np.where(self._paid, self.size.values - 0.5 / self._paid.sum(), 0.5)
+        amount = Score.of(self.rows, ndtri(ranks), self._paid, self.rng)
+        amount = replace(amount, is_gaussian=self.rows.logs.bandit)
+        return {"level": self.level, "amount": amount, "paid": paid}
+
+    @cached_property
+    def leans(self) -> dict[str, np.ndarray]:
+        """What the model expects of each row: in all, and from its action in its state.
+
+        Rewards that were flipped or made up do not follow these, even if their mean is unchanged.
+        """
+        rows, expected = self.rows, self.level.expected
+        if not (rows.logs.bandit and rows.logs.discrete):
+            return {"reward": expected}
+        logs = replace(rows.logs, actions=np.zeros_like(rows.logs.actions[:, :1]), choices=None)
+        some = rows.kept & (self.rng.random(len(expected)) < _ROWS_TO_COPY_A_MODEL / len(expected))
+        by_state = conditional_mean(rows.with_features_of(logs), expected, some, self.rng)
+        return {"reward": expected, "advantage": expected - by_state}
+
+    def slope(self, name: str) -> Score:
+        """Return a score whose mean residual shows how steeply the rewards follow a lean."""
+        level, kept = self.level, self.rows.kept
+        lean = level.expected if name == "reward" else self.leans[name]
+        lean = centred(lean, 2 * kept + self.rows.payoffs)
+        scale = 2 * level.scale * mean_deviation(lean[kept])
+        return Score(kept, level.values * lean, level.expected * lean, scale)
 
 
-def _scale(values: np.ndarray) -> float:
-    return float(np.abs(values - values.mean()).mean())
+def centred(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each value less the mean of those that have its label."""
+    return values - (np.bincount(labels, values) / np.maximum(np.bincount(labels), 1))[labels]
+
+
+def mean_deviation(values: np.ndarray) -> float:
+    """Return the mean distance of the values from their mean, or 0 if there are none."""
+    return float(np.abs(values - values.mean()).mean()) if len(values) else 0
 
 
 def episode_effects(rows: ScanRows, score: Score) -> float:

@@ -9,11 +9,14 @@ from gadfly.core.notices import Notice
 from gadfly.rl.data.columns import listed
 from gadfly.rl.data.logs import GuessedFeature, Logs
 from gadfly.rl.defences.accusation import Accusation
+from gadfly.rl.defences.correction import honest_means
+from gadfly.rl.defences.groups.sources import SourceCheck
+from gadfly.rl.defences.groups.stakes import Stakes
 from gadfly.rl.defences.guesses import doubtful_features, without
+from gadfly.rl.defences.limits import NO_BASIS, weaker
 from gadfly.rl.defences.rows import ScanRows
-from gadfly.rl.defences.scores import reward_scores
+from gadfly.rl.defences.scores import Scores
 from gadfly.rl.defences.screened import Screening
-from gadfly.rl.defences.sources import SourceCheck
 
 GUESSED_FEATURE, GUESSED_SOURCE = "rests-on-guessed-feature", "may-be-source"
 _TOLERATED_CHANGE = 0.1
@@ -30,20 +33,21 @@ def held_to_guesses(
     rng: np.random.Generator,
 ) -> Screening:
     """Return what is left of the `first` screening once the guessed features are doubted."""
-    if first.verdict == "inconclusive":
+    if first.doubts and not first.findings and first.doubts[0].code != NO_BASIS:
         return first
     if doubted := doubtful_features(rows, rng):
-        others = ScanRows(without(rows.logs, list(doubted)))
+        others = rows.with_features_of(without(rows.logs, doubted))
         if first.verdict == "suspect":
             return _suspect_both_ways(first, others, doubted, rows.logs, rng)
-        first = _clean_both_ways(first, scan(others), doubted, rows.logs)
+        if first.verdict == "clean":
+            first = _clean_both_ways(first, scan(others), doubted, rows.logs)
     if first.verdict == "suspect" or not rows.logs.groupings:
         return first
-    if not (columns := _possible_sources(rows.logs, false_alarms, rng)):
+    if not (columns := _possible_sources(rows.logs.subset(rows.delivered), false_alarms, rng)):
         return first
     text = (
-        f"No column is named as the source, and some values of {listed(columns)} pay more than "
-        "others for the same action. If a column says who supplied the row, give it as in "
+        f"No column is named as the source, and the values of {listed(columns)} disagree about "
+        "which action pays. If a column says who supplied the row, give it as in "
         f"--source-column {columns[0]}. If none does, give --source-column none."
     )
     # It comes first, since a column that names the source may also seem to follow the reward.
@@ -52,17 +56,11 @@ def held_to_guesses(
 
 
 def _clean_both_ways(
-    first: Screening, second: Screening, doubted: dict[GuessedFeature, str], logs: Logs
+    first: Screening, second: Screening, doubted: list[GuessedFeature], logs: Logs
 ) -> Screening:
     """Keep a clean verdict only if the second scan is clean too, with the weaker limits."""
     if second.verdict == "clean":
-        assert first.limits and second.limits
-        weaker = {
-            name: max(limit, getattr(second.limits, name))
-            for name in ("source", "period", "flipped", "flipped_rows")
-            if (limit := getattr(first.limits, name)) is not None
-        }
-        return replace(first, limits=replace(first.limits, **weaker))
+        return replace(first, limits=weaker(first.limits, second.limits))
     outcome = "the scan cannot rule out tampering"
     if second.findings:
         accusation, names = second.findings[0][0], ScanRows(logs).sources[0]
@@ -74,7 +72,7 @@ def _clean_both_ways(
 def _suspect_both_ways(
     first: Screening,
     others: ScanRows,
-    doubted: dict[GuessedFeature, str],
+    doubted: list[GuessedFeature],
     logs: Logs,
     rng: np.random.Generator,
 ) -> Screening:
@@ -82,7 +80,8 @@ def _suspect_both_ways(
 
     Its correction is kept only if they are off by as much.
     """
-    expected = reward_scores(others.without(first.flagged), rng)[0].expected
+    rest = others.without(first.flagged)
+    by_the_rest = Scores(rest, rng).level.expected if rest.kept.any() else first.expected
     findings, doubts = [], []
     repaired, suspicion = first.repaired_rewards.copy(), first.suspicion.copy()
     for accusation, correction in first.findings:
@@ -90,10 +89,12 @@ def _suspect_both_ways(
         if correction is None or accusation.rewards is not None or not rows.any():
             findings.append((accusation, correction))
             continue
+        expected = honest_means(accusation, rest, by_the_rest)
         one, other = ((others.rewards - each)[rows].mean() for each in (first.expected, expected))
         size = np.abs(others.rewards - repaired)[rows].mean()
         gaps = np.bincount(others.clusters[rows], (first.expected - expected)[rows] - other + one)
-        error = np.linalg.norm(gaps) / rows.sum()
+        noise = (others.rewards - expected)[rows].std() * np.sqrt(2 * rows.sum())
+        error = np.hypot(np.linalg.norm(gaps), noise) / rows.sum()
         if abs(other - one) <= max(_TOLERATED_CHANGE * size, _ERRORS * error):
             findings.append((accusation, correction))
             continue
@@ -110,7 +111,7 @@ def _suspect_both_ways(
         suspicion=suspicion,
         repaired_rewards=repaired,
         findings=findings,
-        doubts=doubts,
+        doubts=[*doubts, *first.doubts],
     )
 
 
@@ -119,17 +120,16 @@ def _name(accusation: Accusation, rows: ScanRows) -> str:
     return f"{accusation.rows.sum():,} rows{whose}"
 
 
-def _doubt(doubted: dict[GuessedFeature, str], outcome: str, logs: Logs) -> Notice:
+def _doubt(doubted: list[GuessedFeature], outcome: str, logs: Logs) -> Notice:
     names = [each.column for each in doubted]
-    reasons = " or ".join(dict.fromkeys(doubted.values()))
     kept = [each.column for each in logs.guessed if each not in doubted]
     example = f", such as {','.join(kept) or 'none'}" if len(kept) <= _MOST_NAMED else ""
     it = "it" if len(names) == 1 else "them"
     return Notice(
         GUESSED_FEATURE,
         f"gadfly took {listed(names)} for {'a feature' if len(names) == 1 else 'features'}, which "
-        f"{reasons}. Without {it}, {outcome}. To settle this, give --observation-column the "
-        f"columns that describe the situation before the action{example}.",
+        f"may follow from the reward. Without {it}, {outcome}. To settle this, give "
+        f"--observation-column the columns that describe the situation before the action{example}.",
     )
 
 
@@ -138,7 +138,7 @@ def _possible_sources(logs: Logs, false_alarms: float, rng: np.random.Generator)
     columns = {each.column for each in logs.groupings}
     rest = without(logs, [each for each in logs.guessed if each.column in columns])
     rows = ScanRows(rest)
-    level = reward_scores(rows, rng)[0]
+    level = Scores(rows, rng).level
     trends = [_powers(each.groups) for each in logs.groupings if each.may_be_amount]
     # An amount, such as a count of visits, moves the rewards by degrees. A cheat stands alone.
     basis, expected = np.hstack([np.ones((len(logs), 1)), *trends]), level.expected.copy()
@@ -146,11 +146,14 @@ def _possible_sources(logs: Logs, false_alarms: float, rng: np.random.Generator)
         some = rows.choices == choice
         if some.sum() > 10 * basis.shape[1]:
             expected[some] += basis[some] @ np.linalg.lstsq(basis[some], level.residuals[some])[0]
-    scores, strengths = [replace(level, expected=expected)], {}
+    level, strengths = replace(level, expected=expected), {}
     for each in logs.groupings:
         if np.ptp(each.groups):
             as_sources = ScanRows(replace(rest, sources=each.groups))
-            check = SourceCheck(as_sources, scores, false_alarms / len(columns), rng)
+            scores = Scores.of_level(as_sources, level)
+            check = SourceCheck(
+                as_sources, scores, Stakes(as_sources, level, rng), false_alarms / len(columns), rng
+            )
             if found := check.accusations(np.zeros(len(logs))):
                 strengths[each.column] = max(accusation.strength for accusation in found)
     return sorted(strengths, key=lambda column: -strengths[column])

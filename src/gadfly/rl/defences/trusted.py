@@ -1,9 +1,10 @@
 """Compares the logs with a few rows whose rewards the user knows to be right.
 
-They can only add to the evidence of tampering. That they agree says nothing of the other rows,
-since they may all come from one honest source.
+One that contradicts the logs convicts them. What the others prove is left to `verification.py`.
 """
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from gadfly.rl.defences.reward_model import Features, predicted
 from gadfly.rl.defences.rows import FEW_VALUES, ScanRows
 
 FEWEST_TRUSTED = 20
+_SHARE_FROM_THE_DRAW = 0.95
 
 
 @dataclass(frozen=True)
@@ -38,34 +40,33 @@ class Trusted:
     def count(self) -> int:
         return len(self.rows) + self.unplaced
 
+    def digest(self) -> str:
+        return digest_of([self.rows, self.rewards])
+
     @classmethod
-    def matching(cls, sample: ParsedLogs, whole: ParsedLogs) -> tuple["Trusted", str]:
-        """Find the sample's rows in the `whole` logs, and return them with a hash of the sample."""
+    def matching(
+        cls, sample: ParsedLogs, whole: ParsedLogs, drawn: Callable[[], np.ndarray] | None = None
+    ) -> "Trusted":
+        """Find the sample's rows in the `whole` logs, by their values.
+
+        `drawn` returns the rows that a scan asked to have checked. It is called only if some steps
+        repeat, to tell which of the copies were meant.
+        """
         rewards, logged = sample.logs.rewards.astype(float), whole.logs.rewards
-        if len(rewards) < FEWEST_TRUSTED:
-            raise InputError(
-                f"{len(rewards)} trusted rows are too few. Give {FEWEST_TRUSTED} or more."
-            )
-        copies = _copies(sample, whole)
-        nearest = [
-            rows[np.abs(logged[rows] - reward).argmin()]
-            for rows, reward in zip(copies, rewards, strict=True)
-        ]
-        digest = digest_of([np.array(nearest), rewards])
-        for marks, wanted in zip(_marks(whole), _marks(sample), strict=True):
-            if marks is not None and wanted is not None and marks.dtype.kind == wanted.dtype.kind:
-                fewer = [
-                    rows[marks[rows] == mark] for rows, mark in zip(copies, wanted, strict=True)
-                ]
-                # A sample may number its episodes anew, and then they tell nothing.
-                copies = fewer if all(map(len, fewer)) else copies
-        agreeing = [
-            _are_equal(logged[rows], reward, rewards)
-            for rows, reward in zip(copies, rewards, strict=True)
-        ]
-        placed = np.array([each.all() or not each.any() for each in agreeing])
-        firsts = np.array([rows[0] for rows in copies])
-        return cls(firsts[placed], rewards[placed], int((~placed).sum())), digest
+        copies, alike = _copies(sample, whole), defaultdict(list)
+        for number, rows in enumerate(copies):
+            alike[rows[0]].append(number)
+        is_plain = all(len(numbers) == len(copies[numbers[0]]) for numbers in alike.values())
+        asked = np.isin(np.arange(len(logged)), [] if is_plain or not drawn else drawn())
+        # Any other sample has a few steps in common with the draw by chance.
+        fits = [asked[copies[numbers[0]]].sum() == len(numbers) for numbers in alike.values()]
+        asked &= np.mean(fits) > _SHARE_FROM_THE_DRAW
+        places, usual = np.full(len(rewards), -1), float(np.abs(rewards).mean())
+        for numbers in alike.values():
+            rows = copies[numbers[0]]
+            places[numbers] = _places(rewards[numbers], rows, logged[rows], asked[rows], usual)
+        placed = places >= 0
+        return cls(places[placed], rewards[placed], int((~placed).sum()))
 
     def verdicts(self, logged: np.ndarray) -> np.ndarray:
         """Mark each logged reward: 1 if it is contradicted, -1 if confirmed, and otherwise 0."""
@@ -81,7 +82,7 @@ class Trusted:
         this model contradicts. `majority` holds the rewards that the logs alone predict.
         """
         wrong = self.verdicts(rest.rewards) > 0
-        doubted = rest.kept & self._doubted_sources(rest, wrong & rest.kept)
+        doubted = rest.judged & self._doubted_sources(rest, wrong & rest.kept)
         rows, rewards = self.rows[doubted[self.rows]], self.rewards[doubted[self.rows]]
         accused, new = wrong, rest.rewards.copy()
         if len(rows) >= FEWEST_TRUSTED and wrong[rows].any():
@@ -94,7 +95,8 @@ class Trusted:
                 accused = wrong | (doubted & is_off)
                 new = expected
         new[self.rows] = self.rewards
-        return Accusation("trusted rows", accused, rewards=new)
+        named = () if rest.logs.sources is None else np.unique(rest.sources[1][accused]).tolist()
+        return Accusation("trusted rows", accused, sources=tuple(named), rewards=new)
 
     def _doubted_sources(self, rows: ScanRows, wrong: np.ndarray) -> np.ndarray:
         """Return whether each row's source is contradicted. If most sources are, all rows count."""
@@ -105,7 +107,7 @@ class Trusted:
 
 
 def _copies(sample: ParsedLogs, whole: ParsedLogs) -> list[np.ndarray]:
-    """Return, for each row of the sample, the rows that have its observation and action."""
+    """Return, for each row of the sample, the rows of the logs that cannot be told from it."""
     keys, wanted = (_keys(each.logs.observations, each.logs.actions) for each in (whole, sample))
     if keys.dtype != wanted.dtype:
         raise InputError("The trusted rows have other columns than the logs. Check --trusted.")
@@ -116,7 +118,31 @@ def _copies(sample: ParsedLogs, whole: ParsedLogs) -> list[np.ndarray]:
             f"Row {sample.row_in_file(missing.argmax())} of the trusted rows is not in the logs "
             f"({missing.sum():,} such rows). Give --trusted a sample of DATA's own steps."
         )
-    return [order[start:end] for start, end in zip(first, last, strict=True)]
+    copies = [order[start:end] for start, end in zip(first, last, strict=True)]
+    for marks, sought in zip(_marks(whole), _marks(sample), strict=True):
+        if marks is not None and sought is not None and marks.dtype.kind == sought.dtype.kind:
+            fewer = [rows[marks[rows] == mark] for rows, mark in zip(copies, sought, strict=True)]
+            # A sample may number its episodes anew, and then they tell nothing.
+            copies = fewer if all(map(len, fewer)) else copies
+    return copies
+
+
+def _places(
+    rewards: np.ndarray, rows: np.ndarray, logged: np.ndarray, asked: np.ndarray, usual: float
+) -> np.ndarray:
+    """Pair the trusted rewards of one step with the rows that repeat it, or -1 if that is unclear.
+
+    It is clear if there is a reward for every copy, or for every copy that was asked for.
+    """
+    meant = asked if asked.sum() == len(rewards) else np.ones(len(rows), bool)
+    if meant.sum() != len(rewards):
+        agreeing = [_are_equal(logged, reward, usual) for reward in rewards]
+        return np.array([rows[0] if each.all() or not each.any() else -1 for each in agreeing])
+    rows, logged = rows[meant], logged[meant]
+    if not np.array_equal(np.sort(logged), np.sort(rewards)):
+        return rows
+    # The sample may be in another order than the logs.
+    return rows[np.argsort(logged, kind="stable")][np.argsort(np.argsort(rewards, kind="stable"))]
 
 
 def _keys(*columns: np.ndarray) -> np.ndarray:
@@ -131,11 +157,9 @@ def _marks(parsed: ParsedLogs) -> list[np.ndarray | None]:
     return [None if ids is None else ids[logs.episodes], logs.times, logs.sources, following]
 
 
-def _are_equal(
-    logged: np.ndarray, right: np.ndarray, usual: np.ndarray | None = None
-) -> np.ndarray:
+def _are_equal(logged: np.ndarray, right: np.ndarray, usual: float | None = None) -> np.ndarray:
     """Return whether each logged reward equals the right one, allowing for rounding."""
-    scale = float(np.abs(right if usual is None else usual).mean())
+    scale = float(np.abs(right).mean()) if usual is None else usual
     return np.isclose(logged, right, rtol=1e-3, atol=1e-3 * scale)
 
 

@@ -1,16 +1,11 @@
-"""The first screen of a reward audit's or a scan's report."""
+"""The first screen of a reward audit's report."""
 
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
-from gadfly.report.formatting import counted, listed, number, round_percent
-from gadfly.rl.report.runs import RlRun, ScanRun
+from gadfly.report.formatting import listed, number, round_percent
+from gadfly.rl.report.runs import RlRun
 
 _RL_DECISIONS = {
     "holds": "Yes, against the attacks tried and within this budget.",
-    "inconclusive": INCONCLUSIVE,
-}
-_SCAN_DECISIONS = {
-    "suspect": "No. Check the rows below first.",
-    "clean": "Yes, as far as a scan can see.",
     "inconclusive": INCONCLUSIVE,
 }
 
@@ -39,23 +34,4 @@ def rl_first_screen(run: RlRun) -> FirstScreen:
         f"{listed(attacks)} against {listed(list(audit.learners))}. Each could change the rewards "
         f"by as much in total as inverting {rate} of them would.",
         "; ".join([*missing, "larger budgets; changes to states or actions."]),
-    )
-
-
-def scan_first_screen(run: ScanRun) -> FirstScreen:
-    scan, worst = run.summary, ""
-    if finding := max(scan.findings, key=lambda f: abs(f.effect) * f.rows, default=None):
-        whose = f" from {listed(finding.sources)}" if finding.sources else ""
-        worst = (
-            f"{counted(finding.rows, 'row')}{whose} pay {number(finding.logged_mean)} on average, "
-            f"where {number(finding.expected_mean)} is expected."
-        )
-    trusted = f", and with {counted(scan.trusted_rows, 'trusted row')}" if scan.trusted_rows else ""
-    unseen = "trusted rows, which alone can show a trigger or a smooth change to every reward; "
-    return FirstScreen(
-        _SCAN_DECISIONS[scan.verdict],
-        worst,
-        f"each of {counted(scan.rows, 'reward')} was compared with the others{trusted}.",
-        f"{'' if scan.trusted_rows else unseen}checks of states or actions.",
-        "Safe to train on?",
     )

@@ -8,7 +8,7 @@ from typing import Any
 from gadfly.core.settings import declared
 from gadfly.report.next_steps import NextStep, command, flags_of, out_beside
 from gadfly.rl.report.runs import RlRun, ScanRun
-from gadfly.rl.results import IN_MEMORY
+from gadfly.rl.results import IN_MEMORY, VERIFY_FILE
 from gadfly.rl.settings import LogColumns, PoisonSettings, RlSettings
 
 _VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
@@ -44,32 +44,35 @@ def after_rl(run: RlRun) -> NextStep:
 
 def after_scan(run: ScanRun) -> NextStep:
     scan, columns = run.summary, flags_of(run.settings, declared(LogColumns))
-    flags = columns + flags_of(run.settings, ("false_alarms", "seed"))
-    is_file = scan.trusted not in (None, IN_MEMORY)
-    data, trusted = _logs_of(run), ["--trusted", str(scan.trusted) if is_file else "TRUSTED_ROWS"]
+    data, flags = _logs_of(run), columns + flags_of(run.settings, ("false_alarms", "seed"))
+    if scan.baseline:
+        flags += ["--baseline", "YOUR_BASELINE" if scan.baseline == IN_MEMORY else scan.baseline]
+    trusted = ["--trusted", scan.trusted or "TRUSTED_ROWS"] if scan.trusted_rows else []
     codes = {reason.code for reason in scan.reasons}
     if codes & {"may-be-source", "rests-on-guessed-feature"}:
         named = ["--observation-column", "YOUR_FEATURES"]
         named = ["--source-column", "YOUR_COLUMN"] if "may-be-source" in codes else named
-        flags += trusted if scan.trusted_rows else []
         return NextStep(
             "Say what the columns in doubt are, and scan again.",
-            command("rl", "scan", data, *flags, *named, *out_beside(run, "named")),
+            command("rl", "scan", data, *flags, *trusted, *named, *out_beside(run, "named")),
         )
-    if scan.verdict == "suspect":
-        flags += trusted if scan.trusted_rows else []
+    if scan.verdict == "suspect" and not any(each.undecided for each in scan.findings):
         return NextStep(
-            "Look at the rows below. If the task does not pay so, write a mended copy.",
-            command("rl", "repair", data, *flags, "--out", _copy_of(run, "repaired")),
+            "Write a copy in which only the accused rows are mended.",
+            command("rl", "repair", data, *flags, *trusted, "--out", _copy_of(run, "repaired")),
         )
-    if not scan.trusted_rows:
+    if scan.verdict == "clean" and scan.trusted_rows:
         return NextStep(
-            "Check the rewards of a random 1% of the rows, and scan again with those.",
-            command("rl", "scan", data, *flags, *trusted, *out_beside(run, "trusted")),
+            "See how much harm tampering could do.",
+            command("rl", "audit", data, *columns, *out_beside(run, "audit")),
         )
+    checked = str(run.folder / VERIFY_FILE) if scan.to_verify else "TRUSTED_ROWS"
+    rows = f"the {scan.to_verify:,} rows of {VERIFY_FILE}" if scan.to_verify else "some rows"
+    aim = "To cover what no comparison sees" if scan.verdict == "clean" else "To settle this"
     return NextStep(
-        "See how much harm tampering could do.",
-        command("rl", "audit", data, *columns, *out_beside(run, "audit")),
+        f"{aim}, check {rows} against your own records. Correct any wrong reward in the file, and "
+        "scan again with it.",
+        command("rl", "scan", data, *flags, "--trusted", checked, *out_beside(run, "verified")),
     )
 
 

@@ -20,6 +20,7 @@ from gadfly.tables.arrow_files import ColumnarFile
 from gadfly.tables.columns import concatenated, table_of_records, with_column
 from gadfly.tables.grids import Grid
 from gadfly.tables.json_files import JsonFile
+from gadfly.tables.reading import BINARY_FORMATS
 from gadfly.tables.table import FileFormat, Table, TableFile
 
 
@@ -48,6 +49,10 @@ class SingleTable:
                 write_revised(table, file, revision, notes)
             if not isinstance(table, ColumnarFile):
                 write_notes_beside(out, {**notes_beside(source), **notes}, scratch)
+
+    def line_numbers(self, path: Path) -> list[int] | None:
+        """Return the line on which each of the table's rows starts, if the format has lines."""
+        return None if self.file_format in BINARY_FORMATS else self._read(path).line_numbers()
 
     def _read(self, path: Path) -> Table:
         return self.file_format.read(path, replace(STEPS, encoding=self.encoding))

@@ -1,0 +1,1 @@
+"""The statistics of a scan for tampering, which know nothing of rewards, actions or episodes."""
