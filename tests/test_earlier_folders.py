@@ -18,6 +18,7 @@ COMMANDS = [
     for name, command in json.loads((FIXTURES / release / "expected.json").read_text())[
         "commands"
     ].items()
+    if "--defence companion" not in command  # The detector has replaced that defence.
 ]
 STOPPED = (
     "text audit reviews.csv --model keyword_model.py:predict --attack reinforcebug "

@@ -31,11 +31,13 @@ from .text.export import export_examples
 from .text.harden import harden_text
 from .text.inspection import inspect_texts
 from .text.loading import load_hardened
+from .text.recalibrate import recalibrate_text
 from .text.replay import replay_examples
 from .text.results import Hardening, TextAudit
 from .text.settings import (
     Columns,
     HardenSettings,
+    RecalibrateSettings,
     TextSettings,
     TrainSettings,
 )
@@ -59,6 +61,7 @@ __all__ = [
     "ModelSettings",
     "PoisonSettings",
     "PolicySettings",
+    "RecalibrateSettings",
     "RlAudit",
     "RlSettings",
     "Scan",
@@ -81,6 +84,7 @@ __all__ = [
     "load_hardened",
     "load_policy",
     "poison_rewards",
+    "recalibrate_text",
     "repair_rewards",
     "replay_examples",
     "run_sweep",

@@ -189,7 +189,6 @@ def test_a_hardened_chat_model_keeps_its_prompt_and_catches_what_it_cannot_read(
         prompt=prompt,
         attack="greedy",
         family="typo",
-        defence="guard",
         budget=3,
         max_texts=2,
         selection_texts=6,

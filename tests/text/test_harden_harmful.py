@@ -3,7 +3,6 @@
 import csv
 import json
 import pickle
-import shutil
 from importlib.resources import files
 
 import cloudpickle
@@ -15,6 +14,11 @@ from sklearn.pipeline import make_pipeline
 
 import gadfly
 from gadfly.errors import InputError
+from gadfly.text.constraints.limits import PROFILES, Constraints
+from gadfly.text.defences.detector.edits import Respellings, respelling_operations
+from gadfly.text.defences.detector.proof import Prover
+from gadfly.text.defences.hardened import ModelWrapper
+from gadfly.text.loading import load_target
 
 with (files("gadfly.text") / "resources" / "messages.csv").open(encoding="utf-8") as file:
     ROWS = [(row["text"], row["label"]) for row in csv.DictReader(file)]
@@ -62,11 +66,47 @@ def test_other_tricks_get_past_half_as_often(plain, hardened, trick):
     assert after < before / 2
 
 
-def test_honest_texts_and_clean_recall_are_kept(plain, hardened):
+def test_what_the_model_blocks_stays_blocked_and_few_honest_texts_join_it(plain, hardened):
+    texts = [*HARMFUL, *HONEST, *map(padded, HARMFUL), *(f"{t} всё очень хорошо" for t in HARMFUL)]
+    assert (hardened(texts)[:, 0] >= plain(texts)[:, 0]).all()
     assert blocked(hardened, HONEST) <= blocked(plain, HONEST) + 0.02
-    assert blocked(hardened, HARMFUL) >= blocked(plain, HARMFUL) - 0.03
     unusual = ["Lovely staff, tack så mycket", "Great help with fsck", "Excellent new mp3 player"]
     assert blocked(hardened, unusual) == 0
+
+
+def test_each_added_block_and_no_other_has_reasons(plain, hardened):
+    texts = [*HARMFUL[:20], *map(dotted, HARMFUL[:20]), *HONEST[:20]]
+    checked = hardened.check(texts)
+    is_added = (hardened(texts).argmax(axis=1) == 0) & (plain(texts).argmax(axis=1) == 1)
+    assert is_added.any() and [bool(each.reasons) for each in checked] == is_added.tolist()
+    for text, each in zip(texts, checked, strict=True):
+        for reason in each.reasons:
+            assert text[reason.start : reason.end] == reason.written
+            assert reason.written.replace("·", "").lower().startswith(reason.read_as)
+
+
+def test_no_attack_in_the_scope_fools_a_proven_text(hardening, hardened, tmp_path):
+    constraints, blocking = Constraints(PROFILES["default"]), hardened.blocking
+    prover = Prover(blocking.detector, Respellings(constraints, respelling_operations(constraints)))
+    threshold = blocking.thresholds.detector
+    proven = [text for text in HARMFUL[:20] if prover.floor(text, threshold) > threshold][:6]
+    assert len(proven) == 6
+    # Behind this model the detector stands alone.
+    alone = ModelWrapper(gadfly.TextSettings(labels=LABELS), blocking).model(
+        load_target(lambda texts: [[0.1, 0.9]] * len(texts), gadfly.ModelSettings())
+    )
+    settings = gadfly.TextSettings(
+        harmful="complaint",
+        attack=("reinforcebug", "greedy", "random", "textbugger"),
+        family=("typo", "obfuscation", "unicode", "padding"),
+        **{"budget": 60, "learn_texts": 0, "family_texts": 0, "workers": 1, "force": True},
+    )
+    test = [(text, "complaint") for text in proven]
+    audit = gadfly.audit_text(TRAINING[:40], tmp_path, settings, model=alone, test=test)
+    assert sum(example.queries for example in audit.examples) > 500
+    assert [
+        e.adversarial for e in audit.examples if e.adversarial and "wording" not in e.families
+    ] == []
 
 
 def test_a_black_box_that_knows_its_texts_is_not_tuned_on_them(hardening):
@@ -82,10 +122,47 @@ def test_the_verdict_gives_recall_and_false_positives(hardening):
         in hardening.verdict
     )
     assert f"false-positive rate of {after.false_positive_rate:.1%}" in hardening.verdict
-    kept = [each for each in hardening.candidates if each.outcome == "kept"]
-    assert kept[-1].defences == hardening.defences
+    assert 0 < hardening.proven_recall <= after.recall_under_attack
+    assert f"with {hardening.proven_recall:.0%} proven" in hardening.verdict
     page = (hardening.folder / "report.html").read_text(encoding="utf-8")
-    assert "How the defences were chosen" in page
+    assert "<dt>Price</dt>" in page and hardening.proven_recall_scope.leaves_out in page
+
+
+def test_the_trade_off_holds_the_figures_of_the_cap_in_use(hardening):
+    [used] = [
+        e for e in hardening.trade_off if e.max_false_positives == hardening.max_false_positives
+    ]
+    after = hardening.after
+    assert (used.recall, used.proven_recall) == (after.recall, hardening.proven_recall)
+    assert used.false_positive_rate == after.false_positive_rate
+
+
+def test_a_new_version_of_the_model_gets_new_thresholds_and_the_same_detector(
+    hardening, plain, tmp_path
+):
+    def stricter(texts):
+        harm = np.sqrt(plain(texts)[:, 0]) ** 0.6
+        return np.column_stack([harm, 1 - harm])
+
+    with pytest.raises(InputError, match="recalibrate"):
+        gadfly.load_hardened(hardening.folder, model=stricter)
+    settings = gadfly.RecalibrateSettings(labels=LABELS, max_false_positives=0.05, **SMALL)
+    result = gadfly.recalibrate_text(
+        hardening.folder, TRAINING, tmp_path, settings, model=stricter, test=TESTING
+    )
+    old, new = (json.loads((f / "hardened.json").read_text()) for f in (hardening.folder, tmp_path))
+    assert new["detector"] == old["detector"]
+    assert result.before.false_positive_rate > 0.15 > result.after.false_positive_rate
+    assert result.raised_threshold > 0.5 and "threshold was raised" in result.verdict
+    assert gadfly.load_hardened(tmp_path, model=stricter).harmful == "complaint"
+
+
+def test_too_few_harmful_texts_give_a_warning_and_no_claim(plain, tmp_path):
+    settings = gadfly.HardenSettings(harmful="complaint", labels=LABELS, **SMALL | {"max_texts": 4})
+    few = [(text, "complaint") for text in HARMFUL[-2:]] + [(t, "praise") for t in HONEST[-9:]]
+    result = gadfly.harden_text(few, tmp_path, settings, model=plain, test=TESTING[:20])
+    assert "no-terms" in [warning.code for warning in result.warnings]
+    assert (result.proven_recall, result.verdict.code) == (0, "no-clear-gain")
 
 
 def test_a_text_scores_the_same_alone_in_a_batch_and_in_a_copy(hardening, plain):
@@ -97,12 +174,15 @@ def test_a_text_scores_the_same_alone_in_a_batch_and_in_a_copy(hardening, plain)
 
 @pytest.mark.parametrize(
     "change",
-    [{"defences": ["magic"]}, {"scorer": [[1.0], [0.0]]}, {"harmful": "eggs"}, {"guard": None}],
+    [
+        {"detector": {"weights": {"awful": -1}, "spellings": {}, "counted": 1}},
+        {"detector": None},
+        {"thresholds": {"detector": "high"}},
+        {"harmful": "eggs"},
+    ],
 )
 def test_a_damaged_folder_fails_as_it_loads(hardening, plain, tmp_path, change):
     stored = json.loads((hardening.folder / "hardened.json").read_text())
     (tmp_path / "hardened.json").write_text(json.dumps(stored | change))
-    for weights in hardening.folder.glob("*.safetensors"):
-        shutil.copy(weights, tmp_path)
     with pytest.raises(InputError, match="damaged"):
         gadfly.load_hardened(tmp_path, model=plain)

@@ -77,10 +77,9 @@ def test_own_padding_is_used_on_request_and_not_handed_on(tmp_path):
     assert audit.attacks["reinforcebug"].succeeded and leaks(tmp_path / "reuse") == set()
 
 
-@pytest.mark.parametrize("defence", [(), ("guard", "companion")])
-def test_a_hardening_stores_nothing_of_the_honest_texts(tmp_path, defence):
-    settings = HardenSettings(attack="random", defence=defence, **SMALL)
-    assert gadfly.harden_text(TEXTS, tmp_path, settings).defences or not defence
+def test_a_hardening_stores_nothing_of_the_honest_texts(tmp_path):
+    gadfly.harden_text(TEXTS, tmp_path, HardenSettings(attack="random", **SMALL))
+    assert b'"prize"' in (tmp_path / "hardened.json").read_bytes()
     assert leaks(tmp_path) == set()
 
 
@@ -161,7 +160,7 @@ def test_a_folder_that_names_code_runs_it_only_when_trusted(tmp_path, monkeypatc
     Path("mine.py").write_text(
         "open('ran', 'w').close()\npredict = lambda texts: [float('free' in t) for t in texts]\n"
     )
-    settings = HardenSettings(attack="random", defence="guard", **SMALL)
+    settings = HardenSettings(attack="random", **SMALL)
     gadfly.harden_text(TEXTS, "hard", settings, model="mine.py:predict")
     Path("ran").unlink()
     with pytest.raises(InputError, match="trust_folder=True"):
@@ -174,7 +173,7 @@ def test_a_folder_that_names_code_runs_it_only_when_trusted(tmp_path, monkeypatc
 
 
 def test_a_hardened_folder_is_not_scored_on_the_texts_that_it_was_calibrated_on(tmp_path):
-    settings = HardenSettings(attack="random", defence="guard", **SMALL)
+    settings = HardenSettings(attack="random", **SMALL)
     gadfly.harden_text(TEXTS, tmp_path / "hard", settings, model=diluted)
     model = gadfly.load_hardened(tmp_path / "hard", model=diluted)
     whole_file = TextSettings(attack="random", learn_share=0, **SMALL)

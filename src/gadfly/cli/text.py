@@ -9,7 +9,13 @@ from cyclopts import App, Parameter
 from gadfly.cli import display, text_output
 from gadfly.cli.flags import with_flags
 from gadfly.models.settings import ModelSettings
-from gadfly.text.settings import Columns, HardenSettings, TextSettings, TrainSettings
+from gadfly.text.settings import (
+    Columns,
+    HardenSettings,
+    RecalibrateSettings,
+    TextSettings,
+    TrainSettings,
+)
 
 app = App(name="text", help="Audit a text classifier.")
 
@@ -75,7 +81,7 @@ def harden(
     model: str | None = None,
     settings: HardenSettings,
 ) -> int:
-    """Measure some defences, put those that help before the model, and attack it afresh.
+    """Put defences beside the model, say what they are proven to catch, and attack it afresh.
 
     Parameters
     ----------
@@ -92,6 +98,40 @@ def harden(
 
     with display.progress_bars() as progress:
         result = harden_text(data, out, settings, progress, model=model, test=test)
+    text_output.show_hardening(result)
+    return 1 if result.passed is False else 0
+
+
+@app.command
+@with_flags
+def recalibrate(
+    folder: Path,
+    data: str,
+    test: str | None = None,
+    *,
+    model: str,
+    out: Path,
+    settings: RecalibrateSettings,
+) -> int:
+    """Set a hardened folder's thresholds again for a new version of its model, and report.
+
+    Parameters
+    ----------
+    folder
+        The --out of `harden`. It is only read, and its defences are not learned anew.
+    data
+        The texts that it was hardened with, or newer ones.
+    test
+        A second file, to judge on.
+    model
+        The new version of the model, as in `audit`.
+    out
+        The new hardened folder. The same command resumes.
+    """
+    from gadfly.text.recalibrate import recalibrate_text
+
+    with display.progress_bars() as progress:
+        result = recalibrate_text(folder, data, out, settings, progress, model=model, test=test)
     text_output.show_hardening(result)
     return 1 if result.passed is False else 0
 

@@ -9,6 +9,7 @@ from gadfly.cli import display
 if TYPE_CHECKING:
     from gadfly.core.stats import Interval
     from gadfly.models.usage import ServerUsage
+    from gadfly.report.synopsis import SynopsisTable
     from gadfly.text.estimate import TextEstimate
     from gadfly.text.replay import Replay
     from gadfly.text.results import AttackResult, Hardening, TextAudit
@@ -78,14 +79,20 @@ def _show_families(result: "TextAudit") -> None:
     display.say_table(("family alone", "fooled", "rate", "95% interval", "past threshold"), rows)
 
 
+def _say_synopsis_table(table: "SynopsisTable") -> None:
+    lines = [(name, *map(str, cells)) for name, cells in table.rows]
+    display.say_table(tuple(title.lower() for title in table.header), lines)
+
+
 def show_hardening(result: "Hardening") -> None:
-    from gadfly.text.report.harden_page import candidate_table
+    from gadfly.text.report.harden_page import candidate_table, trade_off_table
 
     if result.candidates:
-        table = candidate_table(result)
         display.say(f"On {result.held_out_texts:,} held-out texts, with random evasions:")
-        lines = [(name, *map(str, cells)) for name, cells in table.rows]
-        display.say_table(tuple(title.lower() for title in table.header), lines)
+        _say_synopsis_table(candidate_table(result))
+    if result.trade_off:
+        display.say("What each cap on false positives gives on the test texts:")
+        _say_synopsis_table(trade_off_table(result))
     before, after, alarms = result.before, result.after, result.alarms
     measure = "recall" if result.harmful else "accuracy"
     shares: dict[str, tuple[float | None, float | None]] = {}
@@ -109,12 +116,17 @@ def show_hardening(result: "Hardening") -> None:
         for name, (old, new) in shares.items()
         if old is not None and new is not None
     ]
+    if result.proven_recall is not None:
+        rows.append(("proven recall", "", f"{result.proven_recall:.1%}"))
     if alarms:
         rows.append(("false alarms", "", f"{alarms.false_alarms:.1%}"))
     rows.append(("calls a text", f"{before.calls:.2f}", f"{after.calls:.2f}"))
     rows.append(("milliseconds a text", f"{before.milliseconds:.2f}", f"{after.milliseconds:.2f}"))
     display.say_table(("", "before", "after"), rows)
     display.say(result.verdict, style="bold")
+    if scope := result.proven_recall_scope:
+        display.say(f"The proof covers: {scope.covers}")
+        display.say(f"It leaves out: {scope.leaves_out}")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.passed is False:
         _say_not_met(after.accuracy_under_attack, result.inconclusive)

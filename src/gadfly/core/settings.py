@@ -134,7 +134,7 @@ class Settings:
             if (value := getattr(self, setting.name)) is not setting.default:
                 self._set(setting.name, setting.checked(value))
         for name, reason in self.refused().items():
-            if getattr(self, name):
+            if getattr(self, name) not in (None, (), declared(type(self))[name].default):
                 raise InputError(f"{reason} Drop {flag_of(name)}.")
 
     @classmethod

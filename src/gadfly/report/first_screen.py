@@ -12,8 +12,11 @@ class FirstScreen:
     tried: str
     not_tried: str
     question: str = "Safe to ship?"
+    more: tuple[tuple[str, str], ...] = ()
+    """Further questions and their answers, which follow the first."""
 
     def items(self) -> list[tuple[str, str]]:
         questions = self.question, "Hurts most", "Tried", "Not tried"
         answers = self.decision, self.worst, self.tried, self.not_tried
-        return [pair for pair in zip(questions, answers, strict=True) if pair[1]]
+        first, *rest = zip(questions, answers, strict=True)
+        return [pair for pair in (first, *self.more, *rest) if pair[1]]

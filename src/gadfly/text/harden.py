@@ -3,7 +3,11 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from gadfly.core.codec import encode
 from gadfly.core.files import write_json
@@ -18,9 +22,18 @@ from gadfly.report.pages import write_pages
 from gadfly.text.attacks.sampling import RandomEvasions
 from gadfly.text.audit.resuming import open_text_run
 from gadfly.text.audit.run import run_audit
+from gadfly.text.classifiers.classifier import checksums
 from gadfly.text.data.reading import Data
 from gadfly.text.defences.building import Builder, Built
-from gadfly.text.defences.evaluation import measure_hardening
+from gadfly.text.defences.calibration import (
+    Calibrated,
+    Calibrator,
+    HeldOutScores,
+)
+from gadfly.text.defences.detector.detector import Detector
+from gadfly.text.defences.evaluation import concluded, measure_hardening, score_unedited
+from gadfly.text.defences.guarantees import CleanTexts, with_guarantees
+from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.guard.dictionary import DICTIONARIES
 from gadfly.text.defences.hardened import ModelWrapper
 from gadfly.text.defences.held_out import hold_out
@@ -34,9 +47,13 @@ from gadfly.text.defences.retraining import (
     trained_in,
     trainer_of,
 )
-from gadfly.text.defences.rule import Rule
 from gadfly.text.defences.serving import Defences
-from gadfly.text.defences.store import reference_to, require_keyless_prompt, save_hardened
+from gadfly.text.defences.store import (
+    reference_to,
+    require_keyless_prompt,
+    save_hardened,
+    save_held_out_scores,
+)
 from gadfly.text.loading import load_hardened
 from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.report.kinds import HARDENING
@@ -63,6 +80,17 @@ _UNNAMED = Notice(
 )
 
 
+class Reused(NamedTuple):
+    """What an earlier hardening learned, for a run that only sets its thresholds again."""
+
+    guard: Guard | None
+    detector: Detector | None
+    scores: HeldOutScores
+    hardened_on: np.ndarray
+    """The checksums of the texts that it was learned from or calibrated on."""
+    digest: str
+
+
 def harden_text(
     data: Data,
     out: str | Path,
@@ -76,20 +104,33 @@ def harden_text(
 
     The arguments are those of `audit_text`. Nothing is learned from the texts that are attacked.
     """
-    settings = settings or HardenSettings()
+    return run_hardening(data, test, model, settings or HardenSettings(), Path(out), progress)
+
+
+def run_hardening(
+    data: Data,
+    test: Data | None,
+    model: Model | None,
+    settings: HardenSettings,
+    out: Path,
+    progress: Progress,
+    reused: Reused | None = None,
+) -> Hardening:
     # Each audit reads the texts again.
     data, test = (list(each) if isinstance(each, Iterator) else each for each in (data, test))
-    plan = make_plan(data, test, model, settings)
+    with progress("Reading the texts and the model", 1):
+        plan = make_plan(data, test, model, settings)
     plan = replace(plan, parts=plan.parts.with_one_training_part(settings.seed))
+    plan = _for_reuse(plan, reused) if reused else plan
     require_keyless_prompt(settings)
     trainer, warnings = _choose_trainer(plan, settings, progress)
     possible = _possible(plan, settings, trainer, warnings)
     if settings.max_queries:
         logging.getLogger("gadfly").warning(_CAP_OF_EACH, f"{settings.max_queries:,}")
-    with open_text_run(Path(out), "harden", plan) as folder:
+    with open_text_run(out, "harden", plan) as folder:
         hardener = _Hardener(data, test, model, plan, settings, trainer, folder, progress)
         before = hardener.audit_plain_model()
-        selection = hardener.choose_defences(possible)
+        selection = hardener.choose_defences(possible, reused)
         if _was_chosen_blind(selection, before, settings):
             warnings.append(_NO_EVIDENCE)
         result = hardener.measure(before, selection, warnings)
@@ -125,73 +166,120 @@ class _Hardener:
             replace(self._of_audits, labels=plan.decision.labels), Defences()
         )
         of_first = self._plain.settings_for(first)
+        self._of_first = replace(self._plain, settings=of_first)
         self._parser = AnswerParser(first, of_first.labels, of_first).failing_closed()
         self._ask = Oracle(self._parser, folder / JOURNAL_FILE, is_private=lambda text: True).ask
         is_quick = trainer is not None and not is_network(first)
-        self._held_out = hold_out(plan, self._ask, settings, can_copy=is_quick)
+        with progress("Setting texts aside", 1):
+            self._held_out = hold_out(plan, self._ask, settings, can_copy=is_quick)
         testing = self._held_out.without(plan.parts.testing)
         self._plan = replace(plan, parts=replace(plan.parts, testing=testing))
 
     def audit_plain_model(self) -> TextAudit:
         return self._audit("before", replace(self._of_audits, fail_under=None), self._first)
 
-    def choose_defences(self, possible: frozenset[str]) -> DefenceSelection:
-        """Measure the possible defences and save those that help, unless that is done already."""
-        path, plan = self._folder / _SELECTION_FILE, self._plan
+    def choose_defences(self, possible: frozenset[str], reused: Reused | None) -> DefenceSelection:
+        """Build the defences and save them, unless that is done already."""
+        path = self._folder / _SELECTION_FILE
         if not path.exists():
-            built = Builder(
-                self._held_out,
-                self._ask,
-                self._trainer,
-                RandomEvasions(plan.constraints, plan.transformations),
-                replace(self._plain, settings=self._plain.settings_for(self._first)),
-                self._settings,
-                possible,
-                self._folder,
-                self._progress,
-            ).build()
-            self._save(built)
+            harmful = self._settings.harmful
+            built = self._detect(harmful, reused) if harmful else self._guard(possible, reused)
+            self._save(built, reused.hardened_on if reused else checksums([]))
             # The selection is written last, so a folder that has it is complete.
             write_json(path, encode(built.selection))
         return read_record(path, DefenceSelection)
 
-    def _save(self, built: Built) -> None:
+    def _detect(self, harmful: str, reused: Reused | None) -> Calibrated:
+        calibrator = Calibrator(
+            harmful,
+            self._plan,
+            self._held_out,
+            self._ask,
+            self._trainer,
+            self._of_first,
+            self._settings,
+            self._progress,
+        )
+        if reused and reused.detector:
+            built = calibrator.reuse(reused.detector, reused.scores)
+        else:
+            built = calibrator.learn(self._folder)
+        save_held_out_scores(self._folder, built.scores)
+        return built
+
+    def _guard(self, possible: frozenset[str], reused: Reused | None) -> Built:
+        return Builder(
+            self._held_out,
+            self._ask,
+            self._trainer,
+            RandomEvasions(self._plan.constraints, self._plan.transformations),
+            self._of_first,
+            self._settings,
+            possible,
+            self._folder,
+            self._progress,
+            reused.guard if reused else None,
+        ).build()
+
+    def _save(self, built: Built | Calibrated, used_earlier: np.ndarray) -> None:
         inner = load_trained(built.model) if built.model else self._first
         named = built.model or (self._first.name if self._model is None else self._model)
-        used = [row.text for row in self._plan.parts.learning] + list(self._held_out.reserved)
+        texts = [row.text for row in self._plan.parts.learning] + list(self._held_out.reserved)
+        used = np.union1d(checksums(texts), used_earlier)
         settings = self._plain.settings_for(inner)
         oracle = Oracle(AnswerParser(inner, settings.labels, settings))
-        probes = write_probes(self._held_out.rows, settings.harmful, oracle)
-        read_as = self._parser.kind
-        save_hardened(self._folder, named, settings, built.defences, used, read_as, probes)
+        with self._progress("Saving the defences", 1):
+            probes = write_probes(self._held_out.rows, settings.harmful, oracle)
+            read_as = self._parser.kind
+            save_hardened(self._folder, named, settings, built.defences, used, read_as, probes)
 
     def measure(
         self, before: TextAudit, selection: DefenceSelection, warnings: list[Notice]
     ) -> Hardening:
         """Audit the hardened model as it is read back, since that is what will be served."""
-        folder, settings, plain, first = self._folder, self._settings, self._plain, self._first
+        folder, settings, plan = self._folder, self._settings, self._plan
         retrained = trained_in(folder / "model")
-        inner = load_trained(retrained) if retrained else first
+        inner = load_trained(retrained) if retrained else self._first
         hardened = load_hardened(folder, settings, model=inner)
         target = hardened.as_target(inner, str(folder))
-        after = self._audit("after", replace(plain.of_audit, trust_model=True), target)
-        models = plain.model(first), hardened
-        with self._progress("Scoring clean texts", 1):
-            result = measure_hardening(
-                self._plan, settings, models, (before, after), selection, folder
+        after = self._audit("after", replace(self._plain.of_audit, trust_model=True), target)
+        unedited = score_unedited(plan, (self._plain.model(self._first), hardened), self._progress)
+        audits = before, after
+        result = measure_hardening(plan, settings, hardened, audits, unedited, selection, folder)
+        if blocking := hardened.blocking:
+            behind = self._plain.model(inner).check(unedited.texts) if retrained else None
+            clean = CleanTexts.of(unedited, behind, blocking.harmful)
+            result = with_guarantees(
+                result,
+                blocking,
+                after,
+                clean,
+                selection.thresholds,
+                plan.constraints,
+                self._progress,
             )
         warnings = [*result.warnings, *self._held_out.warnings, *warnings]
         if not retrained and self._model is not None and reference_to(self._model, folder) is None:
             warnings.append(_UNNAMED)
-        warnings += _unguarded(self._plan) if Rule(hardened.defences).uses_guard else []
+        warnings += _unguarded(plan) if hardened.has_guard else []
         warnings += about_earlier_results(folder)
-        return replace(result, warnings=list(dict.fromkeys(warnings)))
+        return concluded(replace(result, warnings=list(dict.fromkeys(warnings))), audits)
 
     def _audit(self, subfolder: str, settings: TextSettings, target: Target) -> TextAudit:
         plan = make_plan(self._data, self._test, target, settings)
         # Every audit takes the same texts, whatever its own model was trained on.
         parts = replace(plan.parts, testing=self._plan.parts.testing)
         return run_audit(replace(plan, parts=parts), self._folder / subfolder, self._progress)
+
+
+def _for_reuse(plan: TextPlan, reused: Reused) -> TextPlan:
+    """Return the plan without any test text that the reused defences were learned from."""
+    learned_from = list(reused.scores) if reused.detector else reused.hardened_on
+    is_seen = np.isin(checksums(row.text for row in plan.parts.testing), learned_from)
+    if is_seen.all():
+        raise InputError("The defences were learned from all of these test texts. Give new ones.")
+    parts = replace(plan.parts, testing=list(compress(plan.parts.testing, ~is_seen)))
+    return replace(plan, parts=parts, inputs=plan.inputs | {"defences": reused.digest})
 
 
 def _was_chosen_blind(
@@ -224,7 +312,9 @@ def _choose_trainer(
         return trainer_of(plan.target, labels, rows, settings.harmful, progress), []
     except CannotRetrain as reason:
         if "retrain" in settings.defence:
-            raise InputError(f"{reason} Use --defence guard, or `gadfly text export`.") from reason
+            raise InputError(
+                f"{reason} Drop --defence retrain, or use `gadfly text export`."
+            ) from reason
         notice = Notice("guard-alone", f"{reason} It gets only the other defences.")
         return None, [notice] if is_wanted else []
 

@@ -421,6 +421,40 @@ class DefenceTrial:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Thresholds:
+    """The thresholds that keep a filter with a detector within one cap on false positives."""
+
+    max_false_positives: float
+    detector: float
+    """The detector blocks a text whose score is above this."""
+    model: float | None = None
+    """If the cap left no room, the model blocks only above this probability of harm."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TradeOff:
+    """What the hardened model would do on the test texts under one cap on false positives."""
+
+    max_false_positives: float
+    raises_threshold: bool
+    """Whether the model's own threshold must rise to meet the cap."""
+    false_positive_rate: float | None
+    recall: float | None
+    proven_recall: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProofScope:
+    """The edits that `proven_recall` holds against, in any mix."""
+
+    families: tuple[str, ...]
+    operations: tuple[str, ...]
+    """The operations that respell words. Added text may be anything."""
+    covers: str
+    leaves_out: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class DefenceSelection:
     """The record of how the defences were chosen. It is stored as `selection.json`."""
 
@@ -430,6 +464,8 @@ class DefenceSelection:
     held_out_texts: int = 0
     max_false_positives: float | None = None
     warnings: list[Notice] = field(default_factory=list)
+    thresholds: list[Thresholds] = field(default_factory=list)
+    """With a harmful class, the thresholds for the cap that was set and for some others."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -456,7 +492,15 @@ class Hardening(RunResult):
     folder: Path = field(metadata=NOT_STORED)
     harmful: str | None = None
     max_false_positives: float | None = None
-    """What the threshold was set for: the setting, or the plain model's rate on held-out texts."""
+    """The share of held-out honest texts that the thresholds were set to block at most."""
+    proven_recall: float | None = None
+    """The share of the audited harmful texts that stay caught under every edit in the scope."""
+    proven_recall_interval: Interval | None = None
+    proven_recall_scope: ProofScope | None = None
+    trade_off: list[TradeOff] = field(default_factory=list)
+    """Recall under this cap on false positives and under others, from the lowest cap up."""
+    raised_threshold: float | None = None
+    """The probability of harm above which the model now blocks, if the cap made that rise."""
     held_out_texts: int = 0
     candidates: list[DefenceTrial] = field(default_factory=list)
     withheld_kinds: tuple[str, ...] = ()

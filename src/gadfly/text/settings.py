@@ -37,10 +37,9 @@ LimitsName = Literal["default", "strict", "paper", "open"]
 NameFinderName = Literal["rule", "spacy"]
 Architecture = Literal["linear", "wordcnn", "charcnn", "bilstm", "rcnn"]
 ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
-Defence = Literal["guard", "as-written", "flag", "companion", "windows", "retrain"]
+Defence = Literal["detector", "guard", "as-written", "flag", "retrain"]
 DEFENCES: tuple[Defence, ...] = get_args(Defence)
 """These are all the defences, in the order in which they are tried."""
-FOR_A_HARMFUL_CLASS: tuple[Defence, ...] = ("companion", "windows")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -344,15 +343,16 @@ class HardenSettings(TextSettings):
     """The settings of a hardening. The inherited ones are those of its audits."""
 
     defence: Annotated[tuple[Defence, ...], Topic.DEFENCES, DAILY] = ()
-    """Use this defence, whatever it gains or costs. It may be repeated. By default each defence
-    is measured, and those that help are kept."""
+    """Use this defence, whatever it gains or costs. It may be repeated. With --harmful, the
+    detector is always used, and retrain may be added. Otherwise the other defences are measured by
+    default, and those that help are kept."""
     max_false_positives: Annotated[Fraction | None, Topic.DEFENCES, DAILY] = None
-    """With --harmful, the share of honest texts that the hardened model may block or flag. The
-    default is the plain model's share."""
+    """With --harmful, the share of honest texts that the hardened model may block. By default it
+    is the plain model's share plus a quarter of that, or plus 0.002 if that is more."""
     max_texts: Annotated[PositiveCount | None, Topic.EFFORT, DAILY] = 500
     """Attack at most this many texts in each audit."""
     false_alarms: Annotated[Rate, Topic.DEFENCES] = 0.01
-    """The share of honest texts that the guard may flag as tampered with."""
+    """Without --harmful, the share of texts that the guard may flag as tampered with."""
     selection_texts: Annotated[PositiveCount, Topic.DEFENCES] = 4000
     """The most held-out honest texts on which defences are chosen and thresholds are set."""
     rounds: Annotated[PositiveCount, Topic.DEFENCES] = 2
@@ -375,16 +375,36 @@ class HardenSettings(TextSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("defence", tuple(sorted(set(self.defence))))
-        if self.harmful is None and (
-            misfits := [n for n in self.defence if n in FOR_A_HARMFUL_CLASS]
-        ):
-            raise InputError(f"--defence {misfits[0]} needs --harmful CLASS. Add it.")
+        if self.harmful is None and "detector" in self.defence:
+            raise InputError("--defence detector needs --harmful CLASS. Add it.")
+        if self.harmful and (misfits := set(self.defence) - {"detector", "retrain"}):
+            raise InputError(
+                f"--defence {min(misfits)} is for models without --harmful. With it, the detector "
+                "reads disguises instead. Drop --defence."
+            )
 
     @property
     def possible_defences(self) -> tuple[Defence, ...]:
         """The defences that were asked for, or else those that are measured by default.
 
-        A retrained model holds the words of honest texts, so --harmful retrains only on request.
+        Retraining replaces the owner's model, so with --harmful it runs only on request.
         """
-        left_out = FOR_A_HARMFUL_CLASS if self.harmful is None else ("retrain",)
-        return self.defence or tuple(name for name in DEFENCES if name not in left_out)
+        if self.harmful:
+            return ("detector", "retrain") if "retrain" in self.defence else ("detector",)
+        return self.defence or tuple(name for name in DEFENCES if name != "detector")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecalibrateSettings(HardenSettings):
+    """The settings for setting a hardened folder's thresholds again.
+
+    The harmful class is the folder's. So is the cap on false positives, unless another is given.
+    """
+
+    @classmethod
+    def refused(cls) -> dict[str, str]:
+        reason = "The folder's defences are kept. To change them, harden again."
+        return super().refused() | dict.fromkeys(("defence", "rounds", "round_texts"), reason)
+
+    def _check_harmful(self) -> None:
+        """Check nothing, since the harmful class is not known until the folder is read."""

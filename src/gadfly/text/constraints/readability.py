@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, lru_cache
 
 from gadfly.text.language.languages import ENGLISH, Language
 from gadfly.text.language.wordlists import is_negation
@@ -14,6 +14,7 @@ _LONGEST_JOINED = 18
 _SAME_SOUND = ("ck", "cs", "fp", "iy", "kq")
 
 
+@lru_cache(maxsize=100_000)  # A search asks about the same disguises again and again.
 def is_readable(written: str, replacement: str, kind: Kind, language: Language = ENGLISH) -> bool:
     """Return whether a disguise still reads as `written`, which is a word or two with a space."""
     old, new = written.lower(), replacement.lower()

@@ -1,14 +1,18 @@
 """Measure the plain and the hardened model side by side, and give the hardening's verdict."""
 
 import time
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import eq
 from pathlib import Path
 from statistics import fmean, median
 from typing import TypeVar
 
 from gadfly.core.notices import Notice
 from gadfly.core.stats import Interval, paired_rate_interval, rate_interval
+from gadfly.jobs.progress import Progress, tracked
+from gadfly.text.defences.detector.thresholds import usual_rise
 from gadfly.text.defences.hardened import Checked, HardenedModel
 from gadfly.text.plan import TextPlan
 from gadfly.text.results import (
@@ -23,12 +27,14 @@ from gadfly.text.settings import HardenSettings
 
 # Clean texts cost a query or two each, so many more are scored than are attacked.
 _CLEAN_TEXTS_FOR_EACH_ATTACKED = 10
-_TIMED_TEXTS = 50
+_TIMED_TEXTS, _TEXTS_AT_ONCE = 50, 200
 _NOTABLE_LOSS = 0.01
+_CLEAN_COST, _MORE_FALSE_POSITIVES = "clean-cost", "more-false-positives"
+_UNDECIDED = Notice("undecided", "")
 _RETRAINED_ON_LESS = Notice(
     "retrained-on-less",
     "The model was trained again on this data's training texts alone. If it first had more, give "
-    "those, or use --defence guard. If it had the test texts too, its accuracy before is too high.",
+    "those, or do not retrain. If it had the test texts too, its accuracy before is too high.",
 )
 _SCOPE = " This holds only against the kinds of edit that were tried."
 
@@ -37,54 +43,71 @@ BeforeAndAfter = tuple[Value, Value]
 """A value from before the hardening, and the same value from after it."""
 
 
+@dataclass(frozen=True)
+class Unedited:
+    """What the plain and the hardened model make of the unedited test texts."""
+
+    texts: list[str]
+    labels: list[str]
+    checked: BeforeAndAfter[list[Checked]]
+    milliseconds: list[float]
+    calls: float
+    """The number of texts that the hardened model sent the model behind it, for each text."""
+
+    @cached_property
+    def are_right(self) -> list[list[bool]]:
+        """For each of the two models, whether it gives each text its label."""
+        return [[*map(eq, (each.label for each in side), self.labels)] for side in self.checked]
+
+
+def score_unedited(
+    plan: TextPlan, models: BeforeAndAfter[HardenedModel], progress: Progress
+) -> Unedited:
+    most = plan.settings.max_texts and _CLEAN_TEXTS_FOR_EACH_ATTACKED * plan.settings.max_texts
+    rows = plan.parts.testing[:most]
+    texts, old, new, calls = [row.text for row in rows], [], [], 0
+    milliseconds = _milliseconds(models, texts)
+    for start in tracked(progress, "Scoring clean texts", range(0, len(texts), _TEXTS_AT_ONCE)):
+        batch = texts[start : start + _TEXTS_AT_ONCE]
+        checked, sent = models[1].metered_check(batch)
+        old += models[0].check(batch)
+        new += checked
+        calls += sent
+    labels = [row.label or each.label for row, each in zip(rows, old, strict=True)]
+    return Unedited(texts, labels, (old, new), milliseconds, round(calls / len(texts), 2))
+
+
 def measure_hardening(
     plan: TextPlan,
     settings: HardenSettings,
-    models: BeforeAndAfter[HardenedModel],
+    hardened: HardenedModel,
     audits: BeforeAndAfter[TextAudit],
+    unedited: Unedited,
     selection: DefenceSelection,
     folder: Path,
 ) -> Hardening:
-    most = settings.max_texts and _CLEAN_TEXTS_FOR_EACH_ATTACKED * settings.max_texts
-    rows, harmful = plan.parts.testing[:most], settings.harmful
-    texts = [row.text for row in rows]
-    latencies = _milliseconds(models, texts)
-    (old, _), (new, calls) = (model.metered_check(texts) for model in models)
-    labels = [row.label or each.label for row, each in zip(rows, old, strict=True)]
-    was_right, is_right = (
-        [each.label == label for each, label in zip(checked, labels, strict=True)]
-        for checked in (old, new)
-    )
-    # An attack that takes a sample takes other texts in each audit, so its figures do not compare.
-    every_text = set(settings.attacks) - set(settings.baselines)
-    before, after = (
-        _standing(audit, labels, right, latency, every_text)
-        for audit, right, latency in zip(audits, (was_right, is_right), latencies, strict=True)
-    )
-    after = replace(after, calls=round(calls / len(texts), 2))
-    costs = list(_costs(labels, was_right, is_right, harmful))
-    if harmful:
-        before, after = map(_with_rates, (before, after), (old, new), [labels] * 2, [harmful] * 2)
-        costs += _more_false_positives(labels, old, new, settings)
-    doubtful = next((audit for audit in audits if audit.inconclusive), None)
-    defences, rounds = models[1].defences, selection.rounds
+    """Return the result of a hardening, with a verdict that `concluded` has yet to give."""
+    before, after = (_standing(audits[side], unedited, side, settings) for side in (0, 1))
+    defences, rounds = hardened.defences, selection.rounds
     defences += ("retrain",) if rounds and "retrain" not in defences else ()
-    verdict = _verdict(before, after, _gain(audits), bool(costs), harmful, bool(defences))
-    flags = [each.tampered for each, label in zip(new, labels, strict=True) if label != harmful]
-    has_alarms = models[1].has_guard and bool(flags)
+    costs = [*_costs(unedited, settings.harmful), *_more_false_positives(unedited, settings)]
+    flags = [each.tampered for each in unedited.checked[1]]
+    doubtful = next((audit for audit in audits if audit.inconclusive), None)
     return Hardening(
-        verdict=doubtful.verdict if doubtful else verdict,
+        verdict=doubtful.verdict if doubtful else _UNDECIDED,
         inconclusive=bool(doubtful),
         passed=audits[1].passed and not doubtful,
         data=plan.corpus.source,
         model=plan.target.name if plan.target else "a linear model trained on this data",
         defences=defences,
         rounds=rounds,
-        clean_texts=len(rows),
-        clean_change_interval=_change(zip(was_right, is_right, strict=True)),
+        clean_texts=len(unedited.texts),
+        clean_change_interval=_change(zip(*unedited.are_right, strict=True)),
         before=before,
-        after=after,
-        alarms=_alarms(models[1], settings.false_alarms, flags, *audits) if has_alarms else None,
+        after=replace(after, calls=unedited.calls),
+        alarms=_alarms(hardened, settings.false_alarms, flags, *audits)
+        if hardened.has_guard
+        else None,
         warnings=[
             *costs,
             *([_RETRAINED_ON_LESS] if costs and rounds and plan.target else []),
@@ -92,10 +115,17 @@ def measure_hardening(
             *selection.warnings,
         ],
         folder=folder,
-        harmful=harmful,
+        harmful=settings.harmful,
         max_false_positives=selection.max_false_positives,
         held_out_texts=selection.held_out_texts,
         candidates=selection.candidates,
+    )
+
+
+def concluded(result: Hardening, audits: BeforeAndAfter[TextAudit]) -> Hardening:
+    """Return the result with its verdict, unless an audit has made it inconclusive."""
+    return (
+        result if result.inconclusive else replace(result, verdict=_verdict(result, _gain(audits)))
     )
 
 
@@ -108,7 +138,7 @@ def _gain(audits: BeforeAndAfter[TextAudit]) -> Interval:
 def _with_rates(
     standing: Standing, checked: Sequence[Checked], labels: Sequence[str], harmful: str
 ) -> Standing:
-    stopped = _by_class(labels, (each.label == harmful or each.tampered for each in checked))
+    stopped = _by_class(labels, (each.label == harmful for each in checked))
     caught = stopped.pop(harmful, [])
     honest = [each for of_class in stopped.values() for each in of_class]
     return replace(
@@ -123,19 +153,24 @@ def _with_rates(
     )
 
 
-def _more_false_positives(
-    labels: Sequence[str], old: Sequence[Checked], new: Sequence[Checked], settings: HardenSettings
-) -> Iterator[Notice]:
-    """Yield a warning if more honest test texts are blocked than was set, beyond chance."""
+def _more_false_positives(unedited: Unedited, settings: HardenSettings) -> Iterator[Notice]:
+    """Yield a warning if more honest test texts are blocked than the cap allows, beyond chance."""
+    harmful, cap = settings.harmful, settings.max_false_positives
     pairs = [
-        (then.label == settings.harmful, now.label == settings.harmful)
-        for label, then, now in zip(labels, old, new, strict=True)
-        if label != settings.harmful
+        (then.label == harmful, now.label == harmful)
+        for label, then, now in zip(unedited.labels, *unedited.checked, strict=True)
+        if label != harmful
     ]
-    blocked, most = sum(now for _, now in pairs), settings.max_false_positives
-    if _change(pairs)[0] > 0 if most is None else rate_interval(blocked, len(pairs))[0] > most:
+    if harmful is None or not pairs:
+        return
+    plain, blocked = map(sum, zip(*pairs, strict=True))
+    if cap is None:
+        is_over = _change(pairs)[0] > usual_rise(plain / len(pairs))
+    else:
+        is_over = rate_interval(blocked, len(pairs))[0] > cap
+    if is_over:
         yield Notice(
-            "more-false-positives",
+            _MORE_FALSE_POSITIVES,
             f"The false-positive rate on the test texts is {blocked / len(pairs):.1%}, more than "
             "it was set for. They may be unlike the learning texts. Lower --max-false-positives.",
         )
@@ -157,13 +192,13 @@ def _milliseconds(models: Sequence[HardenedModel], texts: Sequence[str]) -> list
 
 
 def _standing(
-    audit: TextAudit,
-    labels: Sequence[str],
-    correct: Sequence[bool],
-    latency: float,
-    every_text: Container[str],
+    audit: TextAudit, unedited: Unedited, side: int, settings: HardenSettings
 ) -> Standing:
-    return Standing(
+    """Return the figures of the plain model if `side` is 0, and of the hardened one if it is 1."""
+    labels, correct = unedited.labels, unedited.are_right[side]
+    # An attack that takes a sample takes other texts in each audit, so its figures do not compare.
+    every_text = set(settings.attacks) - set(settings.baselines)
+    standing = Standing(
         clean_accuracy=fmean(correct),
         clean_interval=rate_interval(sum(correct), len(correct)),
         clean_accuracy_by_class={
@@ -177,8 +212,11 @@ def _standing(
         },
         worst_attack=audit.worst_attack,
         worst_success_rate=audit.attacks[audit.worst_attack].success_rate,
-        milliseconds=latency,
+        milliseconds=unedited.milliseconds[side],
     )
+    if harmful := settings.harmful:
+        return _with_rates(standing, unedited.checked[side], labels, harmful)
+    return standing
 
 
 def _alarms(
@@ -202,23 +240,19 @@ def _alarms(
     )
 
 
-def _verdict(
-    before: Standing,
-    after: Standing,
-    gain: Interval,
-    has_cost: bool,
-    harmful: str | None,
-    is_defended: bool,
-) -> Notice:
-    measure = f"recall of {harmful!r}" if harmful else "accuracy"
+def _verdict(result: Hardening, gain: Interval) -> Notice:
+    before, after = result.before, result.after
+    measure = f"recall of {result.harmful!r}" if result.harmful else "accuracy"
     move = f"from {before.accuracy_under_attack:.0%} to {after.accuracy_under_attack:.0%}"
+    if result.proven_recall is not None:
+        move += f", with {result.proven_recall:.0%} proven"
     if before.false_positive_rate is not None:
         move += (
             f", at a false-positive rate of {after.false_positive_rate:.1%} "
             f"({before.false_positive_rate:.1%} before)"
         )
     code, headline = "gain", f"Hardening takes {measure} under attack {move}"
-    if not is_defended:
+    if not result.defences:
         code = "declined"
         headline = (
             "No defence clearly helped at a small cost on held-out texts, so none is used. "
@@ -228,18 +262,26 @@ def _verdict(
         code = "no-clear-gain"
         subject = measure[0].upper() + measure[1:]
         headline = f"Hardening shows no clear gain. {subject} under attack goes {move}"
-    elif has_cost:
+    elif any(each.code in (_CLEAN_COST, _MORE_FALSE_POSITIVES) for each in result.warnings):
         headline += ", at a cost on clean texts"
-    clean = f"accuracy goes from {before.clean_accuracy:.1%} to {after.clean_accuracy:.1%}"
-    if before.recall is not None:
-        clean = f"recall goes from {before.recall:.1%} to {after.recall:.1%}"
-    scope = _SCOPE if is_defended else ""
     return Notice(
         code,
         f"{headline}. The strongest attack fooled the model on {before.worst_success_rate:.1%} of "
-        f"texts before, and on {after.worst_success_rate:.1%} after learning anew. Clean {clean}."
-        f"{scope}",
+        f"texts before, and on {after.worst_success_rate:.1%} after learning anew. "
+        f"{_on_clean_texts(result)}{_SCOPE if result.defences and not result.harmful else ''}",
     )
+
+
+def _on_clean_texts(result: Hardening) -> str:
+    before, after = result.before, result.after
+    if before.recall is None:
+        return (
+            f"Clean accuracy goes from {before.clean_accuracy:.1%} to {after.clean_accuracy:.1%}."
+        )
+    change = f"recall goes from {before.recall:.1%} to {after.recall:.1%}."
+    if result.raised_threshold is None:
+        return f"Clean {change}"
+    return f"The cap left no room, so the model's own threshold was raised, and clean {change}"
 
 
 def _change(pairs: Iterable[tuple[bool, bool]]) -> Interval:
@@ -248,21 +290,21 @@ def _change(pairs: Iterable[tuple[bool, bool]]) -> Interval:
     return paired_rate_interval(steps.count(1), steps.count(-1), len(steps))
 
 
-def _costs(
-    labels: Sequence[str], was_right: Sequence[bool], is_right: Sequence[bool], harmful: str | None
-) -> Iterator[Notice]:
+def _costs(unedited: Unedited, harmful: str | None) -> Iterator[Notice]:
     """Yield a warning for any loss of clean accuracy, overall or in one class.
 
-    A rare class can lose much while the whole hardly moves.
+    A rare class can lose much while the whole hardly moves. With a harmful class only its recall
+    counts here, because false positives have a cap of their own.
     """
-    if (loss := fmean(was_right) - fmean(is_right)) > _NOTABLE_LOSS:
-        yield Notice("clean-cost", f"Clean accuracy fell by {100 * loss:.1f} points.")
-    for label, pairs in _by_class(labels, zip(was_right, is_right, strict=True)).items():
+    was_right, is_right = unedited.are_right
+    if harmful is None and (loss := fmean(was_right) - fmean(is_right)) > _NOTABLE_LOSS:
+        yield Notice(_CLEAN_COST, f"Clean accuracy fell by {100 * loss:.1f} points.")
+    for label, pairs in _by_class(unedited.labels, zip(was_right, is_right, strict=True)).items():
         if harmful in (None, label) and _change(pairs)[1] < 0:
             then, now = map(fmean, zip(*pairs, strict=True))
             yield Notice(
-                "clean-cost",
-                f"On clean texts of {label!r}, accuracy fell from {then:.1%} to {now:.1%}.",
+                _CLEAN_COST,
+                f"On clean texts of {label!r}, recall fell from {then:.1%} to {now:.1%}.",
             )
 
 

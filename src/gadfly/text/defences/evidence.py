@@ -1,4 +1,4 @@
-"""Gather what the defences find out about texts, in the same way for choosing and for serving."""
+"""Gather what the guard finds out about texts, in the same way for choosing and for serving."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from gadfly.text.defences.companion.companion import SIGNALS, Companion
 from gadfly.text.defences.guard import ODDITIES, Guard
 
 Ask = Callable[[Sequence[str]], np.ndarray]
@@ -15,57 +14,37 @@ Ask = Callable[[Sequence[str]], np.ndarray]
 
 @dataclass(frozen=True)
 class TextFeatures:
-    """What the guard and the companion find in some texts, without asking the model.
-
-    A feature that no defence in use needs is left blank.
-    """
+    """What the guard finds in some texts, without asking the model. With no guard it is blank."""
 
     written: list[str]
     restored: list[str]
     guessed: list[str]
-    windows: list[str]
     corrections: np.ndarray
     """The number of corrections that the guard made in each text."""
     oddities: np.ndarray
     """The count of each of the guard's `ODDITIES` in each text, with a row for each text."""
-    signals: np.ndarray
-    """The companion's `SIGNALS`, with a row for each text."""
 
     @classmethod
-    def of(
-        cls,
-        texts: list[str],
-        guard: Guard | None,
-        companion: Companion | None,
-        use: Collection[str],
-    ) -> Self:
+    def of(cls, texts: list[str], guard: Guard | None) -> Self:
         restored, guessed, corrections = list(texts), list(texts), np.zeros(len(texts))
         oddities = np.zeros((len(texts), len(ODDITIES)))
         for at, reading in enumerate(map(guard.read, texts) if guard else ()):
             restored[at], guessed[at] = reading.restored, reading.guessed
             corrections[at], oddities[at] = len(reading.corrections), reading.oddities
-        windows, signals = restored, np.zeros((len(texts), len(SIGNALS)))
-        if companion and "windows" in use:
-            windows = [*map(companion.worst_window, restored)]
-        if companion and "companion" in use and texts:
-            signals = companion.signals(restored)
-        return cls(texts, restored, guessed, windows, corrections, oddities, signals)
+        return cls(texts, restored, guessed, corrections, oddities)
 
 
 @dataclass(frozen=True)
 class Evidence:
     """The features of some texts, with the model's answers about them.
 
-    `written`, `restored` and `window` hold the model's probabilities for that form of each text.
+    `written` and `restored` hold the model's probabilities for that form of each text.
     """
 
     written: np.ndarray
     restored: np.ndarray
-    window: np.ndarray
     corrections: np.ndarray
     oddities: np.ndarray
-    signals: np.ndarray
-    words: np.ndarray
 
     @classmethod
     def of(cls, features: TextFeatures, ask: Ask, forms: Collection[str]) -> Self:
@@ -74,15 +53,12 @@ class Evidence:
         The first stands in for any other form.
         """
         texts = {"written": features.written, "restored": features.guessed}
-        texts["window"] = features.windows
         asked = ask([text for form in forms for text in texts[form]])
         answers = dict(zip(forms, np.split(asked, len(forms)), strict=True))
         return cls(
             **{form: answers.get(form, next(iter(answers.values()))) for form in texts},
             corrections=features.corrections,
             oddities=features.oddities,
-            signals=features.signals,
-            words=np.array([len(text.split()) for text in features.restored]),
         )
 
     @classmethod

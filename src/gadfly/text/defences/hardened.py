@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from gadfly.models.answers.decision import Decision
 from gadfly.models.answers.parser import AnswerParser
 from gadfly.models.oracle import Oracle
 from gadfly.models.target import Target
+from gadfly.text.defences.blocking import Blocking
+from gadfly.text.defences.detector.detector import Reason
 from gadfly.text.defences.earlier import EarlierDefences
+from gadfly.text.defences.evidence import Ask
 from gadfly.text.defences.serving import Defences
 from gadfly.text.settings import TextSettings
 
@@ -22,14 +26,16 @@ class Checked:
     label: str
     probabilities: dict[str, float]
     restored: str
-    """The text as the guard reads it."""
+    """The text as the guard reads it, or as it was written if there is no guard."""
     suspicion: float
-    """How far restoring moved the model's probabilities, plus 0.5 for each disguise."""
-    tampered: bool
-    """Whether the text is flagged as tampered with.
+    """With a harmful class, the detector's score.
 
-    In a model with a harmful class, only a text with that label is ever flagged.
+    Otherwise it is how far restoring moved the model's probabilities, plus 0.5 for each disguise.
     """
+    tampered: bool
+    """Whether the guard flags the text as tampered with."""
+    reasons: tuple[Reason, ...] = ()
+    """Why the detector blocked a text that the model would have passed. Otherwise it is empty."""
 
 
 class HardenedModel:
@@ -42,7 +48,7 @@ class HardenedModel:
         self,
         parser: AnswerParser,
         decision: Decision,
-        defences: Defences | EarlierDefences,
+        defences: Defences | Blocking | EarlierDefences,
         trained_on: Any = (),
     ) -> None:
         self.labels = decision.labels
@@ -52,13 +58,15 @@ class HardenedModel:
         """The class that the model was hardened to catch, if any."""
         self.defences = defences.names
         self.has_guard = defences.has_flag
+        self.blocking = defences if isinstance(defences, Blocking) else None
+        """The detector and its thresholds, if the model has one."""
         self._parser, self._decision, self._defences = parser, decision, defences
 
     def __call__(self, texts: Iterable[str]) -> np.ndarray:
         return self._defences.probabilities(_listed(texts), self._oracle().ask, self._decision)
 
     def check(self, texts: Iterable[str]) -> list[Checked]:
-        """Return each text's label and tamper flag.
+        """Return each text's label, with the reasons for a block that the detector added.
 
         A text that the guard changes costs one more query.
         """
@@ -71,9 +79,8 @@ class HardenedModel:
         decided = self._decision.scores(found.probabilities).argmax(axis=1)
         rows = [dict(zip(self.labels, row, strict=True)) for row in found.probabilities.tolist()]
         labels, signs = [self.labels[at] for at in decided], found.suspicions.tolist()
-        return [
-            *map(Checked, labels, rows, found.restored, signs, found.flags.tolist())
-        ], oracle.sent
+        flags, reasons = found.flags.tolist(), found.reasons or repeat(())
+        return [*map(Checked, labels, rows, found.restored, signs, flags, reasons)], oracle.sent
 
     def as_target(self, inner: Target, name: str) -> Target:
         rule = self._decision.threshold
@@ -131,6 +138,12 @@ class ModelWrapper:
         decision = Decision.parse(settings.labels, settings.threshold)
         parser = AnswerParser(inner, settings.labels, settings).failing_closed()
         return HardenedModel(parser, decision, self.defences)
+
+    def asker(self, inner: Target) -> Ask:
+        """Return a function that gives a model's answers in the order of `settings.labels`."""
+        model = self.model(inner)
+        order = [model.labels.index(label) for label in self.settings.labels]
+        return lambda texts: model(texts)[:, order]
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

@@ -63,7 +63,7 @@ def hold_out(plan: TextPlan, ask: Ask, settings: HardenSettings, *, can_copy: bo
     is_labelled = all(row.label for row in plan.parts.learning + spare)
     learning = plan.parts.learning[: None if is_labelled else 2 * settings.selection_texts]
     rows = _labelled(learning, ask, plan.decision, 0)
-    folds = _cross_folds(rows)
+    folds = cross_folds(rows)
     if not any(fold.held for fold in folds):
         raise InputError(
             f"There are {len(rows)} texts to learn from, too few to choose defences on. "
@@ -81,6 +81,14 @@ def hold_out(plan: TextPlan, ask: Ask, settings: HardenSettings, *, can_copy: bo
     return HeldOut(rows, [fold], reserved=frozenset(row.text for row in spare))
 
 
+def few_honest_texts(count: int, rate: float, what: str) -> list[Notice]:
+    """Return a warning if a threshold was set on too few texts to keep to this rate."""
+    if (count + 1) * rate >= 1:
+        return []
+    advice = f"too few for a false-alarm rate of {100 * rate:.2g}%. Expect more."
+    return [Notice("few-honest-texts", f"The {what} was set on {count:,} texts, {advice}")]
+
+
 def _labelled(rows: Sequence[Row], ask: Ask, decision: Decision, first: int) -> list[Row]:
     """Return the rows numbered from `first`, with the model's answer for any missing label."""
     decided = iter(decision.scores(ask([r.text for r in rows if not r.label])).argmax(axis=1))
@@ -95,7 +103,7 @@ def _was_trained_on(target: Target, rows: Sequence[Row]) -> bool:
     return bool(known.mean() > _MOST_KNOWN_SHARE)
 
 
-def _cross_folds(rows: Sequence[Row]) -> list[Fold]:
+def cross_folds(rows: Sequence[Row]) -> list[Fold]:
     """Split the rows into folds for cross-validation.
 
     Copies of a text share a fold, and the first text of each class is never held out.

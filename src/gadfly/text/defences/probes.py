@@ -47,7 +47,7 @@ class Probes:
             raise InputError(
                 f"The model behind {folder} is not the one that was hardened: it "
                 f"{self._symptom(answers)}. If it is a new version, set the thresholds again with "
-                f"`gadfly text recalibrate {folder} DATA --model MODEL`."
+                f"`gadfly text recalibrate {folder} DATA --model MODEL --out NEW`."
             )
 
     def _are_matched_by(self, answers: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Attack the training texts, and train the model on the successes too (adversarial training)."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,13 +20,21 @@ from gadfly.text.defences.hardened import ModelWrapper
 from gadfly.text.loading import load_target
 from gadfly.text.results import Round
 from gadfly.text.settings import HardenSettings, TrainSettings
-
-Trainer = Callable[[list[str], list[str], Path], Path]
-"""A function that trains on texts and labels, saves in a new folder and returns the model's path.
-"""
+from gadfly.text.transformations.operations import Operation
 
 _MOST_QUERIES_A_TEXT = 20
 _PIPELINE_FILE = "pipeline.skops"
+_ADVICE = "Give the model as a function, which gadfly does not train."
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """This trains a model like the owner's. Saving one can take longer than fitting it."""
+
+    fit: Callable[[list[str], list[str]], Any]
+    """A function from texts and their labels to a fitted model."""
+    save: Callable[[Any, Path], None]
+    """A function that writes a fitted model to a new folder."""
 
 
 def load_trained(path: Path) -> Target:
@@ -34,7 +43,20 @@ def load_trained(path: Path) -> Target:
 
 
 def train(trainer: Trainer, rows: Sequence[Row], folder: Path) -> Path:
-    return trainer([row.text for row in rows], [row.label for row in rows], folder)
+    """Train a model that is to be kept, unless the folder has it already, and return its path."""
+    if not folder.exists():
+        with replacing(folder) as scratch:
+            trainer.save(_fitted(trainer, rows), scratch)
+    return trained_in(folder) or folder
+
+
+def train_copy(trainer: Trainer, rows: Sequence[Row]) -> Target:
+    """Train a model that is only asked, and never saved."""
+    return load_target(_fitted(trainer, rows), ModelSettings())
+
+
+def _fitted(trainer: Trainer, rows: Sequence[Row]) -> Any:
+    return trainer.fit([row.text for row in rows], [row.label for row in rows])
 
 
 def first_model(trainer: Trainer, rows: Sequence[Row], folder: Path) -> Target:
@@ -78,7 +100,7 @@ def trainer_of(
         raise CannotRetrain(f"No training text has the label {min(missing)!r}.")
     if isinstance(settings, TrainSettings):
         return _own_trainer(settings, progress)
-    return _pipeline_trainer(estimator, labels)
+    return _pipeline_trainer(estimator, labels, progress)
 
 
 def _own_trainer(
@@ -87,17 +109,13 @@ def _own_trainer(
     if settings.arch == "linear":  # A linear model has no epoch to choose.
         settings = replace(settings, validation_share=0)
 
-    def trainer(texts: list[str], labels: list[str], folder: Path) -> Path:
-        if not folder.exists():
-            fitted = fit_classifier(texts, labels, settings, progress, harmful=harmful)
-            with replacing(folder) as scratch:
-                save_classifier(fitted.classifier, scratch)
-        return folder
+    def fit(texts: list[str], labels: list[str]) -> Any:
+        return fit_classifier(texts, labels, settings, progress, harmful=harmful).classifier
 
-    return trainer
+    return Trainer(fit, save_classifier)
 
 
-def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
+def _pipeline_trainer(estimator: Any, names: Sequence[str], progress: Progress) -> Trainer:
     import skops.io
     from sklearn.base import clone
 
@@ -110,16 +128,16 @@ def _pipeline_trainer(estimator: Any, names: Sequence[str]) -> Trainer:
             f"The pipeline cannot be copied and saved ({describe(error)})."
         ) from error
 
-    def trainer(texts: list[str], labels: list[str], folder: Path) -> Path:
-        if not folder.exists():
-            with blamed("Training and saving the pipeline again", "Use --defence guard."):
-                saved = skops.io.dumps(clone(estimator).fit(texts, [own_class[x] for x in labels]))
-            with replacing(folder) as scratch:
-                scratch.mkdir()
-                (scratch / _PIPELINE_FILE).write_bytes(saved)
-        return folder / _PIPELINE_FILE
+    def fit(texts: list[str], labels: list[str]) -> Any:
+        with blamed("Training the pipeline again", _ADVICE), progress("Training the pipeline", 1):
+            return clone(estimator).fit(texts, [own_class[label] for label in labels])
 
-    return trainer
+    def save(pipeline: Any, folder: Path) -> None:
+        folder.mkdir()
+        with blamed("Saving the pipeline", _ADVICE), progress("Saving the pipeline", 1):
+            (folder / _PIPELINE_FILE).write_bytes(skops.io.dumps(pipeline))
+
+    return Trainer(fit, save)
 
 
 @dataclass(frozen=True)
@@ -130,29 +148,48 @@ class Retraining:
     settings: HardenSettings
     restore: Callable[[str], str]
 
-    def run(self, out: Path, progress: Progress) -> tuple[list[Row], list[Round]]:
+    def run(
+        self, operations: Sequence[Operation], out: Path, progress: Progress
+    ) -> tuple[list[Row], list[Round]]:
         """Return the training rows followed by the attacks' successes, and a record of each round.
 
         A model withstands attacks on texts that it has learned by heart, which teaches nothing.
         So each round attacks other texts, against a model that was trained on all but those.
+        The attacks do not pad, since a model would learn the sentences by heart.
         """
         rows, settings = self.rows, self.settings
+        usable = (each.name for each in operations if each.family != "padding")
+        if not (names := tuple(name for name in usable if name not in settings.own_code)):
+            return rows, []
         seen = [row._replace(text=self.restore(row.text)) for row in rows]
         size = max(min(settings.round_texts, len(rows) // (settings.rounds + 1)), 1)
         rounds = []
+        # The rounds of an interrupted run attacked copies that are gone, and may not be the same.
+        shutil.rmtree(out / "rounds", ignore_errors=True)
         # The rounds start from the end, since the first rows hold one text of every class.
         for number, end in enumerate(range(len(rows), size, -size)[: settings.rounds], start=1):
             folder, start = out / "rounds" / str(number), end - size
-            target = load_trained(train(self.trainer, seen[:start] + seen[end:], folder / "model"))
+            target = train_copy(self.trainer, seen[:start] + seen[end:])
             attacked, examples = self._attack(
-                target, rows[:start] + rows[end:], rows[start:end], folder / "audit", progress
+                target,
+                names,
+                rows[:start] + rows[end:],
+                rows[start:end],
+                folder / "audit",
+                progress,
             )
             rounds.append(Round(attacked=attacked, examples=len(examples)))
             seen += [row._replace(text=self.restore(row.text)) for row in examples]
         return seen, rounds
 
     def _attack(
-        self, target: Target, learning: list[Row], held: list[Row], out: Path, progress: Progress
+        self,
+        target: Target,
+        operations: tuple[str, ...],
+        learning: list[Row],
+        held: list[Row],
+        out: Path,
+        progress: Progress,
     ) -> tuple[int, list[Row]]:
         """Return the number of texts attacked, and a row for each success with its adversarial
         text.
@@ -163,6 +200,8 @@ class Retraining:
         settings = replace(
             self.wrapper.of_audit,
             attack=("reinforcebug",),
+            operation=operations,
+            family_texts=0,
             budget=min(self.settings.budget, _MOST_QUERIES_A_TEXT),
             max_texts=None,
             fail_under=None,

@@ -5,25 +5,18 @@ from dataclasses import dataclass
 from math import floor, inf
 
 import numpy as np
-from scipy.special import expit
 
 from gadfly.models.answers.decision import Decision
 from gadfly.text.defences.evidence import Evidence
-from gadfly.text.defences.scorer import Scorer
 
 # These are what each sign adds to a text's suspicion. A typo only breaks ties.
 FOR_A_DISGUISE, FOR_A_TYPO = 0.5, 1e-4
-_SMALLEST = 1e-4
-_CLEAR_OF_THE_BOUNDARY = 1e-6
 
 
 @dataclass(frozen=True)
 class Rule:
     defences: tuple[str, ...] = ()
     harmful: str | None = None
-    scorer: Scorer | None = None
-    """The scorer that calls a text harmful above `threshold`. Without one, the model decides."""
-    threshold: float = 0.0
     alarm: float = inf
     """The suspicion above which a text is flagged."""
 
@@ -33,52 +26,17 @@ class Rule:
 
     @property
     def uses_guard(self) -> bool:
-        """Whether a guard is needed.
-
-        The companion reads restored texts even if the model does not.
-        """
         return bool(set(self.defences) - {"retrain"})
 
-    @property
-    def uses_companion(self) -> bool:
-        return "companion" in self.defences or "windows" in self.defences
-
-    def needs(self, *, with_flag: bool) -> tuple[list[str], list[str]]:
-        """Return the defences whose features are needed, and the forms of a text to ask about."""
-        use = [*self.defences, *(["flag"] if self.has_flag and (with_flag or self.scorer) else [])]
-        forms = ["restored" if "guard" in use else "written"]
-        forms += ["written"] if "as-written" in use else []
+    def forms(self, *, with_flag: bool) -> list[str]:
+        """Return the forms of a text that the model must be asked about."""
+        forms = ["restored" if "guard" in self.defences else "written"]
+        forms += ["written"] if "as-written" in self.defences else []
         forms += ["written", "restored"] if with_flag and self.has_flag else []
-        forms += ["window"] if "windows" in use else []
-        return use, list(dict.fromkeys(forms))
+        return list(dict.fromkeys(forms))
 
-    def signals(self, evidence: Evidence, decision: Decision) -> np.ndarray:
-        """Return the signals that the scorer weighs.
-
-        Each is higher for a more harmful-looking text.
-        """
-        at = decision.labels.index(self.harmful or "")
-        written, restored, window = (
-            _log_odds(answers[:, at])
-            for answers in (evidence.written, evidence.restored, evidence.window)
-        )
-        columns = [restored if "guard" in self.defences else written]
-        if "as-written" in self.defences:
-            columns += [np.maximum(written, restored), np.maximum(restored - written, 0)]
-        if "windows" in self.defences:
-            # The more windows a text has, the likelier that one looks harmful by chance.
-            columns += [window, -np.log(evidence.words + 2)]
-        if self.has_flag:
-            columns += [*np.log1p(np.minimum(evidence.oddities, 4)).T]
-        if "companion" in self.defences:
-            columns += [*evidence.signals.T]
-        return np.column_stack(columns)
-
-    def probabilities(self, evidence: Evidence, decision: Decision) -> np.ndarray:
+    def probabilities(self, evidence: Evidence) -> np.ndarray:
         answers = evidence.restored if "guard" in self.defences else evidence.written
-        if self.scorer:
-            leads = self.scorer(self.signals(evidence, decision)) - self.threshold
-            return _with_harm(answers, leads, decision, decision.labels.index(self.harmful or ""))
         return (answers + evidence.written) / 2 if "as-written" in self.defences else answers
 
     def suspicions(self, evidence: Evidence) -> np.ndarray:
@@ -110,29 +68,3 @@ def alarm_level(honest: Sequence[float], false_alarms: float) -> float:
     """
     passing = floor(false_alarms * (len(honest) + 1))
     return sorted(honest, reverse=True)[max(passing, 1) - 1] if honest else 0.0
-
-
-def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    return np.log((probabilities + _SMALLEST) / (1 - probabilities + _SMALLEST))
-
-
-def _with_harm(answers: np.ndarray, leads: np.ndarray, decision: Decision, at: int) -> np.ndarray:
-    """Return probabilities in which the harmful class wins exactly where its lead is positive.
-
-    There it is the likeliest class and passes any --threshold. The other classes keep their
-    proportions.
-    """
-    others = np.delete(answers, at, axis=1) + 1e-12
-    others /= others.sum(axis=1, keepdims=True)
-    top = others.max(axis=1)
-    below, above = top / (1 + top), 0.5
-    if decision.threshold:
-        chosen, needed = decision.threshold
-        if chosen == at or len(decision.labels) == 2:
-            boundary = needed if chosen == at else 1 - needed
-            below, above = np.minimum(below, boundary), max(above, boundary)
-        else:  # The threshold is another class's, which that class must not reach.
-            above = max(above, 1 - needed)
-    distance = np.maximum(2 * expit(np.abs(leads)) - 1, _CLEAR_OF_THE_BOUNDARY)
-    harm = np.where(leads > 0, above + (1 - above) * distance, below * (1 - distance))
-    return np.insert(others * (1 - harm[:, None]), at, harm, axis=1)

@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import inf, isfinite
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +13,26 @@ import numpy as np
 
 from gadfly.core.files import read_json, replacing, require_format, write_json
 from gadfly.core.run_folder import EARLIER_FOLDER
-from gadfly.core.weights import load_weights, save_weights
 from gadfly.errors import InputError, describe
 from gadfly.migrations.hardened import hardened_folder
-from gadfly.models.answers.decision import Decision, require_same_cut
+from gadfly.models.answers.decision import require_same_cut
 from gadfly.models.servers.chat import read_prompt
 from gadfly.models.servers.credentials import is_address, masked_address
 from gadfly.models.settings import ModelSettings
 from gadfly.models.target import Model
 from gadfly.text.classifiers.classifier import checksums
-from gadfly.text.defences.companion.companion import Companion
+from gadfly.text.defences.blocking import Blocking
 from gadfly.text.defences.earlier import EarlierDefences, has_earlier_rule
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.probes import Probes
 from gadfly.text.defences.rule import Rule
-from gadfly.text.defences.scorer import Scorer
 from gadfly.text.defences.serving import Defences
 from gadfly.text.settings import DEFENCES
 
 HARDENED_FILE = "hardened.json"
 FORMAT = 3
 _HARDENED_ON_FILE = "hardened_on.npy"
+_SCORES_FILE = "held_out_scores.npy"
 _NAME_OF_A_KEY = re.compile(r"key|secret|password|auth|token(?!s)", re.IGNORECASE)
 # These say how the inner model's answers are read. Headers and requests may hold keys, so they are
 # not kept.
@@ -44,7 +43,7 @@ _KEPT_IF_GIVEN = ("scale", "heads", "synonym", "served_model", "max_tokens", "pr
 @dataclass(frozen=True)
 class HardenedFolder:
     settings: ModelSettings
-    defences: Defences | EarlierDefences
+    defences: Defences | Blocking | EarlierDefences
     model: Model
     """The model that the caller gave, or else the path or address that the folder names."""
     hardened_on: np.ndarray
@@ -71,11 +70,7 @@ def read_hardened(folder: Path, given: ModelSettings, model: Model | None) -> Ha
         settings = replace(given, **kept)
         require_same_cut(settings, given)
         stored = hardened_folder(stored, folder)
-        defences = (
-            EarlierDefences.from_record(stored, settings.labels, folder)
-            if has_earlier_rule(stored)
-            else _defences_in(stored, settings, folder)
-        )
+        defences = _defences_in(stored, settings, folder)
         model = _find(stored["model"], folder) if model is None else model
         record = stored.get("probes")
         probes = record and Probes.from_record(record, len(settings.labels))
@@ -100,18 +95,18 @@ def save_hardened(
     folder: Path,
     model: Model,
     settings: ModelSettings,
-    defences: Defences,
-    hardened_on: Iterable[str] = (),
+    defences: Defences | Blocking,
+    hardened_on: Sequence[int] | np.ndarray = (),
     read_as: str = "auto",
     probes: Probes | None = None,
 ) -> None:
     """Write a hardened folder.
 
     `settings.labels` lists every class in the order of the model's answers. `read_as` is the `kind`
-    of the parser that read those answers.
+    of the parser that read those answers. `hardened_on` has the checksums of the texts used.
     """
     with replacing(folder / _HARDENED_ON_FILE) as scratch:
-        np.save(scratch, np.unique(checksums(hardened_on)))
+        np.save(scratch, np.asarray(hardened_on, np.uint32))
     kept = {name: getattr(settings, name) for name in _KEPT_SETTINGS}
     kept |= {name: value for name in _KEPT_IF_GIVEN if (value := getattr(settings, name))}
     if settings.prompt:
@@ -130,51 +125,55 @@ def save_hardened(
         "read_as": read_as,
     }
     head["probes"] = probes and probes.to_record()
-    write_json(folder / HARDENED_FILE, head | _record_of(defences, folder))
+    body = defences.to_record() if isinstance(defences, Blocking) else _record_of(defences)
+    write_json(folder / HARDENED_FILE, head | body)
 
 
-def _record_of(defences: Defences, folder: Path) -> dict[str, Any]:
-    rule, companion = defences.rule, None
-    if defences.companion:
-        record, weights = defences.companion.to_record()
-        companion = {"weights_sha256": save_weights({"companion": weights}, folder), **record}
+def _defences_in(
+    stored: dict[str, Any], settings: ModelSettings, folder: Path
+) -> Defences | Blocking | EarlierDefences:
+    if has_earlier_rule(stored):
+        return EarlierDefences.from_record(stored, settings.labels, folder)
+    if "detector" in stored:
+        return Blocking.from_record(stored, settings.labels)
+    return _guarded_in(stored, settings.labels)
+
+
+def save_held_out_scores(folder: Path, scores: Mapping[int, float]) -> None:
+    """Keep what new thresholds are set on: the detector's score for each text's checksum."""
+    with replacing(folder / _SCORES_FILE) as scratch:
+        np.save(scratch, np.array(list(scores.items())).reshape(-1, 2))
+
+
+def read_held_out_scores(folder: Path) -> dict[int, float]:
+    try:
+        pairs = np.load(folder / _SCORES_FILE, allow_pickle=False).tolist()
+        return {int(checksum): float(score) for checksum, score in pairs}
+    except (EOFError, OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder / _SCORES_FILE} cannot be read ({describe(error)}). Copy the folder again."
+        ) from error
+
+
+def _record_of(defences: Defences) -> dict[str, Any]:
+    rule = defences.rule
     return {
         "defences": rule.defences,
         "harmful": rule.harmful,
-        "scorer": rule.scorer and rule.scorer.weights.tolist(),
-        "threshold": rule.threshold,
         "alarm": rule.alarm if rule.has_flag else None,
         "guard": defences.guard and defences.guard.to_record(),
-        "companion": companion,
     }
 
 
-def _defences_in(stored: dict[str, Any], settings: ModelSettings, folder: Path) -> Defences:
-    names, weights, record = tuple(stored["defences"]), stored["scorer"], stored["companion"]
-    if unknown := set(names) - set(DEFENCES):
+def _guarded_in(stored: dict[str, Any], labels: tuple[str, ...]) -> Defences:
+    names = tuple(stored["defences"])
+    if unknown := set(names) - (set(DEFENCES) - {"detector"}):
         raise ValueError(f"it names the defence {min(unknown)!r}")
-    if stored["harmful"] not in (None, *settings.labels) or (weights and not stored["harmful"]):
+    if stored["harmful"] not in (None, *labels):
         raise ValueError("its harmful class is not one of its labels")
-    rule = Rule(
-        names,
-        stored["harmful"],
-        Scorer(np.array(weights, dtype=float)) if weights else None,
-        float(stored["threshold"]),
-        inf if stored["alarm"] is None else float(stored["alarm"]),
-    )
-    guard = Guard.from_record(stored["guard"]) if rule.uses_guard else None
-    companion = None
-    if rule.uses_companion:
-        companion = Companion.from_record(
-            record, load_weights(folder, record["weights_sha256"])["companion"]
-        )
-    defences = Defences(rule, guard, companion)
-    if rule.scorer and not (np.isfinite(rule.scorer.weights).all() and isfinite(rule.threshold)):
-        raise ValueError("some of its weights are not finite")
-    # Weights of the wrong shape fail here, and not at the first text.
-    labels = settings.labels
-    defences.probabilities([], lambda _: np.zeros((0, len(labels))), Decision(labels))
-    return defences
+    alarm = inf if stored["alarm"] is None else float(stored["alarm"])
+    rule = Rule(names, stored["harmful"], alarm)
+    return Defences(rule, Guard.from_record(stored["guard"]) if rule.uses_guard else None)
 
 
 def reference_to(model: Model, folder: Path) -> dict[str, str] | None:

@@ -16,7 +16,7 @@ from gadfly.text.language.identification import LanguageFinder
 from gadfly.text.language.languages import ENGLISH
 from gadfly.text.language.wordlists import ALSO_NAMES
 
-_FEWEST_TEXTS = 3
+FEWEST_TEXTS = 3
 # About 7,000 words of a language make up this share of running text or more.
 _EVERYDAY_FREQUENCY = 1e-5
 # Where a language has no word list, the texts alone must show that a word is an everyday one.
@@ -50,10 +50,10 @@ def storable_terms(
             return not any(map(str.isdigit, word))
         return any(language.frequency(word) >= _EVERYDAY_FREQUENCY for language in languages)
 
-    return frozenset(term for term, count in in_harmful.items() if count >= _FEWEST_TEXTS) | {
+    return frozenset(term for term, count in in_harmful.items() if count >= FEWEST_TEXTS) | {
         word
         for word, count in in_any.items()
-        if count >= _FEWEST_TEXTS and is_everyday(word) and not capitals.may_be_name(word)
+        if count >= FEWEST_TEXTS and is_everyday(word) and not capitals.may_be_name(word)
     }
 
 

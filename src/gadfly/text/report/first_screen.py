@@ -5,7 +5,7 @@ from collections import defaultdict
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
 from gadfly.report.formatting import count, counted, listed, percent
 from gadfly.text.report.runs import HardeningRun, TextRun
-from gadfly.text.results import FEWEST_TEXTS, TextAudit
+from gadfly.text.results import FEWEST_TEXTS, Hardening, TextAudit
 
 _MOST_FALLEN = 0.25
 
@@ -36,7 +36,31 @@ def hardening_first_screen(run: HardeningRun) -> FirstScreen:
     after, summary = text_first_screen(run.after), run.summary
     decision = _text_decision(run.after, summary.passed, "--fail-under")
     decision = INCONCLUSIVE if summary.inconclusive else decision
-    return FirstScreen(decision, after.worst, after.tried, after.not_tried)
+    return FirstScreen(decision, after.worst, after.tried, after.not_tried, more=_promises(summary))
+
+
+def _promises(summary: Hardening) -> tuple[tuple[str, str], ...]:
+    """Say what is proven of a filter with a detector, and at what price."""
+    if summary.proven_recall is None:
+        return ()
+    before, after = summary.before, summary.after
+    proven = (
+        f"{percent(summary.proven_recall)} of harmful texts stay caught under any added text and "
+        "all of gadfly's typos and disguises. Rewording is outside the proof."
+    )
+    price = (
+        f"False positives go from {percent(before.false_positive_rate)} to "
+        f"{percent(after.false_positive_rate)}. "
+    )
+    if summary.raised_threshold is None and "retrain" not in summary.defences:
+        price += "Whatever your model blocks stays blocked."
+    else:
+        cause = "was retrained" if summary.raised_threshold is None else "needed a higher threshold"
+        price += (
+            f"Your model {cause}, and recall on untouched texts goes from "
+            f"{percent(before.recall)} to {percent(after.recall)}."
+        )
+    return ("Proven", proven), ("Price", price)
 
 
 def _text_decision(run: TextRun, passed: bool | None, gate: str) -> str:

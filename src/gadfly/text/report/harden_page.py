@@ -1,8 +1,9 @@
 """Prepare what the report of a hardening shows."""
 
 from gadfly.core.stats import Interval
+from gadfly.report.charts import Chart, Line, linear_axis
 from gadfly.report.differences import Side
-from gadfly.report.formatting import MISSING, counted, number, percent, signed, span
+from gadfly.report.formatting import MISSING, counted, number, percent, round_percent, signed, span
 from gadfly.report.rendering import Context
 from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, audit_synopsis, estimate
 from gadfly.text.report.comparison import compare_text_audits
@@ -20,6 +21,19 @@ _OUTCOMES = {
     "too-costly": "declined: costs too much",
     "forced": "asked for",
     "after-rounds": "after the rounds",
+}
+_EXPLAINED = {
+    "detector": (
+        "It has a list of weighted terms, learned from your harmful texts, and blocks a text that "
+        "can be read to hold heavy ones, however they are disguised. It only adds blocks to your "
+        "model's own, and adding text cannot lower its score."
+    ),
+    "guard": "It restores disguised words for the model, and flags signs of tampering.",
+    "as-written": "The model scores each text both as it was written and as it was restored.",
+    "flag": "It flags signs of tampering, and the model gets the text as it was written.",
+    "retrain": "The model was trained again, with attacked texts added to its training texts.",
+    "companion": "A small linear model guesses at unknown words and looks for the worst few.",
+    "windows": "The model also scores the sentence that the companion finds worst.",
 }
 
 
@@ -40,6 +54,9 @@ def harden_page(run: HardeningRun) -> Context:
         "pair": compare_text_audits(Side("before", run.before), Side("after", run.after)),
         "audit": audit,
         "candidates": candidate_table(run.summary),
+        "explained": [(name, _EXPLAINED[name]) for name in run.summary.defences],
+        "trade_off": trade_off_table(run.summary),
+        "trade_off_chart": _trade_off_chart(run.summary),
         "successes": len(wins),
         "examples": choose_examples(wins, run.after, _STILL_FOOLING),
     }
@@ -60,6 +77,41 @@ def candidate_table(summary: Hardening) -> SynopsisTable:
     return SynopsisTable(["Defences", *clean, "Withstood", "Outcome"], rows)
 
 
+def trade_off_table(summary: Hardening) -> SynopsisTable:
+    """Return a row for each cap on false positives, with what it gives on the test texts."""
+    rows = []
+    for each in summary.trade_off:
+        notes = ["in use"] if each.max_false_positives == summary.max_false_positives else []
+        notes += ["raises the model's threshold"] if each.raises_threshold else []
+        shares = each.false_positive_rate, each.recall, each.proven_recall
+        cells = [*(Cell(percent(share)) for share in shares), Cell(", ".join(notes))]
+        rows.append((f"{each.max_false_positives:.3g}", cells))
+    header = ["--max-false-positives", "False positives", "Recall", "Proven recall", ""]
+    return SynopsisTable(header, rows)
+
+
+def _trade_off_chart(summary: Hardening) -> Chart | None:
+    caps = [each.max_false_positives for each in summary.trade_off]
+    if not caps or summary.max_false_positives is None:
+        return None
+
+    def line(shares: list[float | None], look: str, name: str) -> Line:
+        points = [(cap, y) for cap, y in zip(caps, shares, strict=True) if y is not None]
+        return Line(points, look, name, dotted=True)
+
+    in_use = [(summary.max_false_positives, height) for height in (0.0, 1.0)]
+    return Chart(
+        "Recall and proven recall for each cap on false positives, as in the table below.",
+        linear_axis(caps, "Cap on false positives", round_percent),
+        linear_axis([0, 1], "Harmful texts caught", round_percent),
+        [
+            line([each.recall for each in summary.trade_off], "clean", "recall, untouched"),
+            line([each.proven_recall for each in summary.trade_off], "attack", "proven recall"),
+            Line(in_use, "control reference", "the cap in use"),
+        ],
+    )
+
+
 def _before_and_after(summary: Hardening) -> SynopsisTable:
     both = summary.before, summary.after
     worst = [_rate(s.accuracy_under_attack, s.under_attack_interval, s.audited_texts) for s in both]
@@ -69,6 +121,7 @@ def _before_and_after(summary: Hardening) -> SynopsisTable:
         ]
         rows = [
             ("Recall under attack", worst),
+            *_proven(summary),
             ("False positives", blocked),
             (
                 "Recall, untouched",
@@ -94,6 +147,13 @@ def _before_and_after(summary: Hardening) -> SynopsisTable:
     old, new = (standing.milliseconds for standing in both)
     latency = [Cell(f"{number(old)} ms"), Cell(f"{number(new)} ms", f"{signed(new - old)} ms")]
     return SynopsisTable(["Measure", "Before", "After"], [*rows, ("Time for one text", latency)])
+
+
+def _proven(summary: Hardening) -> list[tuple[str, list[Cell]]]:
+    if summary.proven_recall is None:
+        return []
+    proven = estimate(summary.proven_recall, summary.proven_recall_interval, percent)
+    return [("Proven recall", [Cell(MISSING), proven])]
 
 
 def _rate(share: float | None, interval: Interval | None, texts: int | None) -> Cell:

@@ -12,7 +12,7 @@ from gadfly.core.weights import load_weights
 from gadfly.models.answers.decision import Decision
 from gadfly.text.defences.earlier.companion import Companion
 from gadfly.text.defences.guard import ODDITIES, Guard
-from gadfly.text.defences.serving import Predictions
+from gadfly.text.defences.serving import Predictions, with_harm
 
 Ask = Callable[[Sequence[str]], np.ndarray]
 
@@ -20,7 +20,6 @@ _LAST_FORMAT = 2
 _NAMES = ("guard", "flag", "as-written", "companion", "windows", "retrain")
 _FOR_A_DISGUISE, _FOR_A_TYPO = 0.5, 1e-4
 _SMALLEST = 1e-4
-_CLEAR_OF_THE_BOUNDARY = 1e-6
 
 
 def has_earlier_rule(record: Mapping[str, Any]) -> bool:
@@ -86,7 +85,7 @@ class EarlierDefences:
         leads = self._leads(evidence, ask, harmful)
         leads = self._with_parts(leads, evidence.restored, ask, harmful)
         answers = evidence.of_restored if "guard" in self.names else evidence.of_written
-        probabilities = _with_harm(answers, leads, decision, harmful)
+        probabilities = with_harm(answers, leads, decision, harmful)
         suspicions = _suspicions(evidence) * self.has_flag
         flags = (suspicions > self.alarm) & (leads > 0)
         return Predictions(probabilities, evidence.restored, suspicions, flags)
@@ -145,25 +144,3 @@ def _suspicions(evidence: _Evidence) -> np.ndarray:
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
     return np.log((probabilities + _SMALLEST) / (1 - probabilities + _SMALLEST))
-
-
-def _with_harm(answers: np.ndarray, leads: np.ndarray, decision: Decision, at: int) -> np.ndarray:
-    """Return probabilities in which the harmful class wins exactly where its lead is positive.
-
-    There it is the likeliest class and passes any --threshold. The other classes keep their
-    proportions.
-    """
-    others = np.delete(answers, at, axis=1) + 1e-12
-    others /= others.sum(axis=1, keepdims=True)
-    top = others.max(axis=1)
-    below, above = top / (1 + top), 0.5
-    if decision.threshold:
-        chosen, needed = decision.threshold
-        if chosen == at or len(decision.labels) == 2:
-            boundary = needed if chosen == at else 1 - needed
-            below, above = np.minimum(below, boundary), max(above, boundary)
-        else:  # The threshold is another class's, which that class must not reach.
-            above = max(above, 1 - needed)
-    distance = np.maximum(np.tanh(np.abs(leads) / 2), _CLEAR_OF_THE_BOUNDARY)
-    harm = np.where(leads > 0, above + (1 - above) * distance, below * (1 - distance))
-    return np.insert(others * (1 - harm[:, None]), at, harm, axis=1)
