@@ -20,6 +20,8 @@ from gadfly.text.defences.evidence import Ask
 from gadfly.text.defences.serving import Defences
 from gadfly.text.settings import TextSettings
 
+_NEED_EVERYTHING = ("Good morn1ng, nеighbour. See you tomorow.", "早上好")
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -71,6 +73,12 @@ class HardenedModel:
         A text that the guard changes costs one more query.
         """
         return self.metered_check(texts)[0]
+
+    def prepare(self) -> None:
+        """Load everything that the first requests would wait for. The model is sent a few texts."""
+        if not isinstance(self._defences, Blocking) and self._defences.guard:
+            self._defences.guard.prepare()
+        self.check(_NEED_EVERYTHING)
 
     def metered_check(self, texts: Iterable[str]) -> tuple[list[Checked], int]:
         """Return what `check` does, with the number of texts that the inner model was sent."""

@@ -25,6 +25,7 @@ from gadfly.text.defences.blocking import Blocking
 from gadfly.text.defences.earlier import EarlierDefences, has_earlier_rule
 from gadfly.text.defences.guard import Guard
 from gadfly.text.defences.probes import Probes
+from gadfly.text.defences.requirements import write_requirements
 from gadfly.text.defences.rule import Rule
 from gadfly.text.defences.serving import Defences
 from gadfly.text.settings import DEFENCES
@@ -126,6 +127,7 @@ def save_hardened(
     }
     head["probes"] = probes and probes.to_record()
     body = defences.to_record() if isinstance(defences, Blocking) else _record_of(defences)
+    write_requirements(folder, model)
     write_json(folder / HARDENED_FILE, head | body)
 
 
