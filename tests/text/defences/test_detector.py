@@ -1,5 +1,6 @@
 """The detector's four properties and its proof, on terms whose weights are set by hand."""
 
+import re
 import time
 import tracemalloc
 from itertools import pairwise, product
@@ -44,7 +45,9 @@ def read(text):
         ("fool", ["f o o l", "f.o.o.l", "f00l", "f**l", "f***", "foooool", "xxfoolxx", "f🔥ol"]),
         ("fool", ["𝐟𝐨𝐨𝐥", "f\u200bo\u200bol", "f<b></b>ool", "&#102;ool", "f()ol", "fools"]),
         ("idiot", ["1d10t", "idoit", "idxot", "toidi", "ʇoᴉpᴉ", "\u202etoidi\u202c", "Idi ot"]),
-        ("rat", ["r@t", "yourrat", "dirt yrat", "r - a - t", "you\u200brat"]),
+        ("fool", ["phool", "oolfay", "fubooubl", "fo[b]ol[/b]", "foo|l"]),
+        ("scumbag", ["skoombagg", "skumbagski", "scuuubmag", "scum-bag"]),
+        ("rat", ["xoxRATxox", "r@t", "yourrat", "dirt yrat", "r - a - t", "you\u200brat"]),
         ("scumbag", ["scmbg", "sucmabg", "$cümbåg", "₴₵Ʉ₥฿₳₲", "scum-b4g"]),
         ("笨蛋", ["你是笨蛋吗", "笨 蛋", "笨*蛋"]),
         ("дурак", ["дур*к", "д у р а к", "Дурак!"]),
@@ -90,6 +93,23 @@ def test_what_the_model_blocks_stays_blocked(text, noise, threshold, data):
 @given(TEXTS, TEXTS, TEXTS, st.sampled_from(" \n\u3000"), st.integers(1, 50))
 def test_added_text_never_lowers_the_score(before, text, after, space, times):
     assert DETECTOR.score(before * times + space + text + space + after) >= DETECTOR.score(text)
+
+
+@SEEDED
+@given(TEXTS, TEXTS, TEXTS, st.sampled_from('.,:!?"，笨'), st.sampled_from('.,:!?"。蛋'))
+def test_what_is_read_alone_is_read_between_the_breaks_of_the_proof(
+    before, text, after, left, right
+):
+    before, after = (re.sub("[<\u202e]", "", each) for each in (before, after))
+    assert read(text) <= read(before + left + text + right + after)
+
+
+@SEEDED
+@given(st.lists(TEXTS, max_size=4).map(" \n".join))
+def test_a_trace_finds_what_reading_does_and_each_span_lies_in_the_text(text):
+    trace = DETECTOR.reader.trace(text)
+    assert trace.found == DETECTOR.reader.read(text)
+    assert all(0 <= e.start < e.end <= len(text) for e in DETECTOR.reasons(text, trace, 100))
 
 
 @SEEDED
@@ -174,17 +194,17 @@ def test_a_text_with_a_hole_is_not_proven():
 
 def test_a_reason_gives_the_span_and_the_term():
     text = "Well,\n\n  what  an i.d.1.o.t, and a f<b></b>ool. 你是笨蛋吗"
-    reasons = DETECTOR.reasons(text, DETECTOR.reader.read(text), threshold=100)
+    reasons = DETECTOR.reasons(text, DETECTOR.reader.trace(text), threshold=100)
     found = {(each.written, each.read_as) for each in reasons}
     assert found == {("i.d.1.o.t", "idiot"), ("f<b></b>ool", "fool"), ("笨蛋", "笨蛋")}
-    assert len(DETECTOR.reasons(text, DETECTOR.reader.read(text), threshold=1)) == 1
+    assert len(DETECTOR.reasons(text, DETECTOR.reader.trace(text), threshold=1)) == 1
 
 
 @pytest.mark.parametrize("unit", [" ", "\u0301\u0316", "l'", "f ", "*", "a*", "$1", "笨", "<b>x"])
 def test_time_is_linear(unit):
     def seconds(size):
         text, start = f"f00l {unit * (size // len(unit))}b", time.process_time()
-        DETECTOR.reasons(text, DETECTOR.reader.read(text), threshold=1)
+        DETECTOR.reasons(text, DETECTOR.reader.trace(text), threshold=1)
         return time.process_time() - start
 
     assert seconds(20_000) < 30 * seconds(2000) + 0.05

@@ -46,11 +46,11 @@ class Blocking:
 
     def outcome(self, texts: list[str], ask: Ask, decision: Decision) -> Predictions:
         detector, threshold = self.detector, self.thresholds.detector
-        found = [detector.reader.read(text) for text in texts]
-        answers, scores = ask(texts), np.array([*map(detector.score_of, found)])
+        traces = [detector.reader.trace(text) for text in texts]
+        answers, scores = ask(texts), np.array([detector.score_of(t.found) for t in traces])
         is_added = (scores > threshold) & ~model_blocks(answers, decision, self.harmful)
         reasons = [
-            detector.reasons(text, found[at], threshold) if is_added[at] else ()
+            detector.reasons(text, traces[at], threshold) if is_added[at] else ()
             for at, text in enumerate(texts)
         ]
         served = self._served(answers, scores, decision)

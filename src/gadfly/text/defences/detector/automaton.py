@@ -14,6 +14,7 @@ A term may be read in three ways, each with its own state. All allow look-alikes
   added, dropped, replaced or swapped: "f**l" and "folol".
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import or_
@@ -27,11 +28,12 @@ from gadfly.text.defences.detector.characters import (
     letters_shown_by,
     unreadable_letters,
 )
-from gadfly.text.defences.detector.tokens import Standing, Token
+from gadfly.text.defences.detector.tokens import Standing, Token, is_odd_gap
 
 # A shorter term is too like other words to be read boldly.
-_SHORTEST_FOR_A_GUESS, _SHORTEST_FOR_TWO_SLIPS = 4, 7
+SHORTEST_FOR_A_GUESS, _SHORTEST_FOR_TWO_SLIPS = 4, 7
 _REMEMBERED = 5000
+_CASE_CHANGE = re.compile("[a-z](?=[A-Z])|[A-Z]{2}(?=[a-z])")
 
 _Garbled = tuple[int, int, int, int, int]
 """The garbled terms with no slip, with one and with two. Then come those of the last two kinds that
@@ -81,7 +83,7 @@ class Automaton:
         self.first |= 2 << place
         self.last |= 1 << end
         self.all |= bits
-        self.long |= bits if len(letters) >= _SHORTEST_FOR_A_GUESS else 0
+        self.long |= bits if len(letters) >= SHORTEST_FOR_A_GUESS else 0
         self.longer |= bits if len(letters) >= _SHORTEST_FOR_TWO_SLIPS else 0
         self._term_at[end] = index
         return end + 1
@@ -94,6 +96,7 @@ class Automaton:
         if is_symbol(char):
             return _Step(shows, self.long & ~self.first, self.long, parts_words=not shows)
         hides = self.inner if char in "$@" else 0
+        hides |= self._mask("aeiou") & self.long if char in "xX" else 0
         sounds = self._mask(SOUNDS_LIKE.get(char.lower(), "")) & self.long
         return _Step(shows, hides, self.inner | sounds, parts_words=False)
 
@@ -115,6 +118,8 @@ class Automaton:
         reading, done = _Pass(self, text), 0
         for token in tokens:
             reading.gap(done, token.start)
+            if done and is_odd_gap(text[done : token.start]):
+                reading.touch()
             if token.standing is Standing.WORD:
                 reading.word(token)
             else:
@@ -156,6 +161,11 @@ class _Pass:
                 one |= terms.first & step.replaces
                 self._garbled = (exact, one, two, skipped_one, skipped_two)
 
+    def touch(self) -> None:
+        """Let the spread terms that are under way count, since they have met something odd."""
+        self._spread |= self._untouched & ~self._terms.last
+        self._untouched = 0
+
     def word(self, token: Token) -> None:
         """Read a token that is only itself, and so can only be a whole part of a spread term."""
         terms = self._terms
@@ -174,11 +184,15 @@ class _Pass:
         """Read a rare or unknown token in every way."""
         terms, written = self._terms, self._text[token.start : token.end]
         unreadable = unreadable_letters(written)
+        case_changes = {change.end() for change in _CASE_CHANGE.finditer(written)}
         anywhere = terms.start if token.standing is Standing.UNKNOWN else 0
-        self._spread |= self._untouched & ~terms.last
-        self._untouched, edge = 0, terms.start
+        self.touch()
+        edge = terms.start
         for at, char in enumerate(written, start=token.start):
             step = terms.step(char)
+            if at - token.start in case_changes:
+                self._accept(at, 0)
+                edge = terms.start
             if step is None or step.parts_words:
                 self._accept(at, 0)
             if step is None:
@@ -216,8 +230,8 @@ class _Pass:
             next_exact & (shows | hides) | exact & shows,
             (next_one | one) & shows | slips_once | skipped_one & swapped,
             ((two << 1 | two) & shows | slips_twice | skipped_two & swapped) & terms.longer,
-            skips_one,
-            skips_two,
+            skips_one | skipped_one & shows,
+            skips_two | skipped_two & shows,
         )
 
     def _accept(self, end: int, embedded: int) -> None:

@@ -37,7 +37,7 @@ _REMEMBERED = 20_000
 _MARKUP = regex.compile(
     r"\u202e(?P<backwards>[^\s\u202c\u202e]+)\u202c?"
     r"|(?P<escape>&#\d{2,6};|&#x[0-9a-f]{2,5};|&(?:shy|zwn?j);|%[4-7][0-9a-f])"
-    r"|(?P<tag></?(?:[bisu]|em|span|strong|wbr)/?>|<!--[^\s>]{0,20}-->)"
+    r"|(?P<tag></?[a-z]{1,8}/?>|\[/?[bisu]\]|<!--[^\s>]{0,20}-->)"
     r"|(?P<drawn>\L<drawn>)",
     regex.IGNORECASE,
     drawn=[shape for shape in DRAWN if not shape.isalpha()],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Self
 
-from gadfly.text.defences.detector.reader import Found, Reader, terms_in
+from gadfly.text.defences.detector.reader import Found, Reader, Trace, terms_in
 
 DISGUISE_FACTOR = 2.0
 """A term counts this many times if it is plainly disguised, which honest writers seldom do."""
@@ -57,17 +57,14 @@ class Detector:
     def score_of(self, found: Found) -> float:
         return score_of(found, self.weights, self.counted)
 
-    def reasons(self, text: str, found: Found, threshold: float) -> tuple[Reason, ...]:
-        """Return the fewest of the terms found in a text that take its score past a threshold."""
-        needed: dict[int, float] = {}
-        for weight, term in heaviest(found, self.weights, self.counted):
-            if sum(needed.values()) <= threshold:
-                needed[term] = weight
-        spans, terms = self.reader.spans(text, needed), self.reader.terms
-        return tuple(
-            Reason(*spans[term], text[slice(*spans[term])], terms[term], weight)
-            for term, weight in needed.items()
-        )
+    def reasons(self, text: str, trace: Trace, threshold: float) -> tuple[Reason, ...]:
+        """Return the fewest of the terms traced in a text that take its score past a threshold."""
+        reasons: list[Reason] = []
+        for weight, term in heaviest(trace.found, self.weights, self.counted):
+            if sum(reason.weight for reason in reasons) <= threshold:
+                start, end = self.reader.span(text, term, trace)
+                reasons.append(Reason(start, end, text[start:end], self.reader.terms[term], weight))
+        return tuple(reasons)
 
     def to_record(self) -> dict[str, Any]:
         return {

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import regex
 
-from gadfly.text.defences.detector.automaton import Match
+from gadfly.text.defences.detector.automaton import SHORTEST_FOR_A_GUESS, Match
 from gadfly.text.defences.detector.characters import UNSPACED
 from gadfly.text.defences.detector.tokens import Token
 
@@ -31,7 +31,8 @@ class Spellings:
         self._spaced, self._unspaced = _Trie(pieces_of), _Trie(list)
         self._before_a_space: set[str] = set()
         for index, term in enumerate(terms):
-            for spelling in (term, *others.get(term, ())):
+            plural = [f"{term}s"] if len(term) >= SHORTEST_FOR_A_GUESS and term.isalpha() else []
+            for spelling in (term, *plural, *others.get(term, ())):
                 (self._unspaced if _HAS_UNSPACED(spelling) else self._spaced).add(spelling, index)
                 self._before_a_space.update(pieces_of(part)[-1] for part in spelling.split()[:-1])
 

@@ -21,7 +21,7 @@ _LETTER = (
     r"[[\p{L}\p{Co}\p{Cn}\p{Braille}\u20a0-\u20cf฿\u249c-\u24e9\U0001f110-\U0001f189"
     rf"\U0001f1e6-\U0001f1ff]--{UNSPACED}--{INVISIBLE}--€]"
 )
-_CORE = rf"[{_LETTER}\d$@][{_LETTER}\d$@\p{{M}}]*+"
+_CORE = rf"[{_LETTER}\d$@¥¢§€][{_LETTER}\d$@¥¢§€\p{{M}}]*+"
 _TOKEN = regex.compile(
     rf"(?P<unspaced>{UNSPACED})"
     rf"|(?P<ending>(?<=\p{{Latin}}['’])(?i:[stdm]|ll|re|ve)(?!{_LETTER}))"
@@ -68,6 +68,11 @@ def find_tokens(text: str) -> list[Token]:
         else:
             tokens.append(Token(start, end, *_judged(written)))
     return tokens
+
+
+def is_odd_gap(gap: str) -> bool:
+    """Return whether what stands between two tokens is neither a space nor an apostrophe."""
+    return gap not in ("", "'", "’") and " " not in gap
 
 
 @lru_cache(maxsize=_REMEMBERED)
