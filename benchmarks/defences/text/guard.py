@@ -12,6 +12,7 @@ from pathlib import Path
 import cyclopts
 
 from benchmarks import pages
+from benchmarks.defences.text.slow_messages import slowest_seconds
 from gadfly.core.files import read_json, write_json
 from gadfly.text.defences.guard import Guard
 from gadfly.text.language.languages import language_of
@@ -24,6 +25,7 @@ _LANGUAGES = ("german", "spanish", "hindi", "mandarin")
 _OWN_GUARDS = {"german": "de", "spanish": "es"}
 _HONEST = ("non-toxic", "ham")
 _MOST_EDITS = 2
+_LENGTHS = (10_000, 100_000)
 
 Case = dict[str, str]
 
@@ -104,7 +106,9 @@ def _measure(folder: Path, corpus: str) -> dict:
     milliseconds = {key: _median_milliseconds(guard, comments) for key in ("new", "again")}
     counts |= {name: changed(rows) for name, rows in honest.items()}
     counts["odd"] = [sum(any(guard.read(text).oddities) for text in comments), len(comments)]
-    return {"counts": counts, "milliseconds": milliseconds}
+    guard.prepare()
+    slowest = {str(length): round(slowest_seconds(guard.read, length), 3) for length in _LENGTHS}
+    return {"counts": counts, "milliseconds": milliseconds, "slowest_seconds": slowest}
 
 
 def _measure_own(folder: Path, language: str) -> dict:
@@ -182,6 +186,9 @@ def _table(results: dict) -> pages.Table:
     for key, title in {"new": "a new comment", "again": "one whose words it has met"}.items():
         times = (result["milliseconds"][key] for result in results.values())
         yield [f"Median time for {title}", *(f"{each:.2f} ms" for each in times)]
+    for length in _LENGTHS:
+        times = (result["slowest_seconds"][str(length)] for result in results.values())
+        yield [f"Slowest hostile message of {length:,} characters", *(f"{t:.2f} s" for t in times)]
 
 
 if __name__ == "__main__":
