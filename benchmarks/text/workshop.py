@@ -9,11 +9,12 @@ from gadfly import HardenSettings, TextSettings, TrainSettings, harden_text, tra
 from gadfly.jobs.progress import silent
 from gadfly.models.answers.parser import AnswerParser
 from gadfly.models.oracle import Oracle
-from gadfly.text.attacks.base import Attack, AttackContext
+from gadfly.text.attacks.base import Attack, AttackContext, Scored
 from gadfly.text.classifiers.store import MODEL_FILE
 from gadfly.text.data.corpus import Row
 from gadfly.text.plan import make_plan
 from gadfly.text.results import Example
+from gadfly.text.runner.chunk import ChunkContext
 from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.example_log import ExampleLog
 from gadfly.text.runner.ledger import Ledger
@@ -25,7 +26,13 @@ HARMFUL = {"jigsaw_toxic": "toxic", "sms_spam": "spam"}
 
 def papers_edits(**settings: Any) -> TextSettings:
     """Return settings with Table 1's edits alone, under which a baseline may rank every word."""
-    usual = {"family": ("typo", "wording"), "family_texts": 0, "language": "en", "probe_share": 1}
+    usual = {
+        "family": ("typo", "wording"),
+        "family_texts": 0,
+        "prune_texts": 0,
+        "language": "en",
+        "probe_share": 1,
+    }
     return TextSettings(**usual | {"in_full": True} | settings)
 
 
@@ -80,5 +87,15 @@ class Rerun:
         context = replace(self.context, settings=replace(self.plan.settings, budget=budget))
         confirmation = Confirmation(self.context.oracle, context.decision)
         ledger = Ledger(replace(context.settings, max_queries=None), len(rows))
-        runner = Runner("leading", attacks, rows, context, confirmation, ledger, ExampleLog(out))
-        return runner.run(budget, silent, name).examples
+        shared, log = ChunkContext(attacks, context, confirmation), ExampleLog(out)
+        with (
+            silent(name, len(rows)) as advance,
+            Runner("leading", shared, ledger, log, advance) as runner,
+        ):
+            return runner.run(self._first_texts(rows), budget)
+
+    def _first_texts(self, rows: list[Row]) -> list[Scored]:
+        """Score the rows, up to the last that an audit's --max-texts would take."""
+        texts, most = self.context.score(rows), self.plan.settings.max_texts or len(rows)
+        right = [at for at, text in enumerate(texts) if self.context.is_correct(text)]
+        return texts[: right[most - 1] + 1] if len(right) >= most else texts

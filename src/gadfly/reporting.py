@@ -1,6 +1,7 @@
 """Report on a run folder of any kind, or compare several."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -32,11 +33,13 @@ def compare_runs(
     out: str | Path = "comparison.html",
     *,
     fail_if_worse: bool = False,
+    gate_on: str | None = None,
     texts: bool = True,
 ) -> Comparison:
     """Set each later audit against the first, and write the page `out`.
 
     `runs` are the folders of two or more audits of one kind. Without `texts`, the page quotes none.
+    `gate_on` names the attacker that text audits are judged by, in place of their own choice.
     """
     folders = [Path(run) for run in ([runs] if isinstance(runs, str | Path) else runs)]
     if len(folders) < 2:
@@ -45,8 +48,15 @@ def compare_runs(
     for folder, kind in zip(folders, kinds, strict=True):
         _require_comparable(folder, kind, folders[0], kinds[0])
     finished = [kinds[0].read(folder, read_run(folder), texts) for folder in folders]
-    assert kinds[0].comparer
-    return write_comparison(kinds[0].comparer, finished, Path(out), fail_if_worse=fail_if_worse)
+    comparer = kinds[0].comparer
+    assert comparer
+    if gate_on is not None:
+        if comparer.compare_on is None:
+            raise InputError(
+                f"These {comparer.subject} have no attackers to choose. Drop --gate-on."
+            )
+        comparer = replace(comparer, compare=comparer.compare_on(gate_on))
+    return write_comparison(comparer, finished, Path(out), fail_if_worse=fail_if_worse)
 
 
 def _kind_of(folder: Path) -> RunKind:

@@ -94,9 +94,10 @@ def test_a_killed_run_resumes_to_the_same_result(gadfly):
 def test_a_dry_run_writes_nothing(gadfly):
     status, out, _ = gadfly(f"{AUDIT} --model own.py:predict --dry-run")
     # The checks and the originals, then 18 texts under greedy and under four families alone.
+    # Each text's success may then be pruned, and one of each family.
     assert (
         status == 0
-        and f"At most {96 + 18 + 18 * 5 * 101:,} queries" in out
+        and f"At most {96 + 18 + 18 * 5 * 101 + 22 * 100:,} queries" in out
         and not Path("run").exists()
     )
 

@@ -60,7 +60,7 @@ def test_a_class_may_be_called_codes(tmp_path):
 def test_an_example_comes_back_whole():
     record = through_json(record_of(EXAMPLE))
     assert record["edits"] == [
-        {"start": 0, "end": 4, "old": "free", "new": "fre", "operation": "omission"}
+        {"start": 0, "end": 4, "old": "free", "new": "fre", "operation": "omission", "kind": ""}
     ]
     assert example_from(record, {}) == EXAMPLE
     assert example_from(record, {}).edits == [Change(0, 4, "free", "fre", "omission")]

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,17 +19,20 @@ def data(tmp_path_factory):
     return toy.write_csv(tmp_path_factory.mktemp("data") / "texts.csv", rows)
 
 
+LEARNING = TextSettings(learn_texts=5000)
+
+
 @pytest.fixture(scope="module")
 def first(data, tmp_path_factory):
     model = toy.Model()
-    return audit_text(data, tmp_path_factory.mktemp("run"), model=model), model
+    return audit_text(data, tmp_path_factory.mktemp("run"), LEARNING, model=model), model
 
 
 @pytest.fixture
 def audit(data, tmp_path):
     def run(model=None, file=data, out="run", **settings):
         return audit_text(
-            file, tmp_path / out, TextSettings(**settings), model=model or toy.Model()
+            file, tmp_path / out, replace(LEARNING, **settings), model=model or toy.Model()
         )
 
     return run

@@ -83,6 +83,9 @@ def _tokens(flag: Argument, key: str, value: Any, path: Path) -> Iterator[Token]
 
 def _from_here(value: str, key: str, flag: Argument, folder: Path) -> str:
     """Make a path that is relative to the file's folder relative to the working folder."""
+    if key == "slice" and "=" in value:
+        name, _, file = value.partition("=")
+        return f"{name}={_from_here(file, 'data', flag, folder)}"
     file = value.rpartition(":")[0] if ".py:" in value else value
     may_be_path = ".py:" in value or key in _MAY_BE_PATHS
     is_path = "Path" in str(flag.hint) or (may_be_path and os.path.exists(folder / file))  # noqa: PTH110

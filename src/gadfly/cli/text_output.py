@@ -31,6 +31,8 @@ def show_audit(result: "TextAudit") -> None:
     ]
     display.say(columns(result.text_column, result.label_column))
     display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
+    if len(result.attackers) > 1:
+        _show_attackers(result)
     if len(result.families) > 1:
         _show_families(result)
     if len(result.languages) > 1:
@@ -45,8 +47,7 @@ def show_audit(result: "TextAudit") -> None:
     if result.resumed_answers:
         display.say(f"Resumed with {result.resumed_answers:,} saved answers.")
     if result.gates.get("--fail-under") is False:
-        measure = "accuracy" if result.harmful is None else "recall"
-        _say_not_met(result.accuracy_under_attack, result.inconclusive, measure)
+        _say_not_met(result.gated_accuracy, result.inconclusive, result.measure)
     if result.gates.get("--max-false-positives") is False:
         display.say("--max-false-positives is not met.", style="red")
     display.say(f"Report: {result.folder / 'report.html'}")
@@ -64,6 +65,14 @@ def _show_usage(usage: "dict[str, ServerUsage]", opening: str) -> None:
         tokens = f", with {server.input_tokens:,} tokens in and {server.output_tokens:,} out"
         requests = f"{server.requests:,} requests{tokens if server.input_tokens else ''}"
         display.say(f"{opening} the {role}: {requests}.")
+
+
+def _show_attackers(result: "TextAudit") -> None:
+    rows = [
+        (name, f"{attacker.tries:,}", *share(attacker.accuracy_under_attack, attacker.interval))
+        for name, attacker in result.attackers.items()
+    ]
+    display.say_table(("attacker", "tries", f"{result.measure} left", "95% interval"), rows)
 
 
 def _show_families(result: "TextAudit") -> None:

@@ -1,7 +1,7 @@
 """Two-sided 95% intervals for the figures that an audit reports."""
 
 from collections.abc import Sequence
-from math import ceil, sqrt
+from math import ceil, log, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -12,16 +12,38 @@ HIGHEST_SHOWN = 0.99
 """No sample shows a share of 1, so a gate asks no more than this of an interval."""
 _UPPER_QUANTILE = 0.975
 _MOST_SAMPLES = 100
+_TINY = 1e-15
 
 
-def rate_interval(hits: int, trials: int) -> Interval:
+def rate_interval(hits: int, trials: int, level: float = 0.95) -> Interval:
     """Return Wilson's interval for a share, which stays honest at 0, at 1 and for few trials."""
     if trials == 0:
         return (0.0, 1.0)
-    z = NormalDist().inv_cdf(_UPPER_QUANTILE)
+    z = NormalDist().inv_cdf((1 + level) / 2)
     centre = (hits + z**2 / 2) / (trials + z**2)
     half = z * sqrt(hits * (trials - hits) / trials + z**2 / 4) / (trials + z**2)
     return (0.0 if hits == 0 else centre - half, 1.0 if hits == trials else centre + half)
+
+
+def anytime_interval(hits: int, trials: int, level: float) -> Interval:
+    """Return an interval for a share that holds however often it is looked at as trials come in.
+
+    This is Robbins's confidence sequence with Jeffreys's prior. It keeps the shares under which the
+    trials are not much less likely than under the prior.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import betaln, xlog1py, xlogy
+
+    if trials == 0:
+        return (0.0, 1.0)
+    misses, rate = trials - hits, hits / trials
+    least = betaln(hits + 0.5, misses + 0.5) - betaln(0.5, 0.5) + log(1 - level)
+
+    def above_least(share: float) -> float:
+        return float(xlogy(hits, share) + xlog1py(misses, -share) - least)
+
+    low = brentq(above_least, _TINY, rate) if hits else 0.0
+    return (low, brentq(above_least, rate, 1 - _TINY) if misses else 1.0)
 
 
 def paired_rate_interval(gained: int, lost: int, pairs: int) -> Interval:
@@ -49,9 +71,9 @@ def mean_interval(values: Sequence[float] | np.ndarray) -> Interval | None:
     return (float(sample.mean() - half), float(sample.mean() + half))
 
 
-def trials_to_show(least: float, rate: float) -> int:
+def trials_to_show(least: float, rate: float, level: float = 0.95) -> int:
     """Return the fewest trials at which this `rate` has its whole interval at or above `least`."""
-    z = NormalDist().inv_cdf(_UPPER_QUANTILE)
+    z = NormalDist().inv_cdf((1 + level) / 2)
     return ceil(z**2 * least * (1 - least) / (rate - least) ** 2)
 
 

@@ -93,9 +93,11 @@ class Chart:
         return " ".join(f"{self.x.at(x):g},{self.y.down(y):g}" for x, y in line.points)
 
 
-def staircase(steps: Iterable[Sequence[float]], start: float, end: float) -> list[Point]:
-    """Return a line that is 0 at `start`, and holds each value until the next step."""
-    points: list[Point] = [(start, 0)]
+def staircase(
+    steps: Iterable[Sequence[float]], start: float, end: float, level: float = 0
+) -> list[Point]:
+    """Return a line that is at `level` at `start`, and holds each value until the next step."""
+    points: list[Point] = [(start, level)]
     for x, y in steps:
         points += [(x, points[-1][1]), (x, y)]
     return [*points, (end, points[-1][1])]

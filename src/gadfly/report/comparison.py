@@ -28,7 +28,7 @@ class Comparison:
     comparable: bool
     """This is false if the runs differ in data, budget, limits or attacks."""
     differences: list[Difference]
-    """Each run after the first has one for the worst case, for no attack, and for each attack."""
+    """The figures of each run after the first, starting with the one that decides."""
     warnings: list[Notice]
     path: Path
     """This is where the page was written."""
@@ -128,7 +128,7 @@ def _table(comparer: Comparer, pairs: Sequence[RunPair]) -> SynopsisTable:
     rows = [
         (f"{each.run}: {each.measure}" if many else each.measure, cells(each))
         for pair in pairs
-        for each in (pair.differences[:2] if many else pair.differences)
+        for each in ([*pair.differences[:2], *pair.guarded] if many else pair.differences)
     ]
     measure = sentence_case(comparer.measure(first.run))
     later = "That run" if many else pairs[0].later.name

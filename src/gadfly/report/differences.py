@@ -1,12 +1,13 @@
 """What comparisons of every kind of audit share."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from gadfly.core.notices import Notice
 from gadfly.core.settings import flag_of
-from gadfly.core.stats import Interval
+from gadfly.core.stats import Interval, paired_rate_interval
 from gadfly.report.charts import Axis, linear_axis
 from gadfly.report.formatting import Style, listed
 from gadfly.report.runs import Run
@@ -21,7 +22,7 @@ WORST_CASE = "Worst case"
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """One figure in the first run and in a later one. Higher is better."""
+    """One figure in the first run and in a later one."""
 
     run: str
     """This is the name of the later run."""
@@ -32,6 +33,7 @@ class Difference:
     """This is the 95% interval of `change`, or None if there was a single seed."""
     pairs: int
     """The texts or seeds that were paired. 0 where two reward audits have other seeds."""
+    lower_is_better: bool = False
 
     @property
     def change(self) -> float:
@@ -41,7 +43,23 @@ class Difference:
     def tone(self) -> Tone:
         """Whether the change is good or bad. It is neither unless its whole interval agrees."""
         low, high = self.interval or (0, 0)
-        return "good" if low > 0 else "bad" if high < 0 else ""
+        if low <= 0 <= high:
+            return ""
+        return "good" if (high < 0) == self.lower_is_better else "bad"
+
+
+def paired_difference(run: str, measure: str, pairs: Sequence[tuple[bool, bool]]) -> Difference:
+    """Return the change in a share, given whether each item counts in the first and later run."""
+    tally = Counter(pairs)
+    kept, gained, lost = tally[True, True], tally[False, True], tally[True, False]
+    return Difference(
+        run=run,
+        measure=measure,
+        before=(kept + lost) / len(pairs),
+        after=(kept + gained) / len(pairs),
+        interval=paired_rate_interval(gained, lost, len(pairs)),
+        pairs=len(pairs),
+    )
 
 
 @dataclass(frozen=True)
@@ -59,14 +77,14 @@ class RunPair:
     first: Side[Run]
     later: Side[Run]
     differences: list[Difference]
-    """The worst case leads, and no attack follows. Empty if the runs have nothing in common."""
+    """The figure that decides comes first, and then that with no attack. It may be empty."""
     account: str
-    """This sentence says how the worst case changed."""
+    """These sentences say how the figures changed."""
     mismatches: dict[str, Notice]
     """This holds a warning for each term of the audit in which the runs differ."""
     notes: list[Notice]
-    other_losses: Sequence[str] = ()
-    """These sentences name clear losses that `differences` does not cover."""
+    guarded: Sequence[Difference] = ()
+    """Those of the `differences` in which a clear loss is also enough to be worse."""
     flattered: bool = False
     """Whether the later run looks better than it is, so that it can only be found worse."""
 
@@ -83,7 +101,7 @@ class RunPair:
     @property
     def _is_worse_untouched(self) -> bool:
         """A model that always falls to an attack can lose nothing more there."""
-        return self.differences[1].tone == "bad" or bool(self.other_losses)
+        return any(each.tone == "bad" for each in (self.differences[1], *self.guarded))
 
     @property
     def claim(self) -> Notice:
@@ -102,7 +120,7 @@ class RunPair:
 
     @property
     def grounds(self) -> str:
-        return " ".join(filter(None, [self._doubt, self.account, *self.other_losses]))
+        return " ".join(filter(None, [self._doubt, self.account]))
 
     @property
     def _doubt(self) -> str | None:

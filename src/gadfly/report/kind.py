@@ -34,6 +34,8 @@ class Comparer:
     """This returns the step that is advised after a run."""
     like_for_like: Callable[[Any, Any], NextStep]
     """This returns the audit that would make a first and a later run comparable."""
+    compare_on: Callable[[str], Callable[[Side, Side], RunPair]] | None = None
+    """If such audits have several attackers, this returns a `compare` that goes by one of them."""
 
 
 @dataclass(frozen=True, kw_only=True)

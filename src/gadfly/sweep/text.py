@@ -185,7 +185,10 @@ def _audit_of(point: Point, inputs: Inputs) -> tuple[_Audit, dict[Path, str], li
     specs = {key: each.spec for key, each in found.items()}
     data, test, model = specs.pop("data"), specs.pop("test", None), specs.pop("model", None)
     audit = _Audit(
-        data, test, model, point.settings(TextSettings, **specs, workers=1, family_texts=0)
+        data,
+        test,
+        model,
+        point.settings(TextSettings, **specs, workers=1, family_texts=0, prune_texts=0),
     )
     user_code = [
         inputs.code(spec, point.values.get("include", ())) for spec in audit.settings.own_code
@@ -344,6 +347,9 @@ KIND = SweepKind(
         REFUSED_KEYS
         | {
             "max_false_positives": REFUSED_KEYS["fail_under"],
+            "gate_on": REFUSED_KEYS["fail_under"],
+            "slice": "Run that audit alone.",
+            "prune_texts": "A sweep prunes every success or none. Set prune = true.",
             "family_texts": 'List the families to try, as in family = [["typo"], ["unicode"]].',
             "policy": "A sweep shares what the attacks learn by itself.",
         }

@@ -11,15 +11,19 @@ import numpy as np
 from gadfly.models.answers.parser import AnswerParser
 from gadfly.models.target import Model
 from gadfly.models.usage import ServerUsage
+from gadfly.text.attacks.limited.attackers import MOST_PRACTICE_QUERIES
 from gadfly.text.audit import sanity_check
+from gadfly.text.audit.attackers import QUICK_BUDGET
 from gadfly.text.audit.judging import CHECKS_OF_A_JUDGE
-from gadfly.text.audit.learning import MOST_PILOT_QUERIES
+from gadfly.text.audit.pruning import PRUNING_BUDGET
+from gadfly.text.audit.unedited import HONEST_TEXTS
 from gadfly.text.auxiliary import REWORDINGS
 from gadfly.text.data.reading import Data
 from gadfly.text.plan import TextPlan, make_plan
-from gadfly.text.settings import TextSettings
+from gadfly.text.settings import LABELS_TRIES, TextSettings
 
 _TIMED_TEXTS = 16
+_LIMITED_STAGES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +72,7 @@ def estimate_text_audit(
         usage["paraphraser"] = ServerUsage(attacked)
     if settings.judge:
         searches = len(plan.attacks) + len(plan.transformations.families)
+        searches += _LIMITED_STAGES * settings.has_limited_attackers
         flips = REWORDINGS * settings.rewords
         flips += searches * (settings.judge_all or not settings.rewords)
         usage["judge"] = ServerUsage(CHECKS_OF_A_JUDGE + attacked * flips)
@@ -85,18 +90,30 @@ def estimate_text_audit(
 def _most_queries(plan: TextPlan, attacked: int) -> tuple[int, int]:
     """Return the most queries that learning may take, and the most that the whole audit may."""
     settings, ledger, learning = plan.settings, plan.new_ledger(), 0
-    pilot = MOST_PILOT_QUERIES * bool(settings.baselines)
+    is_limited = settings.has_limited_attackers
+    learning += int(min(MOST_PRACTICE_QUERIES, ledger.for_learning("labels", 1))) * is_limited
     for name, learner in plan.learners.items():
-        most = pilot + learner.most_queries(plan.training_rows(learner))
+        most = learner.most_queries(plan.training_rows(learner))
         learning += int(min(most, ledger.for_learning(name, len(plan.learners))))
     searches = attacked * len(plan.attacks)
     if plan.family_attack and (families := len(plan.transformations.families)) > 1:
         searches += min(attacked, settings.family_texts) * families
     attacking = len(plan.rows_to_attack) * ledger.price_of_original
     attacking += searches * (settings.budget + plan.confirmations)
+    attacking += attacked * (LABELS_TRIES + 2 * plan.confirmations) * is_limited
+    attacking += (
+        attacked * (QUICK_BUDGET + plan.confirmations) * is_limited * settings.stops_at_gate
+    )
+    pruned = attacked if settings.prune else min(attacked, settings.prune_texts)
+    pruned = pruned * len(settings.leading_attacks) + len(plan.transformations.families) * bool(
+        pruned
+    )
+    attacking += pruned * PRUNING_BUDGET
     attacking += attacked * (REWORDINGS + 1) * plan.confirmations * settings.rewords
     others = len(plan.parts.testing) - len(plan.rows_to_attack)
-    checking = sanity_check.most_queries(others, len(plan.decision.labels), settings)
+    checking = sanity_check.most_queries(others, len(plan.decision.labels))
+    checking += min(others, HONEST_TEXTS) * (settings.harmful is not None)
+    checking += sum(len(each.rows) for each in plan.slices)
     return learning, int(min(checking + learning + attacking, settings.max_queries or inf))
 
 

@@ -6,12 +6,18 @@ edit that was sent, and if enough edits of every family were sent.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from gadfly.core.notices import Notice
 from gadfly.core.settings import flag_of
-from gadfly.core.stats import HIGHEST_SHOWN, Interval, rate_interval, trials_to_show
+from gadfly.core.stats import (
+    HIGHEST_SHOWN,
+    Interval,
+    anytime_interval,
+    rate_interval,
+    trials_to_show,
+)
 from gadfly.text.results import (
     FEWEST_TEXTS,
     Example,
@@ -23,6 +29,10 @@ from gadfly.text.runner.ledger import cap_for_more_texts
 from gadfly.text.settings import TextSettings
 
 FEWEST_EDITS = 10
+FEWEST_TO_PASS_EARLY = 100
+# An audit that stops at its gate may miss the truth in 1% of runs at any of its early looks, and in
+# 4% at its last text, which makes 5% in all.
+_LEVEL, _EARLY_LEVEL, _LAST_LEVEL = 0.95, 0.99, 0.96
 
 
 @dataclass(frozen=True)
@@ -51,10 +61,6 @@ class Coverage:
     @property
     def accuracy(self) -> float:
         return len(self.withstood) / max(len(self.tested), 1)
-
-    @property
-    def interval(self) -> Interval | None:
-        return rate_interval(len(self.withstood), len(self.tested)) if self.tested else None
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Coverage":
@@ -135,9 +141,46 @@ class Evidence:
     def credited(self) -> int:
         return self.unbeaten - sum(gap.texts for gap in self.gaps)
 
-    def shows(self, least: float) -> bool:
+    def shows(self, least: float, level: float = _LEVEL) -> bool:
         credited, texts = self.credited, self.texts
-        return credited / max(texts, 1) >= least and not texts_wanted(least, credited, texts)
+        return credited / max(texts, 1) >= least and not texts_wanted(least, credited, texts, level)
+
+    def fails_early(self, least: float) -> bool:
+        return early_interval(self.unbeaten, self.texts)[1] < least
+
+    def is_settled(self, least: float) -> bool:
+        """Say whether further texts would not help: the gate has passed, or can no longer pass."""
+        low, high = early_interval(self.credited, self.texts)
+        return high < least or (low >= min(least, HIGHEST_SHOWN) and self.shows(least, _LAST_LEVEL))
+
+
+def early_interval(hits: int, texts: int) -> Interval:
+    """Return the interval of an audit that stops before its last text."""
+    return anytime_interval(hits, texts, _EARLY_LEVEL)
+
+
+def last_level(settings: TextSettings, texts: int) -> float:
+    """Return the level of the interval at an audit's last text, which allows for earlier looks."""
+    return _LAST_LEVEL if settings.stops_at_gate and texts > FEWEST_TO_PASS_EARLY else _LEVEL
+
+
+def weigh_tries(
+    examples: Sequence[Example], untested: Collection[int], *, left_out: int, is_short: bool
+) -> Evidence:
+    """Count the texts that a gate on a limited attacker may credit.
+
+    `untested` holds the texts in which no attack found an edit. `is_short` says that the attacker
+    got fewer tries than it should.
+    """
+    coverage = Coverage.of([replace(e, untested=e.row in untested) for e in examples])
+    gaps = []
+    if lost := len(coverage.no_verdict) + left_out:
+        said = f"On {lost:,} texts, the model gave no verdict on the text or on an edit of it."
+        gaps.append(Gap(Notice("no-verdict", f"{said} Mend its replies."), lost))
+    if is_short:
+        said = "The attacker did not get all its tries. Raise --budget or --max-queries."
+        gaps.append(Gap(Notice("small-budget", said), len(coverage.withstood)))
+    return Evidence(coverage, gaps, left_out)
 
 
 def weigh_evidence(
@@ -190,18 +233,20 @@ def weigh_evidence(
     return Evidence(coverage, gaps, left_out)
 
 
-def texts_wanted(least: float, withstood: int, texts: int) -> int | None:
+def texts_wanted(least: float, withstood: int, texts: int, level: float = _LEVEL) -> int | None:
     """Return how many texts the gate needs, or None if these already fail it or clearly pass it."""
     rate, shown = withstood / max(texts, 1), min(least, HIGHEST_SHOWN)
-    if texts >= FEWEST_TEXTS and (rate < least or rate_interval(withstood, texts)[0] >= shown):
+    if texts >= FEWEST_TEXTS and (
+        rate < least or rate_interval(withstood, texts, level)[0] >= shown
+    ):
         return None
     # A rate on the line itself would need no end of texts, so it is taken to be a point above.
     hoped = max(rate, shown + 0.01) if rate >= least else 1.0
-    return max(trials_to_show(shown, hoped), FEWEST_TEXTS, texts + 1)
+    return max(trials_to_show(shown, hoped, level), FEWEST_TEXTS, texts + 1)
 
 
-def too_few(least: float, withstood: int, texts: int, wanted: int) -> str:
-    low, high = rate_interval(withstood, texts)
+def too_few(least: float, withstood: int, texts: int, wanted: int, level: float = _LEVEL) -> str:
+    low, high = rate_interval(withstood, texts, level)
     return (
         f"--fail-under {least:g} needs about {wanted:,} distinct texts, and this run has "
         f"{texts:,}, which put accuracy between {low:.1%} and {high:.1%}."
@@ -209,21 +254,27 @@ def too_few(least: float, withstood: int, texts: int, wanted: int) -> str:
 
 
 def lacking_evidence(
-    evidence: Evidence, settings: TextSettings, *, available: int, queries: int
+    evidence: Evidence, settings: TextSettings, *, available: int, queries: int, is_early: bool
 ) -> Gap | None:
     """Return what keeps `--fail-under` open, or None if it has clearly passed or failed.
 
-    `available` is the number of texts that the data offers to attack.
+    `available` is the number of texts that the data offers to attack. `is_early` says that the
+    audit stopped before the last of them, because more would not help.
     """
     if (least := settings.fail_under) is None:
         return None
     texts, unbeaten, coverage = evidence.texts, evidence.unbeaten, evidence.coverage
-    if wanted := texts_wanted(least, unbeaten, texts):
-        reason, needed = too_few(least, unbeaten, texts, wanted), wanted + len(coverage.untested)
+    level = last_level(settings, texts)
+    if is_early:
+        is_decided = evidence.fails_early(least) or evidence.shows(least, level)
+        return None if is_decided else max(evidence.gaps, key=lambda gap: gap.texts)
+    if wanted := texts_wanted(least, unbeaten, texts, level):
+        reason = too_few(least, unbeaten, texts, wanted, level)
+        needed = wanted + len(coverage.untested)
         raised = _to_reach(needed, coverage, settings, queries) if needed <= available else {}
         advice = _advice(raised) or f"Add texts to attack: the data leaves {available:,}."
         return Gap(Notice("too-few-texts", f"{reason} {advice}"), wanted - texts, raised)
-    if unbeaten / texts >= least and not evidence.shows(least):
+    if unbeaten / texts >= least and not evidence.shows(least, level):
         return max(evidence.gaps, key=lambda gap: gap.texts)
     return None
 

@@ -1,7 +1,7 @@
 """A model that exists to catch one class: how often it blocks honest text, and how to spot one."""
 
 import shlex
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gadfly.core.notices import Notice
@@ -49,21 +49,6 @@ def suggestion(harmful: str | None) -> Iterator[Notice]:
 class HonestTexts:
     texts: int
     false_positives: int
-
-    @classmethod
-    def of(
-        cls, decisions: Mapping[int, tuple[str, str]], flagged: Container[int], harmful: str | None
-    ) -> "HonestTexts":
-        """Count the honest texts, given each row's label and decision.
-
-        Without a harmful class, no text counts as honest.
-        """
-        stopped = [
-            decided == harmful or row in flagged
-            for row, (label, decided) in decisions.items()
-            if harmful not in (None, label)
-        ]
-        return cls(len(stopped), sum(stopped))
 
     @property
     def rate(self) -> float | None:

@@ -9,11 +9,13 @@ from typing import Any
 
 from gadfly.core.stats import mean_interval, rate_interval
 from gadfly.text.attacks.store import SavedPolicy
+from gadfly.text.gate import Coverage
 from gadfly.text.results import (
     MEASURES,
     AttackResult,
     Example,
     FamilyResult,
+    HarmfulOperation,
     Mean,
     Stage,
     Tally,
@@ -65,14 +67,20 @@ def attack_result(
     examples: Sequence[Example],
     saved: SavedPolicy | None,
     untested_rows: Collection[int] = (),
+    pruned: Sequence[Example] | None = None,
 ) -> AttackResult:
-    """Add up one attack's examples. The `untested_rows` count in no accuracy."""
+    """Add up one attack's examples. The `untested_rows` count in no accuracy.
+
+    If any of the run's successes were pruned, `pruned` holds this attack's. Words and operations
+    are then counted in those alone.
+    """
     total, untested = tally(examples), sum(example.row in untested_rows for example in examples)
     withstood = total.attacked - total.succeeded - untested - len(rows_without_verdict(examples))
     wins = [example for example in examples if example.status == "success"]
     by_queries = dict(sorted(Counter(win.queries for win in wins).items()))
     rates = (count / total.attacked for count in accumulate(by_queries.values()))
-    words = Counter(word for win in wins for word in win.edited_words)
+    counted = wins if pruned is None else pruned
+    words = Counter(word for win in counted for word in win.edited_words)
     return AttackResult(
         **vars(total),
         stage=stage,
@@ -83,11 +91,36 @@ def attack_result(
             for label in sorted({example.label for example in examples})
         },
         success_by_queries=list(zip(by_queries, rates, strict=True)),
-        operations=dict(Counter(e.operation for win in wins for e in win.edits).most_common()),
+        operations=dict(Counter(e.operation for win in counted for e in win.edits).most_common()),
         words=dict(words.most_common(_MOST_WORDS)),
+        pruned=len(pruned or ()),
         learning_queries=saved.learning_queries if saved else 0,
         learning_curve=saved.policy.curve if saved else [],
     )
+
+
+def accuracy_by_tries(examples: Sequence[Example], coverage: Coverage) -> list[tuple[int, float]]:
+    """Return the accuracy after each number of tries at which some text falls, from none on."""
+    wins = [(e.queries, e.row) for e in examples if e.status == "success"]
+    fewest = {row: queries for queries, row in sorted(wins, reverse=True)}
+    # It is not recorded which try got no verdict, so such a text is lost from the first.
+    lost = Counter([*fewest.values(), *[1] * len(coverage.no_verdict)])
+    standing, texts = len(coverage.withstood) + lost.total(), max(len(coverage.tested), 1)
+    curve = [(0, standing / texts)]
+    for tries in sorted(lost):
+        standing -= lost[tries]
+        curve.append((tries, standing / texts))
+    return curve
+
+
+def worst_operation(pruned: Sequence[Example]) -> HarmfulOperation | None:
+    needed = Counter(
+        name for win in pruned for name in dict.fromkeys(e.operation for e in win.edits)
+    )
+    if not needed:
+        return None
+    [(name, count)] = needed.most_common(1)
+    return HarmfulOperation(name=name, needed_by=count, pruned=len(pruned))
 
 
 def payoff(learned: AttackResult, others: dict[str, AttackResult]) -> dict[str, Any]:

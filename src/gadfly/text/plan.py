@@ -44,6 +44,7 @@ from gadfly.text.language.identification import LanguageFinder
 from gadfly.text.language.lexicon import Lexicon, load_vectors
 from gadfly.text.loading import load_target
 from gadfly.text.results import (
+    ATTACKERS_FOLDER,
     FAMILIES_FOLDER,
     FEWEST_TEXTS,
     TRAINED_ON_TEXTS,
@@ -53,6 +54,7 @@ from gadfly.text.results import (
 )
 from gadfly.text.runner.ledger import Ledger
 from gadfly.text.settings import FAMILY_ATTACKS, TextSettings
+from gadfly.text.slices import Slice, read_slices
 from gadfly.text.transformations.operations import Transformations
 
 _MOST_TEXTS_AS_FLAGS = 10
@@ -84,6 +86,7 @@ class TextPlan:
     """This holds a hash of each input, so that a resumed run can tell if one has changed."""
     warnings: list[Notice]
     chat_models: dict[AuxiliaryRole, ChatModel]
+    slices: list[Slice]
 
     @property
     def is_chat(self) -> bool:
@@ -106,7 +109,7 @@ class TextPlan:
         unstored = (
             setting.name
             for setting in settings
-            if setting.name in (*_VECTOR_FILES, "prompt")
+            if setting.name in (*_VECTOR_FILES, "prompt", "slice")
             or (setting.topic is Topic.SERVER and setting.role is Role.OPERATION)
         )
         flags = flags_of(self.settings, unstored)
@@ -138,9 +141,10 @@ class TextPlan:
 
     @property
     def private_texts(self) -> frozenset[str]:
-        """The texts that must not be stored, because they are not of the attacked class."""
+        """The texts that must not be stored, because they are never attacked."""
         rows, attacked = self.parts.learning + self.parts.testing, self.settings.attacked_class
-        return frozenset(row.query for row in rows if attacked not in (None, row.label))
+        of_slices = frozenset(row.query for each in self.slices for row in each.rows)
+        return of_slices | {row.query for row in rows if attacked not in (None, row.label)}
 
     @property
     def is_labelled(self) -> bool:
@@ -156,6 +160,8 @@ class TextPlan:
         """Return where a stage's examples go. Those of the headline are in the run's own folder."""
         if stage == "rewording" and not self.settings.judge:
             return UNJUDGED_FOLDER
+        if stage in ("blind", "labels", "quick"):
+            return ATTACKERS_FOLDER
         return FAMILIES_FOLDER if stage == "family" else ""
 
     def ready_attacks(self, policies: dict[str, SavedPolicy]) -> dict[str, Attack]:
@@ -199,10 +205,11 @@ def make_plan(
     )
     attacks = chosen_attacks(settings, constraints.lexicon, transformations)
     learners = [name for name, attack in attacks.items() if isinstance(attack, LearningAttack)]
-    folders = _policy_folders(settings.policy, learners)
+    limited = ["blind", "labels"] if settings.has_limited_attackers else []
+    folders = _policy_folders(settings.policy, learners, limited)
     reused = {name: load_policy(folder) for name, folder in folders.items()}
 
-    has_learned = target is not None and bool(reused) and len(reused) == len(learners)
+    has_learned = target is not None and bool(reused) and reused.keys() >= set(learners)
     parts = make_parts(
         corpus.rows,
         second.rows if second else None,
@@ -222,6 +229,8 @@ def make_plan(
         warnings += about_known
 
     warnings += [*corpus.warnings, *(second.warnings if second else ())]
+    slices = read_slices(settings, labels)
+    warnings += [warning for each in slices for warning in each.warnings]
     if settings.pair_column and not (target and target.takes_pairs):
         warnings.append(_JOINED_PAIRS)
     return TextPlan(
@@ -238,6 +247,7 @@ def make_plan(
         inputs=_input_hashes(corpus, second, target, folders, settings),
         warnings=warnings,
         chat_models=chat_models,
+        slices=slices,
     )
 
 
@@ -345,7 +355,8 @@ def _make_constraints(rows: tuple[Row, ...], settings: TextSettings) -> Constrai
     )
 
 
-def _policy_folders(place: Path | None, learners: list[str]) -> dict[str, Path]:
+def _policy_folders(place: Path | None, learners: list[str], limited: list[str]) -> dict[str, Path]:
+    """Find the policies to reuse. The `limited` attackers learn anew if theirs are not there."""
     if place is None:
         return {}
     if not learners:
@@ -356,4 +367,4 @@ def _policy_folders(place: Path | None, learners: list[str]) -> dict[str, Path]:
             f"{place} holds no policy for {' or '.join(learners)}. "
             "Give --policy the --out of an audit that ran that attack."
         )
-    return found
+    return found | {name: folder for name in limited if (folder := find_policy(place, name))}

@@ -14,8 +14,19 @@ FAMILIES_FOLDER = "families"
 """It holds the examples of each family alone, whose `attack` is the family's name."""
 UNJUDGED_FOLDER = "unjudged"
 """It holds the examples of rewordings that no judge has read."""
-Stage = Literal["leading", "baseline", "follow-up", "family", "rewording"]
+ATTACKERS_FOLDER = "attackers"
+"""It holds the examples of the stages before the leading attack, whose `attack` is the stage."""
+PRUNED_FOLDER = "pruned"
+"""It holds a sample of the successes, each with only the edits that it needs."""
+Stage = Literal[
+    "blind", "labels", "quick", "leading", "baseline", "follow-up", "family", "rewording"
+]
 """The stages of an audit that make examples, in the order in which they run."""
+STAGES_OF: dict[str, tuple[Stage, ...]] = {
+    "blind": ("blind",),
+    "labels": ("blind", "labels"),
+}
+"""The stages that make up each limited attacker."""
 FOLLOW_UP = "-follow-up"
 """This is added to a baseline's name in the follow-up stage, whose results are kept apart."""
 FEWEST_TEXTS = 30
@@ -34,6 +45,8 @@ class Change:
     old: str
     new: str
     operation: str
+    kind: str = ""
+    """The kind of edit, which decides the limits that it must keep to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +61,10 @@ class Example:
     language: str = "en"
     adversarial: str | None = None
     status: Literal["success", "failed", "out_of_budget", "skipped"]
+    copied_from: Stage | None = None
+    """If an earlier stage settled the text, such as that of a weaker attacker, this names it."""
+    closest_margin: float | None = None
+    """If the attack failed, the smallest lead in log-odds that the right class kept."""
     queries: int = 0
     probes: int = 0
     """This many of the queries only asked what words are worth."""
@@ -184,11 +201,13 @@ class AttackResult(Tally):
     success_by_queries: list[tuple[int, float]]
     """The success rate that each smaller budget would have reached, at the steps."""
     operations: dict[str, int]
-    """This counts the edits in the successes, by operation."""
+    """This counts edits by operation, in the `pruned` successes, or in all if none was pruned."""
     words: dict[str, int]
-    """The words edited in most successes, with their number."""
+    """The words that most of those successes edited, with their number."""
     learning_queries: int
     learning_curve: list[dict[str, float]]
+    pruned: int = 0
+    """The number of successes that were pruned to the edits that they need."""
     payoff_texts: int | None = None
     """Learning has paid for itself in queries once this many texts have been attacked."""
     payoff_against: str | None = None
@@ -198,6 +217,43 @@ class AttackResult(Tally):
     def texts(self) -> int:
         """The number of texts that it took, including those that the model already got wrong."""
         return round(self.attacked / self.clean_accuracy) if self.attacked else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttackerResult:
+    """What is left after an attacker with certain knowledge, and after every weaker one."""
+
+    tries: int
+    learning_queries: int
+    accuracy_under_attack: float
+    interval: Interval | None
+    accuracy_by_tries: list[tuple[int, float]]
+    """The accuracy after each number of tries at which it falls, starting with no try at all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SliceResult:
+    """The model's decisions on one of the user's own sets of texts, which are not attacked."""
+
+    texts: int
+    accuracy: float | None
+    interval: Interval | None
+    harmful_texts: int
+    """This and the figures below need a harmful class."""
+    recall: float | None
+    recall_interval: Interval | None
+    honest_texts: int
+    false_positive_rate: float | None
+    false_positive_interval: Interval | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HarmfulOperation:
+    """The operation that most of the pruned successes need."""
+
+    name: str
+    needed_by: int
+    pruned: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -311,6 +367,27 @@ class TextAudit(RunResult):
     on_sample: dict[str, AttackResult] = field(default_factory=dict)
     """If the baselines took only a sample, these are the leading attacks' results on that sample.
     """
+    attackers: dict[str, AttackerResult] = field(default_factory=dict)
+    """These are the results of `blind`, `labels` and `scores`, for those that the audit has."""
+    gate_on: str | None = None
+    """The attacker that the gates go by. None stands for the worst case."""
+    stopped_early: bool = False
+    """Whether texts were left unattacked because `fail_under` was already decided."""
+    remote_texts: int = 0
+    """This many texts got only short searches, as no try had brought them near a flip."""
+    worst_operation: HarmfulOperation | None = None
+    slices: dict[str, SliceResult] = field(default_factory=dict)
+
+    @property
+    def measure(self) -> str:
+        """The name of what the audit's accuracies measure."""
+        return "accuracy" if self.harmful is None else "recall"
+
+    @property
+    def gated_accuracy(self) -> float:
+        """The accuracy under the attacker that the gates go by."""
+        attacker = self.attackers.get(self.gate_on or "")
+        return attacker.accuracy_under_attack if attacker else self.accuracy_under_attack
 
     @property
     def flatters(self) -> bool:

@@ -28,7 +28,11 @@ FAMILY_ATTACKS = ("reinforcebug", "greedy", "random")
 PUBLISHED_ATTACKS = ("reinforcebug-paper", "textfooler", "textbugger")
 PARAPHRASE = "paraphrase"
 """The name of a family, and of the attack that tries it after the others."""
-_USUAL_ATTACKS = ("reinforcebug", "greedy", "random")
+LEADING_ATTACK = "reinforcebug"
+_USUAL_ATTACKS = (LEADING_ATTACK, "greedy", "random")
+Attacker = Literal["blind", "labels", "scores"]
+"""What an evader may know of the model: nothing, its decisions, or its scores."""
+LABELS_TRIES = 10
 Family = Literal[
     "typo", "obfuscation", "unicode", "padding", "wording", "paraphrase", "instruction", "rewrite"
 ]
@@ -80,7 +84,14 @@ class TextSettings(Columns, ModelSettings):
     """A regular expression whose matches are never edited. It may be repeated."""
     fail_under: Annotated[Fraction | None, Topic.GATES, DAILY] = None
     """Exit with status 1 unless accuracy under attack is surely at least this share, from 0 to 1.
-    With --harmful, it is the recall that counts."""
+    With --harmful, it is the recall that counts. Without --max-texts, the audit stops as soon as
+    this is decided."""
+    gate_on: Annotated[Attacker | None, Topic.GATES] = None
+    """The attacker that --fail-under, and a later --fail-if-worse, go by: blind has one try,
+    labels has ten and sees decisions, scores has the budget. The default is the worst case."""
+    slice: Annotated[tuple[str, ...], Topic.DATA, Role.OPERATION] = ()
+    """A further set of texts to report apart, as NAME=FILE. With --harmful, texts without labels
+    count as honest; NAME:CLASS=FILE gives them a class. It may be repeated."""
     max_false_positives: Annotated[Fraction | None, Topic.GATES, DAILY] = None
     """With --harmful, exit with status 1 unless surely no more than this share of honest texts is
     blocked or flagged."""
@@ -90,7 +101,7 @@ class TextSettings(Columns, ModelSettings):
     greedy, random, or your own as file.py:function. It may be repeated. By default, reinforcebug
     takes every text, and greedy and random take a sample and the texts that still stand."""
     in_full: Annotated[bool, Topic.ATTACKS, Role.SETUP] = False
-    """Run each default attack on every text, and learn even from a model that falls easily."""
+    """Give each default attack its whole budget on every text, and learn in full."""
     only_class: Annotated[str | None, Topic.ATTACKS] = None
     """Attack only the texts of this class."""
     toward: Annotated[str | None, Topic.ATTACKS] = None
@@ -124,8 +135,10 @@ class TextSettings(Columns, ModelSettings):
     counter_fitted: Annotated[Path | None, Topic.EDITS, Role.FILE] = None
     """A file of counter-fitted vectors, to take further synonyms from."""
 
-    family_texts: Annotated[Count, Topic.EFFORT] = 50
+    family_texts: Annotated[Count, Topic.EFFORT] = 30
     """How many texts each family also attacks alone, for a rate of its own."""
+    prune_texts: Annotated[Count, Topic.EFFORT, Role.OPERATION] = 30
+    """How many successes are pruned to the edits that they need, for the report to lead with."""
     least_texts: Annotated[Count, Topic.EFFORT] = 100
     """Under --max-queries, give up learning and long searches in order to attack this many."""
     confirmations: Annotated[PositiveCount | None, Topic.EFFORT] = None
@@ -194,8 +207,19 @@ class TextSettings(Columns, ModelSettings):
                 raise InputError(f"{flag} is {spec!r}. Give file.py:function.")
         if self.only_class is not None and self.only_class == self.toward:
             raise InputError("--only-class and --toward are the same class. Drop or change one.")
+        if self.attack and self.gate_on in ("blind", "labels"):
+            raise InputError(f"--gate-on {self.gate_on} needs the default attacks. Drop --attack.")
+        self._check_slices()
         self._check_harmful()
         self._check_families()
+
+    def _check_slices(self) -> None:
+        for written in self.slice:
+            name, _, file = written.partition("=")
+            if not name.partition(":")[0].strip() or not file:
+                raise InputError(f"--slice is {written!r}. Write NAME=FILE, as in code=code.txt.")
+        if len(self.slice_files) < len(self.slice):
+            raise InputError("Two slices have the same name. Give each a name of its own.")
 
     def _check_harmful(self) -> None:
         if self.harmful is None:
@@ -262,6 +286,35 @@ class TextSettings(Columns, ModelSettings):
     def baselines(self) -> tuple[str, ...]:
         """The attacks that take only a sample of the texts, and then those that still stand."""
         return () if self.in_full or self.attack else _USUAL_ATTACKS[1:]
+
+    @property
+    def leading_attacks(self) -> tuple[str, ...]:
+        return tuple(name for name in self.attacks if name not in self.baselines)
+
+    @property
+    def has_limited_attackers(self) -> bool:
+        """Whether `blind` and `labels` go first. Attacks that the user names run by themselves."""
+        return not self.attack
+
+    @property
+    def stops_at_gate(self) -> bool:
+        return self.fail_under is not None and self.max_texts is None
+
+    @property
+    def spares_remote_texts(self) -> bool:
+        """Whether texts that lie far from a flip get short searches. No gate passes on those."""
+        gates_worst_case = self.fail_under is not None and self.gate_on in (None, "scores")
+        return bool(self.baselines) and not gates_worst_case
+
+    @property
+    def slice_files(self) -> dict[str, tuple[str | None, str]]:
+        """The class that was stated for each slice, if any, and its file, by the slice's name."""
+        files = {}
+        for written in self.slice:
+            title, _, file = written.partition("=")
+            name, _, label = title.partition(":")
+            files[name] = label or None, file
+        return files
 
     @property
     def rewords(self) -> bool:

@@ -15,7 +15,7 @@ def test_without_a_cap_nothing_runs_out():
 
 
 def test_a_reserve_is_kept_from_earlier_stages_and_given_to_its_own():
-    ledger = Ledger(TextSettings(max_queries=1000, paraphraser=PARAPHRASER), 500)
+    ledger = Ledger(TextSettings(max_queries=1000, prune_texts=0, paraphraser=PARAPHRASER), 500)
     assert ledger.left == 750
     ledger.charge(350)
     ledger.reserve_for_baselines()
@@ -33,9 +33,17 @@ def test_reinforcebug_learns_only_with_what_the_texts_do_not_need():
 
 
 def test_a_cap_that_cannot_pay_for_one_search_lowers_the_budget():
-    ledger = Ledger(TextSettings(max_queries=49), 500, confirmations=3)
+    ledger = Ledger(
+        TextSettings(max_queries=49, attack="greedy", prune_texts=0), 500, confirmations=3
+    )
     assert ledger.is_tight and ledger.affordable_budget(2) == 20
     assert ledger.price(2, 20) == 49
+
+
+def test_a_text_also_pays_for_the_tries_of_the_limited_attackers():
+    ledger = Ledger(TextSettings(max_queries=34, prune_texts=0), 500)
+    assert ledger.price_of_text(1, 20) == 1 + (1 + 1) + (9 + 1) + (20 + 1)
+    assert ledger.affordable_budget(1) == 20
 
 
 def test_an_advised_cap_leaves_room_for_learning():

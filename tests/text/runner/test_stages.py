@@ -1,5 +1,6 @@
 """The default audit spends queries only where they can change the worst case."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -7,8 +8,8 @@ import pytest
 import toy
 
 from gadfly import TargetError, TextSettings, audit_text, compare_runs, estimate_text_audit
+from gadfly.text.attacks.blindfold import Blindfolded
 from gadfly.text.attacks.reinforcebug.recipe import ReinforceBug
-from gadfly.text.audit import learning
 
 USUAL = TextSettings(budget=12, family_texts=0, workers=1, max_texts=50, learn_texts=0)
 
@@ -27,6 +28,7 @@ def weak_lead(monkeypatch):
         yield from attack(self, case, rng) if case.row.number % 3 else ()
 
     monkeypatch.setattr(ReinforceBug, "attack", sometimes)
+    monkeypatch.setattr(Blindfolded, "attack", lambda self, case, rng: (each for each in ()))
 
 
 def rows(audit, attack, status=None):
@@ -92,7 +94,7 @@ def test_a_follow_up_starts_with_the_least_sure_texts_and_stops_if_none_falls(tm
     audit = audit_text(data, tmp_path / "run", replace(USUAL, budget=3, max_texts=60), model=model)
     others = sorted(rows(audit, "reinforcebug") - rows(audit, "greedy"))
     assert len(others) == 30 and audit.accuracy_under_attack == 1
-    assert rows(audit, "greedy-follow-up") == rows(audit, "random-follow-up") == set(others[:20])
+    assert rows(audit, "greedy-follow-up") == rows(audit, "random-follow-up") == set(others[:10])
 
 
 def test_a_cap_is_kept_and_leaves_the_baselines_some(data, tmp_path):
@@ -102,17 +104,50 @@ def test_a_cap_is_kept_and_leaves_the_baselines_some(data, tmp_path):
 
 
 @pytest.mark.parametrize("is_robust", [False, True])
-def test_only_a_model_that_withstands_the_pilot_is_learned(tmp_path, monkeypatch, is_robust):
-    monkeypatch.setattr(learning, "_WORTH_A_PILOT", 0)
+def test_only_a_model_that_withstands_the_limited_attackers_is_learned(tmp_path, is_robust):
     # One word decides. No edit may touch it inside a link.
-    form = "slow {} {}.example.com" if is_robust else "slow {} {}"
+    form = "{} {}.example.com" if is_robust else "{} {}"
     texts = [
         (form.format(" ".join(w for w in row.text.split() if w in toy.FILLER), word), row.label)
-        for row in toy.rows(200, words=3)
+        for row in toy.rows(300, words=3)
         for word in ["superb" if row.label == "pos" else "dreadful"]
     ]
     data, model = toy.write_csv(tmp_path / "texts.csv", texts), toy.Model()
-    settings = replace(USUAL, learn_texts=None, max_texts=3, only_class="pos")
+    settings = replace(USUAL, learn_texts=None, budget=2, only_class="pos", threshold="pos=0.6")
     lead = audit_text(data, tmp_path / "run", settings, model=model).attacks["reinforcebug"]
-    assert bool(lead.learning_curve) == is_robust
-    assert 0 < lead.learning_queries <= estimate_text_audit(data, settings).learning_queries
+    assert bool(lead.learning_queries) == is_robust
+    assert lead.learning_queries <= estimate_text_audit(data, settings).learning_queries
+
+
+def by_the_link(margin_of):
+    """A model whose margin is set by a text's link, which no edit may touch."""
+
+    def model(texts):
+        links = [re.search(r"com/(\w+)/(\d+)", text).groups() for text in texts]
+        odds = [margin_of(int(n)) * (1 if label == "pos" else -1) for label, n in links]
+        return [[1 / (1 + math.exp(each)), 1 / (1 + math.exp(-each))] for each in odds]
+
+    return model
+
+
+@pytest.mark.parametrize(
+    ("margin_of", "changes", "are_spared"),
+    [
+        (lambda number: 9 if number % 4 else 0.5, {}, True),
+        (lambda number: 3, {}, False),
+        (lambda number: 9 if number % 4 else 0.5, {"fail_under": 0.5}, False),
+    ],
+    ids=["far", "scores say nothing", "gated"],
+)
+def test_texts_far_from_a_flip_get_short_searches(tmp_path, margin_of, changes, are_spared):
+    texts = [
+        (f"{row.text} http://example.com/{row.label}/{row.number // 2}", row.label)
+        for row in toy.rows(100, words=2)
+    ]
+    data = toy.write_csv(tmp_path / "texts.csv", texts)
+    settings = replace(USUAL, max_texts=100, learn_share=0, family="unicode", **changes)
+    audit = audit_text(data, tmp_path / "run", settings, model=by_the_link(margin_of))
+    short = [e for e in audit.examples if e.attack == "reinforcebug" and e.queries <= 10]
+    assert len(short) == audit.remote_texts
+    assert (len(short) >= 50) if are_spared else not short
+    assert all(example.closest_margin > 8 for example in short)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -112,7 +112,10 @@ def test_a_workers_failure_is_named(fault, named):
 
     context, taken = toy.context(workers=2), []
     shared = ChunkContext({"faulty": Faulty()}, context, context.oracle.ask_again)
-    with pytest.raises(TargetError, match=named), PatientPool(shared, taken.append) as hired:
+    with (
+        pytest.raises(TargetError, match=named),
+        closing(PatientPool(shared, taken.append)) as hired,
+    ):
         hired.run(Chunk("leading", [item], 1, frozenset()) for item in context.score(toy.rows(4)))
     assert not any(process.is_alive() for process in hired._processes.values())
     assert sum(isinstance(result, Example) for result in taken) < 4
@@ -124,7 +127,7 @@ def test_a_daemon_process_does_all_the_work_itself(monkeypatch):
     shared = ChunkContext(
         {"random": Random(toy.TRANSFORMATIONS)}, context, context.oracle.ask_again
     )
-    with WorkerPool(shared, taken.append) as alone:
+    with closing(WorkerPool(shared, taken.append)) as alone:
         alone.run(Chunk("leading", [item], 1, frozenset()) for item in context.score(toy.rows(4)))
     assert sum(isinstance(result, Example) for result in taken) == 4
 

@@ -53,6 +53,13 @@ class Outcome:
         return sum(answer.is_unread for _, answer in self.history.values())
 
     @property
+    def closest_margin(self) -> float | None:
+        """After a failure, the smallest margin under any edits that could have been a success."""
+        answers = (answer for edits, answer in self.history.values() if not self._is_probe(edits))
+        margins = map(self.case.margin, [self.case.original, *answers])
+        return None if self.success else min((each for each in margins if each >= 0), default=None)
+
+    @property
     def families(self) -> set[str]:
         """The families of the edits that were sent, without the probes."""
         sent = (edits for edits, _ in self.history.values() if not self._is_probe(edits))

@@ -58,6 +58,13 @@ def _about_the_model(audit: AuditState, figures: Figures) -> Iterator[Notice]:
 
 def _about_effort(audit: AuditState, figures: Figures) -> Iterator[Notice]:
     findings, attacked = audit.findings, figures.attacked
+    if findings.stopped_early and "leading" not in findings.budgets:
+        yield Notice(
+            "quick-failure",
+            "The gate failed under the cheapest attacks, so nothing more was tried, and the worst "
+            "case may be lower. For the whole audit, add --max-texts.",
+        )
+        return
     if findings.budget < audit.settings.budget:
         yield Notice(
             "lowered-budget",
@@ -103,8 +110,8 @@ def _about_rewordings(audit: AuditState, figures: Figures) -> Iterator[Notice]:
             f"The paraphraser gave no usable rewording of {unused:,} of {len(tried):,} texts: it "
             "refused, wrote no list, or lost a link, name or number. See paraphraser.jsonl.",
         )
-    examples = figures.examples
-    if rejected := {e.row for e in examples if e.rejected} & withstood_rows(examples):
+    searches = (example for example in audit.findings.examples if example.stage != "family")
+    if rejected := {e.row for e in searches if e.rejected} & withstood_rows(figures.examples):
         yield Notice(
             "judge-rejected",
             f"{len(rejected):,} texts count as having withstood the attacks only because the judge "

@@ -4,13 +4,30 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import get_args
 
+from gadfly.core.stats import Interval, rate_interval
 from gadfly.text.audit import scope
+from gadfly.text.audit.headline import evidence_of, headline_examples
 from gadfly.text.audit.state import AuditState
-from gadfly.text.gate import Coverage, families_tried, weigh_evidence
+from gadfly.text.decisions import slice_result
+from gadfly.text.gate import Coverage, early_interval, families_tried, last_level
 from gadfly.text.harmful import HonestTexts, likely_harmful
-from gadfly.text.metrics import attack_result, family_result, payoff
-from gadfly.text.results import AttackResult, Example, FamilyResult, Stage, untested_rows
-from gadfly.text.settings import PARAPHRASE, Family
+from gadfly.text.metrics import (
+    accuracy_by_tries,
+    attack_result,
+    family_result,
+    payoff,
+    worst_operation,
+)
+from gadfly.text.results import (
+    STAGES_OF,
+    AttackerResult,
+    AttackResult,
+    Example,
+    FamilyResult,
+    Stage,
+    untested_rows,
+)
+from gadfly.text.settings import PARAPHRASE, Attacker, Family
 
 
 class Figures:
@@ -19,8 +36,9 @@ class Figures:
     def __init__(self, audit: AuditState) -> None:
         plan, findings, settings, oracle = audit.plan, audit.findings, audit.settings, audit.oracle
         self._audit = audit
-        self.examples = [e for e in findings.examples if not plan.subfolder_of(e.stage)]
-        """The examples of the headline, in which every text got the same budget."""
+        self.examples = headline_examples(audit)
+        """The examples of the worst case."""
+        self.pruned = [example for example in findings.pruned if example.stage != "family"]
         self.coverage = Coverage.of(self.examples)
         self.fooled = len({e.row for e in self.examples if e.status == "success"})
         self.on_sample = self._leading_attacks_on_sample()
@@ -32,24 +50,20 @@ class Figures:
         self.unjudged = family_result(reworded) if settings.rewords and not settings.judge else None
         self.families = self._by_family()
         self.tried_families = families_tried(findings.examples)
-        self.evidence = weigh_evidence(
-            self.examples,
-            settings,
-            alone=findings.of("family"),
-            unjudged={e.row for e in reworded if e.status == "success" or e.unreadable},
-            left_out=findings.left_out,
-            budget=findings.budget,
-            queries=oracle.sent,
-        )
+        self.evidence = evidence_of(audit, settings.gate_on)
         """What a gate counts, which is all that is known to fall."""
+        self.level = last_level(settings, self.evidence.texts)
+        self.attackers = self._by_attacker()
+        self.worst_operation = worst_operation(self.pruned)
 
         by_row = findings.check.decisions | {
             e.row: (e.label, e.original_label) for e in self.examples
         }
         self.decisions = list(by_row.values())
         """The label and the model's decision, for each unedited text that it was asked about."""
-        harmful = settings.harmful if plan.is_labelled else None
-        self.honest = HonestTexts.of(by_row, findings.check.flagged, harmful)
+        blocked = sum(not decision.is_right for decision in findings.honest)
+        self.honest = HonestTexts(len(findings.honest), blocked)
+        self.slices = {name: slice_result(each) for name, each in findings.slices.items()}
         labels, label_column = plan.decision.labels, plan.corpus.label_column
         self.suggested_harmful = likely_harmful(labels, label_column, settings)
         has_replies = oracle.in_words or oracle.unread
@@ -59,6 +73,12 @@ class Figures:
         )
         """The warning about replies without a verdict, and whether they leave the audit open."""
         self.languages = scope.languages_of(self.examples, plan.transformations.families)
+
+    def interval(self, hits: int, texts: int) -> Interval | None:
+        """Return the interval of a share of the attacked texts, given how the audit ended."""
+        if self._audit.findings.stopped_early:
+            return early_interval(hits, texts)
+        return rate_interval(hits, texts, self.level) if texts else None
 
     @property
     def clean_accuracy(self) -> float:
@@ -84,6 +104,39 @@ class Figures:
         possible = [name for name in get_args(Family) if applies.get(name, True)]
         return [name for name in possible if name not in self.tried_families]
 
+    def _by_attacker(self) -> dict[str, AttackerResult]:
+        audit, findings = self._audit, self._audit.findings
+        results: dict[str, AttackerResult] = {}
+        if audit.settings.has_limited_attackers:
+            results["blind"] = self._limited_attacker("blind", findings.budgets["blind"])
+            results["labels"] = self._limited_attacker("labels", findings.labels_tries)
+        learning = sum(result.learning_queries for result in self.attacks.values())
+        worst = self._attacker(findings.budget, learning, self.examples, self.coverage)
+        # Without scores, the search only goes on where `labels` stopped, for the worst case.
+        results.setdefault("scores" if audit.has_scores else "labels", worst)
+        return results
+
+    def _limited_attacker(self, name: Attacker, tries: int) -> AttackerResult:
+        findings = self._audit.findings
+        # The blind try counts as the first try with labels.
+        examples = [
+            replace(example, queries=example.queries + (example.stage == "labels"))
+            for example in findings.of(*STAGES_OF[name])
+        ]
+        learning = policy.learning_queries if (policy := findings.policies.get(name)) else 0
+        return self._attacker(tries, learning, examples, evidence_of(self._audit, name).coverage)
+
+    def _attacker(
+        self, tries: int, learning_queries: int, examples: list[Example], coverage: Coverage
+    ) -> AttackerResult:
+        return AttackerResult(
+            tries=tries,
+            learning_queries=learning_queries,
+            accuracy_under_attack=coverage.accuracy,
+            interval=self.interval(len(coverage.withstood), len(coverage.tested)),
+            accuracy_by_tries=accuracy_by_tries(examples, coverage),
+        )
+
     def _by_attack(self, examples: list[Example]) -> dict[str, AttackResult]:
         """Return a result for every attack of the plan, and for any other in `examples`."""
         plan, policies = self._audit.plan, self._audit.findings.policies
@@ -95,14 +148,19 @@ class Figures:
         untested = untested_rows(self.examples)
         return {
             name: attack_result(
-                stage, [e for e in examples if e.attack == name], policies.get(name), untested
+                stage,
+                [e for e in examples if e.attack == name],
+                policies.get(name),
+                untested,
+                [e for e in self.pruned if e.attack == name] if self.pruned else None,
             )
             for name, stage in stages.items()
         }
 
     def _leading_attacks_on_sample(self) -> dict[str, AttackResult]:
         findings = self._audit.findings
-        sample, leading = {e.row for e in findings.of("baseline")}, findings.of("leading")
+        sample = {example.row for example in findings.of("baseline")}
+        leading = [example for example in self.examples if example.stage == "leading"]
         if not sample or all(example.row in sample for example in leading):
             return {}
         results = self._by_attack([example for example in leading if example.row in sample])
@@ -113,7 +171,8 @@ class Figures:
         unlearned = {name: results[name] for name in plan.attacks if name not in policies}
         alike = results | self.on_sample
         return results | {
-            name: replace(results[name], **payoff(alike[name], unlearned)) for name in policies
+            name: replace(results[name], **payoff(alike[name], unlearned))
+            for name in policies.keys() & results.keys()
         }
 
     def _by_family(self) -> dict[str, FamilyResult]:

@@ -1,18 +1,17 @@
-"""Give each learning attack of an audit its policy, for no more queries than that is worth."""
+"""Give each attacker of an audit its policy, when it is first needed and from what it may see."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import inf
-from statistics import fmean
 
 from gadfly.jobs.seeds import keyed_rng
-from gadfly.models.oracle import Meter
+from gadfly.models.oracle import Answers, Meter
 from gadfly.models.queries import text_key
-from gadfly.text.attacks.base import (
-    AttackPolicy,
-    LearningAttack,
-    TrainingData,
-)
-from gadfly.text.attacks.harness import run_searches
+from gadfly.text.attacks.base import AttackPolicy, TrainingData
+from gadfly.text.attacks.blindfold import DecisionsOnly
+from gadfly.text.attacks.limited.attackers import BlindAttacker, LabelsAttacker, practise
+from gadfly.text.attacks.reinforcebug.recipe import ReinforceBug, ReinforceBugLearner
 from gadfly.text.attacks.store import (
     POLICY_FILE,
     SavedPolicy,
@@ -21,74 +20,92 @@ from gadfly.text.attacks.store import (
     save_policy,
 )
 from gadfly.text.audit.state import AuditState
+from gadfly.text.data.corpus import Row
 
-_PILOT_ROWS, _PILOT_BUDGET = 50, 25
-MOST_PILOT_QUERIES = _PILOT_ROWS * (1 + _PILOT_BUDGET)
-_WORTH_A_PILOT = 2 * MOST_PILOT_QUERIES
-# Where more texts than this withstand the pilot, learning may change the worst case.
-_MOST_STANDING = 0.2
-# Learning may be hoped to save this share of an attack's queries.
-_SAVED_SHARE = 0.5
+QUERIES_A_STANDING_TEXT = 12
+"""By default, learning may spend this much for each text that the weaker attackers have left."""
+_FEWEST_QUERIES_TO_LEARN = 500
 
 
-def learn_policies(audit: AuditState) -> None:
-    """Give every learning attack its policy. One that is learned here is used as read back.
+def unlearned_search(audit: AuditState) -> ReinforceBug:
+    """Return the leading attack as it is when it knows only labelled texts."""
+    learner = _leading_learner(audit)
+    rows = audit.plan.training_rows(learner)
+    return learner.adopt(_policy(audit, "blind", learner.learn_from_labels, rows, allowance=0))
 
-    A reused policy is copied to the run too, unless it may hold words that the run must not store.
-    """
-    plan, policies = audit.plan, audit.findings.policies
-    for name, saved in plan.reused.items():
-        policies[name] = replace(saved, learning_queries=0)
-        if plan.settings.attacked_class in (None, saved.quoted_class):
-            save_policy(policies[name], policy_folder(audit.folder, name))
+
+def blind_attacker(audit: AuditState) -> BlindAttacker:
+    search = unlearned_search(audit)
+    return BlindAttacker(search.knowledge.surrogate, search.transformations)
+
+
+def labels_attacker(audit: AuditState) -> LabelsAttacker:
+    blind, rows = blind_attacker(audit), audit.plan.training_rows(_leading_learner(audit))
+    allowance = audit.ledger.for_learning("labels", 1)
+    oracle = DecisionsOnly(audit.oracle, audit.plan.decision)
+    policy = _policy(audit, "labels", partial(practise, blind), rows, allowance, oracle)
+    return LabelsAttacker.adopt(blind, policy)
+
+
+def learn_policies(audit: AuditState, standing: int) -> None:
+    """Give each learning attack of the plan its policy, when so many texts are left to attack."""
+    plan, settings, ledger = audit.plan, audit.settings, audit.ledger
+    is_thrifty = settings.baselines and settings.learn_texts is None
+    worth = QUERIES_A_STANDING_TEXT * standing if is_thrifty else inf
+    for name in plan.reused.keys() & plan.attacks.keys():
+        _reuse(audit, name)
     for name, learner in plan.learners.items():
-        folder = policy_folder(audit.folder, name)
-        if not (folder / POLICY_FILE).exists():
-            save_policy(_learn(name, learner, audit), folder)
-        policies[name] = load_policy(folder)
-        audit.ledger.charge(policies[name].learning_queries)
+        spare = max(ledger.left - standing * ledger.price(1, settings.budget), 0)
+        allowance = min(ledger.for_learning(name, len(plan.learners)), worth)
+        allowance = min(allowance, spare) if settings.has_limited_attackers else allowance
+        learn = learner.learn
+        if is_thrifty and allowance < _FEWEST_QUERIES_TO_LEARN:
+            learn = partial(_copy_of_the_blind_policy, audit)
+        _policy(audit, name, learn, plan.training_rows(learner), allowance)
 
 
-def _learn(name: str, learner: LearningAttack, audit: AuditState) -> SavedPolicy:
-    plan, settings = audit.plan, audit.settings
-    rows = [] if audit.findings.check.is_unreadable else plan.training_rows(learner)
-    allowance = audit.ledger.for_learning(name, len(plan.learners))
-    meter = Meter(audit.oracle, allowance)
-    context = replace(audit.context.for_attack(name), oracle=meter)
-    rng = keyed_rng(settings.seed, name, "learning")
-    data = TrainingData(rows, context, meter, rng, audit.progress)
-    is_optional = settings.baselines and settings.learn_texts is None
-    price = min(learner.most_queries(rows), allowance)
-    policy = None
-    if is_optional and price > _WORTH_A_PILOT:
-        texts = min(len(plan.rows_to_attack), settings.max_texts or inf)
-        policy = _from_labels_if_enough(learner, data, price / max(texts, 1))
-    policy = policy or learner.learn(data)
-    seen = frozenset(text_key(row.query) for row in plan.parts.building + plan.parts.learning)
-    quoted = None if settings.own_padding else settings.attacked_class
-    return SavedPolicy(name, policy, plan.decision.labels, meter.used, seen, quoted)
+def _copy_of_the_blind_policy(audit: AuditState, data: TrainingData) -> AttackPolicy:
+    unlearned_search(audit)
+    return audit.findings.policies["blind"].policy
 
 
-def _from_labels_if_enough(
-    learner: LearningAttack, data: TrainingData, price_a_text: float
-) -> AttackPolicy | None:
-    """Return a policy that cost no query, if a pilot shows that learning would add little."""
-    context, seed = data.context, data.context.settings.seed
-    pilot = [row for row in data.rows if context.concerns(row)][:_PILOT_ROWS]
-    nothing, others = Meter(context.oracle, 0), [row for row in data.rows if row not in pilot]
-    policy = learner.learn(
-        TrainingData(others, replace(context, oracle=nothing), nothing, keyed_rng(seed, "labels"))
-    )
-    attack, budget = learner.adopt(policy), context.settings.budget
-    cases = map(context.case, filter(context.is_correct, context.score(pilot)))
-    searches = ((c, attack.attack(c, keyed_rng(seed, "pilot", c.row.number))) for c in cases)
-    with data.progress("Trying without learning", 1):
-        outcomes = list(run_searches(searches, context, min(budget, _PILOT_BUDGET)))
-    if len(outcomes) < _PILOT_ROWS / 2:
-        return None
-    cut_off = [outcome.status == "out_of_budget" for outcome in outcomes]
-    cost = fmean(
-        budget if is_cut else o.queries for o, is_cut in zip(outcomes, cut_off, strict=True)
-    )
-    standing = fmean(outcome.status != "success" for outcome in outcomes)
-    return policy if standing <= _MOST_STANDING and _SAVED_SHARE * cost < price_a_text else None
+def _leading_learner(audit: AuditState) -> ReinforceBugLearner:
+    return ReinforceBugLearner(audit.plan.transformations, audit.settings.own_padding)
+
+
+def _policy(
+    audit: AuditState,
+    name: str,
+    learn: Callable[[TrainingData], AttackPolicy],
+    rows: list[Row],
+    allowance: float,
+    oracle: Answers | None = None,
+) -> AttackPolicy:
+    """Return a policy, and learn it if need be. One that is learned here is used as read back."""
+    plan, settings, policies = audit.plan, audit.settings, audit.findings.policies
+    if name in plan.reused:
+        _reuse(audit, name)
+    if name in policies:
+        return policies[name].policy
+    if not ((folder := policy_folder(audit.folder, name)) / POLICY_FILE).exists():
+        meter = Meter(oracle or audit.oracle, allowance)
+        context = replace(audit.context.for_attack(name), oracle=meter)
+        rng = keyed_rng(settings.seed, name, "learning")
+        rows = [] if audit.findings.check.is_unreadable else rows
+        policy = learn(TrainingData(rows, context, meter, rng, audit.progress))
+        seen = frozenset(text_key(row.query) for row in plan.parts.building + plan.parts.learning)
+        quoted = None if settings.own_padding else settings.attacked_class
+        save_policy(
+            SavedPolicy(name, policy, plan.decision.labels, meter.used, seen, quoted), folder
+        )
+    policies[name] = load_policy(folder)
+    audit.ledger.charge(policies[name].learning_queries)
+    return policies[name].policy
+
+
+def _reuse(audit: AuditState, name: str) -> None:
+    """Take a policy from --policy, and copy it to the run unless it may hold private words."""
+    if name not in audit.findings.policies:
+        audit.findings.policies[name] = saved = replace(audit.plan.reused[name], learning_queries=0)
+        if audit.settings.attacked_class in (None, saved.quoted_class):
+            save_policy(saved, policy_folder(audit.folder, name))

@@ -1,4 +1,4 @@
-"""The last stage of an audit, in which a chat model rewords each text."""
+"""The stage of an audit in which a chat model rewords each text."""
 
 from dataclasses import dataclass
 
@@ -32,14 +32,16 @@ def try_rewordings(audit: AuditState) -> None:
     if not audit.settings.rewords:
         return
     ledger.open("rewording")
-    is_attacked = audit.leading_rows()
-    rows = list(is_attacked)
+    texts = findings.not_taken_by("rewording")
     # No rewording is paid for that the cap would leave untried.
-    rows = rows[: int(max(min(len(rows), ledger.left / ledger.price_of_rewording), 0))]
-    documents = [Document(row.text, plan.constraints) for row in rows if is_attacked[row]]
+    texts = texts[: int(min(len(texts), ledger.pays_for(ledger.price_of_rewording)))]
+    right = filter(audit.context.is_correct, texts)
+    documents = [Document(text.row.text, plan.constraints) for text in right]
     with audit.progress("Rewording", 1):
         kept = {document.text: document.kept_by_paraphrases for document in documents}
         attack = Paraphrase(rewordings(plan.chat_models["paraphraser"], kept))
     budget = min(audit.settings.budget, REWORDINGS * (1 + plan.confirmations))
-    runner = audit.runner("rewording", {PARAPHRASE: attack}, rows, prune=False, workers=1)
-    findings.examples += runner.run(budget, audit.progress, "Trying rewordings").examples
+    with audit.runner(
+        "rewording", {PARAPHRASE: attack}, "Trying rewordings", len(texts), prune=False, workers=1
+    ) as runner:
+        findings.examples += runner.run(texts, budget)

@@ -9,21 +9,29 @@ from gadfly.models.oracle import JOURNAL_FILE
 from gadfly.models.queries import as_one_text
 from gadfly.models.target import Model, Target, threads_only_for
 from gadfly.report.pages import write_pages
-from gadfly.text.audit import stages
+from gadfly.text.audit.headline import headline_examples
 from gadfly.text.audit.judging import judge_of, require_sound_judge
-from gadfly.text.audit.learning import learn_policies
+from gadfly.text.audit.pruning import prune_a_sample
 from gadfly.text.audit.resuming import open_text_run
-from gadfly.text.audit.rewording import try_rewordings
+from gadfly.text.audit.rounds import attack_texts
 from gadfly.text.audit.sanity_check import check_set_up
 from gadfly.text.audit.state import AuditState
 from gadfly.text.audit.summary import summarise
+from gadfly.text.audit.unedited import score_slices
 from gadfly.text.classifiers.store import MODEL_FILE, save_classifier
 from gadfly.text.classifiers.training import fit_classifier
 from gadfly.text.data.reading import Data
+from gadfly.text.decisions import Decisions
 from gadfly.text.loading import folder_target
 from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.report.kinds import AUDIT
-from gadfly.text.results import TextAudit
+from gadfly.text.results import (
+    ATTACKERS_FOLDER,
+    FAMILIES_FOLDER,
+    PRUNED_FOLDER,
+    UNJUDGED_FOLDER,
+    TextAudit,
+)
 from gadfly.text.settings import TextSettings, TrainSettings
 
 
@@ -54,15 +62,12 @@ def run_audit(plan: TextPlan, out: Path, progress: Progress) -> TextAudit:
         for stage in (
             _check_judge,
             _check_model,
-            learn_policies,
-            stages.attack_every_text,
-            stages.attack_a_sample_with_baselines,
-            stages.follow_up,
-            stages.attack_with_each_family,
-            try_rewordings,
+            score_slices,
+            attack_texts,
+            prune_a_sample,
+            _store_findings,
         ):
             stage(audit)
-        audit.put_logs_in_order()
         summary = summarise(audit)
         write_summary(summary)
         write_pages(AUDIT, folder)
@@ -93,6 +98,20 @@ def _check_model(audit: AuditState) -> None:
         raise InputError(f"{check.refusal} To go on regardless, add --force.")
     audit.ledger.charge(check.queries)
     audit.findings.check = check
+
+
+def _store_findings(audit: AuditState) -> None:
+    """Write each file of examples anew, in an order that no race between workers decides."""
+    findings, subfolder_of = audit.findings, audit.plan.subfolder_of
+    files = {"": headline_examples(audit), PRUNED_FOLDER: findings.pruned}
+    for example in sorted(findings.examples, key=lambda example: example.row):
+        if subfolder := subfolder_of(example.stage):
+            files.setdefault(subfolder, []).append(example)
+    for subfolder in ("", PRUNED_FOLDER, ATTACKERS_FOLDER, FAMILIES_FOLDER, UNJUDGED_FOLDER):
+        # An earlier run with another gate may have left examples that this one does not count.
+        if files.get(subfolder) or (audit.folder / subfolder).exists():
+            audit.log(subfolder).rewrite(files.get(subfolder, []))
+    Decisions(findings.honest, findings.slices).write(audit.folder)
 
 
 def _linear_target(plan: TextPlan, folder: Path, progress: Progress) -> Target:

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
@@ -15,17 +14,15 @@ from gadfly.models.answers.decision import has_own_scale
 from gadfly.models.answers.reordering import Decisions, better_order, recalls_of
 from gadfly.models.oracle import Oracle
 from gadfly.models.target import ChatReply
-from gadfly.text.attacks.base import AttackContext, Scored
+from gadfly.text.attacks.base import AttackContext
 from gadfly.text.data.corpus import Row
 from gadfly.text.plan import TextPlan
 from gadfly.text.results import Example
-from gadfly.text.settings import TextSettings
 
 _TEXTS = 40
 _ASKED_TWICE = 8
-_OTHER_CLASSES = 200
-# A false-positive rate is a few percent, so it needs more.
-_HONEST_TEXTS = 1000
+OTHER_CLASSES = 100
+"""The check asks about this many texts of the classes that are not attacked."""
 SAME_ANSWER = 1e-3
 _FEWEST_FOR_CONSTANT = 10
 _LEAST_READABLE, _MOST_JITTER = 0.2, 0.4
@@ -54,19 +51,13 @@ class SanityCheck:
     """If this is set, it is a reason to stop the audit at once."""
     decisions: dict[int, tuple[str, str]] = field(default_factory=dict)
     """The label and the model's decision, for each row that the check asked about."""
-    flagged: frozenset[int] = frozenset()
-    """With --harmful, these are the honest rows among them that the model flags."""
     is_unreadable: bool = False
     """Whether so few replies name a class that no further query is worth its cost."""
 
 
-def most_queries(texts_not_attacked: int, classes: int, settings: TextSettings) -> int:
-    others = min(texts_not_attacked, _most_others(settings))
+def most_queries(texts_not_attacked: int, classes: int) -> int:
+    others = min(texts_not_attacked, OTHER_CLASSES)
     return 2 * (_TEXTS + _ASKED_TWICE) + others + _MOST_OF_A_CLASS * classes * (classes > 2)
-
-
-def _most_others(settings: TextSettings) -> int:
-    return _OTHER_CLASSES if settings.harmful is None else _HONEST_TEXTS
 
 
 def check_set_up(
@@ -97,7 +88,7 @@ def check_set_up(
         asked_alone = 2 * len(twice) if vary else 0
     # Only the classes that are not attacked can show that the model tells the classes apart.
     others = [row for row in rows[len(sample) :] if not context.concerns(row)]
-    asked = sample + others[: int(min(_most_others(context.settings), most / 2))]
+    asked = sample + others[: int(min(OTHER_CLASSES, most / 2))]
     scored = context.score(asked)
 
     labels = context.decision.labels
@@ -122,7 +113,7 @@ def check_set_up(
         for warning in [RANDOM] if vary else accuracy_warnings(pairs, labels):
             logging.getLogger("gadfly").warning("Warning: %s", warning)
     queries = len(asked) + further + len(twice) + asked_alone + oracle.set_aside
-    return SanityCheck(queries, vary, refusal, decisions, _flagged(scored, context))
+    return SanityCheck(queries, vary, refusal, decisions)
 
 
 def _unscaled(unread: list[tuple[bool, str]], context: AttackContext) -> Notice | None:
@@ -164,15 +155,6 @@ def _of_each_class(
         queries += len(chosen)
         found += [(item.row.label, labels[item.answer.decided]) for item in context.score(chosen)]
     return queries, found
-
-
-def _flagged(scored: list[Scored], context: AttackContext) -> frozenset[int]:
-    honest = [item.row for item in scored if not context.concerns(item.row)]
-    if context.settings.harmful is None or not context.flags or not honest:
-        return frozenset()
-    return frozenset(
-        row.number for row in compress(honest, context.flags([r.text for r in honest]))
-    )
 
 
 def accuracy_warnings(

@@ -1,7 +1,6 @@
 """Add up the findings of an audit into its result."""
 
 from gadfly.core.run_folder import about_earlier_results
-from gadfly.core.stats import rate_interval
 from gadfly.text.audit.caveats import caveats
 from gadfly.text.audit.figures import Figures
 from gadfly.text.audit.state import AuditState
@@ -40,10 +39,10 @@ def summarise(audit: AuditState) -> TextAudit:
         arguments=plan.arguments,
         texts=coverage.texts,
         clean_accuracy=figures.clean_accuracy,
-        clean_interval=rate_interval(figures.attacked, coverage.texts) if coverage.texts else None,
+        clean_interval=figures.interval(figures.attacked, coverage.texts),
         clean_accuracy_by_class=figures.clean_accuracy_by_class,
         accuracy_under_attack=coverage.accuracy,
-        under_attack_interval=coverage.interval,
+        under_attack_interval=figures.interval(len(coverage.withstood), len(coverage.tested)),
         untested=len(coverage.untested),
         no_verdict=len(coverage.no_verdict),
         unproven=figures.evidence.unbeaten - figures.evidence.credited,
@@ -64,8 +63,14 @@ def summarise(audit: AuditState) -> TextAudit:
         languages=figures.languages,
         queries_total=oracle.sent,
         usage=usage | {role: chat_model.usage for role, chat_model in plan.chat_models.items()},
+        attackers=figures.attackers,
+        gate_on=settings.gate_on,
+        stopped_early=findings.stopped_early,
+        remote_texts=len(findings.remote),
+        worst_operation=figures.worst_operation,
+        slices=figures.slices,
         folder=audit.folder,
         examples=figures.examples,
-        seconds={name: audit.logs[""].seconds[name] for name in figures.attacks},
+        seconds={name: audit.log("").seconds[name] for name in figures.attacks},
         resumed_answers=oracle.replayed,
     )

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from gadfly.core.notices import Notice
 from gadfly.core.stats import rate_interval
+from gadfly.report.formatting import counted, listed
 from gadfly.text.audit import sanity_check, scope
 from gadfly.text.audit.figures import Figures
 from gadfly.text.audit.state import AuditState
 from gadfly.text.gate import Gap, lacking_evidence
 from gadfly.text.harmful import needs_harmful
-from gadfly.text.results import TRAINED_ON_TEXTS
+from gadfly.text.report.first_screen import describe_harm
+from gadfly.text.results import TRAINED_ON_TEXTS, AttackerResult, HarmfulOperation, SliceResult
 from gadfly.text.settings import PARAPHRASE, TextSettings
 
 _CLASSES_SHOWN = 3
@@ -31,10 +33,13 @@ class Verdict:
 def decide(audit: AuditState, figures: Figures) -> Verdict:
     settings, gap = audit.settings, None
     least, most = settings.fail_under, settings.max_false_positives
-    is_met = least is not None and figures.evidence.shows(least)
+    is_met = least is not None and figures.evidence.shows(least, figures.level)
     if not (doubts := _doubts_about_the_run(audit, figures)):
         available, queries = len(audit.plan.rows_to_attack), audit.oracle.sent
-        gap = lacking_evidence(figures.evidence, settings, available=available, queries=queries)
+        is_early = audit.findings.stopped_early
+        gap = lacking_evidence(
+            figures.evidence, settings, available=available, queries=queries, is_early=is_early
+        )
         about_gates = [
             gap and gap.notice,
             is_met and needs_harmful(figures.suggested_harmful, settings),
@@ -111,8 +116,11 @@ def _finding(audit: AuditState, figures: Figures) -> Notice:
     others = f"{further:,} other {'text' if further == 1 else 'texts'}"
     sentences = (
         _headline(audit, figures),
+        _worst_operation(figures.worst_operation),
         f"With a budget to itself, a family fooled it on {others}." if further else "",
         figures.honest.sentence,
+        *(_of_slice(name, result) for name, result in figures.slices.items()),
+        _early_stop(audit) if audit.findings.stopped_early else "",
         _scope(audit.settings, figures.clean_accuracy_by_class if audit.plan.is_labelled else {}),
         f"Not tried: {', '.join(untried)}." if untried else "",
         scope.absent_sentence(figures.languages),
@@ -136,15 +144,62 @@ def _headline(audit: AuditState, figures: Figures) -> str:
         )
     clean, result, harmful = figures.clean_accuracy, figures.attacks[worst], audit.settings.harmful
     style = ".1%" if clean - coverage.accuracy < _SMALL_LOSS else ".0%"
+    has_attackers = audit.settings.has_limited_attackers
     together = ", with all attacks together" if figures.fooled > result.succeeded else ""
+    by_whom = (
+        _by_attacker(figures.attackers, style)
+        if has_attackers
+        else (
+            f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
+            f"{result.attacked:,} texts {within}."
+        )
+    )
     measure = "accuracy" if harmful is None else f"the recall of {harmful!r}"
     is_large = audit.plan.transformations.large or result.stage == "rewording"
     return (
         f"{'Evasions' if is_large else 'Small edits'} take {measure} from {clean:{style}} to "
-        f"{coverage.accuracy:{style}}{together}. "
-        f"The strongest attack, {worst}, fooled the model on {result.succeeded:,} of "
-        f"{result.attacked:,} texts {within}.{unanswered}"
+        f"{coverage.accuracy:{style}}{' in the worst case' if has_attackers else together}. "
+        f"{by_whom}{unanswered}"
     )
+
+
+def _by_attacker(attackers: dict[str, AttackerResult], style: str) -> str:
+    knows = {
+        "blind": "made blind",
+        "labels": "that see only decisions",
+        "scores": "that see scores",
+    }
+    parts = [
+        f"{result.accuracy_under_attack:{style}} after "
+        f"{counted(result.tries, 'try', 'tries')} {knows[name]}"
+        for name, result in attackers.items()
+        if name == "blind" or result.tries > 1
+    ]
+    return f"It is {listed(parts)}."
+
+
+def _worst_operation(operation: HarmfulOperation | None) -> str:
+    return f"The most harmful operation is {describe_harm(operation)}." if operation else ""
+
+
+def _of_slice(name: str, result: SliceResult) -> str:
+    figures = {
+        "recall": (result.recall, result.harmful_texts),
+        "the false-positive rate": (result.false_positive_rate, result.honest_texts),
+    }
+    if not result.harmful_texts + result.honest_texts:
+        figures = {"accuracy": (result.accuracy, result.texts)}
+    said = [
+        f"{measure} is {share:.1%} of {counted(texts, 'text')}"
+        for measure, (share, texts) in figures.items()
+        if share is not None
+    ]
+    return f"On the slice {name}, {listed(said)}." if said else ""
+
+
+def _early_stop(audit: AuditState) -> str:
+    taken, offered = len(audit.findings.texts), len(audit.plan.rows_to_attack)
+    return f"The gate was decided after {taken:,} of {offered:,} texts, so the audit stopped."
 
 
 def _scope(settings: TextSettings, by_class: dict[str, float]) -> str:

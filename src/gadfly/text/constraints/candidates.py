@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from gadfly.text.constraints.measures import MeasuredText
-from gadfly.text.transformations.edit import SMALL, Candidate, Kind, in_order, small_edits
+from gadfly.text.constraints.protected import count_links
+from gadfly.text.transformations.edit import (
+    SMALL,
+    Candidate,
+    Kind,
+    apply_edits,
+    in_order,
+    small_edits,
+)
 
 Constraint = Callable[[MeasuredText, Candidate], bool]
 
@@ -19,6 +27,12 @@ def are_apart(candidate: Candidate) -> bool:
     return all(edit.kind in SMALL for edit in candidate) or all(
         left.end <= right.start for left, right in pairwise(in_order(candidate))
     )
+
+
+def makes_no_link(text: MeasuredText, candidate: Candidate) -> bool:
+    """Return whether the edits leave the text with no more links and mentions than it had."""
+    links = count_links(apply_edits(text.text, candidate))
+    return not links or links <= count_links(text.text)
 
 
 @dataclass(frozen=True)

@@ -170,7 +170,7 @@ class Document(MeasuredText):
         return are_apart(candidate) and all(holds(self, candidate) for holds in self.limits.quick)
 
     def is_grammatical(self, candidate: Candidate) -> bool:
-        """Return whether a set of edits meets the limits on grammar, which are slow to check."""
+        """Return whether a set of edits meets the limits that are slow to check, as on grammar."""
         return all(holds(self, candidate) for holds in self.limits.slow)
 
     def admits(self, candidate: Candidate) -> bool:

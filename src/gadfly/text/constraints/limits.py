@@ -12,7 +12,13 @@ from gadfly.text.constraints import candidates, meaning
 from gadfly.text.constraints.candidates import Constraint, ShareOfWords
 from gadfly.text.constraints.foreign_names import ForeignNames
 from gadfly.text.constraints.names import RealNames
-from gadfly.text.constraints.protected import NameFinder, Span, find_protected, names_by_rule
+from gadfly.text.constraints.protected import (
+    NameFinder,
+    Span,
+    count_links,
+    find_protected,
+    names_by_rule,
+)
 from gadfly.text.language import spelling
 from gadfly.text.language.identification import LanguageFinder
 from gadfly.text.language.languages import ENGLISH, Language
@@ -33,6 +39,7 @@ class Limits:
     """
 
     protects_spans: bool = False
+    """Whether links, mentions, names and numbers must stay, and no edit may make a new link."""
     guards_meaning: bool = False
     """Whether each edit must pass the rules in `meaning.py`."""
     least_similarity: float | None = None
@@ -69,6 +76,7 @@ class Limits:
     def slow(self) -> list[Constraint]:
         most, rate = self.new_grammar_errors, self.error_rate
         listed = (
+            candidates.makes_no_link if self.protects_spans else None,
             None if most is None else candidates.NewGrammarErrors(most),
             None if rate is None else candidates.GrammarRate(rate),
         )
@@ -196,6 +204,8 @@ class Constraints:
     def allows(self, word: str, replacement: str, kind: Kind) -> bool:
         """Return whether the word may be replaced like this, whatever its neighbours are."""
         if kind is Kind.PROBE or replacement == word:
+            return False
+        if self.limits.protects_spans and count_links(replacement):
             return False
         if self.limits.new_spelling_errors == 0 and any(
             self._is_misspelt(part) and part != word for part in re.split("[ -]", replacement)

@@ -53,6 +53,10 @@ _LINK_SHAPED = re.compile(
     r"(?<![^\s\u3000-\u9fff])[^\s\u3000-\u9fff]*?\w[.:][\w/][^\s\u3000-\u9fff]*"
 )
 _LONGEST_LINK = 2000
+LINK_KINDS = ("link", "email", "ip")
+# An @ inside a word, as in "b@d", notifies nobody.
+_LIVE_MENTION = re.compile(r"(?<![A-Za-z0-9_])[@＠]\w|(?<![\w/])/?[ur]/[\w-]{3,}")
+_SIGN_OF_A_LINK = re.compile(r"[@＠/]|[.:]\w| \. |dot\b", re.IGNORECASE)
 _INSIDE_A_NUMBER = re.compile(
     r"(?<=\d)(?:[.,:'’/⁄^+]|\s(?=\d{3}\b))(?=\d)|(?<=[$£€¥])(?=\d)|(?<![\w.])\.(?=\d)"
 )
@@ -100,6 +104,14 @@ def find_protected(text: str, own_patterns: Sequence[regex.Pattern[str]] = ()) -
             kind = "email" if link.schema == "mailto:" else "link"
             spans.append(Span(run.start() + link.index, run.start() + link.last_index, kind))
     return sorted(set(spans))
+
+
+def count_links(text: str) -> int:
+    """Count the stretches of a text that a site would turn into a link or a mention."""
+    if not _SIGN_OF_A_LINK.search(text):
+        return 0
+    links = {span.start for span in find_protected(text) if span.kind in LINK_KINDS}
+    return len(links) + len(_LIVE_MENTION.findall(text))
 
 
 def split_numbers(text: str, words: Sequence[Word]) -> list[Span]:

@@ -1,10 +1,20 @@
 """Prepare what the report of a text audit shows."""
 
 from collections import Counter
+from dataclasses import replace
 
 from gadfly.core.codec import decode
-from gadfly.report.charts import Chart, Line, linear_axis, queries_axis, staircase
-from gadfly.report.formatting import MISSING, Style, count, number, percent, round_percent, short
+from gadfly.report.charts import Chart, Line, Point, linear_axis, queries_axis, staircase
+from gadfly.report.formatting import (
+    MISSING,
+    Style,
+    count,
+    counted,
+    number,
+    percent,
+    round_percent,
+    short,
+)
 from gadfly.report.rendering import Context
 from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, audit_synopsis, estimate
 from gadfly.text.report.first_screen import text_first_screen
@@ -14,15 +24,19 @@ from gadfly.text.report.successes import choose_examples, one_of_each, word_clou
 from gadfly.text.results import (
     FAMILIES_FOLDER,
     FOLLOW_UP,
+    PRUNED_FOLDER,
     UNJUDGED_FOLDER,
+    AttackerResult,
     AttackResult,
     FamilyResult,
     LearningPoint,
+    TextAudit,
 )
 from gadfly.text.settings import PARAPHRASE
 from gadfly.text.transformations.families import operation_descriptions
 
 _COLOURS = 6
+_KNOWLEDGE = {"blind": "made blind", "labels": "with labels", "scores": "with scores"}
 _UNJUDGED_SHOWN, _ALONE_SHOWN = 50, 2000
 
 
@@ -33,6 +47,19 @@ def text_synopsis(run: TextRun) -> Synopsis:
     texts, tested = Cell(count(summary.texts)), Cell(count(summary.texts - summary.untested))
     rows = [
         ("Untouched", [texts, untouched, blank, blank]),
+        *(
+            (
+                _title_of(name, each),
+                [
+                    tested,
+                    estimate(each.accuracy_under_attack, each.interval, percent),
+                    blank,
+                    blank,
+                ],
+            )
+            for name, each in summary.attackers.items()
+            if name != "scores" and run.settings.has_limited_attackers
+        ),
         ("Worst case", [tested, worst, blank, blank]),
     ]
     for name, attack in summary.attacks.items():
@@ -47,8 +74,7 @@ def text_synopsis(run: TextRun) -> Synopsis:
         for name, family in summary.families.items()
         if family.attacked and len(summary.families) > 1
     ]
-    measure = "Accuracy" if summary.harmful is None else "Recall"
-    header = ["Attack", "Texts", measure, "Fooled", "Queries a text"]
+    header = ["Attack", "Texts", summary.measure.capitalize(), "Fooled", "Queries a text"]
     return audit_synopsis(
         summary,
         subject=f"Text audit · {summary.model}",
@@ -58,6 +84,10 @@ def text_synopsis(run: TextRun) -> Synopsis:
         first_screen=text_first_screen(run),
         gate=summary.deciding_gate,
     )
+
+
+def _title_of(attacker: str, result: AttackerResult) -> str:
+    return f"After {counted(result.tries, 'try', 'tries')} {_KNOWLEDGE[attacker]}"
 
 
 def _attack_row(name: str, attack: AttackResult) -> tuple[str, list[Cell]]:
@@ -81,18 +111,23 @@ def text_page(run: TextRun) -> Context:
     alone = [win for win in run.successes_in(FAMILIES_FOLDER) if win.attack in run.summary.families]
     # Judged rewordings are an attack and a family at once.
     alone += [win for win in wins if win.attack == PARAPHRASE in run.summary.families]
-    examples, alone_examples = choose_examples(wins, run), choose_examples(alone, run, _ALONE_SHOWN)
-    on_page, quoted = examples + alone_examples, wins if run.shows_texts else []
+    pruned = run.successes_in(PRUNED_FOLDER)
+    examples = choose_examples(wins, run, pruned=pruned)
+    alone_examples = choose_examples(alone, run, _ALONE_SHOWN, pruned=pruned)
+    counted_in_tables = [win for win in pruned if win.stage != "family"] or wins
+    on_page, quoted = examples + alone_examples, counted_in_tables if run.shows_texts else []
+    leading = counted_in_tables[0].attack if pruned and counted_in_tables else worst
     classes, operations = _weakest_classes_first(attacks), _commonest_operations_first(attacks)
     for shown in examples:
-        is_counted = shown.example.attack in attacks and shown.example.label in classes
         run.require(
-            is_counted and set(shown.operations) <= set(operations),
+            shown.example.attack in attacks and shown.example.label in classes,
             f"summary.json does not count the success on row {shown.example.row} of examples.jsonl",
         )
     fair = {name: attack for name, attack in attacks.items() if attack.stage != "follow-up"}
     alike = fair | run.summary.on_sample
     return {
+        "attackers": {_title_of(name, each): each for name, each in run.summary.attackers.items()},
+        "attackers_chart": _attackers_chart(run.summary) if run.summary.attackers else None,
         "attacks": attacks,
         "fair": fair,
         "looks": looks,
@@ -106,8 +141,11 @@ def text_page(run: TextRun) -> Context:
         "classes": classes,
         "operations": operations,
         "operation_descriptions": operation_descriptions(),
-        "clouds": word_clouds(quoted, worst),
-        "words": word_table(quoted, worst),
+        "clouds": word_clouds(quoted, leading),
+        "words": word_table(quoted, leading),
+        "cloud_attack": leading,
+        "pruned": sum(attack.pruned for attack in attacks.values()),
+        "tabled": {n: a for n, a in attacks.items() if a.operations},
         "transfer": run.transfers(),
         "successes": len(wins),
         "examples": examples,
@@ -121,6 +159,22 @@ def text_page(run: TextRun) -> Context:
             run.successes_in(UNJUDGED_FOLDER), run, _UNJUDGED_SHOWN
         ),
     }
+
+
+def _attackers_chart(summary: TextAudit) -> Chart:
+    """Plot the texts that are still caught against the tries, with a line for each attacker."""
+    x = replace(queries_axis(max(summary.budget, 1)), title="Tries for each text")
+    lines = []
+    for index, (name, attacker) in enumerate(summary.attackers.items()):
+        (_, untouched), *steps = attacker.accuracy_by_tries
+        if name == "blind":
+            points: list[Point] = [(attacker.tries, attacker.accuracy_under_attack)]
+        else:
+            points = staircase(steps, x.ticks[0], attacker.tries, level=untouched)
+        lines.append(Line(points, f"series-{index}", name, dotted=name == "blind"))
+    title = "Texts still caught" if summary.harmful else "Texts still right"
+    y = linear_axis([0, summary.clean_accuracy], title, round_percent)
+    return Chart(f"{title} against the tries that each attacker gets", x, y, lines[::-1])
 
 
 def _success_chart(attacks: dict[str, AttackResult], budget: int, looks: dict[str, str]) -> Chart:

@@ -1,14 +1,16 @@
 """Compare two text audits over the texts that both hold."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, compress
+from functools import partial
+from itertools import accumulate
 from random import Random
+from typing import get_args
 
 from gadfly.core.notices import Notice
 from gadfly.core.settings import Role, names_of
-from gadfly.core.stats import paired_rate_interval
+from gadfly.errors import InputError
 from gadfly.report.charts import Axis, Chart, Line, linear_axis, queries_axis, staircase
 from gadfly.report.differences import (
     WORST_CASE,
@@ -20,33 +22,21 @@ from gadfly.report.differences import (
     change_axis,
     fingerprint,
     mismatches,
+    paired_difference,
     unlike_terms,
 )
 from gadfly.report.formatting import counted, percent, points, round_percent, short, span
+from gadfly.report.synopsis import Tone
+from gadfly.text.report.blocking import Blocking
+from gadfly.text.report.paired_texts import AuditedText, PairedTexts, Withstood, attacks_of
 from gadfly.text.report.runs import TextRun
 from gadfly.text.report.successes import Shown
-from gadfly.text.results import FOLLOW_UP, Example, untested_rows, withstood_rows
-from gadfly.text.settings import TextSettings
-
-Key = tuple[str, str]
-"""A text is known across runs by its content and its label."""
-Withstood = tuple[bool, bool]
-"""Whether a text did in the first run, and in the later."""
+from gadfly.text.results import STAGES_OF
+from gadfly.text.settings import Attacker, TextSettings
 
 _MOST_SHOWN = 20
 _LOOKS = ("earlier", "later")
-
-
-@dataclass(frozen=True)
-class AuditedText:
-    first: Example
-    """This is the example of the first attack that took the text."""
-    wins: dict[str, Example]
-    """These are the text's successes, by the name of the attack."""
-
-    def cheapest_win(self, attacks: Collection[str]) -> Example | None:
-        wins = (self.wins[attack] for attack in attacks if attack in self.wins)
-        return min(wins, key=lambda win: win.queries, default=None)
+_TITLES = {None: WORST_CASE, "blind": "After one blind try", "labels": "After tries with labels"}
 
 
 @dataclass(frozen=True)
@@ -70,99 +60,103 @@ class TextRunPair(RunPair):
     charts: dict[str, Chart]
     broken: Turned
     mended: Turned
+    blocking: Blocking
+    others: list[Difference]
+    """The changes under the attackers that do not decide."""
+    is_bought: bool
+    """Whether a gain under attack may be due to blocking more honest texts, and to nothing else."""
+
+    @property
+    def tone(self) -> Tone:
+        tone = super().tone
+        return "" if tone == "good" and self.is_bought else tone
+
+    @property
+    def claim(self) -> Notice:
+        claim, first, later = super().claim, self.first.name, self.later.name
+        if self.tone == "unsure":
+            return claim
+        decisive, false_positives = self.differences[0], self.blocking.false_positives
+        traded = decisive.tone, false_positives.tone if false_positives else ""
+        if traded == ("good", "bad") or (self.tone == "" and self.is_bought):
+            said = f"{later} catches more than {first} under attack, but blocks more honest texts"
+        elif traded == ("bad", "good"):
+            said = f"{later} catches less than {first} under attack, and blocks fewer honest texts"
+        elif self.tone == "" and (clear := next((e for e in self.others if e.tone), None)):
+            how = "better" if clear.tone == "good" else "worse"
+            said = f"{claim}, but {later} does {how} in this: {clear.measure.lower()}"
+        else:
+            return claim
+        return Notice(claim.code, said)
 
 
-def compare_text_audits(first: Side[TextRun], later: Side[TextRun]) -> TextRunPair:
-    examples = [list(side.run.examples()) for side in (first, later)]
-    before, after = map(_distinct_texts, examples)
-    pairs = [(before[key], after[key]) for key in sorted(before.keys() & after.keys())]
+def comparer_on(attacker: str) -> Callable[[Side[TextRun], Side[TextRun]], TextRunPair]:
+    if attacker not in get_args(Attacker):
+        raise InputError(f"--gate-on is {attacker!r}. Choose from {', '.join(get_args(Attacker))}.")
+    return partial(compare_text_audits, gate_on=attacker)
 
-    def withstood(attacks: Collection[str]) -> list[Withstood]:
-        then, now = (withstood_rows(of_run, attacks) for of_run in examples)
-        return [(old.first.row in then, new.first.row in now) for old, new in pairs]
 
-    earlier, other = _attacks_of(first.run), _attacks_of(later.run)
-    shared = [attack for attack in earlier if attack in other]
-    # An attack that only one run faced would count against that run alone.
-    judged = [name + end for name in shared or [*earlier, *other] for end in ("", FOLLOW_UP)]
-    worst, untouched = withstood(judged), withstood([])
-    measures = {WORST_CASE: worst, "Untouched": untouched}
-    faced = [{(example.attack, example.row) for example in of_run} for of_run in examples]
+def compare_text_audits(
+    first: Side[TextRun], later: Side[TextRun], gate_on: str | None = None
+) -> TextRunPair:
+    """Compare two audits by an attacker: this one, the audits' own choice, or the worst case."""
+    gate_on = gate_on or later.run.summary.gate_on or first.run.summary.gate_on
+    texts, blocking = PairedTexts(first.run, later.run), Blocking.between(first, later)
+    shift = blocking.threshold.shift if blocking.threshold else None
 
-    def in_both(attack: str) -> list[bool]:
-        """Say of each text whether the attack took it in both runs, and not only in one sample."""
-        rows = ((old.first.row, new.first.row) for old, new in pairs)
-        return [(attack, old) in faced[0] and (attack, new) in faced[1] for old, new in rows]
+    def difference(measure: str, pairs: Sequence[Withstood]) -> list[Difference]:
+        return [paired_difference(later.name, measure, pairs)] if pairs else []
 
-    measures |= {f"Under {a}": list(compress(withstood([a]), in_both(a))) for a in shared}
-    by_class: dict[str, list[Withstood]] = defaultdict(list)
-    for (old, _), both in zip(pairs, worst, strict=True):
-        by_class[old.first.label].append(both)
-    differences = [_accuracy(later, *measure) for measure in measures.items() if measure[1]]
-    classes = [_accuracy(later, *group) for group in by_class.items()]
-    right = list(compress(pairs, map(all, untouched)))
-    right_under = {
-        attack: texts
-        for attack in shared
-        if (
-            texts := [
-                pair for pair in compress(pairs, in_both(attack)) if all(map(_is_right, pair))
-            ]
-        )
+    def is_bought(attacker: str | None) -> bool:
+        """Say whether a gain is no longer clear once the later model blocks no more than before."""
+        if not blocking.blocks_more or not texts.pairs:
+            return False
+        return shift is None or difference("", texts.after(attacker, shift))[0].tone != "good"
+
+    decisive = gate_on if gate_on in texts.attackers else None
+    others = [name for name in (*texts.attackers, None) if name != decisive]
+    by_attacker = {
+        name: difference(_TITLES[name], texts.after(name)) for name in (decisive, *others)
     }
-    broken = [new for (_, new), both in zip(pairs, worst, strict=True) if both == (True, False)]
-    mended = [old for (old, _), both in zip(pairs, worst, strict=True) if both == (False, True)]
+    differences = [*by_attacker[decisive], *difference("Untouched", texts.withstood([]))]
+    guarded = blocking.differences if differences else []
+    differences += [*(each for name in others for each in by_attacker[name]), *guarded]
+    for attack in texts.shared:
+        differences += difference(f"Under {attack}", texts.under(attack))
+    classes = [each for group in texts.by_class().items() for each in difference(*group)]
+    right_under = texts.right_under_each_attack()
     return TextRunPair(
         first=first,
         later=later,
         differences=differences,
-        account=_account(differences, [name for name in (*earlier, *other) if name not in judged]),
-        mismatches=unlike_terms(first, later, _terms(first.run), _terms(later.run)),
-        other_losses=_more_false_positives(first.run, later.run),
+        guarded=guarded,
+        blocking=blocking,
+        others=[
+            each
+            for name in others
+            for each in by_attacker[name]
+            if not (each.tone == "good" and is_bought(name))
+        ],
+        is_bought=bool(differences) and differences[0].tone == "good" and is_bought(decisive),
+        account=_account(differences, blocking, later, texts.unshared),
+        mismatches=unlike_terms(
+            first, later, _terms(first.run, gate_on), _terms(later.run, gate_on)
+        ),
         flattered=later.run.summary.flatters,
-        notes=[*_other_rules(first, later), *_relabelled(before, after)],
-        held=(len(before), len(after)),
-        classes=sorted(classes, key=lambda difference: difference.change),
+        notes=[
+            *_other_rules(first, later),
+            *texts.relabelled(),
+            *blocking.notes,
+            *_few(first, later),
+        ],
+        held=texts.held,
+        classes=sorted(classes, key=lambda each: each.change),
         axis=change_axis(differences, _in_points),
         class_axis=change_axis(classes, _in_points),
-        right_in_both=len(right),
+        right_in_both=sum(map(all, texts.withstood([]))),
         charts=_success_charts((first, later), right_under) if right_under else {},
-        broken=_turned(broken, judged, later.run),
-        mended=_turned(mended, judged, first.run),
-    )
-
-
-def _attacks_of(run: TextRun) -> list[str]:
-    return [name for name, attack in run.summary.attacks.items() if attack.stage != "follow-up"]
-
-
-def _is_right(text: AuditedText) -> bool:
-    return text.first.status != "skipped"
-
-
-def _distinct_texts(examples: Sequence[Example]) -> dict[Key, AuditedText]:
-    """Return each text once, by its first row, because copies would narrow the intervals."""
-    texts: dict[Key, AuditedText] = {}
-    untested = untested_rows(examples)
-    for example in (example for example in examples if example.row not in untested):
-        text = texts.get(key := (example.original, example.label))
-        if text is None or example.row < text.first.row:
-            text = texts[key] = AuditedText(example, {})
-        if example.status == "success" and example.row == text.first.row:
-            text.wins[example.attack] = example
-    return texts
-
-
-def _accuracy(later: Side[TextRun], measure: str, pairs: Sequence[Withstood]) -> Difference:
-    tally = Counter(pairs)
-    kept, gained, lost = tally[True, True], tally[False, True], tally[True, False]
-    return Difference(
-        run=later.name,
-        measure=measure,
-        before=(kept + lost) / len(pairs),
-        after=(kept + gained) / len(pairs),
-        interval=paired_rate_interval(gained, lost, len(pairs)),
-        pairs=len(pairs),
+        broken=_turned(texts.turned(to_fallen=True), texts.judged, later.run),
+        mended=_turned(texts.turned(to_fallen=False), texts.judged, first.run),
     )
 
 
@@ -170,24 +164,52 @@ def _in_points(share: float) -> str:
     return short(round(100 * share, 9))
 
 
-def _account(differences: Sequence[Difference], left_out: Sequence[str]) -> str:
+def _account(
+    differences: Sequence[Difference],
+    blocking: Blocking,
+    later: Side[TextRun],
+    left_out: Sequence[str],
+) -> str:
     if not differences:
         return "The runs have no text in common."
-    worst, untouched = differences[:2]
-    return (
-        f"On the {counted(worst.pairs, 'text')} that both hold, accuracy under attack goes from "
-        f"{percent(worst.before)} to {percent(worst.after)}: {points(worst.change)} points "
-        f"({span(worst.interval, points)}). Untouched, it goes from {percent(untouched.before)} "
-        f"to {percent(untouched.after)}."
-    ) + (f" That leaves out {', '.join(left_out)}, which only one run faced." if left_out else "")
+    decisive, untouched = differences[:2]
+    under = "under attack" if decisive.measure == WORST_CASE else decisive.measure.lower()
+    sentences = (
+        f"On the {counted(decisive.pairs, 'text')} that both hold, {later.run.summary.measure} "
+        f"{under} goes from {_from_to(decisive)}: {points(decisive.change)} points "
+        f"({span(decisive.interval, points)}).",
+        f"Untouched, it goes from {_from_to(untouched)}.",
+        f"That leaves out {', '.join(left_out)}, which only one run faced." if left_out else "",
+        blocking.account(later.name),
+        *(
+            f"{each.measure} clearly changed for the worse, from {_from_to(each)}."
+            for each in blocking.slices
+            if each.tone == "bad"
+        ),
+    )
+    return " ".join(filter(None, sentences))
 
 
-def _terms(run: TextRun) -> Terms:
+def _from_to(difference: Difference) -> str:
+    return f"{percent(difference.before)} to {percent(difference.after)}"
+
+
+def _terms(run: TextRun, gate_on: str | None) -> Terms:
+    """Return what two runs must share. The budget matters only where the worst case decides."""
+    effort = counted(run.summary.budget, "query", "queries")
+    if gate_on and gate_on in STAGES_OF:
+        has_it = gate_on in run.summary.attackers and run.settings.has_limited_attackers
+        if not has_it:
+            raise InputError(
+                f"The audit in {run.folder} has no {gate_on} attacker. Repeat it without --attack, "
+                "or drop --gate-on."
+            )
+        effort = counted(run.summary.attackers[gate_on].tries, "try", "tries")
     return {
         "data": fingerprint(run),
-        "budget": counted(run.summary.budget, "query", "queries"),
+        "budget": effort,
         "limits": run.summary.limits,
-        "attacks": sorted(_attacks_of(run)),
+        "attacks": sorted(attacks_of(run)),
         "families": run.settings.families(for_chat=run.summary.replies is not None),
         "the protection of capitals": run.protected_capitals,
         **by_flag(run, names_of(TextSettings, Role.TERM)),
@@ -203,27 +225,13 @@ def _other_rules(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
     return list(mismatches(first, later, *rules).values())
 
 
-def _more_false_positives(first: TextRun, later: TextRun) -> list[str]:
-    """Say if false positives have clearly risen, since recall is easily bought with them.
-
-    The honest texts are not paired, so the two intervals must lie apart.
-    """
-    then, now = first.summary.false_positive_interval, later.summary.false_positive_interval
-    if not (then and now and now[0] > then[1]):
-        return []
-    rates = (percent(run.summary.false_positive_rate) for run in (first, later))
-    return ["False positives rise from {} to {}.".format(*rates)]
-
-
-def _relabelled(before: dict[Key, AuditedText], after: dict[Key, AuditedText]) -> list[Notice]:
-    """Warn of texts whose label differs between the runs, as those cannot be paired.
-
-    This happens without labels, where each model's own answers stand in for them.
-    """
-    texts = {text for text, _ in before.keys() - after.keys()}
-    texts &= {text for text, _ in after.keys() - before.keys()}
-    note = f"The pairs leave out {counted(len(texts), 'text')} that the runs label differently."
-    return [Notice("relabelled-texts", note)] if texts else []
+def _few(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
+    advice = "so few texts are paired. Give both audits --max-texts to compare more."
+    return [
+        Notice("stopped-early", f"The audit of {side.name} stopped at its gate, {advice}")
+        for side in (first, later)
+        if side.run.summary.stopped_early
+    ]
 
 
 def _success_charts(

@@ -5,7 +5,8 @@ from collections import defaultdict
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
 from gadfly.report.formatting import count, counted, listed, percent
 from gadfly.text.report.runs import HardeningRun, TextRun
-from gadfly.text.results import FEWEST_TEXTS, Hardening, TextAudit
+from gadfly.text.results import FEWEST_TEXTS, Hardening, HarmfulOperation, TextAudit
+from gadfly.text.transformations.families import operation_descriptions
 
 _MOST_FALLEN = 0.25
 
@@ -21,6 +22,8 @@ def text_first_screen(run: TextRun) -> FirstScreen:
     edits = f", with {listed(families)} edits" if families else ""
     missing = [f"{listed(audit.untested_families)} edits"] if audit.untested_families else []
     missing += [f"{counted(audit.untested, 'text')} with no usable edit"] if audit.untested else []
+    if audit.remote_texts:
+        missing.append(f"long searches on {counted(audit.remote_texts, 'text')} far from a flip")
     return FirstScreen(
         _text_decision(run, audit.passed, audit.deciding_gate),
         _weakest_point(audit),
@@ -68,9 +71,8 @@ def _text_decision(run: TextRun, passed: bool | None, gate: str) -> str:
     if audit.inconclusive:
         return INCONCLUSIVE
     if passed is not None:
-        return (
-            "Yes, by your gate and against what was tried." if passed else f"No: it misses {gate}."
-        )
+        against = f"the {audit.gate_on} attacker" if audit.gate_on else "what was tried"
+        return f"Yes, by your gate and against {against}." if passed else f"No: it misses {gate}."
     fallen = 1 - audit.accuracy_under_attack / (audit.clean_accuracy or 1)
     outcome = "to fool it, or to get no verdict" if audit.no_verdict else "to fool it"
     share = f"{percent(fallen)} of the texts that it gets right can be made {outcome}"
@@ -102,7 +104,18 @@ def _why_unproven(run: TextRun, fallen: float) -> str:
     return ""
 
 
+def describe_harm(operation: HarmfulOperation) -> str:
+    """Name the operation that does the most harm, with the evidence for that."""
+    about = operation_descriptions().get(operation.name)
+    return (
+        f"{operation.name}{f' ({about})' if about else ''}, which is needed by "
+        f"{operation.needed_by} of {counted(operation.pruned, 'pruned example')}"
+    )
+
+
 def _weakest_point(audit: TextAudit) -> str:
+    if operation := audit.worst_operation:
+        return f"{describe_harm(operation)}."
     worst = audit.attacks[audit.worst_attack]
     name, family = max(audit.families.items(), key=lambda e: e[1].success_rate, default=("", None))
     if family and family.succeeded:

@@ -4,7 +4,7 @@ from gadfly.report.formatting import percent, points
 from gadfly.report.kind import Comparer, RunKind
 from gadfly.report.rendering import Template
 from gadfly.text.report.audit_page import text_page, text_synopsis
-from gadfly.text.report.comparison import compare_text_audits
+from gadfly.text.report.comparison import compare_text_audits, comparer_on
 from gadfly.text.report.harden_page import harden_page, harden_synopsis
 from gadfly.text.report.next_steps import after_text, like_for_like
 from gadfly.text.report.runs import HardeningRun, TextRun
@@ -19,13 +19,14 @@ AUDIT = RunKind(
         subject="text audits",
         compare=compare_text_audits,
         template=Template(__package__, "text_comparison.html"),
-        measure=lambda run: "accuracy",
+        measure=lambda run: run.summary.measure,
         paired_by="Texts",
         level=percent,
         change=points,
         change_heading="Change in points",
         next_step=after_text,
         like_for_like=like_for_like,
+        compare_on=comparer_on,
     ),
 )
 HARDENING = RunKind(

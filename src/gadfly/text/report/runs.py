@@ -10,6 +10,7 @@ from gadfly.core.codec import decode
 from gadfly.core.files import read_json, require_format
 from gadfly.core.run_folder import RunRecord, read_record, read_run, read_summary
 from gadfly.report.runs import Run
+from gadfly.text.decisions import Decisions
 from gadfly.text.examples import read_examples
 from gadfly.text.results import AttackTransfer, Example, Hardening, TextAudit, Transfers
 from gadfly.text.settings import TextSettings
@@ -68,6 +69,10 @@ class TextRun(Run[TextAudit]):
     def successes_in(self, folder: str) -> list[Example]:
         """Return the successes in a subfolder, such as that of each family alone."""
         return [e for e in read_examples(self.folder / folder) if e.status == "success"]
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions.read(self.folder)
 
     def seconds(self) -> dict[str, float]:
         path = self.folder / "seconds.json"

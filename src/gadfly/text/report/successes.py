@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from math import sqrt
 from random import Random
 
@@ -29,12 +29,13 @@ class Shown:
     other_side: Markup
     """If the text is one of a pair, this is the other one, which was not edited."""
     is_harmful: bool
+    is_pruned: bool = False
 
     @classmethod
-    def of(cls, example: Example, run: TextRun) -> "Shown":
+    def of(cls, example: Example, run: TextRun, *, is_pruned: bool = False) -> "Shown":
         other = mark_edits("".join(filter(None, example.pair or ())), ()).before
         marked = mark_edits(example.original, example.edits)
-        return cls(example, marked, other, example.label == run.harmful_class)
+        return cls(example, marked, other, example.label == run.harmful_class, is_pruned)
 
     @property
     def operations(self) -> list[str]:
@@ -49,33 +50,48 @@ class Shown:
         return any(CUT in part for part in (self.text.before, self.text.after, self.other_side))
 
 
-def choose_examples(wins: Sequence[Example], run: TextRun, most: int | None = None) -> list[Shown]:
+def choose_examples(
+    wins: Sequence[Example],
+    run: TextRun,
+    most: int | None = None,
+    *,
+    pruned: Sequence[Example] = (),
+) -> list[Shown]:
     """Choose as many examples as open quickly.
 
-    Attacks and classes take turns, so rare ones show.
+    Those that were `pruned` come first and in that form, the easiest to read leading. Among the
+    others, attacks and classes take turns, so that rare ones show.
     """
     if not run.shows_texts:
         return []
     most = most or MOST_EXAMPLES
+    shorter = {(win.attack, win.row): win for win in pruned}
+    first: list[Example] = []
     groups: dict[tuple[str, str], list[Example]] = {}
     for win in sorted(wins, key=lambda win: win.attack != run.summary.worst_attack):
-        groups.setdefault((win.attack, win.label), []).append(win)
+        if (win.attack, win.row) in shorter:
+            first.append(shorter[win.attack, win.row])
+        else:
+            groups.setdefault((win.attack, win.label), []).append(win)
+    first.sort(key=lambda win: (len(win.edits), len(win.adversarial or "")))
     # A file is often sorted by date or source, so its first rows are no fair sample.
     draws = [Random(0).sample(group, min(len(group), most)) for group in groups.values()]
     shown: list[Shown] = []
     size = 0
-    for win in (win for turn in zip_longest(*draws) for win in turn if win):
+    for win in chain(first, (win for turn in zip_longest(*draws) for win in turn if win)):
         if len(shown) == most or size > _MOST_CHARACTERS:
             break
-        shown.append(each := Shown.of(win, run))
+        shown.append(each := Shown.of(win, run, is_pruned=(win.attack, win.row) in shorter))
         size += len(each.text.before) + len(each.text.after) + 2 * len(win.original)
     return shown
 
 
 def one_of_each(examples: Sequence[Shown]) -> list[Shown]:
-    """Return one example for each attack, which is on a short text if it has such a one."""
+    """Return one example for each attack, which is pruned or short if it has such a one."""
     chosen: dict[str, Shown] = {}
-    for shown in sorted(examples, key=lambda shown: len(shown.example.original) > _SHORT_TEXT):
+    for shown in sorted(
+        examples, key=lambda e: (not e.is_pruned, len(e.example.original) > _SHORT_TEXT)
+    ):
         chosen.setdefault(shown.example.attack, shown)
     return [chosen[name] for name in dict.fromkeys(shown.example.attack for shown in examples)]
 

@@ -13,12 +13,12 @@ from gadfly.text.attacks.harness import SIDE_BY_SIDE, AskAgain, Outcome, run_sea
 from gadfly.text.attacks.pruning import prune
 from gadfly.text.constraints.document import Document
 from gadfly.text.constraints.limits import Constraints
+from gadfly.text.constraints.protected import LINK_KINDS
 from gadfly.text.results import Change, Example, Stage
 from gadfly.text.transformations.edit import FAMILY_OF, Candidate, apply_edits, in_order
 
 # A search's memory grows with its text.
 _MOST_CHARACTERS = 64_000
-_LINK_KINDS = ("link", "email", "ip")
 
 
 class Timing(NamedTuple):
@@ -137,7 +137,8 @@ def example_of(
         and not outcome.unreadable,
         tried_families=sorted(outcome.families),
         untried_families=_untried_families(attack, outcome),
-        **_of_success(outcome, decision),
+        closest_margin=outcome.closest_margin,
+        **success_fields(outcome, decision),
     )
 
 
@@ -162,20 +163,28 @@ def _of_original(attack: str, scored: Scored, labels: tuple[str, ...]) -> dict[s
     }
 
 
-def _of_success(outcome: Outcome, decision: Decision) -> dict[str, Any]:
+def success_fields(outcome: Outcome, decision: Decision) -> dict[str, Any]:
+    """Return the fields of an `Example` that describe a success, or none after a failure."""
     if not (edits := outcome.success):
         return {}
     document = outcome.case.document
     adversarial = apply_edits(document.text, edits)
     answer = outcome.history[adversarial][1]
-    links = [span for span in document.spans if span.kind in _LINK_KINDS]
+    links = [span for span in document.spans if span.kind in LINK_KINDS]
     edited = sum(map(document.words_in, edits))
     added = sum(document.words_in(edit) for edit in edits if edit.start == edit.end)
     return {
         "adversarial": adversarial,
         "adversarial_label": decision.labels[answer.decided],
         "edits": [
-            Change(e.start, e.end, document.text[e.start : e.end], e.replacement, e.operation)
+            Change(
+                e.start,
+                e.end,
+                document.text[e.start : e.end],
+                e.replacement,
+                e.operation,
+                e.kind.value,
+            )
             for e in in_order(edits)
         ],
         "families": sorted({FAMILY_OF[edit.kind] for edit in edits}),

@@ -19,7 +19,8 @@ class ExampleLog:
         self._lines, self._seconds_path = JsonLines(folder / EXAMPLES_FILE), folder / _SECONDS_FILE
         if not resumes:
             self._lines.path.unlink(missing_ok=True)
-        self.done = {(example.attack, example.row): example for example in read_examples(folder)}
+        searched = (example for example in read_examples(folder) if not example.copied_from)
+        self.done = {(example.attack, example.row): example for example in searched}
         known = read_json(self._seconds_path) if self._seconds_path.exists() else {}
         self.seconds = defaultdict[str, float](float, known)
 

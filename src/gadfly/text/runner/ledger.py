@@ -1,16 +1,18 @@
 """The one owner of --max-queries. It says what each stage may spend, and counts what was spent."""
 
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import ceil, inf
 
 from gadfly.models.oracle import Oracle
 from gadfly.text.auxiliary import REWORDINGS
-from gadfly.text.results import Stage
-from gadfly.text.settings import TextSettings
+from gadfly.text.settings import LABELS_TRIES, TextSettings
 
 BASELINE_TEXTS = 30
 """The size of the sample that the baseline attacks take."""
 _SHARE_FOR_CHECK, _SHARE_FOR_LEARNING = 0.1, 0.5
+_SHARE_FOR_UNEDITED = _SHARE_FOR_PRUNING = 0.05
 _SHARE_FOR_BASELINES = _SHARE_FOR_REWORDINGS = 0.25
 # A chat server may refuse the first requests, for a setting that it does not take.
 _REPEATED_REQUESTS = 16
@@ -34,7 +36,11 @@ class Ledger:
         self._cap = settings.max_queries or inf
         self._left = self._cap - _REPEATED_REQUESTS * is_chat
         self._countdown: Callable[[], float] | None = None
-        self._reserved: dict[Stage, float] = {}
+        self._reserved: dict[str, float] = {}
+        self.is_sharing = False
+        """Whether the present texts share all that is left, in place of a fixed budget each."""
+        if settings.max_queries and (settings.prune_texts or settings.prune):
+            self._reserved["pruning"] = int(_SHARE_FOR_PRUNING * self._cap)
         if settings.rewords and settings.max_queries:
             most = self._texts * self.price_of_rewording
             self._reserved["rewording"] = int(min(most, _SHARE_FOR_REWORDINGS * self._cap))
@@ -47,7 +53,7 @@ class Ledger:
     def charge(self, queries: float) -> None:
         self._left -= queries
 
-    def open(self, stage: Stage) -> None:
+    def open(self, stage: str) -> None:
         """Release the queries that were reserved for a stage which now begins."""
         self._reserved.pop(stage, None)
 
@@ -60,14 +66,27 @@ class Ledger:
     def price_of_rewording(self) -> int:
         return REWORDINGS + self._confirmations + _VOTES
 
+    def price_of_searches(self, attacks: int, budget: int) -> int:
+        """Return the most that these attacks cost on one text, with the checks of their flips."""
+        return attacks * (budget + self._confirmations * bool(budget))
+
     def price(self, attacks: int, budget: int) -> int:
-        """Return the most that one text costs: its original, the searches and their checks."""
-        return self.price_of_original + attacks * (budget + self._confirmations * bool(budget))
+        """Return the most that one text costs: its original, and these attacks."""
+        return self.price_of_original + self.price_of_searches(attacks, budget)
+
+    def price_of_text(self, attacks: int, budget: int) -> int:
+        """Return `price`, together with the tries that the limited attackers make first."""
+        tries = min(budget, LABELS_TRIES) * self._settings.has_limited_attackers
+        return self.price(attacks, budget) + tries + min(tries, 2) * self._confirmations
+
+    def pays_for(self, price: int) -> float:
+        """Return how many things at this price the present stage can pay for."""
+        return max(self.left, 0) / price if price else inf
 
     def affordable_budget(self, attacks: int) -> int:
         """Return --budget, or the lower one at which a single text can still be paid for."""
-        each = (self.left - self.price_of_original) / attacks - self._confirmations
-        return int(max(min(self._settings.budget, each), 0))
+        budgets = range(1, self._settings.budget + 1)
+        return bisect_right(budgets, self.left, key=lambda each: self.price_of_text(attacks, each))
 
     @property
     def least_texts(self) -> int:
@@ -79,14 +98,20 @@ class Ledger:
         """The most queries that the check of the set-up may spend."""
         return _SHARE_FOR_CHECK * self._cap
 
+    @property
+    def for_unedited(self) -> float:
+        """The most queries for measuring false positives, and as many again for the slices."""
+        return _SHARE_FOR_UNEDITED * self._cap
+
     def for_learning(self, attack: str, learners: int) -> float:
         """Return the most queries that one of several learning attacks may spend on its policy.
 
-        `reinforcebug` works without learning, so the texts to attack come before its share.
+        `reinforcebug` and `labels` work without learning, so the texts come before their share.
         """
         if self._cap == inf:
             return inf
-        needed = self.least_texts * (self._settings.budget + 1) if attack == "reinforcebug" else 0
+        is_optional = attack in ("reinforcebug", "labels")
+        needed = self.least_texts * (self._settings.budget + 1) * is_optional
         return int(_SHARE_FOR_LEARNING * max(self._cap - needed, 0) / learners)
 
     @property
@@ -95,16 +120,16 @@ class Ledger:
         price = self.price(len(self._settings.attacks), self._settings.budget)
         return bool(self.least_texts) and self.left < self.least_texts * price
 
-    def count_exactly(self, oracle: Oracle) -> None:
-        """From now on, count the answers that are asked for, and ignore every `charge`.
+    @contextmanager
+    def sharing(self, oracle: Oracle) -> Iterator[None]:
+        """Let the texts of this block share what is left.
 
-        This wastes nothing of a tight cap, but a resumed run must then repeat every search.
+        From now on the ledger counts the answers that are asked for, and ignores every `charge`.
+        That wastes nothing of a tight cap.
         """
-        self._countdown = oracle.countdown(self._left)
-
-    @property
-    def counts_exactly(self) -> bool:
-        return self._countdown is not None
+        self._countdown, self.is_sharing = oracle.countdown(self._left), True
+        yield
+        self.is_sharing = False
 
     def reserve_for_baselines(self) -> None:
         if baselines := len(self._settings.baselines):
@@ -114,5 +139,5 @@ class Ledger:
 
 def cap_for_more_texts(settings: TextSettings, spent: int, texts: int) -> int:
     """Return a round --max-queries that would pay for the same audit with so many further texts."""
-    price = Ledger(settings, texts).price(len(settings.attacks), settings.budget)
+    price = Ledger(settings, texts).price_of_text(len(settings.attacks), settings.budget)
     return ceil((spent + texts * price) / (1 - _SHARE_FOR_LEARNING) / 1000) * 1000

@@ -1,119 +1,69 @@
-"""Run one stage's attacks over its texts, as far as the ledger pays for."""
+"""Run one stage's attacks on texts, as far as the ledger pays for."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from gadfly.jobs.progress import Advance, Progress
-from gadfly.text.attacks.base import Attack, AttackContext, Scored, Wins
-from gadfly.text.data.corpus import Row
+from gadfly.jobs.progress import Advance
+from gadfly.text.attacks.base import Scored, Wins
 from gadfly.text.results import Example, Stage
 from gadfly.text.runner.chunk import Chunk, ChunkContext, Result, share_out, skipped_example
-from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.example_log import ExampleLog
 from gadfly.text.runner.ledger import Ledger
 from gadfly.text.runner.worker_pool import WorkerPool
 
 _WINDOW = 4096
-# With fewer queries than this on average, a further text would say little.
-_LEAST_AVERAGE = 10
 _LEAST_STEP = 3
 
 
-@dataclass(frozen=True)
-class StageResult:
-    examples: list[Example]
-    """They are ordered by attack, and then by row."""
-    budget: int
-    """The queries that each text was allowed, which a tight cap may have lowered."""
-    cut_short: bool
-    """Whether the cap ended the stage before its last text."""
-    left_out: int
-    """The number of texts that got no verdict even unedited."""
-
-
 class Runner:
-    """One stage's pass over `rows`, in their order, until --max-texts or the cap is reached."""
+    """A stage's attacks, with the worker processes that last until its `with` block ends."""
 
     def __init__(
-        self,
-        stage: Stage,
-        attacks: dict[str, Attack],
-        rows: list[Row],
-        context: AttackContext,
-        confirmation: Confirmation,
-        ledger: Ledger,
-        log: ExampleLog,
+        self, stage: Stage, shared: ChunkContext, ledger: Ledger, log: ExampleLog, advance: Advance
     ) -> None:
-        self._stage, self._attacks, self._context = stage, attacks, context
-        self._confirmation, self._ledger, self._log = confirmation, ledger, log
-        self._settings = context.settings
-        self._waiting = deque(rows)
-        self._wanted = min(self._settings.max_texts or len(rows), len(rows))
-        self._opened: list[int] = []
-        self._left_out = 0
+        self._stage, self._attacks, self._context = stage, shared.attacks, shared.context
+        self._ledger, self._log, self._advance = ledger, log, advance
+        self._pool = WorkerPool(shared, self._take)
 
-    def run(self, budget: int, progress: Progress, title: str, *, together: int = 0) -> StageResult:
-        """Give each attack `budget` queries a text.
+    def __enter__(self) -> "Runner":
+        return self
 
-        The first `together` texts share all that the ledger has left, which may lower the budget.
+    def __exit__(self, *details: object) -> None:
+        self._pool.close()
+
+    def run(self, texts: Sequence[Scored], budget: int) -> list[Example]:
+        """Give each attack `budget` queries a text, and return the examples.
+
+        Texts are started only if the ledger covers their worst case, so that none is cut off.
         """
-        shared = ChunkContext(self._attacks, self._context, self._confirmation)
-        with (
-            progress(title, self._wanted * len(self._attacks)) as advance,
-            WorkerPool(shared, partial(self._take, advance)) as pool,
-        ):
-            budget = self._attack_together(together, budget, pool, advance)
-            self._attack_in_windows(budget, pool, advance)
-        rows = sorted(self._opened)
-        keys = ((name, row) for name in self._attacks for row in rows)
-        examples = [self._log.done[key] for key in keys if key in self._log.done]
-        return StageResult(examples, budget, bool(self._wanted and self._waiting), self._left_out)
+        price, taken = self._ledger.price_of_searches(len(self._attacks), budget), 0
+        while (size := int(min(_WINDOW, len(texts) - taken, self._ledger.pays_for(price)))) > 0:
+            right = self._skip_wrong(texts[taken : taken + size])
+            self._pool.run(self._chunks(right, budget))
+            self._ledger.charge(self._most_cost(right, budget))
+            taken += size
+        return self._examples(texts[:taken])
 
-    def _attack_in_windows(self, budget: int, pool: WorkerPool, advance: Advance) -> None:
-        """Start a window only if the ledger covers its worst case, so that no text is cut off."""
-        ledger = self._ledger
-        price = ledger.price(len(self._attacks), budget)
-        while (
-            size := int(min(_WINDOW, self._wanted, len(self._waiting), ledger.left / price))
-        ) > 0:
-            texts = self._open(size)
-            pool.run(self._chunks(texts, budget, advance))
-            ledger.charge(size * ledger.price_of_original + self._most_cost(texts, budget))
-            self._wanted -= len(texts)
-            advance(0 if self._settings.max_texts else (size - len(texts)) * len(self._attacks))
+    def run_in_step(self, texts: Sequence[Scored], most: int) -> tuple[list[Example], int]:
+        """Let the texts share all that the ledger has left. Also return the budget that they got.
 
-    def _attack_together(self, count: int, budget: int, pool: WorkerPool, advance: Advance) -> int:
-        """Attack up to `count` texts in step, and return the budget that all of them got."""
-        ledger = self._ledger
-        price = ledger.price(len(self._attacks), _LEAST_AVERAGE)
-        while self._waiting and (size := int(min(count, self._wanted, ledger.left / price))) > 0:
-            texts = self._open_until(size, int(ledger.left / 2 / ledger.price_of_original))
-            count, self._wanted = count - len(texts), self._wanted - len(texts)
-            if (reached := self._deepen(texts, budget, pool, advance)) < budget:
-                return reached
-        return budget
-
-    def _deepen(self, texts: list[Scored], most: int, pool: WorkerPool, advance: Advance) -> int:
-        """Raise the budget step by step, while the searches that ran out of it can be paid for.
-
+        The budget rises step by step, while the searches that ran out of it can be paid for.
         A search that starts again repeats its queries, and those cost nothing.
         """
-        ledger, times = self._ledger, self._confirmation.times
-        budget, waiting = 0, self._keys(texts)
+        ledger, times, right = self._ledger, self._context.confirmations, self._skip_wrong(texts)
+        budget, waiting = 0, self._keys(right)
         wins: Wins = ()
         probes = min(int(ledger.left / max(len(waiting), 1)), most)
         while waiting and (more := min(most - budget, int(ledger.left / len(waiting)) - times)) > 0:
-            advance(-len(waiting) if budget else 0)
+            self._advance(-len(waiting) if budget else 0)
             wins += ((budget, self._wins_by_operation()),)
             budget += min(more, max(_LEAST_STEP, budget // 3))
-            done = frozenset(self._keys(texts)) - frozenset(waiting)
-            pool.run(
-                Chunk(self._stage, share, budget, done, probes, wins) for share in share_out(texts)
+            done = frozenset(self._keys(right)) - frozenset(waiting)
+            self._pool.run(
+                Chunk(self._stage, share, budget, done, probes, wins) for share in share_out(right)
             )
             waiting = [key for key in waiting if self._log.done[key].status == "out_of_budget"]
-        return budget if waiting else most
+        return self._examples(texts), budget if waiting else most
 
     def _wins_by_operation(self) -> dict[str, float]:
         """Count the successes so far. One with several operations is shared between them."""
@@ -124,53 +74,52 @@ class Runner:
                 wins[operation] += 1 / len(operations)
         return dict(wins)
 
-    def _open_until(self, wanted: int, most_rows: int) -> list[Scored]:
-        """Open further rows until the model has got `wanted` of them right."""
-        texts: list[Scored] = []
-        while size := min(wanted - len(texts), most_rows, len(self._waiting)):
-            texts += self._open(size)
-            most_rows -= size
-        return texts
-
-    def _open(self, size: int) -> list[Scored]:
-        """Ask about the next rows, record those that the model gets wrong, and return the rest."""
+    def _skip_wrong(self, texts: Sequence[Scored]) -> list[Scored]:
+        """Record the texts that the model gets wrong unedited, and return the rest."""
         context = self._context
-        window = [self._waiting.popleft() for _ in range(size)]
-        scored = self._confirmation.by_majority(context.score(window))
-        self._left_out += size - len(scored)
-        scored = [item for item in scored if context.concerns(item.row)]
-        self._opened += [item.row.number for item in scored]
+        wrong = [text for text in texts if not context.is_correct(text)]
         self._log.add(
-            skipped_example(self._stage, name, item, context)
-            for item in scored
+            skipped_example(self._stage, name, text, context)
+            for text in wrong
             for name in self._attacks
-            if not context.is_correct(item) and (name, item.row.number) not in self._log.done
+            if (name, text.row.number) not in self._log.done
         )
-        return list(filter(context.is_correct, scored))
+        self._advance(len(wrong) * len(self._attacks))
+        return list(filter(context.is_correct, texts))
 
-    def _chunks(self, texts: list[Scored], budget: int, advance: Advance) -> Iterator[Chunk]:
+    def _chunks(self, texts: list[Scored], budget: int) -> Iterator[Chunk]:
         for share in share_out(texts):
-            done = frozenset(key for key in self._keys(share) if key in self._log.done)
-            advance(len(done))
+            done = frozenset(key for key in self._keys(share) if self._is_done(key, budget))
+            self._advance(len(done))
             if len(done) < len(share) * len(self._attacks):
                 yield Chunk(self._stage, share, budget, done)
 
-    def _take(self, advance: Advance, result: Result) -> None:
+    def _is_done(self, key: tuple[str, int], budget: int) -> bool:
+        """Say whether the log holds this search. One that ran out of a smaller budget is redone."""
+        if (example := self._log.done.get(key)) is None:
+            return False
+        is_cut_off = example.status == "out_of_budget"
+        return not is_cut_off or example.cost(self._context.confirmations) >= budget
+
+    def _take(self, result: Result) -> None:
         if isinstance(result, Example):
             self._log.add([result])
-            advance(1)
+            self._advance(1)
         else:
             self._log.add_seconds(result.attack, result.seconds)
 
     def _most_cost(self, texts: list[Scored], budget: int) -> int:
         """Return the most that the searches cost. A pruned success is confirmed a second time."""
-        times, total = self._confirmation.times, 0
+        times, total = self._context.confirmations, 0
         for key in self._keys(texts):
             example = self._log.done[key]
-            is_pruned = self._settings.prune and example.status == "success"
+            is_pruned = self._context.settings.prune and example.status == "success"
             cost = example.cost(times)
             total += cost + times * (is_pruned and cost <= budget)
         return total
 
-    def _keys(self, texts: list[Scored]) -> list[tuple[str, int]]:
-        return [(name, item.row.number) for name in self._attacks for item in texts]
+    def _examples(self, texts: Sequence[Scored]) -> list[Example]:
+        return [self._log.done[key] for key in self._keys(texts) if key in self._log.done]
+
+    def _keys(self, texts: Sequence[Scored]) -> list[tuple[str, int]]:
+        return [(name, text.row.number) for name in self._attacks for text in texts]

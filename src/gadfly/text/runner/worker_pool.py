@@ -62,10 +62,7 @@ class WorkerPool:
         self._waiting: deque[Chunk] = deque()
         self._last_look = 0.0
 
-    def __enter__(self) -> "WorkerPool":
-        return self
-
-    def __exit__(self, *details: object) -> None:
+    def close(self) -> None:
         for line, process in self._processes.items():
             process.terminate()
             process.join()

@@ -87,11 +87,17 @@ def surrogate_only(document: Document, options: Options) -> Iterator[np.ndarray]
     """
     by_survey, by_edits = options.features[:, :2].T
     for drops in (by_survey, by_survey + by_edits):
-        worth = drops / options.costs
-        helpful = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > 0)]
-        best = helpful[np.unique(options.positions[helpful], return_index=True)[1]]
-        if len(best):
-            changes = partial(options.vector_changes, best)
-            knapsack = Knapsack(document, options.positions[best], changes)
-            [picks] = knapsack.pack(worth[best][None], drops[best], np.inf)
-            yield best[picks]
+        if len(chosen := best_of_each_word(document, options, drops)):
+            yield chosen
+
+
+def best_of_each_word(document: Document, options: Options, drops: np.ndarray) -> np.ndarray:
+    """Return as many options as fit, each the one of its word with the best expected drop."""
+    worth = drops / options.costs
+    helpful = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > 0)]
+    best = helpful[np.unique(options.positions[helpful], return_index=True)[1]]
+    if not len(best):
+        return best
+    knapsack = Knapsack(document, options.positions[best], partial(options.vector_changes, best))
+    [picks] = knapsack.pack(worth[best][None], drops[best], np.inf)
+    return best[picks]

@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from gadfly.text.attacks.base import Answer, AttackContext, Scored, TrainingData
+from gadfly.text.attacks.base import Scored, TrainingData
 from gadfly.text.attacks.harness import Outcome, run_searches
 from gadfly.text.attacks.network import Weights
 from gadfly.text.attacks.reinforcebug.calibration import (
@@ -18,22 +18,16 @@ from gadfly.text.attacks.reinforcebug.calibration import (
 from gadfly.text.attacks.reinforcebug.options import Options
 from gadfly.text.attacks.reinforcebug.posterior import new_prior_weights
 from gadfly.text.attacks.reinforcebug.search import TextSearch
-from gadfly.text.attacks.reinforcebug.surrogate import Features, Surrogate, TextFeatures, terms_of
-from gadfly.text.language.privacy import storable_terms
-from gadfly.text.language.words import lower_words
+from gadfly.text.attacks.reinforcebug.surrogate import Features, Surrogate, TextFeatures
+from gadfly.text.attacks.reinforcebug.survey import survey, terms_to_store
 from gadfly.text.transformations.edit import Candidate
 from gadfly.text.transformations.operations import Transformations
 
 _ROUNDS = 8
 _PRACTICE_SHARE = 0.25
 _MOST_PRACTICE, _MOST_AMONG_OTHERS = 600, 200
-# Under a cap on queries: what one text costs, on average, between survey and practice.
-_QUERIES_A_TEXT = 3
-# Under a cap too: what is kept for practising the other families.
+# Under a cap on queries, this share is kept for practising the other families.
 _SHARE_OF_OTHERS = 0.5
-_FEWEST_SURVEYED = 500
-# The log-odds that a label stands for.
-_SURE = 3.0
 
 
 @dataclass
@@ -92,7 +86,7 @@ def texts_for_small_edits(practised: int, transformations: Transformations) -> i
 def learn(training_data: TrainingData, transformations: Transformations) -> Learned:
     context, meter, rng = training_data.context, training_data.meter, training_data.rng
     with training_data.progress("Learning (reinforcebug)", _ROUNDS + 2) as advance:
-        scored = _survey(training_data)
+        scored = survey(training_data)
         suitable = [
             item for item in scored if context.concerns(item.row) and context.is_correct(item)
         ]
@@ -100,7 +94,7 @@ def learn(training_data: TrainingData, transformations: Transformations) -> Lear
         # The surrogate must not know the texts practised on, or the prior would learn to trust it
         # more than it deserves on unseen ones.
         held_out = {item.row for item in practice}
-        classes, storable = len(context.decision.labels), _storable(scored, context)
+        classes, storable = len(context.decision.labels), terms_to_store(scored, context)
         surrogate = Surrogate.from_survey(
             [item for item in scored if item.row not in held_out], classes, storable
         )
@@ -128,32 +122,6 @@ def learn(training_data: TrainingData, transformations: Transformations) -> Lear
         whole = experience.taught_to(Surrogate.from_survey(scored, classes, storable))
         advance(1)
     return Learned(scored, practice, whole, surrogate, prior, curve)
-
-
-def _storable(scored: Sequence[Scored], context: AttackContext) -> frozenset[str] | None:
-    """Return the terms that a policy may hold, or None if the audit quotes every class anyway."""
-    if context.settings.attacked_class is None:
-        return None
-    return storable_terms(
-        [item.row.text for item in scored],
-        [context.concerns(item.row) for item in scored],
-        lambda text: terms_of(lower_words(text)),
-    )
-
-
-def _survey(training_data: TrainingData) -> list[Scored]:
-    """Score the learning texts. Under a small cap, their labels stand in for the answers."""
-    context, rows = training_data.context, training_data.rows
-    affordable = int(min(len(rows), training_data.meter.left / _QUERIES_A_TEXT))
-    is_small = context.settings.least_texts and affordable < min(len(rows), _FEWEST_SURVEYED)
-    if not (is_small and all(row.label for row in rows)):
-        return context.score(rows[:affordable])
-    labels = context.decision.labels
-    table = np.eye(len(labels))[[labels.index(row.label) for row in rows]]
-    return [
-        Scored(row, Answer(one_hot, _SURE * one_hot))
-        for row, one_hot in zip(rows, table, strict=True)
-    ]
 
 
 def _play(

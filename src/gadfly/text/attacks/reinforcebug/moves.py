@@ -113,24 +113,27 @@ def disguise_words(
     is_bare, words = best.case.original.is_bare, [word for word in words if word.worth > 0]
     for variant in range(_VARIANTS):
         for enough in (np.inf,) if is_bare else (_OVERSHOOT * best.margin, np.inf):
-            if not (new := _on_words(best, words, operation, variant, enough)):
+            if not (new := disguised(best.case, words, operation, variant, enough)):
                 return
             yield (candidate := best.plus(new))
             if best.edits != candidate and (variant or enough == np.inf or not best.edits):
                 break
 
 
-def _on_words(
-    best: BestSoFar, words: Sequence[KeyWord], operation: Operation, variant: int, enough: float
+def disguised(
+    case: Case, words: Sequence[KeyWord], operation: Operation, variant: int, enough: float
 ) -> Candidate:
-    """Return the edits that put a variant on these words. It is empty if no word has it."""
+    """Return the edits that put a variant on these words, until their worth is `enough`.
+
+    The result is empty if no word has that variant.
+    """
     edits: list[Edit] = []
     covered: set[int] = set()
     has_variant = False
     for word in words:
         size = len(edits)
         for position in word.positions:
-            if offered := _edits_at(best.case, operation, position):
+            if offered := _edits_at(case, operation, position):
                 has_variant |= variant < len(offered)
                 edit = offered[variant % len(offered)]
                 if covered.isdisjoint(span := range(edit.start, edit.end)):
@@ -138,7 +141,7 @@ def _on_words(
                     edits.append(edit)
         if (enough := enough - word.worth * (len(edits) > size)) <= 0:
             break
-    return _as_many_as_fit(best.case, edits) if has_variant else ()
+    return as_many_as_fit(case, edits) if has_variant else ()
 
 
 def _edits_at(case: Case, operation: Operation, position: int) -> list[Edit]:
@@ -149,7 +152,8 @@ def _edits_at(case: Case, operation: Operation, position: int) -> list[Edit]:
     return edits
 
 
-def _as_many_as_fit(case: Case, edits: list[Edit]) -> Candidate:
+def as_many_as_fit(case: Case, edits: list[Edit]) -> Candidate:
+    """Return the longest start of these edits that keeps to the quick limits."""
     fitting, too_many, size = 0, len(edits) + 1, len(edits)
     while too_many - fitting > 1:
         if case.document.fits(tuple(edits[:size])):
@@ -292,7 +296,7 @@ class WordByWord:
             for position in self._words[index].positions:
                 if more := tuple(_edits_at(case, operation, position)[variant : variant + 1]):
                     new = more + beside(more, new)
-            if new := _as_many_as_fit(case, list(new)):
+            if new := as_many_as_fit(case, list(new)):
                 self._tries[index, operation] += 1
                 return operation, new
         return None

@@ -64,6 +64,11 @@ class Options:
     def __len__(self) -> int:
         return len(self.positions)
 
+    @property
+    def expected_drops(self) -> np.ndarray:
+        """What the surrogate's fit to whole texts expects of each option."""
+        return self.features[:, 0].astype(np.float64)
+
     def drop(self, answer: Answer) -> float:
         """Return how much of the margin a candidate removed."""
         return self.margin - self._case.margin(answer) / self.unit

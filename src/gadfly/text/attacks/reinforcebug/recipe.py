@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
-from gadfly.text.attacks.base import Attack, AttackPolicy, Case, Search, TrainingData
+from gadfly.text.attacks.base import AttackPolicy, Case, Search, TrainingData
 from gadfly.text.attacks.network import Weights
+from gadfly.text.attacks.reinforcebug import practice
 from gadfly.text.attacks.reinforcebug.mixing import Knowledge, MixedSearch, Payoffs
 from gadfly.text.attacks.reinforcebug.options import FEATURES, Options
+from gadfly.text.attacks.reinforcebug.posterior import new_prior_weights
 from gadfly.text.attacks.reinforcebug.search import TextSearch
 from gadfly.text.attacks.reinforcebug.surrogate import Surrogate
+from gadfly.text.attacks.reinforcebug.survey import by_their_labels, terms_to_store
 from gadfly.text.data.corpus import Row
 from gadfly.text.language.languages import language_of
 from gadfly.text.transformations.edit import FAMILY_OF, Kind
@@ -33,7 +36,7 @@ class ReinforceBugLearner:
     usual_texts: int = 5000
 
     def most_queries(self, rows: Sequence[Row]) -> int:
-        from gadfly.text.attacks.reinforcebug import learning, practice
+        from gadfly.text.attacks.reinforcebug import learning
 
         texts = learning.practice_texts(len(rows))
         queries = len(rows)
@@ -45,7 +48,7 @@ class ReinforceBugLearner:
         )
 
     def learn(self, training_data: TrainingData) -> AttackPolicy:
-        from gadfly.text.attacks.reinforcebug import learning, practice  # Loads JAX.
+        from gadfly.text.attacks.reinforcebug import learning  # Loads JAX.
 
         transformations, context = self.transformations, training_data.context
         learned = learning.learn(training_data, transformations)
@@ -62,18 +65,23 @@ class ReinforceBugLearner:
                 curve = practice.practise_moves(
                     learned.practice, knowledge, new_search, training_data
                 )
-        surrogate = learned.surrogate
-        description = {
-            "terms": surrogate.terms,
-            "spread": surrogate.spread,
-            "operations": OPERATION_NAMES,
-            "payoffs": knowledge.payoffs.totals,
-            "sentences": sentences,
-        }
-        arrays = {f"memory.{name}": getattr(surrogate, name) for name in _SURROGATE_ARRAYS}
-        return AttackPolicy(description, knowledge.weights | arrays, curve)
+        return _as_policy(replace(knowledge, surrogate=learned.surrogate), sentences, curve)
 
-    def adopt(self, policy: AttackPolicy) -> Attack:
+    def learn_from_labels(self, training_data: TrainingData) -> AttackPolicy:
+        """Return a policy that knows the labelled texts, and has asked the model nothing."""
+        context, rows = training_data.context, [row for row in training_data.rows if row.label]
+        labels, sentences = context.decision.labels, dict[str, list[str]]()
+        with training_data.progress("Learning from the labels", 1):
+            scored = by_their_labels(rows, labels)
+            surrogate = Surrogate.from_survey(scored, len(labels), terms_to_store(scored, context))
+            if "padding" in self.transformations.families:
+                attacked = (text for text in scored if context.concerns(text.row))
+                cases = list(map(context.case, islice(attacked, 1)))
+                sentences = practice.best_sentences(scored, cases, surrogate, training_data)
+        knowledge = Knowledge(surrogate, new_prior_weights(training_data.rng), Payoffs())
+        return _as_policy(knowledge, sentences, [])
+
+    def adopt(self, policy: AttackPolicy) -> "ReinforceBug":
         stored = policy.description
         arrays = {name: policy.weights[f"memory.{name}"] for name in _SURROGATE_ARRAYS}
         knowledge = Knowledge(
@@ -104,6 +112,21 @@ class ReinforceBug:
 
     def with_only(self, family: str) -> "ReinforceBug":
         return replace(self, transformations=self.transformations.of_family(family))
+
+
+def _as_policy(
+    knowledge: Knowledge, sentences: dict[str, list[str]], curve: list[dict[str, float]]
+) -> AttackPolicy:
+    surrogate = knowledge.surrogate
+    description = {
+        "terms": surrogate.terms,
+        "spread": surrogate.spread,
+        "operations": OPERATION_NAMES,
+        "payoffs": knowledge.payoffs.totals,
+        "sentences": sentences,
+    }
+    arrays = {f"memory.{name}": getattr(surrogate, name) for name in _SURROGATE_ARRAYS}
+    return AttackPolicy(description, knowledge.weights | arrays, curve)
 
 
 def _with_every_family(search: Search, case: Case, transformations: Transformations) -> Search:

@@ -1,0 +1,183 @@
+"""`python -m benchmarks.text.attackers`: what the three attackers tell, and what an audit costs."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import cyclopts
+import numpy as np
+
+from benchmarks import pages
+from benchmarks.text import ranking
+from benchmarks.text.workshop import Rerun, Workshop
+from gadfly import HardenSettings, TextAudit, TextSettings, audit_text, harden_text
+from gadfly.core.files import JsonLines
+from gadfly.text.attacks.reinforcebug import moves
+from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
+from gadfly.text.attacks.store import load_policy, policy_folder
+from gadfly.text.transformations.edit import apply_edits
+
+Record = dict[str, Any]
+
+_RESULTS = JsonLines(Path(__file__).with_name("results") / "attackers.jsonl")
+_TEXTS = 300
+_AUDITS = (
+    ("rt_polarity", "linear", None),
+    ("twitter_spam", "linear", None),
+    ("sms_spam", "linear", None),
+    ("ag_news", "linear", None),
+    ("rt_polarity", "guarded", None),
+    ("jigsaw_toxic", "linear", "toxic"),
+    ("sms_spam", "linear", "spam"),
+)
+_GATES = (("twitter_spam", "linear", 0.9), ("rt_polarity", "guarded", 0.5))
+_SEEDS = range(3)
+
+
+def run(*, data: Path | None = None, work: Path = Path("out/benchmarks"), only: str = "") -> None:
+    """Measure what the results lack, and rewrite the tables.
+
+    Parameters
+    ----------
+    data
+        The folder that holds text/NAME.csv.gz. Without it, only the tables are written.
+    work
+        For the models and the run folders.
+    only
+        Measure only the cells whose name holds this.
+    """
+    cells: dict[str, Callable[[Workshop], Record]] = {
+        **{f"audit {' '.join(filter(None, cell))}": partial(_audit, *cell) for cell in _AUDITS},
+        **{f"gate {cell[0]} {cell[1]}": partial(_gate, *cell) for cell in _GATES},
+        **{f"ranking {name}": partial(ranking.measure, name) for name in ranking.MODELS},
+    }
+    for name, measure in cells.items():
+        if data and only in name and all(line["cell"] != name for line in _RESULTS):
+            _RESULTS.append({"cell": name} | measure(Workshop(data=data, work=work)))
+
+    def of(kind: str) -> list[Record]:
+        lines = (line for line in _RESULTS if line["cell"].startswith(kind))
+        return sorted(lines, key=lambda line: list(cells).index(line["cell"]))
+
+    tables = {
+        "ranking": ranking.table(of("ranking")),
+        "random": _beside_random(of("audit")),
+        "queries": _queries(of("audit")),
+        "gates": _gates(of("gate")),
+    }
+    pages.fill(Path(__file__).with_suffix(".md"), tables)
+
+
+def _model(workshop: Workshop, corpus: str, model: str) -> str:
+    linear, folder = workshop.model(corpus, "linear"), workshop.work / "models" / corpus / model
+    if model == "guarded" and not (folder / "summary.json").exists():
+        brief = HardenSettings(defence="guard", attack="random", max_texts=1, family_texts=0)
+        harden_text(workshop.corpus(corpus), folder, brief, model=linear)
+    return str(folder)
+
+
+def _fresh_audit(workshop: Workshop, corpus: str, model: str, settings: TextSettings) -> TextAudit:
+    shutil.rmtree(out := workshop.work / "attackers" / corpus, ignore_errors=True)
+    return audit_text(workshop.corpus(corpus), out, settings, model=_model(workshop, corpus, model))
+
+
+def _audit(corpus: str, model: str, harmful: str | None, workshop: Workshop) -> Record:
+    settings = TextSettings(max_texts=_TEXTS, harmful=harmful, workers=1)
+    audit = _fresh_audit(workshop, corpus, model, settings)
+    rerun = Rerun(workshop.corpus(corpus), _model(workshop, corpus, model), settings, audit.folder)
+    return {
+        "title": f"{corpus}, {model}" + (f", `--harmful {harmful}`" if harmful else ""),
+        "clean": audit.clean_accuracy,
+        "left": {name: each.accuracy_under_attack for name, each in audit.attackers.items()},
+        "random": _left_by_random_tries(rerun, audit),
+        "queries": audit.queries_total,
+        "learning": sum(each.learning_queries for each in audit.attackers.values()),
+    }
+
+
+def _left_by_random_tries(rerun: Rerun, audit: TextAudit) -> list[float]:
+    """Return the accuracy after each of ten tries, each with one operation that is drawn at random.
+
+    The operation goes on all the words that the blind attacker's surrogate blames, as far as the
+    limits allow, so that this baseline has the same knowledge.
+    """
+    context, plan, rng = rerun.context, rerun.plan, np.random.default_rng(0)
+    policy = load_policy(policy_folder(audit.folder, "blind")).policy
+    search = ReinforceBugLearner(plan.transformations).adopt(policy)
+    operations = search.transformations.operations
+    attacked = {e.row for e in audit.examples if e.status != "skipped"}
+    rows = [row for row in plan.rows_to_attack if row.number in attacked]
+    standing = {}
+    for case in map(context.case, context.score(rows)):
+        words = moves.key_words(case, search.knowledge.surrogate)
+        standing[case.row] = case, [word for word in words if word.worth > 0]
+
+    def random_try(case: Any, words: list[moves.KeyWord]) -> str:
+        for at in rng.permutation(len(operations)):
+            if operations[at].is_of_words:
+                edits = moves.disguised(case, words, operations[at], 0, np.inf)
+            else:
+                fitting = [
+                    e for e in case.document.edits_by(operations[at]) if case.document.fits((e,))
+                ]
+                edits = tuple(fitting[-1:])
+            if edits:
+                return apply_edits(case.row.text, edits)
+        return case.row.text
+
+    left = []
+    for _ in range(10):
+        tries = [(case, random_try(case, words)) for case, words in standing.values()]
+        for (case, _), answer in zip(tries, context.ask(tries), strict=True):
+            if case.margin(answer) < 0:
+                del standing[case.row]
+        left.append(len(standing) / audit.texts)
+    return left
+
+
+def _gate(corpus: str, model: str, gate: float, workshop: Workshop) -> Record:
+    audits = [
+        _fresh_audit(workshop, corpus, model, TextSettings(fail_under=gate, seed=seed, workers=1))
+        for seed in _SEEDS
+    ]
+    return {
+        "title": f"{corpus}, {model}",
+        "gate": gate,
+        "failed": sum(audit.passed is False and not audit.inconclusive for audit in audits),
+        "texts": [audit.texts for audit in audits],
+        "queries": [audit.queries_total for audit in audits],
+    }
+
+
+def _beside_random(lines: list[Record]) -> pages.Table:
+    yield ["Model", "Untouched", "One random try", "`blind`", "Ten random tries", "`labels`"]
+    for line in lines:
+        left, random = line["left"], line["random"]
+        shares = line["clean"], random[0], left["blind"], random[-1], left["labels"]
+        yield [line["title"], *(f"{share:.1%}" for share in shares)]
+
+
+def _queries(lines: list[Record]) -> pages.Table:
+    yield ["Model", "Queries", "Of them, learning", "Worst case"]
+    for line in lines:
+        counts = (f"{line[name]:,}" for name in ("queries", "learning"))
+        yield [line["title"], *counts, f"{line['left']['scores']:.1%}"]
+
+
+def _gates(lines: list[Record]) -> pages.Table:
+    yield ["Model", "`--fail-under`", "Runs that failed", "Median texts", "Queries of each run"]
+    for line in lines:
+        yield [
+            line["title"],
+            str(line["gate"]),
+            f"{line['failed']} of {len(line['texts'])}",
+            f"{median(line['texts']):g}",
+            "; ".join(f"{queries:,}" for queries in line["queries"]),
+        ]
+
+
+if __name__ == "__main__":
+    cyclopts.run(run)

@@ -1,0 +1,1 @@
+"""The `blind` and `labels` attackers, which never see a score."""
