@@ -19,7 +19,8 @@ _PLAIN = regex.compile(
     r"""[("]?(?:(\p{L}[\p{Ll}\p{Lo}\p{M}']+|\p{Lu}{2,}|[aI])|[0-9]{2,9})[")]?[.,!?:;]?"""
 )
 # Effort is counted in characters of unknown words. Short words give many ways to move a space.
-_FOR_A_WORD, _FOR_A_SHORT_WORD, _FOR_AN_UNKNOWN_WORD = 0.15, 0.8, 3
+_FOR_A_WORD, _FOR_AN_UNKNOWN_WORD = 0.15, 3
+_FOR_A_SHORT_WORD = {1: 0.8, 2: 0.8, 3: 0.45}
 _LEAST_ALLOWANCE, _ALLOWANCE_A_CHARACTER = 1000, 0.1
 
 Span = tuple[int, int]
@@ -49,7 +50,7 @@ def _effort(passage: str, knows: Callable[[str], bool]) -> float:
     for chunk in passage.split():
         plain = _PLAIN.fullmatch(chunk)
         if plain and (not plain[1] or knows(plain[1].lower())):
-            effort += _FOR_A_WORD if len(chunk) > 2 else _FOR_A_SHORT_WORD
+            effort += _FOR_A_SHORT_WORD.get(len(chunk), _FOR_A_WORD)
         else:
             effort += _FOR_AN_UNKNOWN_WORD + len(chunk)
     return effort
