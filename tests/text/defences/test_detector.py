@@ -51,6 +51,7 @@ def read(text):
         ("scumbag", ["scmbg", "sucmabg", "$cümbåg", "₴₵Ʉ₥฿₳₲", "scum-b4g"]),
         ("笨蛋", ["你是笨蛋吗", "笨 蛋", "笨*蛋"]),
         ("дурак", ["дур*к", "д у р а к", "Дурак!"]),
+        ("hell", ["🇭🇪🇱🇱", "🇭 🇪 🇱 🇱"]),
         ("00000", ["text 81234 now"]),
     ],
 )
@@ -64,7 +65,7 @@ def test_a_disguise_is_read_as_its_term(term, disguises):
         "He'll grate the carrot, and the shell of food is in the pool.",
         "Ratko Mladenov met Hellen at Hellifield.",
         "for i, t in enumerate(rows): total[i] *= f(t) ** 2  # see **kwargs",
-        "ℹ️ thanks\u200b 🔥🔥🔥🔥 r😂😂😂 ★★★★ (ノಠ益ಠ)ノ ¯\\_(ツ)_/¯",
+        "ℹ️ thanks\u200b 🔥🔥🔥🔥 r😂😂😂 ★★★★ hel🇱🇻 10pm OHSO (ノಠ益ಠ)ノ ¯\\_(ツ)_/¯",
         "ሰላም ነው እንዴት ነህ გამარჯობა მეგობარო สวัสดีครับ ᐊᐃᓐᖓᐃ",
         "Сегодня очень хорошая погода. 今天天气很好。 Wir fahren morgen nach Köln.",
     ],

@@ -25,7 +25,7 @@ from gadfly.text.plan import TextPlan
 from gadfly.text.results import DefenceSelection, Round
 from gadfly.text.settings import HardenSettings
 
-_MOST_TEXTS_TO_LEARN_FROM = 30_000
+_MOST_TEXTS = 30_000
 _TEXTS_AT_ONCE = 100
 _NO_TERMS = Notice(
     "no-terms",
@@ -78,7 +78,7 @@ class Calibrator:
         return self._calibrate(detector, scores, answers, answers)
 
     def _learn_detector(self, answers: Answers) -> tuple[Detector, HeldOutScores]:
-        rows = self.held_out.rows[:_MOST_TEXTS_TO_LEARN_FROM]
+        rows = self.held_out.rows[:_MOST_TEXTS]
         if self.held_out.reserved:  # The held-out answers are about none of the learning texts.
             honest = [row for row in rows if row.label != self.harmful]
             answers = self._answers(self.ask, honest[: self.settings.selection_texts])
@@ -124,8 +124,9 @@ class Calibrator:
         return Calibrated(blocking, None, selection, scores)
 
     def _honest_rows(self) -> list[list[Row]]:
-        """Return the held-out honest rows of each fold."""
-        most = -(-self.settings.selection_texts // len(self.held_out.folds))
+        """Return the held-out honest rows of each fold. Copies of a model cost nothing to ask."""
+        most = _MOST_TEXTS if self.held_out.needs_copies else self.settings.selection_texts
+        most = -(-most // len(self.held_out.folds))
         return [
             [r for r in fold.held if r.label != self.harmful][:most] for fold in self.held_out.folds
         ]

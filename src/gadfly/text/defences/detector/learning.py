@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from gadfly.jobs.progress import Progress, tracked
+from gadfly.text.defences.detector.automaton import SHORTEST_FOR_A_GUESS
 from gadfly.text.defences.detector.characters import UNSPACED
 from gadfly.text.defences.detector.detector import Detector, score_of
 from gadfly.text.defences.detector.edits import Respellings
@@ -32,14 +33,14 @@ Item = TypeVar("Item")
 
 _MOST_TERMS = 200
 # Abuse shows in its worst word, and spam in many mild ones. A sum also grows with the length of an
-# honest text, so it is used only if it catches this much more.
-_ONE, _SEVERAL, _WORTH_ADDING_UP = 1, 8, 0.05
+# honest text, so it is used only if it misses this much fewer harmful texts.
+_ONE, _SEVERAL, _FEWER_MISSED = 1, 8, 0.2
 # The honest texts together weigh this many times as much as the harmful ones.
 _COST_OF_HONEST = 3.0
 _RIDGE = 1.0
 # Honest texts on other subjects and in other languages hold words that the owner's lack. So a term
 # is penalised as if each harmful text came with this many honest words of general language.
-_GENERAL_WORDS = 10.0
+_GENERAL_WORDS = 30.0
 # A respelling that is commoner than this in honest writing is left to be read as itself.
 _COMMONEST_SPELLING = 1e-5
 _IS_TERM = regex.compile(rf"[\p{{L}}\p{{N}}\p{{M}}]{{2,}}|\p{{Sc}}|{UNSPACED}", regex.V1).fullmatch
@@ -119,11 +120,13 @@ def _lifted(reader: Reader, weights: Sequence[float]) -> list[float]:
     """Return weights in which each term has that of the heaviest term that it is read as.
 
     A fit gives "fools" little, since it is also read as "fool". But a typo of "fools" may not be.
+    A short misspelling keeps its own weight, because too many other words could be read as it.
     """
-    return [
-        max((weights[at] for at in terms_in(reader.read(term))), default=0.0)
-        for term in reader.terms
-    ]
+    lifted = list(weights)
+    for at, term in enumerate(reader.terms):
+        if len(term) > SHORTEST_FOR_A_GUESS:
+            lifted[at] = max(weights[each] for each in (at, *terms_in(reader.read(term))))
+    return lifted
 
 
 def _best_count(examples: Sequence[Example], scores: dict[int, np.ndarray]) -> int:
@@ -131,13 +134,13 @@ def _best_count(examples: Sequence[Example], scores: dict[int, np.ndarray]) -> i
     is_harmful = np.array([example.is_harmful for example in examples])
     is_blocked = np.array([example.is_blocked for example in examples])
 
-    def recall(count: int) -> float:
+    def missed(count: int) -> int:
         is_held = ~np.isnan(scores[count])
         harmful, honest = is_held & is_harmful, is_held & ~is_harmful
         threshold = usual_threshold(scores[count][honest], is_blocked[honest])
-        return (scores[count][harmful] > threshold).sum() / max(harmful.sum(), 1)
+        return int((scores[count][harmful] <= threshold).sum())
 
-    return _SEVERAL if recall(_SEVERAL) > recall(_ONE) + _WORTH_ADDING_UP else _ONE
+    return _SEVERAL if missed(_SEVERAL) < (1 - _FEWER_MISSED) * missed(_ONE) else _ONE
 
 
 def _detector(reader: Reader, weights: np.ndarray, counted: int) -> Detector:

@@ -93,13 +93,13 @@ class Reader:
         return [in_short(chunk) if len(chunk) <= LONGEST_WORD else None for chunk in chunks]
 
     def _start(self, term: int, text: str, end: int) -> int:
-        """Return the latest start from which a term is read up to `end`, if that is near."""
+        """Return the latest start from which a term is read up to `end`, or else its chunk's."""
         start, window = end, text[max(end - _LONGEST_REMEMBERED, 0) : end]
-        for piece in pieces_of(window)[: -_MOST_PIECES_OF_A_SPAN - 1 : -1]:
+        for piece in reversed(pieces_of(window)[-_MOST_PIECES_OF_A_SPAN:]):
             start -= len(piece)
-            if self.read(text[start:end]) >> 2 * term & 1:
-                break
-        return start
+            if term in terms_in(self.read(text[start:end])):
+                return start
+        return text.rfind(" ", 0, end - 1) + 1
 
     def _in_both_forms(self, stretch: str) -> Iterator[Match]:
         """Yield the readings of a text, both as it is stored and as it would be displayed."""

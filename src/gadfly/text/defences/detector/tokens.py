@@ -18,17 +18,20 @@ _REMEMBERED = 20_000
 
 # Made-up alphabets also use currency signs, Braille, enclosed letters and private characters.
 _LETTER = (
-    r"[[\p{L}\p{Co}\p{Cn}\p{Braille}\u20a0-\u20cf฿\u249c-\u24e9\U0001f110-\U0001f189"
-    rf"\U0001f1e6-\U0001f1ff]--{UNSPACED}--{INVISIBLE}--€]"
+    r"[[\p{L}\p{Co}\p{Cn}\p{Braille}\u20a0-\u20cf฿\u249c-\u24e9\U0001f110-\U0001f189]"
+    rf"--{UNSPACED}--{INVISIBLE}--[€ℹ]]"
 )
+# These spell words too, but beside other letters they are flags.
+_FLAG_LETTER = r"\p{Regional_Indicator}"
 _CORE = rf"[{_LETTER}\d$@¥¢§€][{_LETTER}\d$@¥¢§€\p{{M}}]*+"
 _TOKEN = regex.compile(
     rf"(?P<unspaced>{UNSPACED})"
     rf"|(?P<ending>(?<=\p{{Latin}}['’])(?i:[stdm]|ll|re|ve)(?!{_LETTER}))"
-    rf"|{_CORE}(?:[{SYMBOL}{INVISIBLE}]++{_CORE})*+\**",
+    rf"|{_FLAG_LETTER}(?:{INVISIBLE}*+{_FLAG_LETTER})*+"
+    rf"|{_CORE}(?:[[{SYMBOL}{INVISIBLE}]--{_FLAG_LETTER}]++{_CORE})*+\**",
     regex.V1,
 )
-_HAS_LETTER = regex.compile(_LETTER, regex.V1).search
+_HAS_LETTER = regex.compile(f"{_LETTER}|{_FLAG_LETTER}", regex.V1).search
 _SHOWS_NOTHING = regex.compile(r"[\p{Default_Ignorable_Code_Point}\x00-\x1f\x7f]+")
 
 

@@ -10,7 +10,7 @@ from gadfly.text.defences.detector.characters import turned_over
 
 # A term this long is still known by its consonants, and inside a longer token.
 _SHORTEST_FOR_ROUGH_SOUND = 6
-_LONGEST_FILLER = 3
+_SHORTEST_KEY, _LONGEST_FILLER = 3, 3
 _REMEMBERED = 20_000
 
 _SOUNDS = {"ph": "f", "sch": "ʃ", "tch": "ʃ", "sh": "ʃ", "ch": "ʃ", "ing": "in", "x": "ks"}
@@ -22,7 +22,8 @@ _VOWELS = re.compile("[aeiou]+[hw]?")
 
 class WordGames:
     def __init__(self, terms: Sequence[str]) -> None:
-        long = [(term, at) for at, term in enumerate(terms) if len(term) >= SHORTEST_FOR_A_GUESS]
+        words = [(term, at) for at, term in enumerate(terms) if term.isalpha()]
+        long = [(term, at) for term, at in words if len(term) >= SHORTEST_FOR_A_GUESS]
         longer = [(term, at) for term, at in long if len(term) >= _SHORTEST_FOR_ROUGH_SOUND]
         self._by_spelling = _index(str, long)
         self._by_outline = _index(_outline, long)
@@ -38,7 +39,7 @@ class WordGames:
 
         An unknown token is read more boldly than one that is merely rare.
         """
-        if len(token) < SHORTEST_FOR_A_GUESS - 1:
+        if len(token) < _SHORTEST_KEY:
             return ()
         sound, turned = _sound(token), [token[::-1], turned_over(token), *_from_pig_latin(token)]
         guesses = _among(self._by_outline, [_outline(token)]) | _among(self._by_sound, [sound])
@@ -51,7 +52,8 @@ class WordGames:
 
 
 def _among(index: dict[str, list[int]], keys: Iterable[str]) -> set[int]:
-    return {term for key in index.keys() & keys for term in index[key]}
+    """Return the terms under any of these keys. A very short key says too little to count."""
+    return {term for key in index.keys() & keys if len(key) >= _SHORTEST_KEY for term in index[key]}
 
 
 def _index(key: Callable[[str], str], terms: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
