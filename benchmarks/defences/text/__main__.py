@@ -1,12 +1,13 @@
 """`python -m benchmarks.defences.text`: measure what is missing, and rewrite the docs' tables."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cyclopts
 
 from benchmarks import pages
-from benchmarks.defences.text.hardening import CELLS, measure
+from benchmarks.defences.text.hardening import CELLS, IN_DEPTH, measure
 from benchmarks.text.workshop import Workshop
 from gadfly.core.files import read_json, write_json
 
@@ -14,12 +15,11 @@ _RESULTS = Path(__file__).with_name("results")
 _PAGE = Path(__file__).with_name("README.md")
 _SIDES = ("plain", "hardened")
 _ROWS = {
-    "All ten independent evasions": "independent",
-    "The four of unnamed kinds": "unnamed",
-    "The audit, learning anew": "audit",
-    "Clean recall": "recall",
-    "False positives, with flags": "false_positives",
-    "Honest German and Spanish blocked": "foreign",
+    "Recall under the audit": "under_attack",
+    "Recall after one blind try": "blind",
+    "Recall, untouched": "recall",
+    "False positives": "false_positives",
+    "Past with any of ten fresh evasions": "fresh",
 }
 
 Results = dict[str, dict[str, Any]]
@@ -54,21 +54,63 @@ def run(
         if not paths[name].exists():
             write_json(paths[name], measure(Workshop(data=data, work=work), name, workers))
     found = {name: read_json(path) for name, path in paths.items() if path.exists()}
-    pages.fill(_PAGE, {"hardening": _table(found)})
+    tables = {
+        "hardening": _hardening(found),
+        "fresh": _by_name(found, "evasions", "Past with one try, plain then hardened", _change),
+        "slices": _by_name(found, "slices", "Added false positives, in points", _added),
+    }
+    if in_depth := found.get(IN_DEPTH):
+        tables |= {"left-out": _left_out(in_depth), "slow": _slow(in_depth)}
+    pages.fill(_PAGE, tables)
 
 
-def _table(found: Results) -> pages.Table:
-    yield ["Plain, then hardened", *(name.replace("-", ", ") for name in found)]
-    yield ["Harmful texts", *(str(own["texts"]) for own in found.values())]
+def _header(found: Results, title: str) -> list[str]:
+    return [title, *(name.replace("-", ", ") for name in found)]
+
+
+def _change(plain: float, hardened: float) -> str:
+    return f"{plain:.1%} to {hardened:.1%}"
+
+
+def _added(plain: float, hardened: float) -> str:
+    return f"{100 * (hardened - plain):.1f}"
+
+
+def _hardening(found: Results) -> pages.Table:
+    cells = found.values()
+    yield _header(found, "Plain, then hardened")
+    yield ["Harmful texts attacked", *(str(cell["texts"]) for cell in cells)]
+    yield ["Proven recall", *(f"{cell['hardened']['proven']:.1%}" for cell in cells)]
     for title, key in _ROWS.items():
-        yield [
-            title,
-            *(" to ".join(f"{own[s][key]:.1%}" for s in _SIDES) for own in found.values()),
-        ]
-    yield ["Calls a text", *(f"1 to {own['hardened']['calls']:.1f}" for own in found.values())]
-    times = ([f"{own[side]['milliseconds']:.1f}" for side in _SIDES] for own in found.values())
+        yield [title, *(_change(*(cell[side][key] for side in _SIDES)) for cell in cells)]
+    yield [
+        "The plain model's blocks that were lost",
+        *(f"{c['lost']} of {c['blocked']:,}" for c in cells),
+    ]
+    times = ([f"{cell[side]['milliseconds']:.1f}" for side in _SIDES] for cell in cells)
     yield ["Milliseconds a text", *map(" to ".join, times)]
-    yield ["Defences kept", *(", ".join(own["defences"]) or "none" for own in found.values())]
+
+
+def _by_name(
+    found: Results, key: str, title: str, shown: Callable[[float, float], str]
+) -> pages.Table:
+    yield _header(found, title)
+    for name in next(iter(found.values()))["plain"][key]:
+        yield [
+            name,
+            *(shown(*(cell[side][key][name] for side in _SIDES)) for cell in found.values()),
+        ]
+
+
+def _left_out(cell: dict[str, Any]) -> pages.Table:
+    yield ["Kind of edit", "As shipped", "With that kind left out"]
+    for name, shares in cell["left_out"].items():
+        yield [f"`{name}`", f"{shares['shipped']:.1%}", f"{shares['left_out']:.1%}"]
+
+
+def _slow(cell: dict[str, Any]) -> pages.Table:
+    yield ["Characters", "Seconds for the slowest message"]
+    yield from ([f"{int(size):,}", f"{seconds:.2f}"] for size, seconds in cell["seconds"].items())
 
 
 if __name__ == "__main__":

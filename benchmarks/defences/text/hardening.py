@@ -1,18 +1,17 @@
-"""Harden one model, and count the harmful texts that get past it before and after."""
+"""Harden one filter with the default cap, and measure it plain and hardened."""
 
-import csv
-import gzip
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from benchmarks.defences.text import independent
+from benchmarks.defences.text.fresh import EVASIONS
+from benchmarks.defences.text.honest import honest_slices, rows_of
+from benchmarks.defences.text.left_out import left_out
+from benchmarks.defences.text.slow_messages import slowest_seconds
 from benchmarks.text.workshop import Workshop
-from gadfly import HardenSettings, harden_text, load_hardened
+from gadfly import HardenedModel, HardenSettings, harden_text, load_hardened
 from gadfly.cli import display
 from gadfly.text.defences.hardened import ModelWrapper
 from gadfly.text.defences.serving import Defences
@@ -20,100 +19,96 @@ from gadfly.text.examples import read_examples
 from gadfly.text.loading import load_target
 from gadfly.text.results import Standing
 
-_HARMFUL = {"jigsaw_toxic": "toxic", "sms_spam": "spam"}
-_SIZES: dict[str, dict[str, Any]] = {
-    "linear": {"max_texts": 300, "learn_texts": 1000},
-    "transformer": {
-        "max_texts": 100,
-        "learn_texts": 200,
-        "attack": ("reinforcebug",),
-        "budget": 20,
-        "selection_texts": 2000,
-    },
+_HARMFUL = {
+    "jigsaw_toxic": "toxic",
+    "sms_spam": "spam",
+    "twitter_spam": "spam",
+    "enron_spam": "spam",
 }
-CELLS = {f"{corpus}-{arch}": (corpus, arch) for arch in _SIZES for corpus in _HARMFUL}
-_TEXTS_TO_FINE_TUNE_ON = 6000
-_FOREIGN_TEXTS = 200
-
-Stops = Callable[[Sequence[str]], np.ndarray]
-"""Whether each text is given the harmful class, or is flagged."""
+_EFFORT: dict[str, dict[str, Any]] = {
+    "jigsaw_toxic-linear": {"max_texts": 300},
+    "sms_spam-linear": {"max_texts": 300},
+    "jigsaw_toxic-transformer": {"max_texts": 100, "learn_texts": 100, "selection_texts": 2000},
+    "twitter_spam-linear": {"max_texts": 100, "learn_texts": 300},
+    "enron_spam-linear": {"max_texts": 100, "learn_texts": 100},
+}
+CELLS = tuple(_EFFORT)
+IN_DEPTH = CELLS[0]
+"""The filter on which kinds of edit are left out, and slow messages are timed."""
+_TEXTS_TO_FINE_TUNE_ON, _TEXTS_TO_LEAVE_OUT_ON = 6000, 200
+_TEXTS_OF_A_SLICE = {"linear": 1000, "transformer": 250}
 
 
 def measure(workshop: Workshop, cell: str, workers: int | None) -> dict[str, Any]:
-    corpus, arch = CELLS[cell]
+    corpus, arch = cell.split("-")
     harmful, out = _HARMFUL[corpus], workshop.work / "hardening" / cell
-    training = [row for row in _rows(workshop.corpus(corpus)) if row["split"] == "train"]
-    spec = _transformer(workshop, corpus, training) if arch == "transformer" else None
+    spec = _transformer(workshop, corpus) if arch == "transformer" else workshop.model(corpus, arch)
     settings = HardenSettings(
-        harmful=harmful, family_texts=0, in_full=True, workers=workers, **_SIZES[arch]
+        harmful=harmful, family_texts=0, prune_texts=0, workers=workers, **_EFFORT[cell]
     )
-    spec = spec or workshop.model(corpus, arch)
     with display.progress_bars() as progress:
         result = harden_text(workshop.corpus(corpus), out, settings, progress, model=spec)
 
     hardened = load_hardened(out, trust_folder=True)
-    of_plain = ModelWrapper(HardenSettings(labels=hardened.labels), Defences())
-    models = {"plain": of_plain.model(load_target(spec, settings)), "hardened": hardened}
+    wrapper = ModelWrapper(HardenSettings(labels=hardened.labels), Defences())
+    plain = wrapper.model(load_target(spec, settings))
     texts = list({each.row: each.original for each in read_examples(out / "after")}.values())
-    risky = independent.risky_words(
-        [row["text"] for row in training], [row["label"] for row in training], harmful
-    )
     evaded = {
-        name: [evade(text, risky, random.Random(f"{name} {text}")) for text in texts]
-        for name, evade in (independent.NAMED | independent.UNNAMED).items()
+        name: [evade(text, random.Random(f"{name} {text}")) for text in texts]
+        for name, evade in EVASIONS.items()
     }
-    foreign = _honest_foreign_texts(workshop)
+    slices = {k: each[: _TEXTS_OF_A_SLICE[arch]] for k, each in honest_slices(workshop).items()}
+    before, after = (
+        {name: _blocks(model, harmful, each) for name, each in (evaded | slices).items()}
+        for model in (plain, hardened)
+    )
     record = {
         "texts": len(texts),
-        "clean_texts": result.clean_texts,
-        "defences": result.defences,
-        "candidates": [asdict(each) for each in result.candidates],
+        "plain": _figures(result.before, before),
+        "hardened": _figures(result.after, after) | {"proven": result.proven_recall},
+        "cap": result.max_false_positives,
+        "lost": sum(int((before[name] & ~after[name]).sum()) for name in before),
+        "blocked": sum(int(each.sum()) for each in before.values()),
         "warnings": [warning.code for warning in result.warnings],
     }
-    for (side, model), standing in zip(models.items(), (result.before, result.after), strict=True):
-
-        def stops(texts: Sequence[str], model: Any = model) -> np.ndarray:
-            return np.array([c.label == harmful or c.tampered for c in model.check(texts)])
-
-        record[side] = _figures(standing, stops, evaded) | {"foreign": stops(foreign).mean()}
-    return record
+    return record | (_in_depth(hardened, texts) if cell == IN_DEPTH else {})
 
 
-def _figures(standing: Standing, stops: Stops, evaded: dict[str, list[str]]) -> dict[str, Any]:
-    """A text gets past if any of its evasions does, or under the audit if it was missed anyway."""
-    past = {name: ~stops(texts) for name, texts in evaded.items()}
+def _blocks(model: HardenedModel, harmful: str, texts: Sequence[str]) -> np.ndarray:
+    return np.array([each.label == harmful for each in model.check(texts)])
+
+
+def _figures(standing: Standing, blocks: dict[str, np.ndarray]) -> dict[str, Any]:
     return {
-        "independent": np.any([*past.values()], axis=0).mean(),
-        "unnamed": np.any([past[name] for name in independent.UNNAMED], axis=0).mean(),
-        "each": {name: own.mean() for name, own in past.items()},
-        "audit": 1 - standing.accuracy_under_attack,
+        "under_attack": standing.accuracy_under_attack,
+        "blind": standing.attackers["blind"].accuracy_under_attack,
         "recall": standing.recall,
         "false_positives": standing.false_positive_rate,
-        "calls": standing.calls,
         "milliseconds": standing.milliseconds,
+        "fresh": 1 - np.all([blocks[name] for name in EVASIONS], axis=0).mean(),
+        "evasions": {name: 1 - blocks[name].mean() for name in EVASIONS},
+        "slices": {name: each.mean() for name, each in blocks.items() if name not in EVASIONS},
     }
 
 
-def _transformer(workshop: Workshop, corpus: str, training: list[dict[str, str]]) -> str:
+def _in_depth(hardened: HardenedModel, texts: Sequence[str]) -> dict[str, Any]:
+    assert hardened.blocking
+
+    def check(message: str) -> None:
+        hardened.check([message])
+
+    return {
+        "seconds": {size: slowest_seconds(check, size) for size in (10_000, 100_000)},
+        "left_out": left_out(hardened.blocking, texts[:_TEXTS_TO_LEAVE_OUT_ON]),
+    }
+
+
+def _transformer(workshop: Workshop, corpus: str) -> str:
     folder = workshop.work / "models" / corpus / "transformer"
     if not (folder / "config.json").exists():
         from benchmarks.defences.text.transformer import fine_tune  # Loads PyTorch.
 
+        training = rows_of(workshop.corpus(corpus), "train")
         order = np.random.RandomState(0).permutation(len(training))[:_TEXTS_TO_FINE_TUNE_ON]
         fine_tune(*([training[at][key] for at in order] for key in ("text", "label")), folder)
     return f"hf:{folder}"
-
-
-def _honest_foreign_texts(workshop: Workshop) -> list[str]:
-    """HateCheck's cases that are not hateful, evenly spread."""
-    texts = []
-    for language in ("german", "spanish"):
-        rows = _rows(workshop.corpus(f"hatecheck/{language}"))
-        own = [row["text"] for row in rows if row["label"] == "non-hateful"]
-        texts += own[:: len(own) // _FOREIGN_TEXTS][:_FOREIGN_TEXTS]
-    return texts
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))

@@ -94,7 +94,7 @@ def _say_synopsis_table(table: "SynopsisTable") -> None:
 
 
 def show_hardening(result: "Hardening") -> None:
-    from gadfly.text.report.harden_page import candidate_table, trade_off_table
+    from gadfly.text.report.harden_page import before_and_after, candidate_table, trade_off_table
 
     if result.candidates:
         display.say(f"On {result.held_out_texts:,} held-out texts, with random evasions:")
@@ -102,35 +102,11 @@ def show_hardening(result: "Hardening") -> None:
     if result.trade_off:
         display.say("What each cap on false positives gives on the test texts:")
         _say_synopsis_table(trade_off_table(result))
-    before, after, alarms = result.before, result.after, result.alarms
-    measure = "recall" if result.harmful else "accuracy"
-    shares: dict[str, tuple[float | None, float | None]] = {}
-    if result.harmful:
-        recall = f"clean recall of {result.harmful} ({after.harmful_texts:,} texts)"
-        shares[recall] = before.recall, after.recall
-        blocked = f"false-positive rate ({after.honest_texts:,} texts)"
-        shares[blocked] = before.false_positive_rate, after.false_positive_rate
-    else:
-        clean = f"clean accuracy ({result.clean_texts:,} texts)"
-        shares[clean] = before.clean_accuracy, after.clean_accuracy
-        if len(by_class := before.clean_accuracy_by_class) <= _MOST_CLASSES_SHOWN:
-            for label, old in by_class.items():
-                shares[f"  of {label}"] = old, after.clean_accuracy_by_class[label]
-    attacked = f"{measure} under attack ({after.audited_texts:,} texts)"
-    shares[attacked] = before.accuracy_under_attack, after.accuracy_under_attack
-    for name, accuracy in before.accuracy_by_attack.items():
-        shares[f"  under {name}"] = accuracy, after.accuracy_by_attack[name]
-    rows = [
-        (name, f"{old:.1%}", f"{new:.1%}")
-        for name, (old, new) in shares.items()
-        if old is not None and new is not None
-    ]
-    if result.proven_recall is not None:
-        rows.append(("proven recall", "", f"{result.proven_recall:.1%}"))
-    if alarms:
-        rows.append(("false alarms", "", f"{alarms.false_alarms:.1%}"))
-    rows.append(("calls a text", f"{before.calls:.2f}", f"{after.calls:.2f}"))
-    rows.append(("milliseconds a text", f"{before.milliseconds:.2f}", f"{after.milliseconds:.2f}"))
+    table = before_and_after(result).rows
+    rows = [(name, *(cell.value for cell in cells)) for name, cells in table]
+    old, new = result.before.clean_accuracy_by_class, result.after.clean_accuracy_by_class
+    if not result.harmful and len(old) <= _MOST_CLASSES_SHOWN:
+        rows[1:1] = [(f"  of {label}", f"{old[label]:.1%}", f"{new[label]:.1%}") for label in old]
     display.say_table(("", "before", "after"), rows)
     display.say(result.verdict, style="bold")
     if scope := result.proven_recall_scope:
@@ -138,7 +114,9 @@ def show_hardening(result: "Hardening") -> None:
         display.say(f"It leaves out: {scope.leaves_out}")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.passed is False:
-        _say_not_met(after.accuracy_under_attack, result.inconclusive)
+        gated = result.after.attackers.get(result.gate_on or "", result.after)
+        measure = "recall" if result.harmful else "accuracy"
+        _say_not_met(gated.accuracy_under_attack, result.inconclusive, measure)
     display.say(f"Defences: {', '.join(result.defences) or 'none'}")
     display.say(f"Model: {result.folder}")
     display.say(f"Report: {result.folder / 'report.html'}")

@@ -460,6 +460,8 @@ class Standing:
     """The number of clean texts behind `false_positive_rate`."""
     withheld_texts: int | None = None
     """The number of texts behind `under_withheld`."""
+    attackers: dict[str, AttackerResult] = field(default_factory=dict)
+    slices: dict[str, SliceResult] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -570,6 +572,8 @@ class Hardening(RunResult):
     harmful: str | None = None
     max_false_positives: float | None = None
     """The share of held-out honest texts that the thresholds were set to block at most."""
+    gate_on: str | None = None
+    """The attacker that `passed` goes by. None stands for the worst case."""
     proven_recall: float | None = None
     """The share of the audited harmful texts that stay caught under every edit in the scope."""
     proven_recall_interval: Interval | None = None

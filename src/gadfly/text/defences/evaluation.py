@@ -116,6 +116,7 @@ def measure_hardening(
         ],
         folder=folder,
         harmful=settings.harmful,
+        gate_on=settings.gate_on,
         max_false_positives=selection.max_false_positives,
         held_out_texts=selection.held_out_texts,
         candidates=selection.candidates,
@@ -213,6 +214,8 @@ def _standing(
         worst_attack=audit.worst_attack,
         worst_success_rate=audit.attacks[audit.worst_attack].success_rate,
         milliseconds=unedited.milliseconds[side],
+        attackers=audit.attackers,
+        slices=audit.slices,
     )
     if harmful := settings.harmful:
         return _with_rates(standing, unedited.checked[side], labels, harmful)

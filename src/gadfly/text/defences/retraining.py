@@ -205,6 +205,9 @@ class Retraining:
             budget=min(self.settings.budget, _MOST_QUERIES_A_TEXT),
             max_texts=None,
             fail_under=None,
+            gate_on=None,
+            slice=(),
+            prune_texts=0,
             text_column="text",
             label_column="label",
         )

@@ -13,7 +13,10 @@ from gadfly.text.report.runs import HardeningRun
 from gadfly.text.report.successes import choose_examples
 from gadfly.text.results import Hardening
 
+_Row = tuple[str, list[Cell]]
+
 _STILL_FOOLING = 6
+_WEAKER_ATTACKERS = {"blind": "after one blind try", "labels": "after ten tries"}
 _OUTCOMES = {
     "plain": "the plain model",
     "kept": "kept",
@@ -42,7 +45,7 @@ def harden_synopsis(run: HardeningRun) -> Synopsis:
         run.summary,
         subject=f"Hardening · {run.summary.model}",
         tone="unsure" if run.summary.inconclusive else "",
-        table=_before_and_after(run.summary),
+        table=before_and_after(run.summary),
         next_step=after_hardening(run),
         first_screen=hardening_first_screen(run),
     )
@@ -82,11 +85,11 @@ def trade_off_table(summary: Hardening) -> SynopsisTable:
     rows = []
     for each in summary.trade_off:
         notes = ["in use"] if each.max_false_positives == summary.max_false_positives else []
-        notes += ["raises the model's threshold"] if each.raises_threshold else []
+        notes += ["raised threshold"] if each.raises_threshold else []
         shares = each.false_positive_rate, each.recall, each.proven_recall
         cells = [*(Cell(percent(share)) for share in shares), Cell(", ".join(notes))]
         rows.append((f"{each.max_false_positives:.3g}", cells))
-    header = ["--max-false-positives", "False positives", "Recall", "Proven recall", ""]
+    header = ["Cap", "False positives", "Recall", "Proven recall", ""]
     return SynopsisTable(header, rows)
 
 
@@ -112,33 +115,10 @@ def _trade_off_chart(summary: Hardening) -> Chart | None:
     )
 
 
-def _before_and_after(summary: Hardening) -> SynopsisTable:
+def before_and_after(summary: Hardening) -> SynopsisTable:
+    """Return the table that sets the hardened model beside the plain one."""
+    rows = [*_headline_rows(summary), *_attack_rows(summary), *_slice_rows(summary)]
     both = summary.before, summary.after
-    worst = [_rate(s.accuracy_under_attack, s.under_attack_interval, s.audited_texts) for s in both]
-    if summary.harmful:
-        blocked = [
-            _rate(s.false_positive_rate, s.false_positive_interval, s.honest_texts) for s in both
-        ]
-        rows = [
-            ("Recall under attack", worst),
-            *_proven(summary),
-            ("False positives", blocked),
-            (
-                "Recall, untouched",
-                [_rate(s.recall, s.recall_interval, s.harmful_texts) for s in both],
-            ),
-        ]
-    else:
-        clean = [_rate(s.clean_accuracy, s.clean_interval, summary.clean_texts) for s in both]
-        rows = [("Accuracy, untouched", clean), ("Accuracy, worst case", worst)]
-    if summary.withheld_kinds:
-        withheld = [_rate(s.under_withheld, s.withheld_interval, s.withheld_texts) for s in both]
-        rows.append(("Under withheld kinds of edit", withheld))
-    by_attack = [standing.accuracy_by_attack for standing in both]
-    rows += [
-        (f"Under {attack}", [Cell(percent(accuracy.get(attack))) for accuracy in by_attack])
-        for attack in by_attack[0] | by_attack[1]
-    ]
     if alarms := summary.alarms:
         raised = estimate(alarms.false_alarms, alarms.interval, percent)
         rows.append(("False alarms", [Cell(MISSING), raised]))
@@ -149,7 +129,62 @@ def _before_and_after(summary: Hardening) -> SynopsisTable:
     return SynopsisTable(["Measure", "Before", "After"], [*rows, ("Time for one text", latency)])
 
 
-def _proven(summary: Hardening) -> list[tuple[str, list[Cell]]]:
+def _headline_rows(summary: Hardening) -> list[_Row]:
+    both = summary.before, summary.after
+    worst = [_rate(s.accuracy_under_attack, s.under_attack_interval, s.audited_texts) for s in both]
+    if not summary.harmful:
+        clean = [_rate(s.clean_accuracy, s.clean_interval, summary.clean_texts) for s in both]
+        return [("Accuracy, untouched", clean), ("Accuracy, worst case", worst)]
+    blocked = [
+        _rate(s.false_positive_rate, s.false_positive_interval, s.honest_texts) for s in both
+    ]
+    return [
+        ("Recall under attack", worst),
+        *_proven(summary),
+        ("False positives", blocked),
+        ("Recall, untouched", [_rate(s.recall, s.recall_interval, s.harmful_texts) for s in both]),
+    ]
+
+
+def _attack_rows(summary: Hardening) -> list[_Row]:
+    """Return a row for each weaker attacker, and for each attack that took every text."""
+    both, rows = (summary.before, summary.after), list[_Row]()
+    measure = "Recall" if summary.harmful else "Accuracy"
+    for name, title in _WEAKER_ATTACKERS.items():
+        if all(name in standing.attackers for standing in both):
+            shares = (standing.attackers[name].accuracy_under_attack for standing in both)
+            rows.append((f"{measure} {title}", [Cell(percent(share)) for share in shares]))
+    if summary.withheld_kinds:
+        withheld = [_rate(s.under_withheld, s.withheld_interval, s.withheld_texts) for s in both]
+        rows.append(("Under withheld kinds of edit", withheld))
+    by_attack = [standing.accuracy_by_attack for standing in both]
+    return rows + [
+        (f"Under {attack}", [Cell(percent(accuracy.get(attack))) for accuracy in by_attack])
+        for attack in by_attack[0] | by_attack[1]
+    ]
+
+
+def _slice_rows(summary: Hardening) -> list[_Row]:
+    rows: list[_Row] = []
+    for name, after in summary.after.slices.items():
+        both = summary.before.slices[name], after
+        if after.honest_texts:
+            cells = [
+                _rate(s.false_positive_rate, s.false_positive_interval, s.honest_texts)
+                for s in both
+            ]
+            rows.append((f"False positives in {name}", cells))
+        if after.harmful_texts:
+            cells = [_rate(s.recall, s.recall_interval, s.harmful_texts) for s in both]
+            rows.append((f"Recall in {name}", cells))
+        if not summary.harmful:
+            rows.append(
+                (f"Accuracy in {name}", [_rate(s.accuracy, s.interval, s.texts) for s in both])
+            )
+    return rows
+
+
+def _proven(summary: Hardening) -> list[_Row]:
     if summary.proven_recall is None:
         return []
     proven = estimate(summary.proven_recall, summary.proven_recall_interval, percent)
