@@ -55,7 +55,8 @@ def _spellings_by_name(detector: Detector, operations: Sequence[Operation]) -> d
 
 @contextmanager
 def _without_alphabets_of(operations: Sequence[Operation]) -> Iterator[None]:
-    theirs = {new for each in operations for new in each.replacements(ascii_lowercase)}
+    of_letters = [each for each in operations if each.family == "unicode"]
+    theirs = {new for each in of_letters for new in each.replacements(ascii_lowercase)}
     others = [
         each for each in characters.ALPHABETS if ascii_lowercase.translate(each) not in theirs
     ]

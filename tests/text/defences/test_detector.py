@@ -136,7 +136,7 @@ def test_the_cap_holds_on_other_texts_and_only_a_tight_one_moves_the_model(cap):
         thresholds = sample.thresholds(cap)
         assert (thresholds.model is not None) == (cap <= sample.is_blocked.mean())
         rates.append(blocks(thresholds, others.scores[0], others.harm, others.is_blocked).mean())
-    assert 0.6 * cap < np.median(rates) < cap
+    assert 0.5 * cap < np.median(rates) < cap
 
 
 def test_the_usual_rise_is_a_quarter_or_a_fifth_of_a_point():

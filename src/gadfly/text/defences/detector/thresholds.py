@@ -8,6 +8,8 @@ import numpy as np
 from gadfly.text.results import Thresholds
 
 _RISE, _LEAST_RISE = 0.25, 0.002
+# With this margin, a rate that is set on a sample holds 95 times in 100.
+_STANDARD_ERRORS = 1.65
 # Terms that together do not even multiply the odds of harm by e never block a text.
 _LOWEST_THRESHOLD = 1.0
 # These are the other caps that are tried, as multiples of the usual rise above the model's rate.
@@ -70,8 +72,8 @@ class HonestSample:
 
 
 def _with_margin(count: float) -> float:
-    """Return a standard error less than a count of texts, since they are only a sample."""
-    return count - sqrt(count)
+    """Return how many texts of a sample may be blocked, for the true count to be at most this."""
+    return count - _STANDARD_ERRORS * sqrt(count)
 
 
 def _level(scores: np.ndarray, allowed: float) -> float:
