@@ -47,7 +47,10 @@ def read(text):
         ("idiot", ["1d10t", "idoit", "idxot", "toidi", "ʇoᴉpᴉ", "\u202etoidi\u202c", "Idi ot"]),
         ("fool", ["phool", "oolfay", "fubooubl", "fo[b]ol[/b]", "foo|l"]),
         ("scumbag", ["skoombagg", "skumbagski", "scuuubmag", "scum-bag"]),
-        ("rat", ["xoxRATxox", "r@t", "yourrat", "dirt yrat", "r - a - t", "you\u200brat"]),
+        (
+            "rat",
+            ["xoxRATxox", "ratэто", "r@t", "yourrat", "dirt yrat", "r - a - t", "you\u200brat"],
+        ),
         ("scumbag", ["scmbg", "sucmabg", "$cümbåg", "₴₵Ʉ₥฿₳₲", "scum-b4g"]),
         ("笨蛋", ["你是笨蛋吗", "笨 蛋", "笨*蛋"]),
         ("дурак", ["дур*к", "д у р а к", "Дурак!"]),

@@ -14,11 +14,12 @@ A term may be read in three ways, each with its own state. All allow look-alikes
   added, dropped, replaced or swapped: "f**l" and "folol".
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
+
+import regex
 
 from gadfly.text.defences.detector.characters import (
     SOUNDS_LIKE,
@@ -33,7 +34,11 @@ from gadfly.text.defences.detector.tokens import Standing, Token, is_odd_gap
 # A shorter term is too like other words to be read boldly.
 SHORTEST_FOR_A_GUESS, _SHORTEST_FOR_TWO_SLIPS = 4, 7
 _REMEMBERED = 5000
-_CASE_CHANGE = re.compile("[a-z](?=[A-Z])|[A-Z]{2}(?=[a-z])")
+# A word may also end where the case changes, or where another script takes over.
+_SEAM = regex.compile(
+    r"[a-z](?=[A-Z])|[A-Z]{2}(?=[a-z])"
+    r"|[A-Za-z](?=[^\P{L}\p{Latin}]{2})|[^\P{L}\p{Latin}]{2}(?=[A-Za-z])"
+)
 
 _Garbled = tuple[int, int, int, int, int]
 """The garbled terms with no slip, with one and with two. Then come those of the last two kinds that
@@ -184,19 +189,16 @@ class _Pass:
         """Read a rare or unknown token in every way."""
         terms, written = self._terms, self._text[token.start : token.end]
         unreadable = unreadable_letters(written)
-        case_changes = {change.end() for change in _CASE_CHANGE.finditer(written)}
+        seams = {seam.end() for seam in _SEAM.finditer(written)}
         anywhere = terms.start if token.standing is Standing.UNKNOWN else 0
         self.touch()
         edge = terms.start
         for at, char in enumerate(written, start=token.start):
             step = terms.step(char)
-            if at - token.start in case_changes:
+            if step is None or step.parts_words or at - token.start in seams:
                 self._accept(at, 0)
                 edge = terms.start
-            if step is None or step.parts_words:
-                self._accept(at, 0)
             if step is None:
-                edge = terms.start
                 continue
             shows, hides, replaces, parts_words = step
             spread, embedded = self._spread, self._embedded
