@@ -30,7 +30,7 @@ from gadfly.rl import demo
 from gadfly.text import demo as text_demo
 in_full = text_demo.TextSettings
 text_demo.TextSettings = lambda **settings: in_full(**settings, max_texts=60, family_texts=5)
-hardening, few = text_demo.HardenSettings, {"max_texts": 10, "defence": ("guard",)}
+hardening, few = text_demo.HardenSettings, {"max_texts": 10}
 text_demo.HardenSettings = lambda **settings: hardening(**settings | few)
 usual = demo.RlSettings
 brief = {"updates": 20, "attacker_updates": 20, "episodes": 1, "seeds": 1, "curve": False}
