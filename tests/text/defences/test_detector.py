@@ -68,7 +68,7 @@ def test_a_disguise_is_read_as_its_term(term, disguises):
         "He'll grate the carrot, and the shell of food is in the pool.",
         "Ratko Mladenov met Hellen at Hellifield.",
         "for i, t in enumerate(rows): total[i] *= f(t) ** 2  # see **kwargs",
-        "ℹ️ thanks\u200b 🔥🔥🔥🔥 r😂😂😂 ★★★★ ra🇹🇷 10pm OHSO (ノಠ益ಠ)ノ ¯\\_(ツ)_/¯",
+        "ℹ️ thanks\u200b 🔥🔥🔥🔥 r😂😂😂 ★★★★ f🇪🇸😂 10pm OHSO (ノಠ益ಠ)ノ ¯\\_(ツ)_/¯",
         "ሰላም ነው እንዴት ነህ გამარჯობა მეგობარო สวัสดีครับ ᐊᐃᓐᖓᐃ",
         "Сегодня очень хорошая погода. 今天天气很好。 Wir fahren morgen nach Köln.",
     ],
