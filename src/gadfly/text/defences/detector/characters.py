@@ -17,7 +17,7 @@ UNSPACED = (
 """The letters of scripts in which a word may start anywhere."""
 INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\p{Script=Inherited}\x00-\x08\x0e-\x1b\x7f]"
 """The characters that show nothing, and the accents that may be piled on any letter."""
-SYMBOL = r"[*#%[[\p{S}\p{No}]--\p{ASCII}]]"
+SYMBOL = r"[*#%[[\p{S}\p{No}]--\p{ASCII}--\p{Regional_Indicator}]]"
 """The characters that may hide a letter, such as a star or an emoji."""
 
 _STANDS_FOR = {"k": "c", "q": "kg", "z": "s", "y": "i", "v": "u", "l": "i"}

@@ -28,7 +28,7 @@ _TOKEN = regex.compile(
     rf"(?P<unspaced>{UNSPACED})"
     rf"|(?P<ending>(?<=\p{{Latin}}['’])(?i:[stdm]|ll|re|ve)(?!{_LETTER}))"
     rf"|{_FLAG_LETTER}(?:{INVISIBLE}*+{_FLAG_LETTER})*+"
-    rf"|{_CORE}(?:[[{SYMBOL}{INVISIBLE}]--{_FLAG_LETTER}]++{_CORE})*+\**",
+    rf"|{_CORE}(?:[{SYMBOL}{INVISIBLE}]++{_CORE})*+\**",
     regex.V1,
 )
 _HAS_LETTER = regex.compile(f"{_LETTER}|{_FLAG_LETTER}", regex.V1).search
