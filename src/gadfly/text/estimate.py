@@ -13,7 +13,7 @@ from gadfly.models.target import Model
 from gadfly.models.usage import ServerUsage
 from gadfly.text.attacks.limited.attackers import MOST_PRACTICE_QUERIES
 from gadfly.text.audit import sanity_check
-from gadfly.text.audit.attackers import QUICK_BUDGET
+from gadfly.text.audit.attackers import SHORT_BUDGET
 from gadfly.text.audit.judging import CHECKS_OF_A_JUDGE
 from gadfly.text.audit.pruning import PRUNING_BUDGET
 from gadfly.text.audit.unedited import HONEST_TEXTS
@@ -23,7 +23,8 @@ from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.settings import LABELS_TRIES, TextSettings
 
 _TIMED_TEXTS = 16
-_LIMITED_STAGES = 3
+# These many stages may each find a flip to confirm before the leading attack does.
+_LIMITED_STAGES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,15 +101,12 @@ def _most_queries(plan: TextPlan, attacked: int) -> tuple[int, int]:
         searches += min(attacked, settings.family_texts) * families
     attacking = len(plan.rows_to_attack) * ledger.price_of_original
     attacking += searches * (settings.budget + plan.confirmations)
-    attacking += attacked * (LABELS_TRIES + 2 * plan.confirmations) * is_limited
-    attacking += (
-        attacked * (QUICK_BUDGET + plan.confirmations) * is_limited * settings.stops_at_gate
-    )
-    pruned = attacked if settings.prune else min(attacked, settings.prune_texts)
-    pruned = pruned * len(settings.leading_attacks) + len(plan.transformations.families) * bool(
-        pruned
-    )
-    attacking += pruned * PRUNING_BUDGET
+    if is_limited:
+        first_tries = LABELS_TRIES + SHORT_BUDGET * settings.stops_at_gate
+        attacking += attacked * (first_tries + _LIMITED_STAGES * plan.confirmations)
+    if pruned := attacked if settings.prune else min(attacked, settings.prune_texts):
+        examples = pruned * len(settings.leading_attacks) + len(plan.transformations.families)
+        attacking += examples * PRUNING_BUDGET
     attacking += attacked * (REWORDINGS + 1) * plan.confirmations * settings.rewords
     others = len(plan.parts.testing) - len(plan.rows_to_attack)
     checking = sanity_check.most_queries(others, len(plan.decision.labels))

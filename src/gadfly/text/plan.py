@@ -160,7 +160,7 @@ class TextPlan:
         """Return where a stage's examples go. Those of the headline are in the run's own folder."""
         if stage == "rewording" and not self.settings.judge:
             return UNJUDGED_FOLDER
-        if stage in ("blind", "labels", "quick"):
+        if stage in ("blind", "labels", "quick", "short"):
             return ATTACKERS_FOLDER
         return FAMILIES_FOLDER if stage == "family" else ""
 

@@ -15,11 +15,11 @@ FAMILIES_FOLDER = "families"
 UNJUDGED_FOLDER = "unjudged"
 """It holds the examples of rewordings that no judge has read."""
 ATTACKERS_FOLDER = "attackers"
-"""It holds the examples of the stages before the leading attack, whose `attack` is the stage."""
+"""It holds the examples of the stages before the leading attack, such as `blind`."""
 PRUNED_FOLDER = "pruned"
 """It holds a sample of the successes, each with only the edits that it needs."""
 Stage = Literal[
-    "blind", "labels", "quick", "leading", "baseline", "follow-up", "family", "rewording"
+    "blind", "labels", "quick", "short", "leading", "baseline", "follow-up", "family", "rewording"
 ]
 """The stages of an audit that make examples, in the order in which they run."""
 STAGES_OF: dict[str, tuple[Stage, ...]] = {

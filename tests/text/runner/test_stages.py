@@ -145,9 +145,9 @@ def test_texts_far_from_a_flip_get_short_searches(tmp_path, margin_of, changes, 
         for row in toy.rows(100, words=2)
     ]
     data = toy.write_csv(tmp_path / "texts.csv", texts)
-    settings = replace(USUAL, max_texts=100, learn_share=0, family="unicode", **changes)
+    settings = replace(USUAL, max_texts=100, budget=18, learn_share=0, family="unicode", **changes)
     audit = audit_text(data, tmp_path / "run", settings, model=by_the_link(margin_of))
-    short = [e for e in audit.examples if e.attack == "reinforcebug" and e.queries <= 10]
+    short = [e for e in audit.examples if e.attack == "reinforcebug" and e.queries <= 15]
     assert len(short) == audit.remote_texts
     assert (len(short) >= 50) if are_spared else not short
     assert all(example.closest_margin > 8 for example in short)

@@ -12,9 +12,8 @@ from gadfly.text.results import Example, Stage
 from gadfly.text.runner.runner import Runner
 from gadfly.text.settings import LABELS_TRIES
 
-QUICK_BUDGET = 25
-SHORT_BUDGET = 10
-"""The queries that each attack gets for a text that no try has brought near a flip."""
+SHORT_BUDGET = 15
+"""The queries of a short search. A text that lies far from a flip gets no longer one."""
 _SMALLEST_BATCH, _BATCHES = 20, 10
 # A text is within reach unless its margin is this many times what nine successes in ten overcame.
 _REACH, _USUAL_SUCCESS = 1.5, 0.9
@@ -40,7 +39,7 @@ def try_with_labels(audit: AuditState) -> None:
 
 def search_quickly(audit: AuditState) -> None:
     """Search briefly and without learning, which is enough to fail a gate that is far off."""
-    findings, budget = audit.findings, min(audit.budget, QUICK_BUDGET)
+    findings, budget = audit.findings, min(audit.budget, SHORT_BUDGET)
     findings.budgets["quick"] = budget
     if texts := findings.standing(findings.not_taken_by("quick")):
         attack = learning.unlearned_search(audit)
@@ -50,15 +49,18 @@ def search_quickly(audit: AuditState) -> None:
 def search_with_scores(audit: AuditState) -> None:
     """Run the leading attacks, which learn first."""
     findings, settings = audit.findings, audit.settings
-    texts = findings.not_taken_by("leading")
+    texts = findings.not_taken_by("short", "leading")
     if settings.baselines:
         texts = findings.standing(texts)
     learning.learn_policies(audit, len(texts))
     attacks = {name: audit.attacks[name] for name in settings.leading_attacks}
     findings.budgets["leading"] = budget = audit.budget
-    if not settings.spares_remote_texts or audit.ledger.is_sharing:
+    if not settings.spares_remote_texts or audit.ledger.is_sharing or budget <= SHORT_BUDGET:
         _attack(audit, "leading", attacks, texts, budget, "Attacking")
         return
+    # A short search shows best which texts are near a flip. A longer one repeats it at no cost.
+    _attack(audit, "short", attacks, texts, SHORT_BUDGET, "Searching briefly")
+    texts = findings.standing(texts)
     with audit.runner("leading", attacks, "Attacking", len(texts)) as runner:
         _search_nearest_first(audit, runner, texts, budget)
 
@@ -84,29 +86,24 @@ def _attack(
 def _search_nearest_first(
     audit: AuditState, runner: Runner, texts: list[Scored], budget: int
 ) -> None:
-    """Search in batches, and shorten the searches once the texts lie beyond what any overcame.
+    """Search in batches, until one yields nothing and the rest lie beyond what any overcame.
 
     Where the model's scores say nothing of which texts will fall, successes come at any margin, and
-    every text gets the whole budget.
+    every text is searched.
     """
     findings = audit.findings
-    margins = _margins(findings.of("blind", "labels"))
+    margins = _margins(findings.of("blind", "labels", "short"))
+    gaps = [margins.get(text.row.number, 0) for text in texts]
     size = max(_SMALLEST_BATCH, len(texts) // _BATCHES)
     overcome: list[float] = []
-    reach = np.inf
-    for start in range(0, len(texts), size):
-        batch = texts[start : start + size]
-        is_remote = margins.get(batch[0].row.number, 0) > reach
-        found = runner.run(batch, min(budget, SHORT_BUDGET) if is_remote else budget)
-        findings.examples += found
-        findings.remote.update(e.row for e in found if is_remote and e.status != "success")
+    for end in range(size, len(texts) + size, size):
+        findings.examples += (found := runner.run(texts[end - size : end], budget))
         won = [margins.get(example.row, 0) for example in found if example.status == "success"]
         overcome += won
-        if won and not is_remote:
-            reach = np.inf
-        else:
-            of_first_batch = margins.get(texts[:size][-1].row.number, 0)
-            reach = _REACH * max(np.quantile(overcome or [0], _USUAL_SUCCESS), of_first_batch)
+        usual = max(np.quantile(overcome or [0], _USUAL_SUCCESS), gaps[:size][-1])
+        if not won and end < len(texts) and gaps[end] > _REACH * usual:
+            findings.remote.update(text.row.number for text in texts[end:])
+            return
 
 
 def _margins(examples: Sequence[Example]) -> dict[int, float]:

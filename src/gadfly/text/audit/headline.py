@@ -17,7 +17,7 @@ def headline_examples(audit: AuditState) -> list[Example]:
     """
     findings, plan = audit.findings, audit.plan
     weaker = defaultdict[int, list[Example]](list)
-    for example in findings.of("blind", "labels", "quick"):
+    for example in findings.of("blind", "labels", "quick", "short"):
         weaker[example.row].append(example)
     # With --prune, the stages that count their tries leave their pruning until the end.
     pruned = {(e.attack, e.row): e for e in findings.pruned if audit.settings.prune}

@@ -11,7 +11,7 @@ from gadfly.text.gate import FEWEST_TO_PASS_EARLY
 from gadfly.text.settings import LABELS_TRIES
 
 # A gate that is far off fails on few texts, so it is looked at after each of these numbers.
-_QUICK_LOOKS = (10, 16, 24, 34, 46, 60)
+_QUICK_LOOKS = (10, 14, 19, 25, 32, 40, 50, 60, 75)
 _GROWTH = 1.5
 # With fewer queries than this on average, a further text would say little.
 _LEAST_AVERAGE = 10
@@ -24,13 +24,18 @@ def attack_texts(audit: AuditState) -> None:
         findings.stopped_early = True
         return
     totals = [total for total in totals if total >= FEWEST_TO_PASS_EARLY]
+    least = settings.fail_under or 0
     unedited.score_honest_texts(audit)
     _attack_the_first_texts(audit, totals[0])
     for total in totals:
-        _complete_round(audit, total)
-        if total == inf or findings.cut_short or not audit.waiting:
+        _attack_further_texts(audit, total)
+        can_stop = total < inf and not findings.cut_short and bool(audit.waiting)
+        # The other stages can only lower the figure, so they cannot save a gate that has failed.
+        if not (can_stop and evidence_of(audit, settings.gate_on).fails_early(least)):
+            _run_other_stages(audit)
+        if not can_stop:
             return
-        if evidence_of(audit, settings.gate_on).is_settled(settings.fail_under or 0):
+        if evidence_of(audit, settings.gate_on).is_settled(least):
             findings.stopped_early = True
             return
 
@@ -47,7 +52,7 @@ def looks(texts: int) -> Iterator[int]:
 def _fails_at_a_glance(audit: AuditState, totals: list[float]) -> bool:
     """Try the cheapest attacks on the first texts, and say whether those already fail the gate."""
     settings, ledger, least = audit.settings, audit.ledger, audit.settings.fail_under or 0
-    price = _price_of_text(audit, min(settings.budget, attackers.QUICK_BUDGET))
+    price = _price_of_text(audit, min(settings.budget, attackers.SHORT_BUDGET))
     if not totals or ledger.left < 2 * totals[-1] * price or not settings.has_limited_attackers:
         return False
     unedited.score_a_few_honest_texts(audit)
@@ -80,14 +85,17 @@ def _attack_the_first_texts(audit: AuditState, total: float) -> None:
         _run_attackers(audit)
 
 
-def _complete_round(audit: AuditState, total: float) -> None:
-    """Attack further texts until the audit has `total`, and then run the other stages."""
+def _attack_further_texts(audit: AuditState, total: float) -> None:
+    """Run the attackers on further texts, until the audit has `total`."""
     findings, most_right = audit.findings, audit.settings.max_texts or inf
     price = _price_of_text(audit, audit.budget)
     # Under a cap, what the searches have saved pays for further texts.
     while _has_whole_budget(audit) and _take_texts(audit, total, most_right, price):
         _run_attackers(audit)
     findings.cut_short = _still_wanted(audit, total, most_right) > 0
+
+
+def _run_other_stages(audit: AuditState) -> None:
     stages.attack_a_sample_with_baselines(audit)
     stages.follow_up(audit)
     stages.attack_with_each_family(audit)
@@ -139,7 +147,7 @@ def _take_texts(audit: AuditState, total: float, most_right: float, price: int) 
     """
     findings, ledger, context = audit.findings, audit.ledger, audit.context
     # Texts that an earlier look has left standing are still to be paid for.
-    owed = price * len(findings.standing(findings.not_taken_by("leading")))
+    owed = price * len(findings.standing(findings.not_taken_by("short", "leading")))
     waiting = len(audit.waiting)
     while (
         size := int(min(_still_wanted(audit, total, most_right), (ledger.left - owed) / price))

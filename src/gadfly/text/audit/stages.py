@@ -16,7 +16,8 @@ _FOLLOWED_UP, _FOLLOWED_UP_WITHOUT_SCORES = 10, 60
 def attack_a_sample_with_baselines(audit: AuditState) -> None:
     """Run the baseline attacks on the first texts, to show what the leading attack is worth."""
     if attacks := {name: audit.attacks[name] for name in audit.settings.baselines}:
-        _attack_a_sample(audit, "baseline", attacks, _split_off_sample(audit)[0], "Baselines")
+        sample, remote = _split_off_sample(audit)[0], audit.findings.remote
+        _attack_a_sample(audit, "baseline", attacks, sample, remote, "Baselines")
 
 
 def follow_up(audit: AuditState) -> None:
@@ -44,7 +45,10 @@ def attack_with_each_family(audit: AuditState) -> None:
     attack = audit.attacks[name]
     assert isinstance(attack, FamilyAttack)
     alone = {family: attack.with_only(family) for family in families}
-    _attack_a_sample(audit, "family", alone, sample, "Each family alone", prune=False)
+    # One family seldom succeeds where all of them together have failed.
+    standing = findings.standing(sample) if audit.settings.spares_remote_texts else []
+    hopeless = {text.row.number for text in standing}
+    _attack_a_sample(audit, "family", alone, sample, hopeless, "Each family alone", prune=False)
 
 
 def _attack_a_sample(
@@ -52,16 +56,17 @@ def _attack_a_sample(
     stage: Stage,
     attacks: dict[str, Attack],
     sample: list[Scored],
+    hopeless: set[int],
     title: str,
     **changed: bool,
 ) -> None:
-    """Attack what the stage has not yet taken of a sample, with the budgets of the headline."""
+    """Attack what the stage has not yet taken of a sample. `hopeless` rows get short searches."""
     findings, budget = audit.findings, audit.findings.budget
     taken = {example.row for example in findings.of(stage)}
     if not (texts := [text for text in sample if text.row.number not in taken]):
         return
-    remote = [text for text in texts if text.row.number in findings.remote]
-    near = [text for text in texts if text.row.number not in findings.remote]
+    remote = [text for text in texts if text.row.number in hopeless]
+    near = [text for text in texts if text.row.number not in hopeless]
     with audit.runner(stage, attacks, title, len(texts), **changed) as runner:
         findings.examples += (found := runner.run(near, budget))
         # If the cap ended the sample, its remote texts alone would flatter the model.

@@ -15,7 +15,7 @@ from gadfly.text.attacks.reinforcebug.surrogate import Surrogate
 from gadfly.text.transformations.edit import Candidate, apply_edits
 from gadfly.text.transformations.operations import Transformations
 
-_DOUBT_AFTER_A_MISS = 0.2
+_DOUBT_AFTER_A_MISS = 0.1
 # A text with few words to edit has few distinct tries, so the tactics for it must end.
 _MOST_TACTICS = 40
 _PRACTICE_ROUNDS, _TEXTS_IN_A_ROUND, _TRIES_IN_PRACTICE = 5, 8, 6

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
 import numpy as np
 
@@ -15,6 +14,7 @@ _NO_DISGUISE, _NOTHING_ADDED = "no disguise", "nothing added"
 # alphabets on every word, and the other disguises only on some.
 _FIRST_WINS = {Kind.UNICODE: 1.0, Kind.DISGUISE: 0.4, Kind.MASK: 0.2, Kind.REWRITE: 3.0}
 _USUAL_FIRST_WINS, _FIRST_WINS_OF_LEAVING_OUT = 2.0, 0.3
+_AFTER_A_MISS, _AFTER_A_MISS_OF_ITS_KIND = 0.5, 0.6
 
 
 @dataclass(frozen=True)
@@ -67,23 +67,27 @@ def blind_tactic(transformations: Transformations, rng: np.random.Generator) -> 
 def later_tactics(
     transformations: Transformations, record: Record, rng: np.random.Generator
 ) -> Iterator[Tactic]:
-    """Yield tactics without end. A disguise that has missed on this text gives way to others."""
+    """Yield tactics without end.
+
+    A disguise that has missed on this text gives way to others, and less so do those of its kind.
+    """
     disguises, additions = _disguises_and_additions(transformations)
-    misses = dict.fromkeys([*disguises, None], 0)
+    left = dict.fromkeys([*disguises, None], 1.0)
 
     def hope(operation: Operation | None, left_out: str) -> float:
         if operation is None:
             return record.draw(left_out, _FIRST_WINS_OF_LEAVING_OUT, rng)
         return record.draw(operation.name, _first_wins(operation), rng)
 
-    for _ in count():
-        disguise = max(misses, key=lambda each: hope(each, _NO_DISGUISE) / 3 ** misses[each])
+    while True:
+        disguise = max(left, key=lambda each: left[each] * hope(each, _NO_DISGUISE))
         addition = max([*additions, None], key=lambda each: hope(each, _NOTHING_ADDED))
-        is_worth_it = record.draw(_WITH_SMALL_EDITS, _USUAL_FIRST_WINS, rng) > hope(
-            None, _WITHOUT_SMALL_EDITS
-        )
-        misses[disguise] += 1
-        yield Tactic(disguise, addition, is_worth_it or not disguise)
+        with_small_edits = record.draw(_WITH_SMALL_EDITS, _USUAL_FIRST_WINS, rng)
+        has_small_edits = with_small_edits > hope(None, _WITHOUT_SMALL_EDITS) or not disguise
+        yield Tactic(disguise, addition, has_small_edits)
+        left[disguise] *= _AFTER_A_MISS
+        for alike in (each for each in disguises if disguise and each.kind is disguise.kind):
+            left[alike] *= _AFTER_A_MISS_OF_ITS_KIND
 
 
 def _disguises_and_additions(

@@ -27,7 +27,7 @@ _ROUNDS = 8
 _PRACTICE_SHARE = 0.25
 _MOST_PRACTICE, _MOST_AMONG_OTHERS = 600, 200
 # Under a cap on queries, this share is kept for practising the other families.
-_SHARE_OF_OTHERS = 0.5
+_SHARE_OF_OTHERS = 0.85
 
 
 @dataclass
