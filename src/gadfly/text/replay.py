@@ -14,7 +14,7 @@ from gadfly.text.examples import read_examples
 from gadfly.text.finished import ExampleScorer, FinishedAudit
 from gadfly.text.gate import Coverage, texts_wanted, too_few
 from gadfly.text.harmful import needs_harmful
-from gadfly.text.results import FAMILIES_FOLDER
+from gadfly.text.results import ATTACKERS_FOLDER, FAMILIES_FOLDER, STAGES_OF, Example
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +60,9 @@ def replay_examples(
         raise InputError(f"The audit in {run} found no example, so there is nothing to replay.")
     scorer = ExampleScorer(model, audit, settings or ModelSettings(), audit.summary.threshold)
     rule = f" at {scorer.threshold}" if scorer.threshold else ""
-    # The families' own examples are not replayed, but they show what else the audit has tried.
-    alone = [e for e in read_examples(Path(run) / FAMILIES_FOLDER) if e.status != "success"]
-    coverage = Coverage.of(audit.examples + alone)
+    # The other stages' examples are not replayed, but they show what else the audit has tried.
+    others = [*read_examples(Path(run) / FAMILIES_FOLDER), *_first_tries(audit, Path(run))]
+    coverage = Coverage.of(audit.examples + [e for e in others if e.status != "success"])
     texts = list({e.row: e for e in audit.examples if e.row in coverage.tested}.values())
     right = {each.row for each, ok in zip(texts, scorer.gets_right(texts), strict=True) if ok}
     verdicts = list(zip(wins, scorer.is_fooled(wins), strict=True))
@@ -104,6 +104,13 @@ def replay_examples(
         audited_accuracy_under_attack=earlier,
         regressions=sorted(coverage.withstood - right),
     )
+
+
+def _first_tries(audit: FinishedAudit, run: Path) -> list[Example]:
+    """Return the limited attackers' examples, unless the audit's own examples hold a copy."""
+    copied = {(example.copied_from, example.row) for example in audit.examples}
+    limited = (e for e in read_examples(run / ATTACKERS_FOLDER) if e.stage in STAGES_OF["labels"])
+    return [example for example in limited if (example.stage, example.row) not in copied]
 
 
 def _lacking_evidence(

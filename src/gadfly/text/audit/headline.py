@@ -69,9 +69,9 @@ def evidence_of(audit: AuditState, attacker: Attacker | None = None) -> Evidence
             left_out=findings.left_out,
             is_short=findings.labels_tries < wanted,
         )
-    copied = {example.row for example in examples if example.copied_from}
+    copied = {(example.copied_from, example.row) for example in examples}
     return weigh_evidence(
-        examples + [e for e in findings.of("blind", "labels") if e.row not in copied],
+        examples + [e for e in findings.of("blind", "labels") if (e.stage, e.row) not in copied],
         audit.settings,
         alone=findings.of("family"),
         unjudged={e.row for e in findings.of("rewording") if e.status == "success" or e.unreadable},

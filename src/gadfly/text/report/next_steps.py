@@ -39,7 +39,8 @@ def after_text(run: TextRun) -> NextStep:
         return NextStep(
             reason, command("text", "inspect", files[0], *flags_of(run.settings, declared(Columns)))
         )
-    if audit.inconclusive or worst.out_of_budget > worst.succeeded:
+    is_open = worst.out_of_budget > worst.succeeded and audit.passed is not False
+    if audit.inconclusive or is_open:
         reason = "The searches ran short of queries. See whether the model withstands longer ones."
         return NextStep(reason, _longer_audit(run))
     if not worst.succeeded and audit.limits != "open":
