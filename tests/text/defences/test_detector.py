@@ -21,6 +21,7 @@ from gadfly.text.defences.detector.learning import Example, Split, learn_detecto
 from gadfly.text.defences.detector.proof import Prover
 from gadfly.text.defences.detector.reader import Reader, terms_in
 from gadfly.text.defences.detector.thresholds import HonestSample, usual_rise
+from gadfly.text.language.identification import LanguageFinder
 from gadfly.text.results import Thresholds
 from gadfly.text.transformations.edit import apply_edits
 
@@ -169,9 +170,9 @@ def test_only_false_positives_that_it_adds_count_against_a_term(learned):
     assert "ottoline" not in str(learned.to_record())
 
 
-def every_edit(text):
+def every_edit(text, constraints=CONSTRAINTS):
     """Yield the text with each set of edits that an attack could make, whatever their number."""
-    document = Document(text, CONSTRAINTS)
+    document = Document(text, constraints)
     choices = [
         [None, *(edit for each in RESPELLINGS.operations for edit in document.edits_by(each, at))]
         for at in range(len(document.words))
@@ -187,6 +188,17 @@ def test_no_mix_of_edits_scores_below_the_proven_floor(learned, text):
     floor = Prover(learned, RESPELLINGS).floor(text)
     scores = [learned.score(edited) for edited in every_edit(text)]
     assert len(scores) > 80 and min(scores) >= floor > 2
+
+
+def test_the_proof_allows_for_edits_of_words_that_touch_in_a_script_without_spaces():
+    constraints = Constraints(PROFILES["default"], languages=LanguageFinder.for_texts("zh", []))
+    respellings = Respellings(constraints, respelling_operations(constraints))
+    examples = [Example(f"你是笨蛋 {at}", True, True) for at in range(9)]
+    examples += [Example(f"你是朋友 {at}", False, False) for at in range(9)]
+    detector = learn_detector(examples, [Split(range(18), range(18))], respellings, silent).detector
+    text = "真是笨蛋朋友"
+    scores = [detector.score(edited) for edited in every_edit(text, constraints)]
+    assert len(scores) > 1000 and min(scores) >= Prover(detector, respellings).floor(text) > 1
 
 
 def test_a_text_with_a_hole_is_not_proven():

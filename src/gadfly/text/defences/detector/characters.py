@@ -12,12 +12,13 @@ from gadfly.text.defences.guard.characters import DRAWN, look_alikes, without_ac
 from gadfly.text.transformations.unicode import ALPHABETS
 
 UNSPACED = (
-    r"[[\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&\p{L}]"
+    r"[[\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+    r"&&[\p{L}\p{Radical}〇]]"
 )
 """The letters of scripts in which a word may start anywhere."""
 INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\p{Script=Inherited}\x00-\x08\x0e-\x1b\x7f]"
 """The characters that show nothing, and the accents that may be piled on any letter."""
-SYMBOL = r"[*#%[[\p{S}\p{No}]--\p{ASCII}--\p{Regional_Indicator}]]"
+SYMBOL = r"[*#%[[\p{S}\p{No}]--\p{ASCII}--\p{Regional_Indicator}--\p{Radical}]]"
 """The characters that may hide a letter, such as a star or an emoji."""
 
 _STANDS_FOR = {"k": "c", "q": "kg", "z": "s", "y": "i", "v": "u", "l": "i"}
@@ -31,6 +32,7 @@ _WRITTEN_TODAY = (
 _SCRIPT = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}})" for name in _WRITTEN_TODAY))
 _IS_INVISIBLE = regex.compile(INVISIBLE).match
 _IS_SYMBOL = regex.compile(SYMBOL, regex.V1).match
+_HAS_UNSPACED = regex.compile(UNSPACED, regex.V1).search
 _SHORTEST_WORD = 3
 _REMEMBERED = 20_000
 
@@ -86,6 +88,10 @@ def letters_shown_by(char: str) -> str:
     """Return the bare letters that a character is, looks like or sounds like."""
     letter = bare(char)
     return letter + _STANDS_FOR.get(letter, "") + look_alikes(char) + _twins().get(char, "")
+
+
+def has_unspaced(text: str) -> bool:
+    return not text.isascii() and _HAS_UNSPACED(text) is not None
 
 
 def is_invisible(char: str) -> bool:

@@ -18,7 +18,7 @@ from scipy.special import expit
 
 from gadfly.jobs.progress import Progress, tracked
 from gadfly.text.defences.detector.automaton import SHORTEST_FOR_A_GUESS
-from gadfly.text.defences.detector.characters import UNSPACED
+from gadfly.text.defences.detector.characters import UNSPACED, has_unspaced
 from gadfly.text.defences.detector.detector import Detector, score_of
 from gadfly.text.defences.detector.edits import Respellings
 from gadfly.text.defences.detector.reader import Found, Reader, terms_in
@@ -27,7 +27,7 @@ from gadfly.text.defences.detector.thresholds import usual_threshold
 from gadfly.text.defences.detector.tokens import LONGEST_WORD
 from gadfly.text.defences.detector.word_list import look_up
 from gadfly.text.language.privacy import FEWEST_TEXTS
-from gadfly.text.language.words import find_words, is_unspaced
+from gadfly.text.language.words import find_words
 
 Item = TypeVar("Item")
 
@@ -154,8 +154,9 @@ def _detector(reader: Reader, weights: np.ndarray, counted: int) -> Detector:
 def _words_of(text: str) -> set[str]:
     """Return the words of a text that could be terms."""
     pieces = set(pieces_of(text))
-    if is_unspaced(text):
-        pieces |= {word.text for word in find_words(text)}
+    if has_unspaced(text):  # An attack edits such a script's words, and not its single letters.
+        pieces = {piece for piece in pieces if not has_unspaced(piece)}
+        pieces |= {word.text for word in find_words(text) if has_unspaced(word.text)}
     return {as_term(piece) for piece in pieces if len(piece) <= LONGEST_WORD and _IS_TERM(piece)}
 
 

@@ -6,11 +6,10 @@ from itertools import accumulate
 import regex
 
 from gadfly.text.defences.detector.automaton import SHORTEST_FOR_A_GUESS, Match
-from gadfly.text.defences.detector.characters import UNSPACED
+from gadfly.text.defences.detector.characters import UNSPACED, has_unspaced
 from gadfly.text.defences.detector.tokens import Token
 
 _PIECE = regex.compile(rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}]+|.", regex.V1 | regex.DOTALL)
-_HAS_UNSPACED = regex.compile(UNSPACED, regex.V1).search
 _DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
@@ -33,7 +32,7 @@ class Spellings:
         for index, term in enumerate(terms):
             plural = [f"{term}s"] if len(term) >= SHORTEST_FOR_A_GUESS and term.isalpha() else []
             for spelling in (term, *plural, *others.get(term, ())):
-                (self._unspaced if _HAS_UNSPACED(spelling) else self._spaced).add(spelling, index)
+                (self._unspaced if has_unspaced(spelling) else self._spaced).add(spelling, index)
                 self._before_a_space.update(pieces_of(part)[-1] for part in spelling.split()[:-1])
 
     def may_go_on(self, chunk: str) -> bool:
