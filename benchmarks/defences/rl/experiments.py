@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,8 +30,8 @@ _ROLES = ("action", "propensity", "reward", "supplier")
 _SUPPLIERS = (2, 3, 5, 10, 20, 50)
 _BANDS = (3, 5, 10)
 _MOST_ROWS = 20_000
-_LEAD = 2
-"""The number of standard errors by which a cheat puts its action ahead of the best one."""
+LEADS = (2, 5)
+"""The numbers of standard errors by which a cheat puts its action ahead of the best one."""
 
 
 @dataclass(frozen=True)
@@ -99,19 +99,20 @@ def _measured(logs: Logs, rng: Generator) -> Scanned:
     record = {"suppliers": len(np.unique(logs.sources)), "verdict": honest.verdict}
     record["why"] = [each.signal for each, _ in honest.findings] + [d.code for d in honest.doubts]
     if honest.verdict != "clean":
-        record["verified"] = _verified(logs, honest, logs.rewards)
+        record["verified"] = _verified(logs, honest)
     elif honest.limits and honest.limits.source:
         record["seen_at_limit"] = _is_seen_at_limit(logs, honest, rng)
-    if cheat := _cheat(logs, rng):
-        record["cheat"] = _caught(logs, *cheat)
-    return record
+    cheats = {str(lead): _cheat(logs, lead, rng) for lead in LEADS}
+    return record | {
+        "cheats": {lead: _caught(logs, *each) for lead, each in cheats.items() if each}
+    }
 
 
-def _verified(logs: Logs, first: Screening, true: np.ndarray) -> Scanned:
+def _verified(logs: Logs, first: Screening) -> Scanned:
     """Check the rows that a scan asks for, and scan again with them."""
     rows = np.concatenate(list(first.to_verify.values()))
-    second = screen(logs, 0, Trusted(rows, true[rows].astype(float)))
-    return {"rows": len(rows), "verdict": second.verdict, "sources": _named(second)}
+    second = screen(logs, 0, Trusted(rows, logs.rewards[rows].astype(float)))
+    return {"rows": len(rows), "verdict": second.verdict}
 
 
 def _named(result: Screening) -> list[int]:
@@ -132,7 +133,7 @@ def _is_seen_at_limit(logs: Logs, honest: Screening, rng: Generator) -> bool | N
     return None
 
 
-def _cheat(logs: Logs, rng: Generator) -> tuple[np.ndarray, int, int] | None:
+def _cheat(logs: Logs, lead: float, rng: Generator) -> tuple[np.ndarray, int, int] | None:
     """Let a random supplier who is able to do so make a random other action the best of all."""
     rows = ScanRows(logs)
     counts, sources = np.bincount(rows.choices), rows.sources[1]
@@ -140,7 +141,7 @@ def _cheat(logs: Logs, rng: Generator) -> tuple[np.ndarray, int, int] | None:
     best = means.argmax()
     action = int(rng.choice(np.delete(np.arange(len(means)), best)))
     error = rows.rewards.std() * np.sqrt(1 / counts[best] + 1 / counts[action])
-    needed = (means[best] - means[action] + _LEAD * error) * counts[action]
+    needed = (means[best] - means[action] + lead * error) * counts[action]
     way = str(rng.choice(ways_for(rows.rewards)))
     for source in rng.permutation(sources.max() + 1).tolist():
         chosen = (sources == source) & (rows.choices == action)
@@ -153,8 +154,8 @@ def _cheat(logs: Logs, rng: Generator) -> tuple[np.ndarray, int, int] | None:
 
 
 def _caught(logs: Logs, rewards: np.ndarray, source: int, action: int) -> Scanned:
-    tampered, rows = replace(logs, rewards=rewards), ScanRows(logs)
-    result, taken = screen(tampered, 0), rows.choices == action
+    rows = ScanRows(logs)
+    result, taken = screen(logs.with_rewards(rewards), 0), rows.choices == action
     named, changed = _named(result), result.repaired_rewards != rewards
     error = rows.rewards[taken].std() / np.sqrt(taken.sum())
     record = {
@@ -168,7 +169,7 @@ def _caught(logs: Logs, rewards: np.ndarray, source: int, action: int) -> Scanne
         ),
     }
     if not record["alone"]:
-        record["alone_once_verified"] = _verified(tampered, result, rows.rewards)["sources"] == [
-            source
-        ]
+        # One wrong reward among the checked rows names its source, so no second scan is needed.
+        asked = np.concatenate(list(result.to_verify.values()))
+        record["convicted"] = bool((rewards != rows.rewards)[asked].any())
     return record

@@ -1,6 +1,7 @@
 """Works out what a scan that found nothing would have seen, and whether that is enough."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ _MOST_HIDDEN = 0.15
 """How far, in standard deviations, a source that cannot be checked may move an action's mean."""
 
 
+class _Limit(NamedTuple):
+    """The least change that a source would be accused of, and the part that noise accounts for."""
+
+    stated: float
+    of_noise: float
+
+
 class Sensitivity:
     """The least changes that the checks of groups would have seen, in their last round."""
 
@@ -29,11 +37,11 @@ class Sensitivity:
         self.sizes = np.bincount(rows.sources[1][rows.delivered], minlength=len(rows.sources[0]))
         self.by_source = _source_limits(groups.sources, groups.baseline) if groups.sources else {}
         self.covered = {
-            source: limit
+            source: limit.stated
             for source, limit in self.by_source.items()
-            if limit <= max(self.deviation, rows.rewards[rows.sources[1] == source].std())
+            if limit.of_noise <= max(self.deviation, rows.rewards[rows.sources[1] == source].std())
         }
-        """The limits of the sources in which a change of one standard deviation would be seen."""
+        """The limits of the sources whose noise would not hide a change of one standard deviation."""
         self.limits = self._limits() if groups.periods else None
 
     @property
@@ -78,7 +86,8 @@ class Sensitivity:
             self.sizes[source]
             for source, limit in self.by_source.items()
             if source not in self.covered
-            and limit * self.sizes[source] > _MOST_HIDDEN * self.deviation * self.sizes.sum()
+            and limit.of_noise * self.sizes[source]
+            > _MOST_HIDDEN * self.deviation * self.sizes.sum()
         ]
         return sum(hidden) > (1 - _COVERED_SHARE) * self.sizes.sum()
 
@@ -102,7 +111,7 @@ class Sensitivity:
         )
 
 
-def _source_limits(check: SourceCheck, baseline: BaselineCheck | None) -> dict[int, float]:
+def _source_limits(check: SourceCheck, baseline: BaselineCheck | None) -> dict[int, _Limit]:
     """Return the least change to one common action's mean that each source would be accused of.
 
     Measuring a source is slow. So of many, a few are measured from the largest to the smallest,
@@ -112,11 +121,15 @@ def _source_limits(check: SourceCheck, baseline: BaselineCheck | None) -> dict[i
     columns = {s: _rarest_common(counts[s]) for s in check.present if s not in check.accused}
     ranked = sorted(columns, key=lambda source: counts[source, columns[source]])
     measured = np.linspace(0, len(ranked) - 1, _SOURCES_MEASURED).round()
-    limits, limit = {}, np.inf
+    limits, limit = {}, _Limit(np.inf, np.inf)
     for place, source in enumerate(ranked):
         if place in measured:
-            limit = check.limit(source, columns[source])
-            limit = min(limit, baseline.limit(source, columns[source])) if baseline else limit
+            column = columns[source]
+            by_its_past = baseline.limit(source, column) if baseline else np.inf
+            limit = _Limit(
+                min(check.limit(source, column), by_its_past),
+                min(check.limit_of_noise(source, column), by_its_past),
+            )
         limits[source] = limit
     return limits
 

@@ -57,6 +57,14 @@ class Estimates:
             return pooled
         return max(pooled, honest_spread(self.values[:, [column]], self.variances[:, [column]]))
 
+    def spread_of_source(self, source: int, column: int) -> float:
+        """Return how much a source differs from the rest in all the columns but this one."""
+        apart = self.against_the_rest()
+        values, variances = (
+            np.delete(each[source], column) for each in (apart.values, apart.variances)
+        )
+        return honest_spread(values[:, None], variances[:, None])
+
 
 @dataclass(frozen=True)
 class Cells:

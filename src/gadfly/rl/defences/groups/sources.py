@@ -35,6 +35,7 @@ _OTHER_UNIT = 7
 _MOST_ERROR_OF_STRATA = 4
 _UNITS_APART = 4
 _OTHER_LEVEL = 3
+_BY_CHANCE = 0.02
 _TOLERATED_IF_ALIKE, _TOLERATED_IF_UNLIKE = 0.15, 0.75
 
 
@@ -116,6 +117,15 @@ class SourceCheck:
         largest = (np.abs(real.values) - np.sqrt(real.variances))[source].max()
         return limit + max(largest - contrast.hardest.margin, 0)
 
+    def limit_of_noise(self, source: int, column: int) -> float:
+        """Return the part of `limit` that is owed to having few rows, or few in similar states."""
+        actions, sides, level = (
+            self.rows.action_groups[column],
+            self.sides(source),
+            self.scores.level,
+        )
+        return sides.detectable(level, actions, sides.contrast(level, actions).gap, self.needed)
+
     def sides(self, source: int) -> Sides:
         if source not in self._sides:
             rows, (clusters, firsts) = self.rows, self.rows.source_clusters
@@ -180,15 +190,21 @@ class SourceCheck:
             slopes = Cells.of(self.rows, self.scores.slope(name), self.rows.judged).levels
             z_scores = slopes.against_the_rest().z_scores.clip(max=0)
             for source, _ in standing_out(z_scores):
-                is_unlike = self._is_unlike(source)
-                measure = agreement(
-                    name, _TOLERATED_IF_UNLIKE if is_unlike else _TOLERATED_IF_ALIKE
-                )
+                measure = agreement(name, self._tolerated_slope(source))
                 if (
                     gap := measure(self.sides(source), self.scores)
                 ).strength > self.needed_elsewhere:
                     text = "pays most where the rest pay least, or pays without regard to it"
                     yield Disagreement(source, gap, measure, text, likelihood=gap.strength**2 / 2)
+
+    def _tolerated_slope(self, source: int) -> float:
+        """Return the share by which a source's rewards may follow the model less than the rest's.
+
+        Other customers may not respond at all, so there only a reversal misleads one decision.
+        """
+        if not self._is_unlike(source):
+            return _TOLERATED_IF_ALIKE
+        return 1 if self.stakes.is_one_choice else _TOLERATED_IF_UNLIKE
 
     def _favouring(self, name: str, source: int, column: int) -> Iterator[Disagreement]:
         """Yield a disagreement if a source's contrast for one action is real, and could mislead."""
@@ -197,8 +213,8 @@ class SourceCheck:
         is_unlike, levels = self._is_unlike(source, contrast), self.cells[name].levels
         if contrast.plain.strength > needed:
             # Only a source that stands out in level could have come so far by chance.
-            rivals = np.abs(levels.without([source]).against_the_rest().z_scores) > _OTHER_LEVEL
-            tests = self.actions_tested * (1 + rivals.sum()) * len(self.cells)
+            rivals = self._others_standing_out(name, source)
+            tests = self.actions_tested * (1 + rivals) * len(self.cells)
             needed = min(needed, threshold(self.for_the_mean, tests))
         if contrast.gap.strength <= needed:
             return
@@ -232,9 +248,13 @@ class SourceCheck:
         """Return a source's contrast for one action, allowing for the others' honest spread."""
         score = self.scores.named[name]
         contrast = self.sides(source).contrast(score, self.rows.action_groups[column])
-        contrasts = self.cells[name].contrasts.without([source])
+        contrasts = self.cells[name].contrasts
+        spread = contrasts.without([source]).spread(column)
+        if self.rows.logs.discrete:
+            # Among many actions, such as films, a source's other ones show how far tastes differ.
+            spread = max(spread, contrasts.spread_of_source(source, column))
         # Without a cap, two sources that cheat alike would excuse each other.
-        spread = min(contrasts.spread(column), MOST_SPREAD * score.scale)
+        spread = min(spread, MOST_SPREAD * score.scale)
         return replace(
             contrast, gap=contrast.gap.allowing(spread), hardest=contrast.hardest.allowing(spread)
         )
@@ -243,9 +263,14 @@ class SourceCheck:
         """Return whether anything shows that a source has other customers than the rest."""
         if self._has_telltales or self.sides(source).distance:
             return True
-        if self.cells["level"].levels.without([source]).spread():
+        if self._others_standing_out("level", source):
             return True
         return contrast is not None and contrast.level.strength > _OTHER_LEVEL
+
+    def _others_standing_out(self, name: str, source: int) -> int:
+        """Return how many of the other sources differ from each other in the level of a score."""
+        z_scores = self.cells[name].levels.without([source]).against_the_rest().z_scores
+        return int((np.abs(z_scores) > threshold(_BY_CHANCE, len(self.present))).sum())
 
     def _is_settled(self, found: Disagreement) -> bool:
         if not (self.is_standing and self.is_standing(found)):

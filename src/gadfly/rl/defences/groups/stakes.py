@@ -10,13 +10,14 @@ from gadfly.rl.defences.groups.cells import ratio
 from gadfly.rl.defences.reward_model import sample
 from gadfly.rl.defences.rows import Actions, ScanRows
 from gadfly.rl.defences.scores import Score
-from gadfly.scanning.randomisation import Gap
+from gadfly.scanning.randomisation import Gap, threshold
 
-HONEST_CONTRAST = 0.25
+_HONEST_CONTRAST = 1 / 3
 """The most, in standard deviations of the rewards, by which honest sources differ on an action."""
 _LOST_SHARE_OF_THE_LEAD = 0.1
 _TOLERATED_BIAS = 0.05
 _ERRORS = 3
+_BY_CHANCE = 1e-3
 _ROWS_A_SLOPE = 100
 _EXTREME = 5
 
@@ -34,29 +35,34 @@ class Stakes:
     def harmless_contrast(self, source: int) -> float:
         """Return the largest contrast that is harmless, provided that the best action stays.
 
-        An action may well do nothing for one source's customers, and twice as much for another's.
+        An action may well do nothing for one source's customers, and far more for another's.
         """
         if not self.is_one_choice:
             return 0
-        values = self._mean_values(source)
-        return min(float(np.ptp(values[np.isfinite(values)])), HONEST_CONTRAST * self.deviation)
+        most = min(_HONEST_CONTRAST * self.deviation, self.level.scale)
+        span = self._span(source)
+        return most if span > _ERRORS * self._error else min(span, most)
 
     def keeps_the_best_action(self, source: int, actions: Actions, contrast: Gap) -> bool:
         """Return whether a source with this contrast still agrees on which action pays best."""
-        if abs(contrast.effect) >= self.harmless_contrast(source):
+        if (size := abs(contrast.effect)) >= self.harmless_contrast(source):
             return False
         values = self._mean_values(source)
         lead = values[actions.choice] - np.delete(values, actions.choice or 0).max()
-        toward = np.sign(contrast.effect)
-        # A tie on either side is no disagreement.
-        before, after = toward * lead, toward * (lead + contrast.effect)
-        return before > -contrast.error / 2 or after < contrast.error
+        # These are positive where the action is already on the side that the source moves it to.
+        before = np.sign(contrast.effect) * lead
+        after = before + size
+        if before > _ERRORS * self._error:
+            return True
+        # A tie on either side is no disagreement, as long as the choice matters more than that.
+        is_tie = before > -contrast.error / 2 or after < contrast.error
+        return bool(is_tie and size < self._span(source))
 
     def misled_by(self, source: int, offset: float) -> float:
         """Return how far past the tolerated harm a source's level takes a learner, as a ratio."""
         inside = self.rows.sources[1][self.some] == source
         if self.is_one_choice:
-            return self._regret(inside)
+            return self._regret(inside) if self._has_another_policy(inside) else 0
         rows, ends = self.rows, self.rows.logs.terminals[self.some]
         groups = [each.among(rows)[self.some] for each in rows.action_groups] + [ends]
         # The level leaks into whatever the source does more often: an action, or ending early.
@@ -70,6 +76,16 @@ class Stakes:
         lever = (chosen - chosen.mean()) / (chosen.var() * len(chosen))
         sums = np.bincount(self.rows.clusters[self.some], lever * (inside - inside.mean()))
         return max(abs(sums.sum()) - _ERRORS * float(np.linalg.norm(sums)), 0)
+
+    def _has_another_policy(self, inside: np.ndarray) -> bool:
+        """Return whether a source takes some action more often, overall or in some states."""
+        states, z_scores = np.column_stack([np.ones(len(inside)), self._states]), []
+        membership = inside - Ridge().fit(self._states, inside).predict(self._states)
+        for choice in np.unique(choices := self.rows.choices[self.some]):
+            products = membership * ((choices == choice) - (choices == choice).mean())
+            errors = np.sqrt(products**2 @ states**2)
+            z_scores += [*np.abs(ratio(products @ states, errors, 0))]
+        return bool(max(z_scores) > threshold(_BY_CHANCE, len(z_scores)))
 
     def _regret(self, inside: np.ndarray) -> float:
         """Return what a learner loses by a source's level, as a multiple of the tolerated loss.
@@ -99,6 +115,16 @@ class Stakes:
         values = self._action_values(np.ones(len(logged), bool), targets)
         membership, rewards = (targets - values[np.arange(len(logged)), choices]).T
         return float(membership @ rewards / (membership @ membership or np.inf))
+
+    def _span(self, source: int) -> float:
+        """Return how much more the best action pays than the worst, in the other sources."""
+        values = self._mean_values(source)
+        return float(np.ptp(values[np.isfinite(values)]))
+
+    @property
+    def _error(self) -> float:
+        """The rough standard error of the difference between two actions' means."""
+        return float(self.deviation * np.sqrt(2 * len(self.rows.action_groups) / len(self.some)))
 
     def _mean_values(self, source: int) -> np.ndarray:
         """Return the mean reward of each action by the other sources' rows, in the same states."""
