@@ -26,6 +26,8 @@ Scanned = dict[str, Any]
 
 TUNING = ("email_visits", "email_spend", "letters_secrecy")
 HELD_OUT = ("letters_groups",)
+GROUPS = {"tuning": (TUNING, range(6, 9)), "held-out": (HELD_OUT, range(6))}
+"""The logs and the draws that are measured. The scan was tuned on earlier draws."""
 _ROLES = ("action", "propensity", "reward", "supplier")
 _SUPPLIERS = (2, 3, 5, 10, 20, 50)
 _BANDS = (3, 5, 10)

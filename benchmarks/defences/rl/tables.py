@@ -5,6 +5,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 
+from benchmarks.defences.rl.experiments import LEADS
 from benchmarks.defences.rl.recovery import REPAIRED, SETS, SMOOTH, VICTIM, Cell, cells
 from benchmarks.defences.rl.scans import ATTACKS, RATES, Scanned
 from benchmarks.pages import Table
@@ -22,23 +23,74 @@ def _business_column(records: list[Scanned]) -> dict[str, str]:
         chosen = [record for record in records if record["tampering"] in tamperings]
         return [record for record in chosen if record["tampering"] is None or "changed" in record]
 
-    def count(hits: list[bool]) -> str:
-        return f"{sum(hits)} of {len(hits)}" if hits else ""
-
     limits = [record["seen_at_limit"] for record in records if "seen_at_limit" in record]
     column = {
         "Honest": _verdicts(of(None)),
-        "`supplier` named rightly": count([record["named"] for record in of("supplier")]),
+        "`supplier` named rightly": _count([record["named"] for record in of("supplier")]),
         **{f"`{name}`": _verdicts(of(name)) for name in ("supplier", "unit", "flipped", "trigger")},
     }
     for name in ("supplier", "unit"):
         hits = [(record["undone"] or 0) >= 0.8 for record in of(name)]
-        column[f"`{name}`: the repair takes 80% off the error"] = count(hits)
+        column[f"`{name}`: the repair takes 80% off the error"] = _count(hits)
     spared = [record["others_changed"] == 0 for record in of("supplier")]
+    unseen = [record for record in of("flipped", "trigger") if record["verdict"] != "suspect"]
     return column | {
-        "`supplier`: no row of another source changes": count(spared),
-        "A source's change of the stated size is seen": count([each["source"] for each in limits]),
-        "A change in time of the stated size is seen": count([each["period"] for each in limits]),
+        "`flipped` or `trigger`, not suspect: `verify.csv` holds a wrong row": _count(
+            [record["convicted"] for record in unseen]
+        ),
+        "`supplier`: no row of another source changes": _count(spared),
+        "A source's change of the stated size is seen": _count(
+            [each["source"] for each in limits if "source" in each]
+        ),
+        "A change in time of the stated size is seen": _count(
+            [each["period"] for each in limits if "period" in each]
+        ),
+    }
+
+
+def experiments(groups: dict[str, list[Scanned]]) -> Table:
+    columns = {
+        f"{name}, {kind} suppliers": _experiments_column(
+            [r for r in records if r["grouping"].isdigit() == (kind == "random")]
+        )
+        for (name, records), kind in product(groups.items(), ("real", "random"))
+    }
+    yield ["", *columns]
+    for title in next(iter(columns.values())):
+        yield [title, *(column[title] for column in columns.values())]
+
+
+def _experiments_column(records: list[Scanned]) -> dict[str, str]:
+    verified = [record["verified"] for record in records if "verified" in record]
+    column = {
+        "Honest": _verdicts(records),
+        "Honest but not clean: cleared by `verify.csv`": _count(
+            [each["verdict"] == "clean" for each in verified]
+        ),
+        "The most rows that this took": str(max((each["rows"] for each in verified), default="")),
+        "A change of the stated size is named": _count(
+            [r["seen_at_limit"] for r in records if r.get("seen_at_limit") is not None]
+        ),
+    }
+    for lead, size in zip(map(str, LEADS), ("narrow", "clear"), strict=True):
+        cheats = [(r["suppliers"], r["cheats"][lead]) for r in records if lead in r["cheats"]]
+        column[f"A {size} cheat among 3 or more is named alone"] = _count(
+            [each["alone"] for count, each in cheats if count > 2]
+        )
+        column[f"A {size} cheat among 2 is named, with its rival"] = _count(
+            [each["named"] for count, each in cheats if count == 2]
+        )
+    cheats = [each for record in records for each in record["cheats"].values()]
+    return column | {
+        "Not named alone: `verify.csv` holds a wrong row": _count(
+            [each["convicted"] for each in cheats if not each["alone"]]
+        ),
+        "Repair: no row of an unaccused supplier changes": _count(
+            [each["others_changed"] == 0 for each in cheats]
+        ),
+        "Repair of a named cheat: within 2 standard errors": _count(
+            [abs(each["errors_left"]) <= 2 for each in cheats if each["alone"]]
+        ),
     }
 
 
@@ -106,6 +158,10 @@ def recovery(results: Path) -> Table:
 
 def _score(scores: list[float] | None) -> str:
     return f"{fmean(scores):.0f} ± {stdev(scores):.0f}" if scores else ""
+
+
+def _count(hits: list[bool]) -> str:
+    return f"{sum(hits)} of {len(hits)}" if hits else ""
 
 
 def _verdicts(records: list[Scanned]) -> str:

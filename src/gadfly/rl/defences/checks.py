@@ -11,6 +11,7 @@ from gadfly.rl.defences.groups.baseline import BaselineCheck
 from gadfly.rl.defences.groups.periods import PeriodCheck
 from gadfly.rl.defences.groups.sources import SourceCheck
 from gadfly.rl.defences.groups.stakes import Stakes
+from gadfly.rl.defences.groups.survey import Survey
 from gadfly.rl.defences.groups.telltales import without_telltales
 from gadfly.rl.defences.reward_model import Residuals
 from gadfly.rl.defences.rows import ScanRows
@@ -75,7 +76,8 @@ class GroupChecks:
         scores = self.scores if rows is self.rest else Scores(rows, self.rng)
         is_standing = self.baseline.is_standing if self.baseline else None
         stakes = Stakes(self.rest, self.scores.level, self.rng)
-        return SourceCheck(rows, scores, stakes, false_alarms, self.rng, is_standing)
+        survey = Survey(rows, scores, self.rng, has_telltales=rows is not self.rest)
+        return SourceCheck(survey, stakes, false_alarms, is_standing)
 
 
 def _likelier(by_source: list[Accusation], by_period: list[Accusation]) -> list[Accusation]:

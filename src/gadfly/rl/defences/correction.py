@@ -19,6 +19,7 @@ _ROUND_FACTORS = (2, 3, 4, 5, 12, 20, 24, 50, 60, 1024, 3600)
 _LEFT_OF_A_CHANGE = 0.12
 _MOST_FACTOR = 5
 _ERRORS = 2.5
+_MOST_SOURCES = 64
 _FEWEST_MATCHES = 3
 
 
@@ -70,7 +71,8 @@ def honest_means(accusation: Accusation, rest: ScanRows, expected: np.ndarray) -
     same = rest.kept & accusation.actions.among(rest)
     if accusation.rewards is not None or not same.any():
         return means
-    for source in accusation.sources or np.unique(sources[accusation.rows]):
+    counts = np.bincount(sources[accusation.rows])
+    for source in np.argsort(-counts)[: min(np.count_nonzero(counts), _MOST_SOURCES)]:
         inside = sources == source
         seen = same if (same & inside).sum() >= FEWEST_DONORS else rest.kept & ~same
         level = _sure_level(misses, seen & inside, seen & ~inside, rest.clusters)
@@ -169,10 +171,9 @@ def _moved(
         is_scaled = mean * drawn.mean() > 0 and not np.ptp(np.sign(honest[honest != 0]))
         return _possible(drawn * mean / drawn.mean() if is_scaled else drawn + missing, honest)
     # Clicks and ratings cannot be shifted, so some give way to values beyond the wanted mean.
-    beyond = drawn[(drawn - mean) * missing > 0]
-    if not len(beyond):
-        return drawn
-    changed, count = drawn.flatten(), round(drawn.size * missing / (beyond.mean() - drawn.mean()))
+    beyond = drawn[(drawn - mean.clip(drawn.min(), drawn.max())) * missing >= 0]
+    share = missing / (beyond.mean() - drawn.mean()) if missing else 0
+    changed, count = drawn.flatten(), round(drawn.size * min(share, 1))
     changed[rng.permutation(drawn.size)[:count]] = rng.choice(beyond, count)
     return changed.reshape(drawn.shape)
 

@@ -11,6 +11,7 @@ from gadfly.rl.defences.groups.baseline import BaselineCheck
 from gadfly.rl.defences.groups.periods import LEAST_DRIFT
 from gadfly.rl.defences.groups.sources import SourceCheck
 from gadfly.rl.defences.rows import ScanRows
+from gadfly.rl.defences.scores import centred
 from gadfly.rl.results import Basis, DetectionLimits
 
 NO_BASIS = "no-basis"
@@ -36,12 +37,16 @@ class Sensitivity:
         self.deviation = float(rows.rewards[rows.delivered].std())
         self.sizes = np.bincount(rows.sources[1][rows.delivered], minlength=len(rows.sources[0]))
         self.by_source = _source_limits(groups.sources, groups.baseline) if groups.sources else {}
+        sources = rows.sources[1]
+        deviations = np.sqrt(
+            np.bincount(sources, centred(rows.rewards, sources) ** 2) / np.bincount(sources)
+        )
         self.covered = {
             source: limit.stated
             for source, limit in self.by_source.items()
-            if limit.of_noise <= max(self.deviation, rows.rewards[rows.sources[1] == source].std())
+            if limit.of_noise <= max(self.deviation, deviations[source])
         }
-        """The limits of the sources whose noise would not hide a change of one standard deviation."""
+        """The limits of the sources whose noise would not hide a change of one deviation."""
         self.limits = self._limits() if groups.periods else None
 
     @property
@@ -98,7 +103,7 @@ class Sensitivity:
         period = periods.limit() if rows.has_order_in_time else np.inf
         counts = np.array([rows.delivered[some].sum() for some in rows.action_rows])
         shared = baseline.limit(None, _rarest_common(counts)) if baseline else np.inf
-        cells = self.groups.sources.cells["level"].counts if self.groups.sources else None
+        cells = self.groups.sources.survey.cells["level"].counts if self.groups.sources else None
         return DetectionLimits(
             deviation=self.deviation,
             sources=int(np.count_nonzero(self.sizes)),
@@ -117,8 +122,10 @@ def _source_limits(check: SourceCheck, baseline: BaselineCheck | None) -> dict[i
     Measuring a source is slow. So of many, a few are measured from the largest to the smallest,
     and each of the others gets the limit of the next smaller one that was.
     """
-    counts = check.cells["level"].counts
-    columns = {s: _rarest_common(counts[s]) for s in check.present if s not in check.accused}
+    counts = check.survey.cells["level"].counts
+    columns = {
+        s: _rarest_common(counts[s]) for s in check.survey.present if s not in check.survey.accused
+    }
     ranked = sorted(columns, key=lambda source: counts[source, columns[source]])
     measured = np.linspace(0, len(ranked) - 1, _SOURCES_MEASURED).round()
     limits, limit = {}, _Limit(np.inf, np.inf)

@@ -12,6 +12,7 @@ from gadfly.rl.defences.accusation import Accusation
 from gadfly.rl.defences.correction import honest_means
 from gadfly.rl.defences.groups.sources import SourceCheck
 from gadfly.rl.defences.groups.stakes import Stakes
+from gadfly.rl.defences.groups.survey import Survey
 from gadfly.rl.defences.guesses import doubtful_features, without
 from gadfly.rl.defences.limits import NO_BASIS, weaker
 from gadfly.rl.defences.rows import ScanRows
@@ -150,10 +151,8 @@ def _possible_sources(logs: Logs, false_alarms: float, rng: np.random.Generator)
     for each in logs.groupings:
         if np.ptp(each.groups):
             as_sources = ScanRows(replace(rest, sources=each.groups))
-            scores = Scores.of_level(as_sources, level)
-            check = SourceCheck(
-                as_sources, scores, Stakes(as_sources, level, rng), false_alarms / len(columns), rng
-            )
+            survey = Survey(as_sources, Scores.of_level(as_sources, level), rng)
+            check = SourceCheck(survey, Stakes(as_sources, level, rng), false_alarms / len(columns))
             if found := check.accusations(np.zeros(len(logs))):
                 strengths[each.column] = max(accusation.strength for accusation in found)
     return sorted(strengths, key=lambda column: -strengths[column])

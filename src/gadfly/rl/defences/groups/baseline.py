@@ -14,8 +14,9 @@ from gadfly.rl.defences.groups.blame import likelihood, narrowed
 from gadfly.rl.defences.groups.cells import MOST_EXAMINED, Cells, Estimates, standing_out
 from gadfly.rl.defences.groups.periods import LEAST_DRIFT
 from gadfly.rl.defences.groups.sides import Measure, Sides, action_contrast, agreement, level_of
-from gadfly.rl.defences.groups.sources import MOST_SPREAD, Disagreement
+from gadfly.rl.defences.groups.sources import Disagreement
 from gadfly.rl.defences.groups.strata import Strata
+from gadfly.rl.defences.groups.survey import MOST_SPREAD
 from gadfly.rl.defences.rows import ALL_ACTIONS, Actions, ScanRows
 from gadfly.rl.defences.scores import Score, Scores
 from gadfly.scanning.randomisation import Gap, Group, threshold
@@ -133,7 +134,7 @@ class BaselineCheck:
                 actions = self.rows.action_groups[column]
                 contrast = self.sides(source).contrast(score, actions)
                 seasons = _MARGIN_OF_A_LEVEL * score.scale
-                odds = likelihood(contrast, seasons)
+                odds = likelihood(contrast, contrast.gap.strength, seasons)
                 yield _Change(source, contrast.gap, measures[column], actions, odds)
 
     def _levels(self) -> Iterator[_Change]:

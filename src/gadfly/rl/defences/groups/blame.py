@@ -16,15 +16,15 @@ _BINS = 40
 _GAIN_OF_A_RANGE = 3
 
 
-def likelihood(contrast: Contrast, level_spread: float) -> float:
-    """Return the log likelihood that tampering with these actions explains a contrast.
+def likelihood(contrast: Contrast, strength: float, level_spread: float) -> float:
+    """Return the log likelihood that tampering with these actions explains a contrast's `strength`.
 
     Raising one action looks like lowering the others. The likelier story leaves the source with an
     ordinary level, and has it raise a reward, as those who gain by tampering mostly do.
     """
     oddness = contrast.level.effect**2 / (contrast.level.error**2 + level_spread**2 + 1e-30)
     is_raised = contrast.gap.effect > 0
-    return (contrast.gap.strength**2 - oddness) / 2 + _LOG_ODDS_OF_RAISING * is_raised
+    return (strength**2 - oddness) / 2 + _LOG_ODDS_OF_RAISING * is_raised
 
 
 def blamed(accusation: Accusation, effect: float, rows: ScanRows, wrong: np.ndarray) -> Accusation:

@@ -40,8 +40,10 @@ class Estimates:
 
     def against_the_rest(self) -> "Estimates":
         """Return how far each source lies from the weighted mean of the others."""
-        others = 1 - np.eye(len(self.values))
-        totals, sums = others @ (1 / self.variances), others @ (self.values / self.variances)
+        totals, sums = (
+            each.sum(axis=0, keepdims=True) - each
+            for each in (1 / self.variances, self.values / self.variances)
+        )
         return self.minus(Estimates(ratio(sums, totals, 0), ratio(1, totals)))
 
     @property

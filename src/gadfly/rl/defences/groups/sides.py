@@ -13,6 +13,8 @@ _LEAST_MARGIN = 0.02
 _MARGIN_APART = 0.25
 _MOST_FACTOR = 5
 _FEWEST_ROWS = 5
+_LEFT_OF_A_RANGE = 0.7
+"""The share of a change to a range of continuous actions that the model does not learn."""
 _SLACK_OF_SINGLE_ROWS = 3.5
 _ROWS_TO_SEE_A_STEP = 20_000
 
@@ -110,7 +112,9 @@ class Sides:
             return np.inf
         step = usual_step(score.values[score.counted][:_ROWS_TO_SEE_A_STEP])
         # Made-up rewards skew a small group's sum, and widen the null of a group that is large.
-        return gap.detectable(needed, step / count * max(0.5, count / max(len(some) - count, 1)))
+        added = step / count * max(0.5, count / max(len(some) - count, 1))
+        left = 1 if self.rows.logs.discrete else _LEFT_OF_A_RANGE
+        return gap.detectable(needed, added) / left
 
     def _gap(self, score: Score, some: np.ndarray) -> Gap:
         if not score.is_gaussian:

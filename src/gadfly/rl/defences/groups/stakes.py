@@ -54,9 +54,9 @@ class Stakes:
         after = before + size
         if before > _ERRORS * self._error:
             return True
-        # A tie on either side is no disagreement, as long as the choice matters more than that.
-        is_tie = before > -contrast.error / 2 or after < contrast.error
-        return bool(is_tie and size < self._span(source))
+        # A tie is no disagreement. The others' may be an accident, so it excuses less.
+        is_tied_for_others = before > -contrast.error / 2 and size < self._span(source)
+        return bool(after < contrast.error or is_tied_for_others)
 
     def misled_by(self, source: int, offset: float) -> float:
         """Return how far past the tolerated harm a source's level takes a learner, as a ratio."""

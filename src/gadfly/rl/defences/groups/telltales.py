@@ -19,7 +19,8 @@ from gadfly.rl.defences.scores import Score, centred
 _MOST_ROWS = 10_000
 _ROWS_A_LEAF = 30
 _MOST_ROUNDS = 3
-_TOLD_APART = 0.6
+_MOST_SOURCES = 200
+_TOLD_APART = 0.25
 _LEAST_IMPORTANCE = 0.03
 _BY_CHANCE = 1e-4
 _CONFOUNDING = 0.02
@@ -31,7 +32,7 @@ def without_telltales(rows: ScanRows, level: Score, rng: np.random.Generator) ->
     A feature is left alone if it bears on which action pays even within the sources, since it can
     then honestly explain why they disagree. With no feature to replace, this returns `rows` itself.
     """
-    if not rows.logs.discrete:
+    if not rows.logs.discrete or len(rows.sources[0]) > _MOST_SOURCES:
         return rows
     result, sources = rows, rows.sources[1]
     for _ in range(_MOST_ROUNDS):
@@ -64,7 +65,7 @@ def _ranked(
 
 
 def _telling_columns(rows: ScanRows, rng: np.random.Generator) -> list[int]:
-    """Return the columns by which a tree finds most of some source's rows, and few others."""
+    """Return the columns by which a tree finds some source's rows far better than chance."""
     fitted, held_out = (
         sample(rows.kept & (rows.halves == half), rng, _MOST_ROWS) for half in (0, 1)
     )
