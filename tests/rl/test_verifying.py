@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from gadfly.cli.main import run
+from gadfly.errors import InputError
 from gadfly.rl.scan import scan_rewards
 from gadfly.rl.settings import ScanSettings
 
@@ -144,3 +145,5 @@ def test_arrays_are_listed_as_lists_and_costs_as_costs():
     assert json.loads(row["obs"]) == steps["obs"][int(row["row"])].tolist()
     assert float(row["cost"]) == steps["cost"][int(row["row"])]
     assert scan_rewards(steps, "second", settings, trusted="first/verify.csv").wrong_at_most < 0.02
+    with pytest.raises(InputError, match="this very file"):
+        scan_rewards(steps | {"obs": -steps["obs"]}, "third", settings, trusted="first/verify.csv")

@@ -204,3 +204,10 @@ def test_changes_of_the_sizes_that_a_clean_scan_states_are_found(rewards):
     size = against_baseline(rewards, rewards).limits.baseline
     planted = np.where(LATER, raised(rewards, LATER & (OFFER == 2), size), rewards)
     assert against_baseline(planted, rewards).verdict == "suspect"
+
+
+def test_a_supplier_that_adds_a_small_amount_to_rare_sales_is_accused_alone():
+    """Beside its many small amounts, every other supplier's sales look large."""
+    shops = (5 * LUCK).astype(int)
+    sales = (CHANCE < 0.05) * (50 * np.exp(0.5 * NOISE)).round()
+    assert accused(scanned(sales + 6 * (shops == 1) * (OFFER == 0), source=shops)) == [((1,), 0)]

@@ -78,10 +78,8 @@ def listed_rewards(
     """
     if not any(name.endswith(_ROW) for name in handed_back.names):
         return None
-    column, [reward] = (
-        Listing.of(source, data, np.zeros(1, int)).free_name(_ROW),
-        source.roles["reward"],
-    )
+    column = Listing.of(source, data, np.zeros(1, int)).free_name(_ROW)
+    [reward] = source.roles["reward"]
     if not {column, reward} <= {*handed_back.names}:
         return None
     in_file, count = handed_back.load(column).ravel(), len(source.logs)
@@ -106,17 +104,28 @@ def _not_from(source: Source) -> InputError:
 def _describes(listing: Listing, source: Source, handed_back: Contents, order: np.ndarray) -> bool:
     """Return whether a table has the listed rows' actions and features. It may round numbers."""
     names = [*source.roles["action"], *source.roles["observation"]]
-    for name in [each for each in names if each in handed_back.names][:_MOST_COLUMNS_COMPARED]:
-        with suppress(InputError, pa.ArrowInvalid, KeyError):
-            theirs, ours = _as_text(handed_back, name, order), listing.cells[name]
-            # A spreadsheet rewrites dates, flags and lists, so only plain numbers are compared.
-            first, second = (each.cast(pa.float64()).to_numpy(False) for each in (theirs, ours))
-            if not np.allclose(first, second, rtol=1e-2, atol=1e-2, equal_nan=True):
+    shared = [name for name in names if name in handed_back.names and name in listing.cells]
+    for name in shared[:_MOST_COLUMNS_COMPARED]:
+        # A spreadsheet rewrites dates and flags, so only numbers are compared.
+        with suppress(InputError, pa.ArrowInvalid):
+            theirs = _numbers(_as_text(handed_back, name, order))
+            ours = _numbers(listing.cells[name])
+            if len(theirs) != len(ours) or not _are_close(theirs, ours):
                 return False
     actions = [name for name in source.roles["action"] if name in handed_back.names]
     return not source.parsed.action_names or all(
         _as_text(handed_back, name, order).equals(listing.cells[name]) for name in actions
     )
+
+
+def _are_close(first: np.ndarray, second: np.ndarray) -> bool:
+    return np.allclose(first, second, rtol=0.01, atol=0.01, equal_nan=True)
+
+
+def _numbers(texts: pa.Array) -> np.ndarray:
+    """Return all the numbers in cells that hold one number each, or a list of them."""
+    parts = pc.split_pattern(pc.utf8_trim(texts, "[]"), ", ")
+    return pc.list_flatten(parts).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _columns(

@@ -20,7 +20,7 @@ from gadfly.rl.defences.scores import Scores
 from gadfly.rl.defences.screened import Screening
 
 GUESSED_FEATURE, GUESSED_SOURCE = "rests-on-guessed-feature", "may-be-source"
-_TOLERATED_CHANGE = 0.1
+_TOLERATED_CHANGE = 0.25
 _ERRORS = 3
 _MOST_NAMED = 12
 _VALUES_A_DEGREE, _HIGHEST_DEGREE = 5, 3

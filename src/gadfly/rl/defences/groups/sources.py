@@ -49,6 +49,8 @@ class Disagreement:
     likelihood: float = 0
     """The log likelihood that this, and not another disagreement, is the cause of what is seen."""
     is_harmless: bool = False
+    score: str = "level"
+    """The name of the score in which `gap` was measured."""
 
 
 class SourceCheck:
@@ -159,10 +161,8 @@ class SourceCheck:
 
     def _favouring(self, name: str, source: int, column: int) -> Iterator[Disagreement]:
         """Yield a disagreement if a source's contrast for one action is significant."""
-        contrast, actions = (
-            self.survey.contrast(name, source, column),
-            self.rows.action_groups[column],
-        )
+        contrast = self.survey.contrast(name, source, column)
+        actions = self.rows.action_groups[column]
         strength = contrast.gap.strength
         if self.actions_tested < len(self.rows.action_groups):
             # Both actions' contrasts are the same evidence. The likelihood tells them apart.
@@ -181,6 +181,7 @@ class SourceCheck:
             actions,
             likelihood(contrast, strength, spread),
             is_unlike and self.stakes.keeps_the_best_action(source, actions, in_rewards),
+            name,
         )
 
     def _needed_for(self, name: str, source: int, contrast: Contrast) -> float:
@@ -262,7 +263,9 @@ def _leading(found: list[Disagreement]) -> list[Disagreement]:
     first, *rest = sorted(found, key=lambda each: -each.likelihood)
     leading = {first.source: first}
     for each in rest:
-        is_alike = (each.description, each.actions) == (first.description, first.actions)
+        is_alike = all(
+            getattr(each, at) == getattr(first, at) for at in ("description", "actions", "score")
+        )
         if is_alike and each.gap.effect / first.gap.effect > 0.5:
             leading.setdefault(each.source, each)
     return list(leading.values())
