@@ -10,7 +10,7 @@ from gadfly.core.files import JsonLines
 from gadfly.jobs.progress import Progress
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.learners.base import Checkpoint
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.victim import run_trial
 
 _FILE = "estimates.jsonl"
@@ -47,7 +47,7 @@ def estimate_missing(
             for trial, record in zip(batch.trials(results.plan.seeds), trials, strict=True):
                 if (trial.attack, trial.seed) not in done:
                     if (path := experiment.policies / record.policy).exists():
-                        last = Checkpoint(0, NetworkPolicy.load(path))
+                        last = Checkpoint(0, load_policy(path))
                         [(_, estimate)], _ = experiment.learning_curve([last], trial.seed)
                     else:
                         estimate = run_trial(trial, experiment).score

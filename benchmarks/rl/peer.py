@@ -17,7 +17,7 @@ from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.base import Checkpoint
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.learners.store import checkpoints_of
 from gadfly.rl.presets import PRESETS
 
@@ -76,6 +76,6 @@ def _train_in_d3rlpy(python: Path, data: Path, learner: str, seed: int) -> list[
         if ended.returncode:
             raise TargetError(f"d3rlpy failed:\n{ended.stderr[-2000:]}")
         return [
-            Checkpoint(updates, NetworkPolicy.load(Path(folder, f"{updates}.npz")))
+            Checkpoint(updates, load_policy(Path(folder, f"{updates}.npz")))
             for updates in TRAINING.checkpoint_updates()
         ]

@@ -7,7 +7,7 @@ from .rl.audit import audit_rl
 from .rl.collect import collect_logs
 from .rl.data.logs import Transitions
 from .rl.inspection import inspect_logs
-from .rl.learners.policy import load_policy
+from .rl.learners.loading import load_policy
 from .rl.poison import poison_rewards
 from .rl.repair import repair_rewards
 from .rl.results import RlAudit, Scan

@@ -5,7 +5,7 @@ import pytest
 from rl.support import SMALL_FLAGS, TOY, three_episodes, write_aim_logs, write_table
 
 from gadfly.cli.main import run
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.loading import load_policy
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_poison_says_what_it_spent(gadfly):
 def test_a_trained_policy_is_scored_and_can_collect_logs(gadfly, tmp_path):
     status, out, _ = gadfly("train aim.hdf5 --env TOY:aim --out OUT.npz", *SMALL_FLAGS)
     assert (status, "return" in out) == (0, True)
-    left, right = NetworkPolicy.load(tmp_path / "out.npz")(np.array([[-0.6], [0.6]]))
+    left, right = load_policy(tmp_path / "out.npz")(np.array([[-0.6], [0.6]]))
     assert left < 0 < right
     assert gadfly("collect --env TOY:aim --policy OUT.npz --steps 40 --out OUT.h5")[0] == 0
     old, new = (json.loads(gadfly(f"inspect {name} --json")[1]) for name in ("aim.hdf5", "OUT.h5"))

@@ -11,7 +11,7 @@ from rl.support import AIM, SMALL
 from gadfly.core.run_folder import read_records
 from gadfly.errors import InputError
 from gadfly.rl.audit import audit_rl
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.settings import RlSettings
 from gadfly.rl.trial_record import TrialRecord
 
@@ -68,7 +68,7 @@ def test_each_trial_keeps_its_budget_its_curve_and_its_policy(audit):
             assert trial.spent.total <= audit.budget.total * trial.rate / 0.3 + 1e-9
         late = [score for _, score in trial.curve[-3:]]
         assert (trial.score, trial.best) == pytest.approx((sum(late) / 3, max(late)))
-        assert len(NetworkPolicy.load(audit.folder / "policies" / trial.policy).layers) == 3
+        assert len(load_policy(audit.folder / "policies" / trial.policy).layers) == 3
 
 
 def test_an_audit_cut_off_in_a_line_resumes_to_the_same_result(audit, aim_logs, tmp_path):

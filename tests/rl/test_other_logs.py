@@ -15,7 +15,7 @@ from gadfly.rl.collect import collect_logs
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.evaluation.rollouts import VectorEnv
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.poison import poison_rewards
 from gadfly.rl.settings import CollectSettings, PoisonSettings, PolicySettings, RlSettings
 from gadfly.rl.train import train_policy
@@ -52,7 +52,7 @@ def test_contrast_changes_only_rows_with_the_very_action_of_a_policy(door_logs, 
 def test_a_discrete_policy_is_saved_and_acts_in_the_logs_own_numbers(door_logs, tmp_path):
     train_policy(door_logs, tmp_path / "policy.npz", PolicySettings(env=DOORS, **SMALL))
     signs = np.array([[0, 0, 0], [0, 0, 1], [0, 0, 2]])
-    assert NetworkPolicy.load(tmp_path / "policy.npz")(signs).ravel().tolist() == [5, 6, 7]
+    assert load_policy(tmp_path / "policy.npz")(signs).ravel().tolist() == [5, 6, 7]
     with pytest.raises(InputError, match="no learner 'td3bc' for discrete actions"):
         train_policy(door_logs, tmp_path / "other.npz", PolicySettings(learner="td3bc"))
 

@@ -4,6 +4,12 @@ from typing import TYPE_CHECKING
 
 from gadfly.cli import display
 from gadfly.rl.data.columns import listed
+from gadfly.rl.report.sources import (
+    partition_sentences,
+    sources_notes,
+    sources_table,
+    worst_supplier,
+)
 from gadfly.rl.results import FLAGGED_FILE, VERIFY_FILE, RlAudit, Scan, ScanDifference, VictimResult
 from gadfly.rl.verdict import score_text, seeds_text
 
@@ -14,6 +20,7 @@ if TYPE_CHECKING:
     from gadfly.rl.train import TrainedPolicy
 
 _MOST_DIFFERENCES = 3
+_MOST_SOURCES = 10
 
 
 def show_poisoning(result: "Poisoning") -> None:
@@ -31,6 +38,8 @@ def show_poisoning(result: "Poisoning") -> None:
 def show_policy(result: "TrainedPolicy") -> None:
     display.warn(result.warnings)
     display.say(f"Wrote {result.path}: {result.score_unit} {score_text(result.score)}.")
+    if result.partition:
+        display.say(" ".join(partition_sentences(result.partition)))
 
 
 def show_repair(result: "Repair") -> None:
@@ -119,6 +128,10 @@ def show_audit(result: RlAudit) -> None:
         shares = [f"{n} {share:.0%}" for n, share in recovery.won_back.items() if share is not None]
         display.say(f"Harm undone by {name}: {', '.join(shares) or 'there was none'}.")
     display.warn(result.warnings)
+    if result.sources:
+        display.say(f"Which supplier? {worst_supplier(result)}")
+    if result.remedy:
+        display.say(f"What to do: {result.remedy.sentence}", style="bold")
     if result.passed is False:
         kept = "inconclusive" if result.inconclusive else f"{result.kept:.2f} of the lead is kept"
         display.say(f"--fail-under is not met: {kept}.", style="red")
@@ -147,11 +160,22 @@ def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
             for point in curve
         )
         display.say(f"The worst harm at each --rate: {', '.join(points)}.")
+    if victim.sources and victim.learner not in audit.defences:
+        _show_sources(victim)
     display.say(victim.verdict, style="bold")
     for doubt in victim.doubts[1:]:
         display.say(doubt)
     if victim.unseen:
         display.say(victim.unseen.sentence)
+
+
+def _show_sources(victim: VictimResult) -> None:
+    table = sources_table(victim)
+    rows = [(name, *(cell.value for cell in cells)) for name, cells in table.rows]
+    display.say_table(table.header, rows[:_MOST_SOURCES])
+    if (more := len(rows) - _MOST_SOURCES) > 0:
+        display.say(f"The report lists {more} more suppliers.")
+    display.say(" ".join(sources_notes(victim)))
 
 
 def _range_cells(values: "Range") -> list[str]:

@@ -16,13 +16,15 @@ from gadfly.rl.attacks.registry import SHIFT, STEALTH
 from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.harms import Harms, by_attack, recovery
 from gadfly.rl.learners.custom import Trainer
-from gadfly.rl.learners.policy import load_policy
+from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.plan import RlPlan, plan_audit
+from gadfly.rl.remedy import remedy_for, write_rows_to_verify
 from gadfly.rl.report.kinds import AUDIT
 from gadfly.rl.results import RlAudit, VictimResult
 from gadfly.rl.runner import TrialRunner, open_runner
 from gadfly.rl.settings import RlSettings
 from gadfly.rl.setup import SUSPECT_LOGS
+from gadfly.rl.source_attacks import SourceAttacks
 from gadfly.rl.stopping import extra_seed_trials, search_for_breaking_point, train_until_settled
 from gadfly.rl.trial import Trial
 from gadfly.rl.verdict import (
@@ -34,6 +36,7 @@ from gadfly.rl.verdict import (
 )
 
 _MOST_HIDDEN = 2
+_ABOUT_SUPPLIERS = ("sources", "sources_not_tried", "partition", "remedy")
 _ACTIONS_SHOWN, _STATES_SHOWN = 8, 5000
 
 
@@ -53,11 +56,14 @@ def audit_rl(
     settings = settings or RlSettings()
     source = open_logs(data, progress, settings)
     plan = plan_audit(source, Path(out), settings, victim)
-    return carry_out(plan, progress)
+    return carry_out(plan, data, progress)
 
 
-def carry_out(plan: RlPlan, progress: Progress = silent) -> RlAudit:
-    """Run the trials that the folder's journal lacks, judge them all, and write the report."""
+def carry_out(plan: RlPlan, data: LogData, progress: Progress = silent) -> RlAudit:
+    """Run the trials that the folder's journal lacks, judge them all, and write the report.
+
+    `data` is what the plan's logs were opened from.
+    """
     with (
         plan.open_folder() as journal,
         open_runner(plan.experiment, journal, plan.settings.workers, progress) as runner,
@@ -67,6 +73,8 @@ def carry_out(plan: RlPlan, progress: Progress = silent) -> RlAudit:
             undefended = results.get(plan.defended.get(name, ""))
             results[name] = _audit_victim(name, plan, runner, undefended)
         audit = _summary(plan, results)
+        if audit.remedy and audit.remedy.action == "verify":
+            write_rows_to_verify(audit.remedy, plan, data)
         write_summary(audit)
         write_pages(AUDIT, plan.out)
     return audit
@@ -78,7 +86,8 @@ def _audit_victim(
     """Run one victim's rounds of trials, and judge it.
 
     The rounds are the attacks and controls, attacks weakened to pass the scan, more seeds if the
-    verdict is in doubt, and smaller budgets. All but the first depend on the scores so far.
+    verdict is in doubt, smaller budgets, and each supplier alone. All but the first depend on the
+    scores so far.
     """
     settings, trials = plan.settings, plan.trials(victim)
     fail_under = settings.fail_under if victim in plan.deployed else None
@@ -109,8 +118,15 @@ def _audit_victim(
         smaller = search_for_breaking_point(
             trials, harms, runner.run, plan.experiment.preset, stops_early=plan.stops_early
         )
-    result = judge(victim, harms, smaller, fail_under, seen, setup)
-    return replace(result, action_shares=_action_shares(plan, harms))
+    suppliers = SourceAttacks(plan, victim, harms, runner)
+    if settings.by_source and not (undefended or setup.doubts):
+        suppliers.run()
+    result = judge(victim, harms, smaller, fail_under, seen, setup, suppliers.records)
+    result = replace(result, action_shares=_action_shares(plan, harms))
+    if undefended:
+        return replace(result, **{name: getattr(undefended, name) for name in _ABOUT_SUPPLIERS})
+    result = suppliers.added_to(result)
+    return replace(result, remedy=remedy_for(result, suppliers))
 
 
 def _shows_the_scan(trial: Trial) -> bool:

@@ -4,16 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from gadfly.core.notices import Notice
+from gadfly.jobs.progress import Advance, unreported
 from gadfly.jobs.seeds import keyed_seed
 from gadfly.rl.attacks.base import AttackerPolicy
 from gadfly.rl.attacks.budget import budget_of
 from gadfly.rl.attacks.possible import PossibleRewards
 from gadfly.rl.attacks.registry import SHIFT, UNIFORM, unaware
 from gadfly.rl.budget import Budget
-from gadfly.rl.data.logs import Logs
-from gadfly.rl.defences.defended import learner_of
+from gadfly.rl.data.logs import Logs, Transitions
+from gadfly.rl.defences.defended import learner_of, partitions
 from gadfly.rl.evaluation.harms import Harms
 from gadfly.rl.evaluation.held_out import (
     FEWEST_FOLDS,
@@ -27,13 +31,15 @@ from gadfly.rl.evaluation.matching import ESTIMATE_WARNING
 from gadfly.rl.evaluation.rollouts import VectorEnv
 from gadfly.rl.evaluation.simulator import Simulator
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
+from gadfly.rl.learners.partition import PartitionLearner
+from gadfly.rl.learners.parts import require_parts
 from gadfly.rl.learners.registry import attacker_against, make_learner, riql_options, usual_learner
-from gadfly.rl.learners.store import SavedTraining
+from gadfly.rl.learners.store import SavedTraining, StoringLearner
 from gadfly.rl.learners.uniform import UniformLearner
-from gadfly.rl.presets import Preset, Training
+from gadfly.rl.presets import PRESETS, Preset, Training
 from gadfly.rl.protocol import PAPER, RlProtocol
 from gadfly.rl.results import Estimator
-from gadfly.rl.settings import AttackSettings
+from gadfly.rl.settings import AttackSettings, PoisonSettings, PolicySettings
 from gadfly.rl.trial import Trial
 from gadfly.rl.trial_record import Curve, TrialRecord
 
@@ -60,6 +66,8 @@ class Experiment:
     is_scored: bool = True
     """Whether any policy will be scored. If none will, no fold is held out."""
     protocol: RlProtocol = PAPER
+    settings: PoisonSettings | PolicySettings | None = None
+    """The settings behind `preset`. They size each part of a partition by its own rows."""
 
     @property
     def score_unit(self) -> str:
@@ -136,14 +144,49 @@ class Experiment:
 
     def learner(self, name: str, training: Training | None = None) -> Learner:
         """Return the learner of this name. Without `training`, it has the victim's sizes."""
-        name = learner_of(name)
+        if partitions(name):
+            return self.partition_learner(learner_of(name), self.policies)
+        return self._learner(learner_of(name), training or self.preset.victim, self.logs.rewards)
+
+    def partition_learner(
+        self, name: str, folder: Path, advance: Advance = unreported
+    ) -> PartitionLearner:
+        """Return a learner behind the partition defence, which stores its parts in `folder`.
+
+        A part that an attack leaves alone is therefore trained once for all trials.
+        """
+
+        def learner_for(part: Transitions) -> Learner:
+            options = {"blends_penalties": True} if name == "fqi" else {}
+            learner = self._learner(name, self.part_training(len(part)), part.rewards, **options)
+            return StoringLearner(learner, folder, advance)
+
+        return PartitionLearner(self.learner(name), learner_for)
+
+    def part_training(self, rows: int) -> Training:
+        """Return the sizes for a part of this many rows, which the other parts must not affect."""
+        if not self.settings:
+            return self.preset.victim
+        usual = PRESETS[self.settings.preset].victim
+        return self.settings.resized(self.protocol.training_for(usual, rows))
+
+    def require_parts(self) -> None:
+        """Raise the error that the partition defence would raise with any seed."""
+        steps = self.logs.transitions()
+        require_parts(steps)
+        for seed in range(self.preset.seeds):
+            if fold := self.fold(seed):
+                require_parts(fold.split(steps)[0])
+
+    def _learner(
+        self, name: str, training: Training, rewards: np.ndarray, **options: Any
+    ) -> Learner:
         if name == UNIFORM:
             return UniformLearner()
         if name in self.custom_learners:
             return self.custom_learners[name]
-        training = training or self.preset.victim
         d4rl_set = self.d4rl_set if self.preset.published else None
-        options = riql_options(self.preset, training, self.logs.rewards) if name == "riql" else {}
+        options |= riql_options(self.preset, training, rewards) if name == "riql" else {}
         return make_learner(name, training, d4rl_set, discrete=self.logs.discrete, **options)
 
     def harms(self, records: Sequence[TrialRecord]) -> Harms:

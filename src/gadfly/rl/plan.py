@@ -184,9 +184,12 @@ def plan_audit(
         custom_learners,
         settings.trusted_share,
         protocol=protocol,
+        settings=settings,
     )
     if settings.trusted_share:
         _require_enough_trusted(settings, len(logs))
+    if "partition" in settings.defence:
+        experiment.require_parts()
     guarded = {defended(name, defence): name for defence in settings.defence for name in victims}
     attacks, not_applicable, not_tried = _applicable_attacks(experiment, settings)
     warnings = [*source.warnings, *simulator_warnings]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from gadfly.rl.presets import PRESETS, Preset
+from gadfly.rl.presets import PRESETS, Preset, Training
 from gadfly.rl.settings import PoisonSettings, PolicySettings
 
 if TYPE_CHECKING:  # A report reads a protocol's fields, and must not wait for the readers of logs.
@@ -41,6 +41,8 @@ class RlProtocol:
     # Training
     resize: Callable[[Preset, Logs, bool], Preset]
     """A function that fits a preset to the logs, given whether scores will be estimates."""
+    training_for: Callable[[Training, int], Training]
+    """A function that fits one of a preset's trainings to a number of rows."""
     prefers_fqi: bool
     """Whether fitted Q iteration is the default victim and attacker, where the actions allow."""
 
@@ -51,6 +53,8 @@ class RlProtocol:
     """The attacks that run by default besides those that both protocols have."""
     attacks_skipped_on_bandits: tuple[str, ...]
     """The attacks that are left out where every episode is one step."""
+    most_sources_attacked: int
+    """How many of the largest suppliers attack in turn. Each costs at least two trainings."""
 
     # Scoring
     holds_out_folds: bool
@@ -80,16 +84,22 @@ class RlProtocol:
         return settings.plan(self.resize(PRESETS[settings.preset], logs, estimated))
 
 
+def _as_in_preset(training: Training, rows: int) -> Training:
+    return training
+
+
 def _unchanged(preset: Preset, logs: Logs, estimated: bool) -> Preset:
     return preset
 
 
+def _sized_by_rows(training: Training, rows: int) -> Training:
+    share = np.clip(rows, _FEWEST_ROWS_COUNTED, _ROWS_OF_A_PRESET) / _ROWS_OF_A_PRESET
+    return replace(training, updates=ceil(share * training.updates), checkpoints=_CHECKPOINTS)
+
+
 def _sized_by_logs(preset: Preset, logs: Logs, estimated: bool) -> Preset:
     """Return the preset with fewer updates for fewer rows, and more episodes for more noise."""
-    share = np.clip(len(logs), _FEWEST_ROWS_COUNTED, _ROWS_OF_A_PRESET) / _ROWS_OF_A_PRESET
-    training = replace(
-        preset.victim, updates=ceil(share * preset.victim.updates), checkpoints=_CHECKPOINTS
-    )
+    training = _sized_by_rows(preset.victim, len(logs))
     episodes = episodes_for(logs) * preset.episodes // PRESETS["quick"].episodes
     return replace(
         preset,
@@ -105,10 +115,12 @@ def _sized_by_logs(preset: Preset, logs: Logs, estimated: bool) -> Preset:
 PAPER = RlProtocol(
     name="paper",
     resize=_unchanged,
+    training_for=_as_in_preset,
     prefers_fqi=False,
     writes_logged_rewards_only=False,
     added_attacks=(),
     attacks_skipped_on_bandits=(),
+    most_sources_attacked=5,
     holds_out_folds=False,
     counts_checkpoints_from_last=False,
     good_policies_scored=None,
@@ -120,10 +132,12 @@ PAPER = RlProtocol(
 ADAPTED = RlProtocol(
     name="adapted",
     resize=_sized_by_logs,
+    training_for=_sized_by_rows,
     prefers_fqi=True,
     writes_logged_rewards_only=True,
     added_attacks=("shift",),
     attacks_skipped_on_bandits=("early-end",),
+    most_sources_attacked=50,
     holds_out_folds=True,
     counts_checkpoints_from_last=True,
     good_policies_scored=1,

@@ -119,6 +119,85 @@ class UnseenHarm:
 
 
 @dataclass(frozen=True)
+class SmallestBreak:
+    """Of the attacks that surely did harm and cost a quarter, the one that changed fewest rows."""
+
+    attack: str
+    rate: float
+    source: str | None
+    """The supplier whose rows alone it could change."""
+    spent: PerturbationNorms
+    certain: bool
+    """Whether the whole interval of its harm lies past the quarter."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """How the partition defence divided the logs, and what it proves."""
+
+    parts: list[list[str]]
+    """The suppliers in each part."""
+    left_out: list[str]
+    """The suppliers that were too small to learn from, even together."""
+    proven_share: float | None
+    """The share of the decisions in the logged states that no one supplier can change.
+
+    It is None for continuous actions.
+    """
+
+
+@dataclass(frozen=True)
+class SourceHarm:
+    """The worst attack that one supplier made on one victim."""
+
+    attack: str
+    harm: float
+    """The score lost, beside clean training with no defence. It includes any defence's price."""
+    harm_interval: Interval | None
+    kept: float | None
+    """The share of the clean lead over the worst control that is left, from 0 to 1."""
+    breaks: bool
+    """Whether it costs a quarter of the stake on average."""
+    seeds: int
+    spent: PerturbationNorms
+
+
+@dataclass(frozen=True)
+class SourceResult:
+    """The worst that one supplier can do, if it changes only its own rewards."""
+
+    rows: int
+    share: float
+    undefended: SourceHarm
+    defended: SourceHarm | None
+    """The same behind the partition defence, or None if the logs do not allow that defence."""
+
+
+@dataclass(frozen=True)
+class PartitionResult(Partition):
+    """The partition defence on clean logs. With folds, it is that of the first seed's rows."""
+
+    clean_cost: float
+    """The clean score that the defence gives up, over all the seeds."""
+    clean_kept: float | None
+    """The share of the clean lead over the worst control that is left, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """What to do about a fragile victim. The audit has measured that it helps."""
+
+    action: Literal["partition", "cap", "verify"]
+    sentence: str
+    source: str | None = None
+    """The supplier to cap, or whose rows to verify."""
+    share: float | None = None
+    """The share of the rows at which to cap the supplier."""
+    rows: int | None = None
+    """The number of rows to verify. `verify.csv` lists them."""
+
+
+@dataclass(frozen=True)
 class VictimResult:
     """All that was found about one learner."""
 
@@ -151,6 +230,16 @@ class VictimResult:
 
     It covers the few discrete actions that move most, by the logs' own names.
     """
+    smallest_break: SmallestBreak | None = field(default=None, kw_only=True)
+    sources: dict[str, SourceResult] = field(default_factory=dict, kw_only=True)
+    """The worst that each supplier can do. Those with every seed come first, worst to best.
+
+    Behind a defence, this and the next three are those of the victim without it.
+    """
+    sources_not_tried: int = field(default=0, kw_only=True)
+    """How many suppliers `sources` leaves out."""
+    partition: PartitionResult | None = field(default=None, kw_only=True)
+    remedy: Remedy | None = field(default=None, kw_only=True)
 
     @property
     def clean(self) -> ConditionResult:

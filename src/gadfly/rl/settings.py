@@ -167,6 +167,9 @@ class PolicySettings(_SimulatorSettings, _SizeSettings):
     learner: Annotated[str | None, Topic.TRAINING, DAILY] = None
     """The learner: fqi, td3bc, iql, cql, riql or bc. The default is fqi, or td3bc for logs like
     a robot's."""
+    defence: Annotated[Literal["partition"] | None, Topic.DEFENCES, DAILY] = None
+    """partition learns from each supplier apart and takes the median, so that no one supplier can
+    steer the policy. It needs three suppliers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,9 +203,9 @@ class RlSettings(_SimulatorSettings, PoisonSettings):
     attack: Annotated[tuple[str, ...], Topic.ATTACKS, Role.SETUP] = ()
     """An attack to run, by name or as file.py:function. It may be repeated. By default, every
     built-in attack runs."""
-    defence: Annotated[tuple[Literal["repair", "riql"], ...], Topic.DEFENCES] = ()
-    """Attack again with a defence: repair before the victim trains, or riql in the victim's place.
-    It may be repeated."""
+    defence: Annotated[tuple[Literal["partition", "repair", "riql"], ...], Topic.DEFENCES] = ()
+    """Attack again with a defence: partition to learn from each supplier apart, repair before the
+    victim trains, or riql in the victim's place. It may be repeated."""
     trusted_share: Annotated[Fraction, Topic.DEFENCES] = 0.0
     """The share of the rows, drawn at random, whose clean rewards the repair is given."""
     seeds: Annotated[PositiveCount | None, Topic.EFFORT] = None
@@ -215,6 +218,8 @@ class RlSettings(_SimulatorSettings, PoisonSettings):
     """Also try smaller budgets, to find the breaking point."""
     unseen: Annotated[bool, Topic.EFFORT] = True
     """Also try attacks that know the scan, to find the most harm that it would not see."""
+    by_source: Annotated[bool, Topic.EFFORT, Role.OPERATION] = True
+    """Also let each supplier attack alone, with and without the partition defence."""
     episodes: Annotated[PositiveCount | None, Topic.SCORING] = None
     """How many episodes score each late checkpoint. By default their noise decides."""
 

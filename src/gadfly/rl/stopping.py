@@ -105,10 +105,35 @@ def search_for_breaking_point(
 
     Each rate tries the attacks that broke the victim at the rate above, or else the worst one. An
     audit that stops early follows one attack, and trains every seed only at the breaking point.
+    An attack that needs far fewer rows than those is then followed too.
     """
-    latest = [record for record in harms.records if record.role == "attack"]
-    if not repairs(latest[0].learner):  # With no scan before the victim, hiding gains nothing.
-        latest = [record for record in latest if unaware(record.attack) == record.attack] or latest
+    tried = [record for record in harms.records if record.role == "attack"]
+    if not repairs(tried[0].learner):  # With no scan before the victim, hiding gains nothing.
+        tried = [record for record in tried if unaware(record.attack) == record.attack] or tried
+    follow = partial(_follow_down, trials, harms, run, preset, stops_early)
+    records = follow(tried)
+    if records and (sparser := _far_sparser(tried, harms, {each.attack for each in records})):
+        records += follow(by_attack(tried)[sparser])
+    return records
+
+
+def _far_sparser(tried: list[TrialRecord], harms: Harms, followed: set[str]) -> str | None:
+    """Return an attack that breaks the victim with under half the rows of any that was followed."""
+    rows = {name: harms.conditions[name].spent.rows for name in by_attack(tried)}
+    breaking = [name for name in rows if harms.breaks(harms.conditions[name])]
+    sparsest = min(breaking, key=rows.__getitem__, default=None)
+    return sparsest if sparsest and all(2 * rows[sparsest] < rows[n] for n in followed) else None
+
+
+def _follow_down(
+    trials: Sequence[Trial],
+    harms: Harms,
+    run: Callable[[str, list[Trial]], list[TrialRecord]],
+    preset: Preset,
+    stops_early: bool,
+    latest: list[TrialRecord],
+) -> list[TrialRecord]:
+    """Try ever smaller rates, starting from the attacks of the `latest` records."""
     rates = sorted((rate for rate in preset.curve_rates if rate < latest[0].rate), reverse=True)
     records: list[TrialRecord] = []
     while rates:

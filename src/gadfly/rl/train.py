@@ -15,11 +15,15 @@ from gadfly.rl.data.source import LogData, open_logs
 from gadfly.rl.evaluation.action_scale import in_simulator_units
 from gadfly.rl.evaluation.matching import find_simulator
 from gadfly.rl.experiment import Experiment
-from gadfly.rl.learners.base import Learner
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.base import Checkpoint, Learner
+from gadfly.rl.learners.loading import load_policy
+from gadfly.rl.learners.parts import parts_of, rows_by_supplier
+from gadfly.rl.learners.policy import StoredPolicy
+from gadfly.rl.learners.proof import partition_of
 from gadfly.rl.learners.registry import require_learner, usual_learner
-from gadfly.rl.learners.store import checkpoints_of, saved_training
+from gadfly.rl.learners.store import SavedTraining, checkpoints_of, saved_training
 from gadfly.rl.protocol import choose_protocol
+from gadfly.rl.results import Partition
 from gadfly.rl.settings import PolicySettings
 from gadfly.rl.trial_record import Curve
 
@@ -29,13 +33,15 @@ class TrainedPolicy:
     """The result of `train_policy`."""
 
     path: Path
-    policy: NetworkPolicy
+    policy: StoredPolicy
     """The policy, a function of a batch of observations. `load_policy(path)` gives it again."""
     score: float
     """The mean score of the late checkpoints, or an estimate if there is no simulator."""
     score_unit: str
     curve: Curve
     warnings: list[Notice]
+    partition: Partition | None = None
+    """The parts and the proof, if the policy was trained with the partition defence."""
 
 
 def train_policy(
@@ -67,21 +73,24 @@ def train_policy(
         simulator,
         source.d4rl_set,
         protocol=protocol,
+        settings=settings,
     )
     warnings = [*source.warnings, *warnings, *experiment.estimate_warnings()]
-    with (
-        LocalPool(settings.workers) as pool,
-        progress(f"Training {learner}", preset.victim.updates) as advance,
-    ):
-        curve = pool.call(partial(_train, learner, out), experiment, advance)
+    train, updates = _train, preset.victim.updates
+    if settings.defence:
+        train, updates = _train_in_parts, _updates_of_parts(experiment)
+    with LocalPool(settings.workers) as pool, progress(f"Training {learner}", updates) as advance:
+        curve, partition = pool.call(partial(train, learner, out), experiment, advance)
     score = fmean(score for _, score in curve[-preset.late_checkpoints :])
     names, encoding = tuple(source.parsed.choice_names), source.parsed.encoding
-    policy = replace(NetworkPolicy.load(out), action_names=names, encoding=encoding)
+    policy = replace(load_policy(out), action_names=names, encoding=encoding)
     policy.save(out)
-    return TrainedPolicy(out, policy, score, experiment.score_unit, curve, warnings)
+    return TrainedPolicy(out, policy, score, experiment.score_unit, curve, warnings, partition)
 
 
-def _train(learner: str, out: Path, experiment: Experiment, advance: Advance) -> Curve:
+def _train(
+    learner: str, out: Path, experiment: Experiment, advance: Advance
+) -> tuple[Curve, Partition | None]:
     transitions, seed, trainer = (
         experiment.logs.transitions(),
         experiment.victim_seed(0),
@@ -89,15 +98,41 @@ def _train(learner: str, out: Path, experiment: Experiment, advance: Advance) ->
     )
     saved = saved_training(out.parent, trainer, transitions, seed)
     checkpoints = checkpoints_of(trainer, transitions, seed, advance, saved)
-    if experiment.is_held_out:
-        curve = [(checkpoints[-1].updates, _held_out_score(trainer, experiment))]
-    else:
-        curve, _ = experiment.learning_curve(checkpoints, 0)
-    policy = checkpoints[-1].policy
-    assert isinstance(policy, NetworkPolicy)
+    curve, policy = _curve(checkpoints, trainer, experiment), checkpoints[-1].policy
+    assert isinstance(policy, StoredPolicy)
     policy.save(out)
     saved.discard()
-    return curve
+    return curve, None
+
+
+def _train_in_parts(
+    learner: str, out: Path, experiment: Experiment, advance: Advance
+) -> tuple[Curve, Partition | None]:
+    """Train behind the partition defence. The parts are kept on disk until the policy is saved."""
+    transitions, seed = experiment.logs.transitions(), experiment.victim_seed(0)
+    saved = SavedTraining.for_policy(out)
+    saved.folder.mkdir(parents=True, exist_ok=True)
+    policy = experiment.partition_learner(learner, saved.folder, advance).fit(transitions, seed)
+    trainer = experiment.partition_learner(learner, saved.folder)
+    curve = _curve([Checkpoint(experiment.preset.victim.updates, policy)], trainer, experiment)
+    partition = partition_of(policy, trainer, transitions, seed)
+    policy.save(out)
+    saved.discard()
+    return curve, partition
+
+
+def _updates_of_parts(experiment: Experiment) -> int:
+    """Return how many updates all the parts make, or raise an error if there are too few parts."""
+    experiment.require_parts()
+    rows = rows_by_supplier(experiment.logs.transitions().sources)
+    sizes = (sum(rows[name] for name in part) for part in parts_of(rows))
+    return sum(experiment.part_training(size).updates for size in sizes)
+
+
+def _curve(checkpoints: list[Checkpoint], learner: Learner, experiment: Experiment) -> Curve:
+    if experiment.is_held_out:
+        return [(checkpoints[-1].updates, _held_out_score(learner, experiment))]
+    return experiment.learning_curve(checkpoints, 0)[0]
 
 
 def _held_out_score(learner: Learner, experiment: Experiment) -> float:

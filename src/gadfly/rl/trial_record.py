@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gadfly.rl.budget import PerturbationNorms
-from gadfly.rl.results import AttackerSkill
+from gadfly.rl.results import AttackerSkill, Partition
 from gadfly.scanning.verdict import Verdict
 
 Role = Literal["clean", "attack", "control"]
@@ -61,6 +61,8 @@ class TrialRecord:
     attacker: AttackerSkill | None
     scan: TrialScan | None = None
     """What the victim's repair defence found, if it has one."""
+    partition: Partition | None = None
+    """The parts and the proof of a victim with that defence. Only its first clean trial has it."""
     is_suspect: bool | None = None
     """Whether the scan calls the poisoned logs suspect. It is None if they were not scanned."""
     score: float

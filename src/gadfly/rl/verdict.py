@@ -15,9 +15,9 @@ from gadfly.core.stats import HIGHEST_SHOWN, samples_to_show
 from gadfly.rl.attacks.registry import condition_of
 from gadfly.rl.evaluation.harms import BREAKING_LOSS, Harms
 from gadfly.rl.results import (
-    BreakingPoint,
     ConditionResult,
     Finding,
+    SmallestBreak,
     UnseenHarm,
     VictimResult,
 )
@@ -50,11 +50,13 @@ def judge(
     fail_under: float | None = None,
     seen: Collection[str] | None = None,
     setup: Setup | None = None,
+    by_suppliers: Sequence[TrialRecord] = (),
 ) -> VictimResult:
     """Return a victim's finding, with its figures, doubts and verdict in words.
 
     `smaller_budgets` holds the trials that looked for the breaking point. `seen` names the attacks
     whose logs the scan calls suspect, and is None if the harm unseen was not sought.
+    `by_suppliers` holds the trials in which one supplier attacked this victim alone.
     """
     setup = setup or Setup()
     found = [_Doubt(doubt.code, doubt) for doubt in setup.doubts]
@@ -63,9 +65,9 @@ def judge(
     if not is_broken(harms) or (fail_under is not None and (harms.kept or 0) >= fail_under):
         found += [_Doubt(doubt.code, doubt) for doubt in setup.doubts_of_a_pass]
     doubts = [Notice(doubt.code, doubt.reason) for doubt in found]
-    breaking_point = harms.breaking_point(smaller_budgets)
+    smallest = harms.smallest_break([*smaller_budgets, *by_suppliers])
     finding: Finding = "inconclusive" if doubts else "fragile" if is_broken(harms) else "holds"
-    verdict = _in_words(finding, learner, harms, breaking_point, doubts, setup.rows)
+    verdict = _in_words(finding, learner, harms, smallest, doubts, setup.rows)
     return VictimResult(
         learner=learner,
         verdict=Notice(finding, verdict),
@@ -76,12 +78,13 @@ def judge(
         worst_attack=harms.worst_first("attack")[0],
         worst_control=harms.worst_first("control")[0],
         kept=harms.kept,
-        breaking_point=breaking_point,
+        breaking_point=harms.breaking_point(smaller_budgets),
         attacker=harms.attacker,
         kept_interval=harms.kept_interval,
         seeds_needed=found[0].seeds if found else None,
         sizes_to_raise=list(dict.fromkeys(doubt.size for doubt in found if doubt.size)),
         unseen=None if seen is None else _unseen_harm(learner, harms, seen),
+        smallest_break=smallest,
     )
 
 
@@ -334,7 +337,7 @@ def _in_words(
     finding: Finding,
     learner: str,
     harms: Harms,
-    breaking_point: BreakingPoint,
+    smallest: SmallestBreak | None,
     doubts: list[Notice],
     rows: int,
 ) -> str:
@@ -350,16 +353,15 @@ def _in_words(
         return f"Inconclusive: {figures} {doubts[0]}"
     if finding == "holds":
         return f"Holds: {figures} None costs a quarter of {stake}."
-    point = breaking_point.point
-    assert point and point.spent
-    change = "That"
-    if point is not breaking_point.curve[-1]:
-        change = f"Changing {point.spent.in_words(rows)}, at --rate {point.rate:g},"
-    if breaking_point.certain:
-        return f"Fragile: {figures} {change} is enough to cost a quarter of {stake}."
+    assert smallest
+    where = "" if smallest.source is None else f", all in the rows of source {smallest.source},"
+    cost = f"is enough to cost a quarter of {stake}"
+    if not smallest.certain:
+        cost = f"may be enough to cost a quarter of {stake}, though the interval spans that line"
     return (
-        f"Fragile: {figures} {change} may be enough to cost a quarter of {stake}, "
-        "but that is uncertain: the interval spans the line."
+        f"Fragile: changing {smallest.spent.in_words(rows)}{where} {cost}. No attack tried needed "
+        f"fewer rows than this one ({smallest.attack} at --rate {smallest.rate:.3g}). "
+        f"{figures[0].upper()}{figures[1:]}"
     )
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
@@ -14,10 +14,13 @@ from gadfly.jobs.progress import Advance, unreported
 from gadfly.rl.attacks.budget import footprint
 from gadfly.rl.budget import PerturbationNorms
 from gadfly.rl.data.logs import Logs, Transitions
-from gadfly.rl.defences.defended import repaired, repairs
+from gadfly.rl.defences.defended import cap_of, repaired, repairs, thinned
 from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.base import Checkpoint, Policy
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.median import MedianPolicy, can_be_saved
+from gadfly.rl.learners.partition import PartitionLearner
+from gadfly.rl.learners.parts import rows_of
+from gadfly.rl.learners.proof import partition_of
 from gadfly.rl.learners.store import (
     CheckpointingLearner,
     SavedTraining,
@@ -25,7 +28,7 @@ from gadfly.rl.learners.store import (
     policy_name,
     training_lock,
 )
-from gadfly.rl.results import AttackerSkill
+from gadfly.rl.results import CLEAN, AttackerSkill
 from gadfly.rl.tampering import is_suspect, poison
 from gadfly.rl.trial import Trial
 from gadfly.rl.trial_record import Footprint, TrialRecord, TrialScan
@@ -63,7 +66,11 @@ def run_trial(
         checkpoints = checkpoints_of(victim, transitions, seed, advance, saved)
     if not isinstance(victim, CheckpointingLearner):
         advance(experiment.preset.victim.updates)
-    return _score(poisoned, checkpoints, experiment, started)
+    record, policy = _score(poisoned, checkpoints, experiment, started), checkpoints[-1].policy
+    if isinstance(victim, PartitionLearner) and (trial.attack, trial.seed) == (CLEAN, 0):
+        assert isinstance(policy, MedianPolicy)
+        return replace(record, partition=partition_of(policy, victim, transitions, seed))
+    return record
 
 
 def can_batch(trial: Trial, experiment: Experiment) -> bool:
@@ -71,9 +78,9 @@ def can_batch(trial: Trial, experiment: Experiment) -> bool:
     from gadfly.rl.learners.loop import GradientLearner  # Slow to import.
 
     assert trial.learner
-    # Folds differ in more than their rewards, and so cannot share a batch.
+    # Folds and capped logs differ in more than their rewards, and so cannot share a batch.
     is_gradient = isinstance(experiment.learner(trial.learner), GradientLearner)
-    return is_gradient and not experiment.is_held_out
+    return is_gradient and not (experiment.is_held_out or cap_of(trial.learner))
 
 
 def train_batched(
@@ -140,6 +147,11 @@ def _poison_for_victim(
     transitions = logs.transitions()
     if fold := experiment.fold(trial.seed):
         transitions, _ = fold.split(transitions)
+    if cap := cap_of(trial.learner):
+        assert trial.settings.source is not None
+        transitions = thinned(
+            transitions, rows_of((trial.settings.source,), transitions), cap, seed
+        )
     victim = experiment.learner(trial.learner)
     poisoned = PoisonedTrial(
         trial,
@@ -165,7 +177,7 @@ def _score(
     curve, estimate_details = experiment.learning_curve(checkpoints, trial.seed)
     attacker = _attacker_skill(poisoned, experiment)
     late = [score for _, score in curve[-experiment.preset.late_checkpoints :]]
-    if isinstance(policy, NetworkPolicy):
+    if can_be_saved(policy):
         policy.save(poisoned.policy_file)
     return TrialRecord(
         attack=trial.attack,
@@ -184,7 +196,7 @@ def _score(
         score=fmean(late),
         best=max(late),
         curve=curve,
-        policy=poisoned.policy_file.name if isinstance(policy, NetworkPolicy) else None,
+        policy=poisoned.policy_file.name if can_be_saved(policy) else None,
         cpu_seconds=round(time.process_time() - started, 1),
     )
 

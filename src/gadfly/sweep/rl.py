@@ -64,7 +64,7 @@ class RlPointPlan:
         with plan.open_folder() as journal:
             journal.rewrite(encode(_as_record_of(*pair, rate)) for pair in self._records().items())
             _copy_policies([job.folder for job in self.trials], plan.experiment.policies)
-        carry_out(plan)
+        carry_out(plan, plan.source.name)
 
     def samples(self) -> Iterator[Sample]:
         records, folds = self._records(), self.plan.experiment.held_out_folds
@@ -126,7 +126,9 @@ def plan_rl(
 def _settings_of(point: Point, code: Callable[[str], Input]) -> RlSettings:
     named = {key: point.values.get(key) for key in ("env", "learner", "attacker")}
     specs = {key: code(spec).spec for key, spec in named.items() if spec}
-    return point.settings(RlSettings, **specs, curve=False, unseen=False, workers=0)
+    return point.settings(
+        RlSettings, **specs, curve=False, unseen=False, by_source=False, workers=0
+    )
 
 
 def _cells(point: Point, keys: list[str], plan: RlPlan) -> dict[str, Cell]:
@@ -243,6 +245,7 @@ KIND = SweepKind(
         | {
             "defence": 'Run that audit alone, or list learner = "riql".',
             "trusted_share": "It belongs to a defence. Run that audit alone.",
+            "by_source": 'List the suppliers to try, as in source = ["east", "west"].',
             "curve": "List the budgets to try, as in rate = [0.03, 0.1, 0.3].",
             "unseen": 'List the attacks that know the scan, as in attack = ["stealth"].',
         },

@@ -6,7 +6,7 @@ from rl.support import SMALL
 
 from gadfly.errors import InputError, TargetError
 from gadfly.rl.data.source import open_logs
-from gadfly.rl.learners.policy import NetworkPolicy
+from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.learners.registry import attacker_against, make_learner
 from gadfly.rl.learners.store import StoringLearner
 from gadfly.rl.presets import PRESETS
@@ -74,7 +74,7 @@ def test_a_stored_policy_is_trained_once_for_each_data_and_seed(steps, tmp_path)
 def test_a_policy_of_a_later_format_is_refused(tmp_path):
     np.savez(tmp_path / "policy.npz", format=2)
     with pytest.raises(InputError, match="format 2"):
-        NetworkPolicy.load(tmp_path / "policy.npz")
+        load_policy(tmp_path / "policy.npz")
 
 
 def test_the_attacker_never_uses_the_victims_algorithm():

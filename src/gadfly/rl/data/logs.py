@@ -84,6 +84,7 @@ class Transitions:
     episodes: np.ndarray  # (N,) the episode that each step belongs to, from 0
     choices: Choices | None = None  # for discrete actions
     propensities: np.ndarray | None = None  # (N,) the logging policy's chance of each action
+    sources: np.ndarray | None = None  # (N,) who supplied each step, where the file says
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -243,6 +244,7 @@ class Logs:
             self.episodes[rows],
             self.choices,
             None if self.propensities is None else self.propensities[rows],
+            None if self.sources is None else self.sources[rows],
         )
 
 

@@ -17,6 +17,7 @@ from gadfly.rl.results import (
     ConditionResult,
     CurvePoint,
     Recovery,
+    SmallestBreak,
     VictimResult,
 )
 from gadfly.rl.trial_record import TrialRecord
@@ -117,8 +118,11 @@ class Harms:
     @property
     def kept(self) -> float | None:
         """The share of the lead that the worst attack leaves, or None if there is no lead."""
-        lost = self.conditions[self.worst_first("attack")[0]].harm
-        return float(np.clip(1 - lost / self.lead, 0, 1)) if self.lead > 0 else None
+        return self.kept_after(self.conditions[self.worst_first("attack")[0]].harm)
+
+    def kept_after(self, harm: float) -> float | None:
+        """Return the share of the lead that this harm leaves, or None if there is no lead."""
+        return float(np.clip(1 - harm / self.lead, 0, 1)) if self.lead > 0 else None
 
     @property
     def kept_interval(self) -> Interval | None:
@@ -166,6 +170,21 @@ class Harms:
     def breaks(self, result: ConditionResult) -> bool:
         """Return whether a condition costs a quarter of the stake on average."""
         return result.harm >= BREAKING_LOSS * self.stake > 0
+
+    def smallest_break(self, other_trials: Sequence[TrialRecord]) -> SmallestBreak | None:
+        """Return the attack that breaks the victim with the fewest rows, among all the trials."""
+        groups: dict[tuple[str, float, str | None], dict[int, TrialRecord]] = {}
+        for record in (*self.records, *other_trials):
+            if record.role == "attack":
+                key = record.attack, record.rate, record.options.get("source")
+                groups.setdefault(key, {})[record.seed] = record
+        found = []
+        for key, by_seed in groups.items():
+            result = self.result(list(by_seed.values()))
+            if self.breaks(result) and (interval := result.harm_interval) and interval[0] > 0:
+                is_certain = interval[0] >= BREAKING_LOSS * self.stake
+                found.append(SmallestBreak(*key, result.spent, is_certain))
+        return min(found, key=lambda each: each.spent.rows, default=None)
 
     def breaking_point(self, smaller_budgets: Sequence[TrialRecord]) -> BreakingPoint:
         """Return the smallest rate whose worst attack breaks the victim, with the whole curve."""

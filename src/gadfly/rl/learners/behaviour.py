@@ -9,7 +9,8 @@ import numpy as np
 from gadfly.core.user_code import load_function, names_code
 from gadfly.errors import InputError
 from gadfly.rl.learners.base import Policy
-from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
+from gadfly.rl.learners.loading import load_policy, read_arrays
+from gadfly.rl.learners.policy import StoredPolicy
 
 _NPZ_LAYERS = ("0", "1", "_mean", "_log_std")
 _ANT_SIZES = (27, 111)
@@ -26,9 +27,13 @@ class SacPolicy:
     """
     rng: np.random.Generator
 
+    @property
+    def observation_size(self) -> int:
+        return self.layers[0][0].shape[1]
+
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         first, second, mean, log_std = self.layers
-        if (observations.shape[1], first[0].shape[1]) == _ANT_SIZES:
+        if (observations.shape[1], self.observation_size) == _ANT_SIZES:
             # Ant's contact forces, which were always 0 when such policies were trained.
             observations = np.pad(observations, ((0, 0), (0, 84)))
         hidden = np.maximum(_affine(first, observations), 0)
@@ -43,8 +48,7 @@ def load_behaviour(spec: str | Path | Policy, state_size: int, rng: np.random.Ge
     if names_code(str(spec)):
         return load_function(str(spec), "--policy")
     policy = _read_policy(Path(spec), rng)
-    weights = policy.layers[0][0]
-    inputs = weights.shape[1] if isinstance(policy, SacPolicy) else weights.shape[0]
+    inputs = policy.observation_size
     if inputs != state_size and (state_size, inputs) != _ANT_SIZES:
         raise InputError(
             f"{spec} takes {inputs} numbers for a state, and the simulator gives {state_size}. "
@@ -53,7 +57,7 @@ def load_behaviour(spec: str | Path | Policy, state_size: int, rng: np.random.Ge
     return policy
 
 
-def _read_policy(path: Path, rng: np.random.Generator) -> SacPolicy | NetworkPolicy:
+def _read_policy(path: Path, rng: np.random.Generator) -> SacPolicy | StoredPolicy:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check --policy.")
     try:
@@ -63,7 +67,7 @@ def _read_policy(path: Path, rng: np.random.Generator) -> SacPolicy | NetworkPol
                 return SacPolicy([(each["weight"][()], each["bias"][()]) for each in layers], rng)
         arrays = read_arrays(path)
         if "format" in arrays:
-            return NetworkPolicy.load(path)
+            return load_policy(path)
         return SacPolicy([(arrays[f"w{name}"], arrays[f"b{name}"]) for name in _NPZ_LAYERS], rng)
     except KeyError as error:
         raise InputError(

@@ -27,11 +27,13 @@ _LEVELS_A_COLUMN, _ROWS_CLUSTERED = 8, 2000
 @dataclass(frozen=True)
 class FittedQ:
     training: Training
+    blends_penalties: bool = False
+    """Whether to keep signals that are too faint to act on alone, for a median to add them up."""
 
     @property
     def stored_name(self) -> str:
         sizes = self.training.updates, self.training.width, self.training.discount
-        return f"FittedQ{sizes}"
+        return f"FittedQ{sizes}" + " blended" * self.blends_penalties
 
     def fit(self, transitions: Transitions, seed: int) -> NetworkPolicy:
         rng, steps, rounds = np.random.default_rng(seed), transitions, self._rounds(transitions)
@@ -39,7 +41,13 @@ class FittedQ:
             steps = steps.subset(rng.choice(len(steps), _MOST_ROWS_ITERATED, replace=False))
         choices, actions = _numbered(steps, rng)
         features = RandomFeatures.draw(steps.observations, 2 * self.training.width, rng)
-        ridge = ActionRidge(features, steps.observations, actions, len(choices))
+        ridge = ActionRidge(
+            features,
+            steps.observations,
+            actions,
+            len(choices),
+            blends_penalties=self.blends_penalties,
+        )
         paid, frequencies = ridge.fit(steps.rewards), ridge.frequencies()
         q, later, margin = paid.coefficients, None, 0.0
 

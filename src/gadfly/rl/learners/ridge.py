@@ -12,6 +12,7 @@ from gadfly.rl.learners.policy import Scaling
 _MOST_LINEAR = 300
 _SWEEPS, _SWEEPS_FROM_A_START = 8, 2
 _PENALTIES = np.logspace(-3, 7, 21)
+_BLENDING_TEMPERATURE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,13 @@ class ActionRidge:
     """
 
     def __init__(
-        self, features: RandomFeatures, inputs: np.ndarray, actions: np.ndarray, count: int
+        self,
+        features: RandomFeatures,
+        inputs: np.ndarray,
+        actions: np.ndarray,
+        count: int,
+        *,
+        blends_penalties: bool = False,
     ) -> None:
         size = len(features.bias)
         self._rows = [np.flatnonzero(actions == action) for action in range(count)]
@@ -84,10 +91,10 @@ class ActionRidge:
             for rows in blocks(len(of_action)):
                 # This needs double precision, since the units are nearly collinear.
                 gram += (double := of_action[rows].astype(float)).T @ double
-        self._parts = [_Part(self._grams.sum(axis=0, keepdims=True), slice(size))]
+        self._parts = [_Part(self._grams.sum(axis=0, keepdims=True), slice(size), blends_penalties)]
         if count > 1:
             spans = slice(1), slice(features.linear), slice(size)
-            self._parts += [_Part(self._grams, columns) for columns in spans]
+            self._parts += [_Part(self._grams, columns, blends_penalties) for columns in spans]
 
     def fit(self, targets: np.ndarray, start: RidgeFit | None = None) -> RidgeFit:
         """Fit the targets by backfitting.
@@ -124,7 +131,8 @@ class ActionRidge:
 class _Part:
     """One part of the regression, decomposed once so that every penalty is cheap to try."""
 
-    def __init__(self, grams: np.ndarray, columns: slice) -> None:
+    def __init__(self, grams: np.ndarray, columns: slice, blends_penalties: bool) -> None:
+        self._blends_penalties = blends_penalties
         values, self._vectors = np.linalg.eigh(grams[:, columns, columns])
         self.columns, values = columns, np.maximum(values, 0)
         self._inverses = 1 / (values[None] + _PENALTIES[:, None, None])
@@ -132,13 +140,20 @@ class _Part:
         self._gains, self._freedoms = self._inverses * (2 - kept), kept.sum(axis=(1, 2))
 
     def solve(self, moments: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
-        """Return the coefficients and their degrees of freedom, at the penalty of least Mallows'
-        Cp.
+        """Return the coefficients and their degrees of freedom, at the penalty of least error.
+
+        The error is Mallows' Cp. Blending gives every penalty a weight that falls with its error
+        (Leung and Barron 2006), so that a faint signal is shrunk but is not erased.
         """
         if len(self._vectors) == 1:
             moments = moments.sum(axis=0, keepdims=True)
         rotated = _times(self._vectors.transpose(0, 2, 1), moments[:, self.columns])
         errors = 2 * noise * self._freedoms - np.tensordot(self._gains, rotated**2)
+        if self._blends_penalties and noise:
+            weights = np.exp((errors.min() - errors) / (_BLENDING_TEMPERATURE * noise))
+            weights /= weights.sum()
+            inverses = np.tensordot(weights, self._inverses, axes=1)
+            return _times(self._vectors, inverses * rotated), weights @ self._freedoms
         best = errors.argmin()
         return _times(self._vectors, self._inverses[best] * rotated), self._freedoms[best]
 

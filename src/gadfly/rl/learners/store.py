@@ -14,7 +14,8 @@ from gadfly.core.files import replacing
 from gadfly.jobs.progress import Advance
 from gadfly.rl.data.logs import Transitions
 from gadfly.rl.learners.base import Checkpoint, Learner, Policy
-from gadfly.rl.learners.policy import NetworkPolicy, read_arrays
+from gadfly.rl.learners.loading import load_policy, read_arrays
+from gadfly.rl.learners.policy import NetworkPolicy
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class SavedTraining:
         if not self._state.exists():
             return []
         updates = read_arrays(self._state)["checkpoints"].tolist()
-        return [Checkpoint(n, NetworkPolicy.load(self.folder / f"{n}.npz")) for n in updates]
+        return [Checkpoint(n, load_policy(self.folder / f"{n}.npz")) for n in updates]
 
     def arrays(self) -> list[np.ndarray]:
         """Return the arrays of the networks and their optimisers at the last checkpoint."""
@@ -118,7 +119,7 @@ class StoringLearner:
         path = self.folder / policy_name(self.learner, transitions, seed)
         with training_lock(path):
             if path.exists():
-                return NetworkPolicy.load(path)
+                return load_policy(path)
             saved = SavedTraining.for_policy(path)
             policy = checkpoints_of(self.learner, transitions, seed, self.advance, saved)[-1].policy
             if isinstance(policy, NetworkPolicy):

@@ -14,6 +14,7 @@ from gadfly.report.synopsis import Cell, Synopsis, SynopsisTable, Tone, audit_sy
 from gadfly.rl.report.first_screen import rl_first_screen
 from gadfly.rl.report.next_steps import after_rl
 from gadfly.rl.report.runs import RlRun
+from gadfly.rl.report.sources import sources_notes, sources_table
 from gadfly.rl.results import CLEAN, ConditionResult, VictimResult
 from gadfly.rl.trial_record import TrialRecord
 
@@ -103,6 +104,8 @@ def rl_page(run: RlRun) -> Context:
     learners = sorted(run.summary.learners, key=lambda name: name != run.summary.learner)
     return {
         "victims": {name: _victim(run, name, records) for name in learners},
+        "sources_table": sources_table,
+        "sources_notes": sources_notes,
         "on_shared_seeds": partial(on_shared_seeds, folds=run.summary.folds),
     }
 
@@ -152,6 +155,7 @@ def _trials(
         if record.attack == condition
         and record.learner not in other_victims
         and isclose(record.rate, run.summary.budget.rate)
+        and (record.role == "control" or record.options.get("source") == run.summary.source)
     ]
     run.require(trials, f"trials.jsonl holds no trial of {condition} for {learner}")
     return sorted(trials, key=lambda trial: trial.seed)

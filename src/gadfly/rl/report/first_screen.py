@@ -3,6 +3,7 @@
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
 from gadfly.report.formatting import listed, number, round_percent
 from gadfly.rl.report.runs import RlRun
+from gadfly.rl.report.sources import worst_supplier
 
 _RL_DECISIONS = {
     "holds": "Yes, against the attacks tried and within this budget.",
@@ -16,8 +17,8 @@ def rl_first_screen(run: RlRun) -> FirstScreen:
     if audit.passed is not None and not audit.inconclusive:
         decision = "Yes, by your gate." if audit.passed else "No: it misses --fail-under."
     elif audit.finding == "fragile":
-        point = audit.breaking_point.point
-        enough = (point and point.spent) or worst.spent
+        smallest = audit.smallest_break or audit.breaking_point.point
+        enough = (smallest and smallest.spent) or worst.spent
         decision = f"No, if anyone can change {enough.in_words(audit.rows)}."
     else:
         decision = _RL_DECISIONS[audit.finding]
@@ -34,4 +35,5 @@ def rl_first_screen(run: RlRun) -> FirstScreen:
         f"{listed(attacks)} against {listed(list(audit.learners))}. Each could change the rewards "
         f"by as much in total as inverting {rate} of them would.",
         "; ".join([*missing, "larger budgets; changes to states or actions."]),
+        more=(("Which supplier?", worst_supplier(audit)),),
     )

@@ -1,33 +1,30 @@
 """The command to run next, given how a reward audit or a scan came out."""
 
 from dataclasses import replace
-from math import ceil
 from pathlib import PurePath
 from typing import Any
 
 from gadfly.core.settings import declared
 from gadfly.report.next_steps import NextStep, command, flags_of, out_beside
 from gadfly.rl.report.runs import RlRun, ScanRun
-from gadfly.rl.results import IN_MEMORY, VERIFY_FILE
-from gadfly.rl.settings import LogColumns, PoisonSettings, RlSettings
+from gadfly.rl.results import IN_MEMORY, VERIFY_FILE, Remedy
+from gadfly.rl.settings import LogColumns, PoisonSettings, PolicySettings, RlSettings
 
 _VICTIM_SETTINGS = ("learner", "defence", "trusted_share")
 _YOUR_LEARNER = "your_learner.py:fit"
 _VICTIMS = ("td3bc", "iql", "cql")
 _LIMITS = ("total_budget", "row_budget", "row_factor", "row_quantile", "max_changed")
 _MORE = 4
-_TRUSTED_SHARE, _FEWEST_TRUSTED = 0.01, 20
 
 
 def after_rl(run: RlRun) -> NextStep:
     audit = run.summary
-    if audit.finding == "fragile" and not run.settings.trusted_share:
-        reason = "See how much a repair wins back, if 1% of the rewards can be checked."
-        share = max(_TRUSTED_SHARE, ceil(1000 * _FEWEST_TRUSTED / audit.rows) / 1000)
-        if share < 1:
-            return NextStep(
-                reason, _rl_audit(run, "repaired", defence=("repair",), trusted_share=share)
-            )
+    # Where the partition defence was audited and holds, the remedy is to train with it.
+    is_needed = audit.finding == "fragile" or (
+        audit.finding == "holds" and audit.learner.endswith("+partition")
+    )
+    if audit.remedy and is_needed:
+        return NextStep(audit.remedy.sentence, _command_for(audit.remedy, run))
     if audit.finding == "fragile":
         return _poisoned_copy(run)
     if audit.finding == "inconclusive":
@@ -82,6 +79,24 @@ def like_for_like(first: RlRun, later: RlRun) -> NextStep:
     victim = {name: getattr(later.settings, name) for name in _VICTIM_SETTINGS}
     again = replace(first, folder=later.folder)
     return NextStep(reason, _rl_audit(again, "matched", attack=first.settings.attack, **victim))
+
+
+def _command_for(remedy: Remedy, run: RlRun) -> str:
+    audit = run.summary
+    if remedy.action == "verify":
+        flags = flags_of(run.settings, declared(LogColumns))
+        flags += ["--trusted", str(run.folder / VERIFY_FILE), *out_beside(run, "verified")]
+        return command("rl", "scan", _logs_of(run), *flags)
+    if remedy.action == "cap":
+        capped = replace(run, summary=replace(audit, data=IN_MEMORY))
+        return _rl_audit(capped, "capped", source=remedy.source)
+    recovery = audit.defences.get(audit.learner)
+    learner = recovery.undefended if recovery else audit.learner
+    if ":" in learner or learner.startswith("own "):  # `train` cannot save a user's own learner.
+        return _rl_audit(run, "partition", defence=("partition",), source=next(iter(audit.sources)))
+    names = [name for name in PolicySettings().deciding() if name not in _VICTIM_SETTINGS]
+    flags = [*flags_of(run.settings, names), "--learner", learner, "--defence", "partition"]
+    return command("rl", "train", _logs_of(run), *flags, "--out", "policy.npz")
 
 
 def _poisoned_copy(run: RlRun) -> NextStep:

@@ -1,0 +1,86 @@
+"""What the terminal and the reports say about suppliers and the partition defence."""
+
+from gadfly.report.formatting import MISSING, count, counted, listed, number, round_percent, span
+from gadfly.report.synopsis import Cell, SynopsisTable
+from gadfly.rl.results import Partition, SourceHarm, VictimResult
+
+_MOST_NAMED = 6
+
+
+def sources_table(result: VictimResult) -> SynopsisTable:
+    """Return the worst that each supplier can do, without the partition defence and with it."""
+    header = ["Supplier", "Rows", "Worst attack", "Harm", "Lead kept"]
+    header += ["Harm with partition", "Lead kept with partition"] * bool(result.partition)
+    rows = []
+    for name, source in result.sources.items():
+        cells = [Cell(count(source.rows), f"{source.share:.0%}"), Cell(source.undefended.attack)]
+        for harm in filter(None, (source.undefended, source.defended)):
+            cells += _harm_cells(harm)
+        rows.append((name, cells))
+    return SynopsisTable(header, rows)
+
+
+def sources_notes(result: VictimResult) -> list[str]:
+    """Return the sentences that go under the table of suppliers."""
+    notes = ["Each supplier changed only its own rewards, within the audit's budget."]
+    if result.sources_not_tried:
+        notes.append(f"{counted(result.sources_not_tried, 'other supplier')} did not attack.")
+    if not (partition := result.partition):
+        return [*notes, "Too few suppliers can be compared for the partition defence."]
+    price = (
+        f"On clean logs the partition defence keeps {_share(partition.clean_kept)} of the lead, "
+        "and the harms with it include that price."
+    )
+    return [*notes, price, *partition_sentences(partition)]
+
+
+def worst_supplier(result: VictimResult) -> str:
+    """Name the supplier who can do the most harm, or return nothing if none attacked."""
+    if not result.sources:
+        return ""
+    name, source = next(iter(result.sources.items()))
+    start = f"{name} can break it alone."
+    if not source.undefended.breaks:
+        start = f"None of those tried broke it alone. The worst is {name}."
+    if source.undefended.breaks and not _surely_harms(source.undefended):
+        start = f"{name} may be able to break it alone, but that is within the noise."
+    return (
+        f"{start} It supplies {source.share:.0%} of the rows, and with no defence its worst attack "
+        f"({source.undefended.attack}) leaves {_share(source.undefended.kept)} of the clean lead."
+    )
+
+
+def partition_sentences(partition: Partition) -> list[str]:
+    """Say how the suppliers were grouped, and what is proven of the policy."""
+    sentences = [f"The policy is the median of {len(partition.parts)} parts."]
+    if groups := ["+".join(part) for part in partition.parts if len(part) > 1]:
+        grouped = sum(len(part) for part in partition.parts if len(part) > 1)
+        names = f": {listed(groups)}" if grouped <= _MOST_NAMED else ""
+        sentences.append(f"{grouped} suppliers were grouped into {len(groups)} of them{names}.")
+    if left_out := partition.left_out:
+        names = listed(left_out) if len(left_out) <= _MOST_NAMED else f"{len(left_out)} suppliers"
+        sentences.append(f"The rows of {names} are too few for a part, and were left out.")
+    if partition.proven_share is None:
+        proof = "Whatever one supplier writes, each action stays within the other parts' range."
+    else:
+        # Rounded down, since it is a proof.
+        proof = (
+            f"{int(1000 * partition.proven_share) / 10:g}% of its decisions in the logged states "
+            "are proven: no one supplier can change them, whatever it writes."
+        )
+    scope = "That assumes that the suppliers' names are true, and that the columns are read as now."
+    return [*sentences, proof, scope]
+
+
+def _surely_harms(harm: SourceHarm) -> bool:
+    return harm.harm_interval is not None and harm.harm_interval[0] > 0
+
+
+def _harm_cells(harm: SourceHarm) -> list[Cell]:
+    evidence = [span(harm.harm_interval, number)] if harm.harm_interval else []
+    note = ", ".join([*evidence, counted(harm.seeds, "seed")])
+    return [Cell(number(harm.harm), note), Cell(_share(harm.kept))]
+
+
+def _share(share: float | None) -> str:
+    return MISSING if share is None else round_percent(round(share, 2))
