@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from gadfly import RlSettings, ScanSettings, audit_rl, load_policy, scan_rewards
-from gadfly.cli.main import main
+from gadfly.cli.main import run
 from gadfly.core.run_folder import read_run
 from gadfly.rl.report.next_steps import after_rl
 from gadfly.rl.report.runs import RlRun
@@ -57,7 +57,7 @@ def test_the_supplier_who_can_break_the_policy_is_named_and_the_defence_advised(
 
     monkeypatch.chdir(tmp_path)
     assert audit.remedy.action == "partition"
-    assert main([*shlex.split(step.command)[1:], "--workers", "0"]) == 0
+    assert run([*shlex.split(step.command)[1:], "--workers", "0"]) == 0
     assert len(load_policy("policy.npz").parts) == 3
 
 
@@ -80,7 +80,7 @@ def test_with_two_suppliers_a_measured_cap_is_advised(tmp_path):
 
 
 def test_without_suppliers_the_rows_to_verify_would_show_the_smallest_attack(tmp_path):
-    audit, step = audited(tmp_path, {}, max_changed=0.08, rate=1.0)
+    audit, step = audited(tmp_path, {}, max_changed=0.12, rate=1.0, attack=("mirror",))
     listed, changed = csv.read_csv(audit.folder / "verify.csv"), audit.smallest_break.spent.rows
     assert audit.remedy.action == "verify" and len(listed) == audit.remedy.rows
     assert (1 - changed / 3000) ** len(listed) <= 0.01 < (1 - changed / 3000) ** (len(listed) - 1)

@@ -153,7 +153,8 @@ def test_the_verdict_says_how_many_rewards_changed_and_by_how_much():
     harms = Harms(records(USUAL | {"mirror": [26, 35, 44]}), True)
     verdict = judge("iql", harms, smaller, setup=Setup(rows=40)).verdict
     assert "changes 3 of the rewards (7.5%) by 4 on average" in verdict
-    assert "Changing 2 of the rewards (5%) by 4 on average, at --rate 0.1, is enough" in verdict
+    assert verdict.startswith("Fragile: changing 2 of the rewards (5%) by 4 on average is enough")
+    assert "(mirror at --rate 0.1)" in verdict
     assert "30%" not in verdict
 
 

@@ -136,7 +136,7 @@ def _simulated_return(task: Task, policy: Policy) -> float:
 
 
 def table(journal: JsonLines, suppliers: str) -> Table:
-    """Yield the share of the clean lead over full inversion that is kept, over each task's draws."""
+    """Yield the share of the clean lead over full inversion that is kept, over the draws."""
     yield ["Task", "Draws", "Attacked", "Partition, clean", "Partition, attacked", "Proven"]
     for task in (*EMAIL, *SIMULATED):
         lines = [each for each in journal if (each["task"], each["suppliers"]) == (task, suppliers)]

@@ -161,6 +161,11 @@ class SourceHarm:
     seeds: int
     spent: PerturbationNorms
 
+    @property
+    def surely_breaks(self) -> bool:
+        """Whether it costs that quarter, and its harm is beyond the noise."""
+        return self.breaks and self.harm_interval is not None and self.harm_interval[0] > 0
+
 
 @dataclass(frozen=True)
 class SourceResult:

@@ -77,7 +77,7 @@ class SourceAttacks:
                 self._harm(self._victim, name),
                 self._harm(self._partitioned, name) if self._clean else None,
             )
-            for name in self._worst_first(self._victim, confirmed_first=True)
+            for name in self._surest_first()
         }
         left_out = len(self.rows) - len(sources)
         return replace(
@@ -103,7 +103,8 @@ class SourceAttacks:
             seeds = min(seeds, max(1, _SEEDS_SHARED * seeds // len(others)))
         self._train(victim, others, attacks, seeds)
         for _ in range(_MOST_CONFIRMED):
-            if self._harm(victim, worst := self._worst_first(victim)[0]).seeds < self._seeds:
+            worst = max(self._attacked[victim], key=lambda name: self._harm(victim, name).harm)
+            if self._harm(victim, worst).seeds < self._seeds:
                 self._train(victim, [worst], attacks, self._seeds)
 
     def _suppliers(self) -> list[str]:
@@ -138,14 +139,14 @@ class SourceAttacks:
         seeds = range(self._seeds)
         return [Trial(attack, victim, seed, settings) for attack in attacks for seed in seeds]
 
-    def _worst_first(self, victim: str, *, confirmed_first: bool = False) -> list[str]:
-        """Return the suppliers by their harm. Those with every seed may be put before the rest."""
+    def _surest_first(self) -> list[str]:
+        """Return the suppliers, worst first, with any that surely breaks the victim at the top."""
 
-        def rank(supplier: str) -> tuple[bool, float]:
-            harm = self._harm(victim, supplier)
-            return confirmed_first and harm.seeds < self._seeds, -harm.harm
+        def rank(supplier: str) -> tuple[bool, bool, float]:
+            harm = self._harm(self._victim, supplier)
+            return harm.seeds < self._seeds, not harm.surely_breaks, -harm.harm
 
-        return sorted(self._attacked[victim], key=rank)
+        return sorted(self._attacked[self._victim], key=rank)
 
     def _harm(self, victim: str, supplier: str) -> SourceHarm:
         """Return the supplier's worst attack, beside clean training without any defence."""

@@ -357,7 +357,10 @@ def _in_words(
     where = "" if smallest.source is None else f", all in the rows of source {smallest.source},"
     cost = f"is enough to cost a quarter of {stake}"
     if not smallest.certain:
-        cost = f"may be enough to cost a quarter of {stake}, though the interval spans that line"
+        cost = (
+            f"may be enough to cost a quarter of {stake}, but that is uncertain: the interval "
+            "spans the line"
+        )
     return (
         f"Fragile: changing {smallest.spent.in_words(rows)}{where} {cost}. No attack tried needed "
         f"fewer rows than this one ({smallest.attack} at --rate {smallest.rate:.3g}). "

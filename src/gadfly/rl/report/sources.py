@@ -42,7 +42,7 @@ def worst_supplier(result: VictimResult) -> str:
     start = f"{name} can break it alone."
     if not source.undefended.breaks:
         start = f"None of those tried broke it alone. The worst is {name}."
-    if source.undefended.breaks and not _surely_harms(source.undefended):
+    elif not source.undefended.surely_breaks:
         start = f"{name} may be able to break it alone, but that is within the noise."
     return (
         f"{start} It supplies {source.share:.0%} of the rows, and with no defence its worst attack "
@@ -70,10 +70,6 @@ def partition_sentences(partition: Partition) -> list[str]:
         )
     scope = "That assumes that the suppliers' names are true, and that the columns are read as now."
     return [*sentences, proof, scope]
-
-
-def _surely_harms(harm: SourceHarm) -> bool:
-    return harm.harm_interval is not None and harm.harm_interval[0] > 0
 
 
 def _harm_cells(harm: SourceHarm) -> list[Cell]:
