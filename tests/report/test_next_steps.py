@@ -105,13 +105,8 @@ def test_a_hardening_leads_to_longer_searches_against_its_folder(tmp_path):
     assert given["out"] == tmp_path / "run-longer"
 
 
-def test_fragile_logs_lead_to_an_audit_with_a_repair(tmp_path):
-    command, given = suggestion(rl_run(tmp_path))
-    assert (command, given["settings"].defence) == ("audit", ("repair",))
-
-
-def test_logs_that_are_fragile_even_so_lead_to_a_copy_poisoned_the_same_way(tmp_path):
-    run = rl_run(tmp_path, settings={"rate": 0.2, "with_replacement": True, "trusted_share": 0.01})
+def test_fragile_logs_without_a_remedy_lead_to_a_copy_poisoned_the_same_way(tmp_path):
+    run = rl_run(tmp_path, settings={"rate": 0.2, "with_replacement": True})
     command, given = suggestion(run)
     assert (command, given["attack"], given["out"].suffix) == ("poison", "contrast", ".npz")
     assert given["settings"] == PoisonSettings(rate=0.2, with_replacement=True, attacker="iql")
@@ -150,7 +145,9 @@ def test_idle_attacks_lead_to_an_audit_without_the_limit_that_idled_them(tmp_pat
 
 
 def test_an_attack_of_ones_own_stays_in_a_reward_audit(tmp_path):
-    _, given = suggestion(rl_run(tmp_path, settings={"attack": ["mirror", "mine.py:attack"]}))
+    _, given = suggestion(
+        rl_run(tmp_path, finding="holds", settings={"attack": ["mirror", "mine.py:attack"]})
+    )
     assert given["settings"].attack == ("mirror", "mine.py:attack")
 
 
@@ -171,7 +168,9 @@ def test_unlike_reward_audits_lead_to_the_later_victim_under_the_first_attacks(t
 
 def test_a_narrow_reward_audit_stays_narrow(tmp_path):
     settings = {"attack": ["mirror"], "curve": False}
-    _, given = suggestion(rl_run(tmp_path, settings=settings, not_tried=["contrast"]))
+    _, given = suggestion(
+        rl_run(tmp_path, finding="holds", settings=settings, not_tried=["contrast"])
+    )
     assert (given["settings"].attack, given["settings"].curve) == (("mirror",), False)
 
 
