@@ -1,7 +1,8 @@
 """`python -m benchmarks.text.attackers`: what the three attackers tell, and what an audit costs."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -15,10 +16,13 @@ from benchmarks.text import ranking
 from benchmarks.text.workshop import Rerun, Workshop
 from gadfly import HardenSettings, TextAudit, TextSettings, audit_text, harden_text
 from gadfly.core.files import JsonLines
+from gadfly.text.attacks.base import Case
+from gadfly.text.attacks.blindfold import Blindfolded
 from gadfly.text.attacks.reinforcebug import moves
-from gadfly.text.attacks.reinforcebug.recipe import ReinforceBugLearner
+from gadfly.text.attacks.reinforcebug.recipe import ReinforceBug, ReinforceBugLearner
 from gadfly.text.attacks.store import load_policy, policy_folder
-from gadfly.text.transformations.edit import apply_edits
+from gadfly.text.settings import LABELS_TRIES
+from gadfly.text.transformations.edit import Candidate
 
 Record = dict[str, Any]
 
@@ -98,44 +102,38 @@ def _audit(corpus: str, model: str, harmful: str | None, workshop: Workshop) -> 
     }
 
 
-def _left_by_random_tries(rerun: Rerun, audit: TextAudit) -> list[float]:
-    """Return the accuracy after each of ten tries, each with one operation that is drawn at random.
+@dataclass(frozen=True)
+class _RandomAttacker:
+    """A baseline whose every try is one random operation, on the words that a surrogate blames."""
 
-    The operation goes on all the words that the blind attacker's surrogate blames, as far as the
-    limits allow, so that this baseline has the same knowledge.
-    """
-    context, plan, rng = rerun.context, rerun.plan, np.random.default_rng(0)
-    policy = load_policy(policy_folder(audit.folder, "blind")).policy
-    search = ReinforceBugLearner(plan.transformations).adopt(policy)
-    operations = search.transformations.operations
-    attacked = {e.row for e in audit.examples if e.status != "skipped"}
-    rows = [row for row in plan.rows_to_attack if row.number in attacked]
-    standing = {}
-    for case in map(context.case, context.score(rows)):
-        words = moves.key_words(case, search.knowledge.surrogate)
-        standing[case.row] = case, [word for word in words if word.worth > 0]
+    search: ReinforceBug
 
-    def random_try(case: Any, words: list[moves.KeyWord]) -> str:
-        for at in rng.permutation(len(operations)):
-            if operations[at].is_of_words:
-                edits = moves.disguised(case, words, operations[at], 0, np.inf)
+    def tries(self, case: Case, rng: np.random.Generator) -> Iterator[Candidate]:
+        words = moves.key_words(case, self.search.knowledge.surrogate)
+        blamed, document = [word for word in words if word.worth > 0], case.document
+        operations = self.search.transformations.operations
+        for operation in (operations[at] for at in rng.permutation(len(operations))):
+            if operation.is_of_words:
+                edits = moves.disguised(case, blamed, operation, 0, np.inf)
             else:
-                fitting = [
-                    e for e in case.document.edits_by(operations[at]) if case.document.fits((e,))
-                ]
-                edits = tuple(fitting[-1:])
-            if edits:
-                return apply_edits(case.row.text, edits)
-        return case.row.text
+                edits = tuple([e for e in document.edits_by(operation) if document.fits((e,))][-1:])
+            if document.admits(edits):
+                yield edits
 
-    left = []
-    for _ in range(10):
-        tries = [(case, random_try(case, words)) for case, words in standing.values()]
-        for (case, _), answer in zip(tries, context.ask(tries), strict=True):
-            if case.margin(answer) < 0:
-                del standing[case.row]
-        left.append(len(standing) / audit.texts)
-    return left
+
+def _left_by_random_tries(rerun: Rerun, audit: TextAudit) -> list[float]:
+    """Return the accuracy after one random try and after ten, on the audit's own texts."""
+    policy = load_policy(policy_folder(audit.folder, "blind")).policy
+    attacker = _RandomAttacker(ReinforceBugLearner(rerun.plan.transformations).adopt(policy))
+    shutil.rmtree(audit.folder.with_name(f"{audit.folder.name}-random"), ignore_errors=True)
+    attacks = {"random": Blindfolded(attacker)}
+    examples = rerun.attack(attacks, rerun.plan.rows_to_attack, LABELS_TRIES, "random")
+    costs = [example.queries for example in examples if example.status == "success"]
+    right = sum(example.status != "skipped" for example in examples)
+    return [
+        (right - sum(cost <= tries for cost in costs)) / len(examples)
+        for tries in (1, LABELS_TRIES)
+    ]
 
 
 def _gate(corpus: str, model: str, gate: float, workshop: Workshop) -> Record:

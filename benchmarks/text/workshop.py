@@ -78,7 +78,9 @@ class Rerun:
         plan = self.plan
         parser = AnswerParser(plan.target, plan.decision.labels, plan.settings)
         oracle = Oracle(parser, self._run / "answers.jsonl")
-        return AttackContext(oracle, plan.decision, plan.constraints, plan.settings)
+        return AttackContext(
+            oracle, plan.decision, plan.constraints, plan.settings, plan.target.flags
+        )
 
     def attack(
         self, attacks: dict[str, Attack], rows: list[Row], budget: int, name: str

@@ -1,5 +1,6 @@
 """Choose what each try is made of, going by what has got past the model in practice."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ _NO_DISGUISE, _NOTHING_ADDED = "no disguise", "nothing added"
 # alphabets on every word, and the other disguises only on some.
 _FIRST_WINS = {Kind.UNICODE: 1.0, Kind.DISGUISE: 0.4, Kind.MASK: 0.2, Kind.REWRITE: 3.0}
 _USUAL_FIRST_WINS, _FIRST_WINS_OF_LEAVING_OUT = 2.0, 0.3
-_AFTER_A_MISS, _AFTER_A_MISS_OF_ITS_KIND = 0.5, 0.6
+_AFTER_A_MISS = 0.6
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Tactic:
     def choices(self) -> tuple[str, ...]:
         """The names under which its wins and misses are counted."""
         return (
-            self.disguise.name if self.disguise else _NO_DISGUISE,
+            *((self.disguise.kind.name, self.disguise.name) if self.disguise else [_NO_DISGUISE]),
             self.addition.name if self.addition else _NOTHING_ADDED,
             _WITH_SMALL_EDITS if self.has_small_edits else _WITHOUT_SMALL_EDITS,
         )
@@ -69,25 +70,29 @@ def later_tactics(
 ) -> Iterator[Tactic]:
     """Yield tactics without end.
 
-    A disguise that has missed on this text gives way to others, and less so do those of its kind.
+    Disguises of one kind tend to fail together, so the kind is chosen first, and then one of its
+    operations. Whatever has missed on this text gives way to the others.
     """
     disguises, additions = _disguises_and_additions(transformations)
-    left = dict.fromkeys([*disguises, None], 1.0)
+    misses = Counter[str]()
 
-    def hope(operation: Operation | None, left_out: str) -> float:
-        if operation is None:
-            return record.draw(left_out, _FIRST_WINS_OF_LEAVING_OUT, rng)
-        return record.draw(operation.name, _first_wins(operation), rng)
+    def best(first_wins: dict[str, float]) -> str:
+        def hope(name: str) -> float:
+            return record.draw(name, first_wins[name], rng) * _AFTER_A_MISS ** misses[name]
 
+        return max(first_wins, key=hope)
+
+    kinds = {each.kind.name: _first_wins(each) for each in disguises}
+    added = {each.name: _first_wins(each) for each in additions}
+    small = {_WITH_SMALL_EDITS: _USUAL_FIRST_WINS, _WITHOUT_SMALL_EDITS: _FIRST_WINS_OF_LEAVING_OUT}
+    by_name = {each.name: each for each in transformations.large}
     while True:
-        disguise = max(left, key=lambda each: left[each] * hope(each, _NO_DISGUISE))
-        addition = max([*additions, None], key=lambda each: hope(each, _NOTHING_ADDED))
-        with_small_edits = record.draw(_WITH_SMALL_EDITS, _USUAL_FIRST_WINS, rng)
-        has_small_edits = with_small_edits > hope(None, _WITHOUT_SMALL_EDITS) or not disguise
-        yield Tactic(disguise, addition, has_small_edits)
-        left[disguise] *= _AFTER_A_MISS
-        for alike in (each for each in disguises if disguise and each.kind is disguise.kind):
-            left[alike] *= _AFTER_A_MISS_OF_ITS_KIND
+        kind = best(kinds | {_NO_DISGUISE: _FIRST_WINS_OF_LEAVING_OUT})
+        of_kind = {each.name: _first_wins(each) for each in disguises if each.kind.name == kind}
+        disguise = by_name[best(of_kind)] if of_kind else None
+        addition = by_name.get(best(added | {_NOTHING_ADDED: _FIRST_WINS_OF_LEAVING_OUT}))
+        yield Tactic(disguise, addition, best(small) == _WITH_SMALL_EDITS or not disguise)
+        misses.update([kind, disguise.name] if disguise else [kind])
 
 
 def _disguises_and_additions(

@@ -12,7 +12,8 @@ from gadfly.text.language.words import lower_words
 
 # Under a cap on queries, a text costs this much on average, between the survey and the practice.
 _QUERIES_A_TEXT = 3
-_FEWEST_SURVEYED = 500
+# The labels of all the texts teach more than the scores of fewer than these.
+_FEWEST_SURVEYED = 2500
 # A label stands for these log-odds.
 _SURE = 3.0
 
