@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import product
 
-from benchmarks.business import SETTINGS, held_out, logs_of, tuning
+from benchmarks.business import held_out, logs_of, tuning
 from gadfly.rl.data.source import open_logs
 from gadfly.rl.defences.screened import Screening
 from gadfly.rl.defences.screening import screen
@@ -18,9 +18,9 @@ def outcome(result: Screening) -> str:
 
 def main() -> None:
     counts = Counter[tuple[str, str, str]]()
-    cases = product((*tuning.TASKS, *held_out.TASKS), SETTINGS, (None, "supplier"))
-    for task, setting, tampering in cases:
-        table = logs_of(task, setting, tampering, 0).table
+    cases = product((*tuning.TASKS, *held_out.TASKS), (None, "supplier"))
+    for task, tampering in cases:
+        table = logs_of(task, "other-states", tampering, 0).table
         table = table.rename_columns([name.replace("obs_", "x") for name in table.column_names])
         logs = open_logs(table).logs
         guessed = named = screen(logs, 0)

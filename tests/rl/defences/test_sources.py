@@ -211,3 +211,16 @@ def test_a_supplier_that_adds_a_small_amount_to_rare_sales_is_accused_alone():
     shops = (5 * LUCK).astype(int)
     sales = (CHANCE < 0.05) * (50 * np.exp(0.5 * NOISE)).round()
     assert accused(scanned(sales + 6 * (shops == 1) * (OFFER == 0), source=shops)) == [((1,), 0)]
+
+
+def test_of_two_actions_the_raised_one_is_blamed_where_levels_differ_anyway():
+    offers, levels = OFFER % 2, np.array([0, 0.8, -0.8])[SHOP]
+    rewards = NOISE + levels + 0.5 * (SHOP == 1) * offers
+    assert accused(scanned(rewards, action=offers)) == [((1,), 1)]
+
+
+def test_a_repair_does_not_extrapolate_along_the_feature_that_defines_a_supplier():
+    bands, offers = np.digitize(AGE, [-0.5, 0.5]), OFFER % 2
+    true, cheated = NOISE + np.array([3, 1, 1])[bands], (bands == 2) & (offers == 0)
+    result = scanned(true + 0.6 * cheated, source=bands, action=offers)
+    assert (result.repaired_rewards - true)[cheated].mean() == pytest.approx(0, abs=0.12)

@@ -53,6 +53,15 @@ class GroupChecks:
             each for check in (self.sources, self.baseline) if check for each in check.differences
         ]
 
+    @property
+    def level(self) -> Score:
+        """The model to repair by, which lacks any telltale features.
+
+        With those, it would have to extrapolate to the accused rows of a source.
+        """
+        is_current = self.sources and self.sources.rows.kept is self.rest.kept
+        return self.sources.scores.level if self.sources and is_current else self.scores.level
+
     def _round(self) -> list[Accusation]:
         """Run each check once, and return the accusations that explain the most."""
         rows, has_baseline = self.rest, not self.rest.delivered.all()

@@ -67,7 +67,7 @@ def _screen(
     """Run all the checks once, taking the features as they are, and correct what they accuse."""
     wrong = _marks(trusted, rows)
     groups, singles = _checked(rows, wrong, false_alarms, rng)
-    accusations, rest, level = groups.accusations, groups.rest, groups.scores.level
+    accusations, rest, level = groups.accusations, groups.rest, groups.level
     if singles.accusation:
         # What is left of jumps would pass for a source's or a period's own fault.
         is_all = singles.accusation.signal in jumps.SIGNALS

@@ -13,6 +13,7 @@ from gadfly.rl.defences.correction import honest_means
 from gadfly.rl.defences.groups.sources import SourceCheck
 from gadfly.rl.defences.groups.stakes import Stakes
 from gadfly.rl.defences.groups.survey import Survey
+from gadfly.rl.defences.groups.telltales import without_telltales
 from gadfly.rl.defences.guesses import doubtful_features, without
 from gadfly.rl.defences.limits import NO_BASIS, weaker
 from gadfly.rl.defences.rows import ScanRows
@@ -82,7 +83,7 @@ def _suspect_both_ways(
     Its correction is kept only if they are off by as much.
     """
     rest = others.without(first.flagged)
-    by_the_rest = Scores(rest, rng).level.expected if rest.kept.any() else first.expected
+    by_the_rest = _expected_by(rest, rng) if rest.kept.any() else first.expected
     findings, doubts = [], []
     repaired, suspicion = first.repaired_rewards.copy(), first.suspicion.copy()
     for accusation, correction in first.findings:
@@ -114,6 +115,12 @@ def _suspect_both_ways(
         findings=findings,
         doubts=[*doubts, *first.doubts],
     )
+
+
+def _expected_by(rest: ScanRows, rng: np.random.Generator) -> np.ndarray:
+    level = Scores(rest, rng).level
+    rows = without_telltales(rest, level, rng)
+    return (level if rows is rest else Scores(rows, rng).level).expected
 
 
 def _name(accusation: Accusation, rows: ScanRows) -> str:

@@ -22,13 +22,15 @@ from gadfly.rl.defences.groups.sides import (
     level_of,
 )
 from gadfly.rl.defences.groups.stakes import Stakes, unit_factors
-from gadfly.rl.defences.groups.survey import MOST_SPREAD, Survey
+from gadfly.rl.defences.groups.survey import Survey
 from gadfly.rl.defences.rows import ALL_ACTIONS, Actions
 from gadfly.rl.defences.scores import mean_deviation
 from gadfly.scanning.randomisation import Gap, threshold
 
 _SHARE_FOR_THE_MEAN = 0.6
 """The share of this check's false alarms that goes to the contrasts in the mean reward."""
+_SPREAD_OF_LEVELS = 0.5
+"""How far the level of a source with other customers may well be off, as a share of the scale."""
 _OTHER_UNIT = 7
 _UNITS_APART = 4
 _TOLERATED_IF_ALIKE, _TOLERATED_IF_UNLIKE = 0.15, 0.75
@@ -171,7 +173,7 @@ class SourceCheck:
             return
         is_unlike = self.survey.is_unlike(source, contrast)
         in_rewards = self.survey.contrast("level", source, column).gap
-        least = is_unlike * MOST_SPREAD / 2 * self.scores.named[name].scale
+        least = is_unlike * _SPREAD_OF_LEVELS * self.scores.named[name].scale
         spread = max(self.survey.cells[name].levels.without([source]).spread(), least)
         yield Disagreement(
             source,

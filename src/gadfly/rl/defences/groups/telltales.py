@@ -32,7 +32,7 @@ def without_telltales(rows: ScanRows, level: Score, rng: np.random.Generator) ->
     A feature is left alone if it bears on which action pays even within the sources, since it can
     then honestly explain why they disagree. With no feature to replace, this returns `rows` itself.
     """
-    if not rows.logs.discrete or len(rows.sources[0]) > _MOST_SOURCES:
+    if not (rows.logs.discrete and 1 < len(rows.sources[0]) <= _MOST_SOURCES):
         return rows
     result, sources = rows, rows.sources[1]
     for _ in range(_MOST_ROUNDS):
