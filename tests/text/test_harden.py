@@ -86,6 +86,20 @@ def test_the_same_command_resumes_and_another_is_refused(project):
     assert run([*command, "--false-alarms", "0.2"]) == 2
 
 
+def test_recalibrating_keeps_the_guard_and_accepts_the_new_model(project, tmp_path, capsys):
+    folder = project[0] / "hard"
+    (tmp_path / "newer.py").write_text(
+        "import toy\npredict = toy.Model({'superb': 9, 'dull': -9})\n"
+    )
+    command = ["text", "recalibrate", str(folder), str(project[0] / "reviews.csv"), *FLAGS]
+    command += ["--model", f"{tmp_path / 'newer.py'}:predict", "--force", "--out"]
+    assert run([*command, str(folder)]) == 2 and "only read" in capsys.readouterr().err
+    assert run([*command, str(tmp_path / "new")]) == 0
+    old, new = (json.loads((f / "hardened.json").read_text()) for f in (folder, tmp_path / "new"))
+    assert new["guard"] == old["guard"] and new["probes"] != old["probes"]
+    assert gadfly.load_hardened(tmp_path / "new", trust_folder=True).has_guard
+
+
 def test_the_folder_moves_with_its_project_or_alone(project, tmp_path, monkeypatch):
     def label(folder):
         return gadfly.load_hardened(folder, trust_folder=True).check(["superb"])[0].label
