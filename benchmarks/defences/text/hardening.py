@@ -23,14 +23,12 @@ _HARMFUL = {
     "jigsaw_toxic": "toxic",
     "sms_spam": "spam",
     "twitter_spam": "spam",
-    "enron_spam": "spam",
 }
 _EFFORT: dict[str, dict[str, Any]] = {
     "jigsaw_toxic-linear": {"max_texts": 300},
     "sms_spam-linear": {"max_texts": 300},
     "jigsaw_toxic-transformer": {"max_texts": 100, "learn_texts": 100, "selection_texts": 2000},
     "twitter_spam-linear": {"max_texts": 100, "learn_texts": 300},
-    "enron_spam-linear": {"max_texts": 100, "learn_texts": 100},
 }
 CELLS = tuple(_EFFORT)
 IN_DEPTH = CELLS[0]

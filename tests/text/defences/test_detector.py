@@ -183,7 +183,9 @@ def every_edit(text, constraints=CONSTRAINTS):
             yield apply_edits(text, edits)
 
 
-@pytest.mark.parametrize("text", ["an IDIOT!", "scum,ok", "scum I", "(idiot) a"])
+@pytest.mark.parametrize(
+    "text", ["an IDIOT!", "scum,ok", "scum I", "(idiot) a", "http://a.com/scum/b pond"]
+)
 def test_no_mix_of_edits_scores_below_the_proven_floor(learned, text):
     floor = Prover(learned, RESPELLINGS).floor(text)
     scores = [learned.score(edited) for edited in every_edit(text)]

@@ -34,8 +34,8 @@ _COVERS = (
 )
 _LEAVES_OUT = (
     "Other words for the same thing, such as synonyms and paraphrases. Two edits to one word. A "
-    "typo that makes another real word, or leaves the word unreadable. Any disguise that gadfly "
-    "does not make, and your own edits."
+    "typo that makes another real word, or leaves the word unreadable. An edit that breaks a link "
+    "or an e-mail address. Any disguise that gadfly does not make, and your own edits."
 )
 
 

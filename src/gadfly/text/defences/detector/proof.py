@@ -9,7 +9,6 @@ The proof has three steps, and none of them samples.
 3. No weight is negative, so the score of those terms is a floor under the score of any edited text.
 """
 
-from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import product
 from math import inf
@@ -25,6 +24,8 @@ from gadfly.text.defences.detector.edits import Respellings
 from gadfly.text.defences.detector.reader import Found
 from gadfly.text.language.words import Word
 
+# An edit would break these, so the default limits allow none.
+_NEVER_EDITED = ("link", "email")
 # No token and no markup can run across one of these.
 _BREAK = regex.compile(rf'[\s.,:!?"“”„«»¿¡，。！？、：；{UNSPACED}]', regex.V1)
 # A text that may open a comment or a reversed span is broken only by spaces.
@@ -54,11 +55,9 @@ class Prover:
 
         The search for a higher floor ends once it is above `enough`.
         """
-        detector, constraints = self._detector, self._respellings.for_text(text)
-        words = constraints.language.words_of(text)
-        worths = [detector.score(word.text) for word in words]
-        place, floor, terms = _Place(text, words, constraints), 0.0, 0
-        for at in sorted(range(len(words)), key=worths.__getitem__, reverse=True):
+        detector, place = self._detector, _Place(text, self._respellings.for_text(text))
+        worths, floor, terms = [detector.score(word.text) for word in place.words], 0.0, 0
+        for at in sorted(range(len(worths)), key=worths.__getitem__, reverse=True):
             if floor > enough or worths[at] <= (floor if detector.counted == 1 else 0):
                 break
             sure = self._sure_at(place, at)
@@ -74,7 +73,7 @@ class Prover:
             after = self._attached(place, last, +1)
             if before is None or after is None:
                 return _NOTHING
-            read = self._in_all_forms(before, place.written(first, last), after, place.constraints)
+            read = self._in_all_forms(before, self._forms_of(place, first, last), after)
             sure = _Sure(sure.terms & read.terms, min(sure.score, read.score))
         return sure
 
@@ -89,20 +88,26 @@ class Prover:
         outward = [
             gap + form if side > 0 else form + gap
             for first, last in place.units_with(neighbour)
-            for form in self._forms(place.written(first, last), place.constraints)
+            for form in self._forms_of(place, first, last)
         ]
         if not all(map(place.breaks.search, outward)):
             return None
         return frozenset(place.up_to_break(each, side) for each in outward)
 
-    def _list_forms(self, written: str, constraints: Constraints) -> list[str]:
-        return [written, *self._respellings.of(written, constraints)]
+    def _forms_of(self, place: "_Place", first: int, last: int) -> frozenset[str]:
+        """Return all that one edit, or none, can make of a word or of two."""
+        written = place.written(first, last)
+        is_fixed = first in place.fixed or last in place.fixed
+        return frozenset([written]) if is_fixed else self._forms(written, place.constraints)
+
+    def _list_forms(self, written: str, constraints: Constraints) -> frozenset[str]:
+        return frozenset([written, *self._respellings.of(written, constraints)])
 
     def _read_all_forms(
-        self, before: frozenset[str], written: str, after: frozenset[str], constraints: Constraints
+        self, before: frozenset[str], forms: frozenset[str], after: frozenset[str]
     ) -> _Sure:
         readings = set()
-        for pieces in product(before, self._forms(written, constraints), after):
+        for pieces in product(before, forms, after):
             if not (found := self._detector.reader.read("".join(pieces))):
                 return _NOTHING
             readings.add(found)
@@ -112,8 +117,18 @@ class Prover:
 class _Place:
     """A text with its words, as an attack sees it."""
 
-    def __init__(self, text: str, words: Sequence[Word], constraints: Constraints) -> None:
-        self.text, self.words, self.constraints = text, words, constraints
+    def __init__(self, text: str, constraints: Constraints) -> None:
+        self.text, self.constraints = text, constraints
+        links = [span for span in constraints.find_spans(text) if span.kind in _NEVER_EDITED]
+        self.words: list[Word] = []
+        self.fixed: set[int] = set()
+        """The places of the links and addresses, each of which counts as one word."""
+        for word in constraints.language.words_of(text):
+            if any(link.start <= word.start and word.end <= link.end for link in links):
+                start = self.words.pop().start if len(self.words) - 1 in self.fixed else word.start
+                self.fixed.add(len(self.words))
+                word = Word(start, word.end, text[start : word.end])
+            self.words.append(word)
         self.breaks = _SPACE if _OPENS_MARKUP.search(text) else _BREAK
 
     def units_with(self, at: int) -> list[tuple[int, int]]:
