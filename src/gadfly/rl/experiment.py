@@ -157,7 +157,8 @@ class Experiment:
         """
 
         def learner_for(part: Transitions) -> Learner:
-            options = {"blends_penalties": True} if name == "fqi" else {}
+            # In episodes, the noise that blending keeps would build up from round to round.
+            options = {"blends_penalties": True} if name == "fqi" and part.terminals.all() else {}
             learner = self._learner(name, self.part_training(len(part)), part.rewards, **options)
             return StoringLearner(learner, folder, advance)
 
