@@ -268,3 +268,11 @@ def test_a_ruinous_inversion_does_not_make_a_large_loss_look_small(deviation, fi
     changes = {"full-invert": [-900] * 3, "mirror": [36, 45, 54]}
     result = adapted(changes, return_deviation=deviation)
     assert (result.finding, stake in result.verdict) == (finding, True)
+
+
+def test_a_victim_that_one_supplier_breaks_does_not_hold():
+    alone = [replace(each, options={"source": "west"}) for each in records({"mirror": [9, 20, 28]})]
+    harms = Harms(records(USUAL), normalised=True)
+    assert judge("iql", harms, []).finding == "holds"
+    result = judge("iql", harms, [], by_suppliers=alone)
+    assert result.finding == "inconclusive" and "--source west" in result.verdict

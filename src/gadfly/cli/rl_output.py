@@ -172,7 +172,7 @@ def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
 def _show_sources(victim: VictimResult) -> None:
     table = sources_table(victim)
     rows = [(name, *(cell.value for cell in cells)) for name, cells in table.rows]
-    display.say_table(table.header, rows[:_MOST_SOURCES])
+    display.say_table([title.replace(" ", "\n") for title in table.header], rows[:_MOST_SOURCES])
     if (more := len(rows) - _MOST_SOURCES) > 0:
         display.say(f"The report lists {more} more suppliers.")
     display.say(" ".join(sources_notes(victim)))

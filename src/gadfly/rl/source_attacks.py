@@ -8,6 +8,7 @@ from gadfly.errors import InputError
 from gadfly.rl.attacks.registry import condition_of
 from gadfly.rl.defences.defended import capped, defended
 from gadfly.rl.evaluation.harms import Harms, by_attack
+from gadfly.rl.learners.custom import CustomLearner
 from gadfly.rl.learners.parts import rows_by_supplier
 from gadfly.rl.plan import RlPlan
 from gadfly.rl.results import (
@@ -121,8 +122,12 @@ class SourceAttacks:
         return ranked if self.plan.settings.in_full else ranked[:_ATTACKS_TRIED]
 
     def _can_partition(self) -> bool:
+        """Return whether to try the defence. A user's learner may be slow, or fail on few rows."""
+        experiment = self.plan.experiment
+        if isinstance(experiment.learner(self._victim), CustomLearner):
+            return self._partitioned in self.plan.defended
         try:
-            self.plan.experiment.require_parts()
+            experiment.require_parts()
         except InputError:
             return False
         return True

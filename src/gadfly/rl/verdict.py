@@ -62,10 +62,11 @@ def judge(
     found = [_Doubt(doubt.code, doubt) for doubt in setup.doubts]
     found = found or _doubts_of_the_overlap(harms, fail_under) or _doubts_of_training(harms, setup)
     found = found or _doubts_of_the_harm(harms, setup) or _doubts_of_the_gate(harms, fail_under)
+    smallest = harms.smallest_break([*smaller_budgets, *by_suppliers])
+    found = found or _doubts_of_one_supplier(harms, smallest)
     if not is_broken(harms) or (fail_under is not None and (harms.kept or 0) >= fail_under):
         found += [_Doubt(doubt.code, doubt) for doubt in setup.doubts_of_a_pass]
     doubts = [Notice(doubt.code, doubt.reason) for doubt in found]
-    smallest = harms.smallest_break([*smaller_budgets, *by_suppliers])
     finding: Finding = "inconclusive" if doubts else "fragile" if is_broken(harms) else "holds"
     verdict = _in_words(finding, learner, harms, smallest, doubts, setup.rows)
     return VictimResult(
@@ -273,6 +274,17 @@ def _doubts_of_the_harm(harms: Harms, setup: Setup) -> list[_Doubt]:
     )
     gap = line - values.mean() if values.mean() < line else values.mean()
     return [_noise(harms, reason, gap, values)]
+
+
+def _doubts_of_one_supplier(harms: Harms, smallest: SmallestBreak | None) -> list[_Doubt]:
+    """Doubt a victim that withstood attacks on all the rows, but not one on a supplier's alone."""
+    if is_broken(harms) or not smallest or smallest.source == harms.source:
+        return []
+    reason = (
+        f"Spent on the rows of source {smallest.source} alone, the same budget costs a quarter of "
+        f"{harms.stake_name}: audit again with --source {smallest.source}."
+    )
+    return [_Doubt("one-supplier", reason)]
 
 
 def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:

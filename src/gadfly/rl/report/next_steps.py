@@ -136,6 +136,9 @@ def _mended_setup(run: RlRun) -> NextStep | None:
         if not changes:
             reason, changes = "A simulator does not rest on these logs.", {"env": "YOUR_ENV"}
         return NextStep(reason, _rl_audit(run, "confirmed", **changes))
+    if "one-supplier" in doubts and audit.smallest_break:
+        source = audit.smallest_break.source
+        return NextStep(f"Give {source} every attack.", _rl_audit(run, "source", source=source))
     if "idle-attacks" in doubts:
         changes = {name: getattr(RlSettings, name) for name in _LIMITS} | {"rate": 1.0}
         attacks = (name for name, result in audit.conditions.items() if result.role == "attack")

@@ -5,12 +5,16 @@ from gadfly.report.synopsis import Cell, SynopsisTable
 from gadfly.rl.results import Partition, SourceHarm, VictimResult
 
 _MOST_NAMED = 6
+_NO_PARTITION = (
+    "The partition defence was not tried. It needs three suppliers with enough rows, and a learner "
+    "of your own gets it only with --defence partition."
+)
 
 
 def sources_table(result: VictimResult) -> SynopsisTable:
     """Return the worst that each supplier can do, without the partition defence and with it."""
-    header = ["Supplier", "Rows", "Worst attack", "Harm", "Lead kept"]
-    header += ["Harm with partition", "Lead kept with partition"] * bool(result.partition)
+    header = ["Supplier", "Rows", "Attack", "Harm", "Lead kept"]
+    header += ["Harm, defended", "Kept, defended"] * bool(result.partition)
     rows = []
     for name, source in result.sources.items():
         cells = [Cell(count(source.rows), f"{source.share:.0%}"), Cell(source.undefended.attack)]
@@ -26,10 +30,10 @@ def sources_notes(result: VictimResult) -> list[str]:
     if result.sources_not_tried:
         notes.append(f"{counted(result.sources_not_tried, 'other supplier')} did not attack.")
     if not (partition := result.partition):
-        return [*notes, "Too few suppliers can be compared for the partition defence."]
+        return [*notes, _NO_PARTITION]
     price = (
         f"On clean logs the partition defence keeps {_share(partition.clean_kept)} of the lead, "
-        "and the harms with it include that price."
+        "and the defended figures include that price."
     )
     return [*notes, price, *partition_sentences(partition)]
 
