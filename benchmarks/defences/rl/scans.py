@@ -23,14 +23,7 @@ from gadfly.rl.trial import Trial
 Scanned = dict[str, Any]
 """A line of `scans.jsonl`."""
 
-ATTACKED = (
-    "hopper-medium",
-    "walker2d-medium-replay",
-    "halfcheetah-medium-replay",
-    "hopper-medium-replay",
-    "walker2d-medium",
-    "halfcheetah-medium",
-)
+ATTACKED = ("hopper-medium-replay", "walker2d-medium-replay", "halfcheetah-medium-replay")
 RATES = (0.1, 0.3)
 ATTACKS = {"contrast, lower": ("contrast", "lower")} | {n: (n, "set") for n in named("attack")}
 TRUSTED_SHARE = 0.01
