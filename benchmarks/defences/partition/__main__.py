@@ -10,9 +10,9 @@ from gadfly.core.files import JsonLines
 
 _HERE = Path(__file__).parent
 _TASKS, _WALKER = (JsonLines(_HERE / "results" / f"{name}.jsonl") for name in ("tasks", "walker2d"))
-_DRAWS = {"five": 3, "own": 1}
-_EMAIL_DRAWS = 5
-_WALKER_SEEDS = 3
+_DRAWS = {"five": 2, "own": 1}
+_EMAIL_DRAWS = 3
+_WALKER_SEEDS = 1
 
 
 def run(

@@ -40,6 +40,7 @@ def show_policy(result: "TrainedPolicy") -> None:
     display.say(f"Wrote {result.path}: {result.score_unit} {score_text(result.score)}.")
     if result.partition:
         display.say(" ".join(partition_sentences(result.partition)))
+        display.say("The defence can lower the score. `gadfly rl audit` measures by how much.")
 
 
 def show_repair(result: "Repair") -> None:
