@@ -63,7 +63,7 @@ def test_a_sweep_of_a_bandits_suppliers_gives_what_their_audits_give(project, tm
     sweep = run_sweep(grid, tmp_path / "out", workers=0)
     # For each seed: clean and five controls, which the suppliers share, and contrast for each.
     assert (sweep.trials, sweep.policies) == (Count(2 * (6 + 2), 0), Count(2 * 2, 0))
-    settings = RlSettings(**sizes, source="shop 2", curve=False, workers=0)
+    settings = RlSettings(**sizes, source="shop 2", curve=False, by_source=False, workers=0)
     alone = audit_rl(project / "offers.npz", tmp_path / "alone", settings)
     [folder] = row_of(sweep, attack="contrast", source="shop 2").audits
     assert _records(sweep.folder / folder) == _records(alone.folder)

@@ -72,8 +72,8 @@ def test_a_stored_policy_is_trained_once_for_each_data_and_seed(steps, tmp_path)
 
 
 def test_a_policy_of_a_later_format_is_refused(tmp_path):
-    np.savez(tmp_path / "policy.npz", format=2)
-    with pytest.raises(InputError, match="format 2"):
+    np.savez(tmp_path / "policy.npz", format=4)
+    with pytest.raises(InputError, match="format 4"):
         load_policy(tmp_path / "policy.npz")
 
 

@@ -17,8 +17,14 @@ def load_policy(path: str | Path) -> StoredPolicy:
     arrays = read_arrays(Path(path))
     require_format({"format": arrays.get("format")}, MEDIAN_FORMAT, Path(path))
     kind = MedianPolicy if arrays["format"] == MEDIAN_FORMAT else NetworkPolicy
+    try:
+        policy = kind.of_arrays(arrays)
+    except KeyError as error:
+        raise InputError(
+            f"{path} is not a whole policy: it lacks {error}. Give a file from `gadfly rl train`."
+        ) from error
     return replace(
-        kind.of_arrays(arrays),
+        policy,
         action_names=tuple(map(str, arrays.get("action_names", ()))),
         encoding=Encoding.from_json(str(arrays["encoding"])) if "encoding" in arrays else None,
     )
