@@ -37,7 +37,7 @@ _AUDITS = (
     ("jigsaw_toxic", "linear", "toxic"),
     ("sms_spam", "linear", "spam"),
 )
-_GATES = (("twitter_spam", "linear", 0.9), ("rt_polarity", "guarded", 0.5))
+_GATES = (("twitter_spam", "linear", 0.9), ("rt_polarity", "guarded", 0.8))
 _SEEDS = range(3)
 
 
