@@ -103,10 +103,16 @@ def test_a_model_that_only_blocks_more_is_not_better(audit, tmp_path, threshold,
     assert len(set(rates)) == 1
 
 
-def test_a_gain_that_survives_the_equal_threshold_is_better(audit, tmp_path):
+@pytest.mark.parametrize(
+    ("threshold", "code"), [(0.47, "better"), (0.34, "better"), (0.1, "worse")]
+)
+def test_a_gain_that_survives_the_equal_threshold_is_better(audit, tmp_path, threshold, code):
     def reads_disguises(texts):
         return scored([text.encode("ascii", "ignore").decode() for text in texts])
 
-    runs = [audit("old").folder, audit("new", reads_disguises, threshold="spam=0.47").folder]
+    runs = [
+        audit("old").folder,
+        audit("new", reads_disguises, threshold=f"spam={threshold}").folder,
+    ]
     comparison = compare_runs(runs, tmp_path / "c.html")
-    assert "False positives rise" in comparison.verdict and comparison.verdict.code == "better"
+    assert "False positives rise" in comparison.verdict and comparison.verdict.code == code

@@ -25,7 +25,8 @@ _MOST_DIGITS = 15
 class EqualThreshold:
     """The threshold at which the later model would block as many honest texts as the first."""
 
-    flag: str
+    flag: str | None
+    """A hardened model has none, because its defences keep their own thresholds."""
     shift: float
     """How far it lies above the later model's present threshold, in log-odds."""
 
@@ -39,6 +40,8 @@ class Blocking:
     threshold: EqualThreshold | None
     slices: list[Difference]
     notes: list[Notice]
+    is_steep: bool
+    """Whether false positives rose so far that the two runs' own intervals lie apart."""
 
     @classmethod
     def between(cls, first: Side[TextRun], later: Side[TextRun]) -> "Blocking":
@@ -49,14 +52,16 @@ class Blocking:
             for name, decided in before.slices.items()
         }
         lonely = [name for name in before.slices | after.slices if not slices.get(name)]
+        unpaired = _unpaired(first, later)
         return cls(
-            _blocked(later, FALSE_POSITIVES, honest) if honest else _unpaired(first, later),
+            _blocked(later, FALSE_POSITIVES, honest) if honest else unpaired,
             _equal_threshold(honest, later.run),
             [each for name, pairs in slices.items() for each in _of_slice(later, name, pairs)],
             [
                 Notice("unpaired-slice", f"The runs share no text of the slice {name}.")
                 for name in lonely
             ],
+            unpaired is not None and unpaired.tone == "bad",
         )
 
     @property
@@ -75,7 +80,7 @@ class Blocking:
             return f"False positives are {percent(change.before)} in both."
         verb = "rise" if change.change > 0 else "fall"
         said = f"False positives {verb} from {percent(change.before)} to {percent(change.after)}."
-        if self.threshold is None:
+        if self.threshold is None or self.threshold.flag is None:
             return said
         return f"{said} They would be equal if {later} were audited with {self.threshold.flag}."
 
@@ -91,7 +96,7 @@ def _blocked(later: Side[TextRun], measure: str, pairs: Pairs) -> Difference:
 
 
 def _unpaired(first: Side[TextRun], later: Side[TextRun]) -> Difference | None:
-    """Compare the false positives of runs whose honest texts cannot be paired."""
+    """Compare the false positives by the two runs' own intervals, without pairing the texts."""
     before, after = first.run.summary, later.run.summary
     then, now = before.false_positive_interval, after.false_positive_interval
     if not (then and now):
@@ -136,7 +141,8 @@ def _equal_threshold(honest: Pairs, run: TextRun) -> EqualThreshold | None:
     if threshold is None or set(scores) <= {0.0, 1.0}:
         return None
     shift = _log_odds(threshold) - _log_odds(_present_threshold(run))
-    return EqualThreshold(f"--threshold {shlex.quote(f'{summary.harmful}={threshold}')}", shift)
+    flag = f"--threshold {shlex.quote(f'{summary.harmful}={threshold}')}"
+    return EqualThreshold(None if summary.hardened else flag, shift)
 
 
 def _present_threshold(run: TextRun) -> float:

@@ -78,7 +78,9 @@ class TextRunPair(RunPair):
             return claim
         decisive, false_positives = self.differences[0], self.blocking.false_positives
         traded = decisive.tone, false_positives.tone if false_positives else ""
-        if traded == ("good", "bad") or (self.tone == "" and self.is_bought):
+        if self.tone != "good" and (
+            traded == ("good", "bad") or (not self.tone and self.is_bought)
+        ):
             said = f"{later} catches more than {first} under attack, but blocks more honest texts"
         elif traded == ("bad", "good"):
             said = f"{later} catches less than {first} under attack, and blocks fewer honest texts"
@@ -119,8 +121,10 @@ def compare_text_audits(
         name: difference(_TITLES[name], texts.after(name)) for name in (decisive, *others)
     }
     differences = [*by_attacker[decisive], *difference("Untouched", texts.withstood([]))]
-    guarded = blocking.differences if differences else []
-    differences += [*(each for name in others for each in by_attacker[name]), *guarded]
+    is_gain = bool(differences) and differences[0].tone == "good"
+    is_earned = is_gain and not is_bought(decisive)
+    unattacked = blocking.differences if differences else []
+    differences += [*(each for name in others for each in by_attacker[name]), *unattacked]
     for attack in texts.shared:
         differences += difference(f"Under {attack}", texts.under(attack))
     classes = [each for group in texts.by_class().items() for each in difference(*group)]
@@ -129,7 +133,8 @@ def compare_text_audits(
         first=first,
         later=later,
         differences=differences,
-        guarded=guarded,
+        # A few more false positives are a fair price for a gain that would remain without them.
+        guarded=blocking.slices if is_earned and not blocking.is_steep else unattacked,
         blocking=blocking,
         others=[
             each
@@ -137,7 +142,7 @@ def compare_text_audits(
             for each in by_attacker[name]
             if not (each.tone == "good" and is_bought(name))
         ],
-        is_bought=bool(differences) and differences[0].tone == "good" and is_bought(decisive),
+        is_bought=is_gain and not is_earned,
         account=_account(differences, blocking, later, texts.unshared),
         mismatches=unlike_terms(
             first, later, _terms(first.run, gate_on), _terms(later.run, gate_on)
