@@ -48,7 +48,7 @@ def test_values_are_brought_to_their_types():
         (
             RlSettings,
             {"defence": ["riql", "moat"]},
-            "--defence is 'moat'. Choose from repair, riql.",
+            "--defence is 'moat'. Choose from partition, repair, riql.",
         ),
         (HardenSettings, {"policy": "run"}, "learn anew. Drop --policy."),
     ],
