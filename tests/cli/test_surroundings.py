@@ -56,7 +56,7 @@ def test_both_demos_run_with_no_network_and_empty_caches(tmp_path):
         for name in ("text", "text-hardened", "rl", "rl-scan")
     )
     assert {"obfuscation", "unicode", "padding"} < text["families"].keys()
-    assert (hardened["defences"], scan["suspect_sources"]) == (["guard"], ["west"])
+    assert (hardened["defences"], scan["suspect_sources"]) == (["detector"], ["west"])
     learned, random = text["attacks"]["reinforcebug"], text["attacks"]["random"]
     assert learned["queries_per_success"] < random["queries_per_success"] / 1.5
     assert not text["inconclusive"]
