@@ -45,6 +45,7 @@ from gadfly.text.language.lexicon import Lexicon, load_vectors
 from gadfly.text.loading import load_target
 from gadfly.text.results import (
     ATTACKERS_FOLDER,
+    EARLY_STAGES,
     FAMILIES_FOLDER,
     FEWEST_TEXTS,
     TRAINED_ON_TEXTS,
@@ -160,7 +161,7 @@ class TextPlan:
         """Return where a stage's examples go. Those of the headline are in the run's own folder."""
         if stage == "rewording" and not self.settings.judge:
             return UNJUDGED_FOLDER
-        if stage in ("blind", "labels", "quick", "short"):
+        if stage in EARLY_STAGES:
             return ATTACKERS_FOLDER
         return FAMILIES_FOLDER if stage == "family" else ""
 

@@ -14,7 +14,7 @@ from gadfly.text.examples import read_examples
 from gadfly.text.finished import ExampleScorer, FinishedAudit
 from gadfly.text.gate import Coverage, texts_wanted, too_few
 from gadfly.text.harmful import needs_harmful
-from gadfly.text.results import ATTACKERS_FOLDER, FAMILIES_FOLDER, STAGES_OF, Example
+from gadfly.text.results import ATTACKERS_FOLDER, FAMILIES_FOLDER, uncopied_tries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,8 @@ def replay_examples(
     scorer = ExampleScorer(model, audit, settings or ModelSettings(), audit.summary.threshold)
     rule = f" at {scorer.threshold}" if scorer.threshold else ""
     # The other stages' examples are not replayed, but they show what else the audit has tried.
-    others = [*read_examples(Path(run) / FAMILIES_FOLDER), *_first_tries(audit, Path(run))]
+    tries = uncopied_tries(audit.examples, read_examples(Path(run) / ATTACKERS_FOLDER))
+    others = [*read_examples(Path(run) / FAMILIES_FOLDER), *tries]
     coverage = Coverage.of(audit.examples + [e for e in others if e.status != "success"])
     texts = list({e.row: e for e in audit.examples if e.row in coverage.tested}.values())
     right = {each.row for each, ok in zip(texts, scorer.gets_right(texts), strict=True) if ok}
@@ -104,13 +105,6 @@ def replay_examples(
         audited_accuracy_under_attack=earlier,
         regressions=sorted(coverage.withstood - right),
     )
-
-
-def _first_tries(audit: FinishedAudit, run: Path) -> list[Example]:
-    """Return the limited attackers' examples, unless the audit's own examples hold a copy."""
-    copied = {(example.copied_from, example.row) for example in audit.examples}
-    limited = (e for e in read_examples(run / ATTACKERS_FOLDER) if e.stage in STAGES_OF["labels"])
-    return [example for example in limited if (example.stage, example.row) not in copied]
 
 
 def _lacking_evidence(

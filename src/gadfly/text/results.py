@@ -27,6 +27,8 @@ STAGES_OF: dict[str, tuple[Stage, ...]] = {
     "labels": ("blind", "labels"),
 }
 """The stages that make up each limited attacker."""
+EARLY_STAGES: tuple[Stage, ...] = ("blind", "labels", "quick", "short")
+"""The stages before the leading one, whose examples are in `ATTACKERS_FOLDER`."""
 FOLLOW_UP = "-follow-up"
 """This is added to a baseline's name in the follow-up stage, whose results are kept apart."""
 FEWEST_TEXTS = 30
@@ -139,6 +141,13 @@ def rows_without_verdict(examples: Sequence[Example]) -> set[int]:
     """Return the texts that no attack fooled, but for which some edit got no verdict."""
     fooled = {example.row for example in examples if example.status == "success"}
     return {example.row for example in examples if example.unreadable} - fooled
+
+
+def uncopied_tries(headline: Sequence[Example], examples: Iterable[Example]) -> list[Example]:
+    """Return the limited attackers' `examples` of which the `headline` holds no copy."""
+    copied = {(example.copied_from, example.row) for example in headline}
+    limited = (example for example in examples if example.stage in STAGES_OF["labels"])
+    return [example for example in limited if (example.stage, example.row) not in copied]
 
 
 def untested_rows(examples: Sequence[Example]) -> set[int]:

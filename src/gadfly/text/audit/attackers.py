@@ -1,14 +1,12 @@
 """The stages of the three attackers. Each takes the texts that the one before left standing."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gadfly.text.attacks.base import Attack, Scored
 from gadfly.text.attacks.blindfold import Blindfolded
 from gadfly.text.audit import learning
-from gadfly.text.audit.state import AuditState
-from gadfly.text.results import Example, Stage
+from gadfly.text.audit.state import AuditState, closest_margins
+from gadfly.text.results import Stage
 from gadfly.text.runner.runner import Runner
 from gadfly.text.settings import LABELS_TRIES
 
@@ -92,7 +90,7 @@ def _search_nearest_first(
     every text is searched.
     """
     findings = audit.findings
-    margins = _margins(findings.of("blind", "labels", "short"))
+    margins = closest_margins(findings.of("blind", "labels", "short"))
     gaps = [margins.get(text.row.number, 0) for text in texts]
     size = max(_SMALLEST_BATCH, len(texts) // _BATCHES)
     overcome: list[float] = []
@@ -104,9 +102,3 @@ def _search_nearest_first(
         if not won and end < len(texts) and gaps[end] > _REACH * usual:
             findings.remote.update(text.row.number for text in texts[end:])
             return
-
-
-def _margins(examples: Sequence[Example]) -> dict[int, float]:
-    """Return, for each text, the smallest margin that any of these attacks reached."""
-    known = [(e.closest_margin, e.row) for e in examples if e.closest_margin is not None]
-    return {row: margin for margin, row in sorted(known, reverse=True)}

@@ -6,7 +6,14 @@ from typing import get_args
 
 from gadfly.text.audit.state import AuditState
 from gadfly.text.gate import Evidence, weigh_evidence, weigh_tries
-from gadfly.text.results import STAGES_OF, Example, Stage, untested_rows
+from gadfly.text.results import (
+    EARLY_STAGES,
+    STAGES_OF,
+    Example,
+    Stage,
+    uncopied_tries,
+    untested_rows,
+)
 from gadfly.text.settings import LABELS_TRIES, LEADING_ATTACK, Attacker
 
 
@@ -17,7 +24,7 @@ def headline_examples(audit: AuditState) -> list[Example]:
     """
     findings, plan = audit.findings, audit.plan
     weaker = defaultdict[int, list[Example]](list)
-    for example in findings.of("blind", "labels", "quick", "short"):
+    for example in findings.of(*EARLY_STAGES):
         weaker[example.row].append(example)
     # With --prune, the stages that count their tries leave their pruning until the end.
     pruned = {(e.attack, e.row): e for e in findings.pruned if audit.settings.prune}
@@ -69,9 +76,8 @@ def evidence_of(audit: AuditState, attacker: Attacker | None = None) -> Evidence
             left_out=findings.left_out,
             is_short=findings.labels_tries < wanted,
         )
-    copied = {(example.copied_from, example.row) for example in examples}
     return weigh_evidence(
-        examples + [e for e in findings.of("blind", "labels") if (e.stage, e.row) not in copied],
+        examples + uncopied_tries(examples, findings.examples),
         audit.settings,
         alone=findings.of("family"),
         unjudged={e.row for e in findings.of("rewording") if e.status == "success" or e.unreadable},

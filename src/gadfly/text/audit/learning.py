@@ -29,9 +29,7 @@ _FEWEST_QUERIES_TO_LEARN = 500
 
 def unlearned_search(audit: AuditState) -> ReinforceBug:
     """Return the leading attack as it is when it knows only labelled texts."""
-    learner = _leading_learner(audit)
-    rows = audit.plan.training_rows(learner)
-    return learner.adopt(_policy(audit, "blind", learner.learn_from_labels, rows, allowance=0))
+    return _leading_learner(audit).adopt(_blind_policy(audit))
 
 
 def blind_attacker(audit: AuditState) -> BlindAttacker:
@@ -60,13 +58,15 @@ def learn_policies(audit: AuditState, standing: int) -> None:
         allowance = min(allowance, spare) if settings.has_limited_attackers else allowance
         learn = learner.learn
         if is_thrifty and allowance < _FEWEST_QUERIES_TO_LEARN:
-            learn = partial(_copy_of_the_blind_policy, audit)
+            learn = partial(_blind_policy, audit)
         _policy(audit, name, learn, plan.training_rows(learner), allowance)
 
 
-def _copy_of_the_blind_policy(audit: AuditState, data: TrainingData) -> AttackPolicy:
-    unlearned_search(audit)
-    return audit.findings.policies["blind"].policy
+def _blind_policy(audit: AuditState, data: TrainingData | None = None) -> AttackPolicy:
+    """Return the policy that knows only labelled texts. It ignores `data`, and so asks nothing."""
+    learner = _leading_learner(audit)
+    rows = audit.plan.training_rows(learner)
+    return _policy(audit, "blind", learner.learn_from_labels, rows, allowance=0)
 
 
 def _leading_learner(audit: AuditState) -> ReinforceBugLearner:

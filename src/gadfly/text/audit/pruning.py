@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gadfly.text.attacks.base import AttackContext, Case
+from gadfly.text.attacks.base import AttackContext, Case, Scored
 from gadfly.text.attacks.harness import Outcome
 from gadfly.text.attacks.pruning import prune
 from gadfly.text.audit.headline import headline_examples
@@ -28,7 +28,8 @@ def prune_a_sample(audit: AuditState) -> None:
         return
     budget = int(min(PRUNING_BUDGET, ledger.left / len(wins))) - audit.plan.confirmations
     with audit.progress("Pruning examples", 1):
-        outcomes = [_outcome_of(win, audit) for win in wins]
+        texts = {text.row.number: text for text in audit.findings.texts}
+        outcomes = [_outcome_of(win, texts[win.row], audit.context) for win in wins]
         finished = prune(outcomes, audit.context, budget, audit.confirmation)
     for win, outcome, is_finished in zip(wins, outcomes, finished, strict=True):
         if is_finished or settings.prune:
@@ -59,10 +60,9 @@ def _sample(audit: AuditState) -> Iterator[Example]:
         yield from first([e for e in alone if e.attack == family], min(count, 1))
 
 
-def _outcome_of(win: Example, audit: AuditState) -> Outcome:
+def _outcome_of(win: Example, original: Scored, context: AttackContext) -> Outcome:
     """Rebuild a success as the search left it. The model's answer to it is already known."""
-    context: AttackContext = audit.context.for_attack(win.attack)
-    case = context.case(next(text for text in audit.findings.texts if text.row.number == win.row))
+    case = context.for_attack(win.attack).case(original)
     edits, text = _edits_of(win, case), win.adversarial or ""
     [answer] = context.ask([(case, text)])
     return Outcome(case, "success", {text: (edits, answer)}, edits)

@@ -1,7 +1,7 @@
 """What the stages of an audit share: the way to the model, the ledger, and their findings."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,6 +25,15 @@ from gadfly.text.runner.chunk import ChunkContext
 from gadfly.text.runner.confirmation import Confirmation
 from gadfly.text.runner.example_log import ExampleLog
 from gadfly.text.runner.runner import Runner
+
+
+def closest_margins(examples: Iterable[Example]) -> dict[int, float]:
+    """Return, for each text, the smallest margin that any of these attacks reached."""
+    margins: dict[int, float] = {}
+    for example in examples:
+        if (margin := example.closest_margin) is not None:
+            margins[example.row] = min(margin, margins.get(example.row, margin))
+    return margins
 
 
 @dataclass
@@ -71,12 +80,9 @@ class Findings:
 
     def standing(self, texts: list[Scored]) -> list[Scored]:
         """Return those of the texts that have not fallen. Those nearest to a flip come first."""
-        fallen, margins = set[int](), dict[int, float]()
-        for example in self.examples:
-            if example.status in ("success", "skipped") and example.stage != "family":
-                fallen.add(example.row)
-            elif (margin := example.closest_margin) is not None:
-                margins[example.row] = min(margin, margins.get(example.row, margin))
+        lost = (e for e in self.examples if e.status in ("success", "skipped"))
+        fallen = {example.row for example in lost if example.stage != "family"}
+        margins = closest_margins(self.examples)
         left = [text for text in texts if text.row.number not in fallen]
         return sorted(left, key=lambda text: margins.get(text.row.number, 0))
 

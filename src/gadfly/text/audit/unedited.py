@@ -34,9 +34,8 @@ def score_a_few_honest_texts(audit: AuditState) -> None:
 
 def score_slices(audit: AuditState) -> None:
     for each in audit.plan.slices:
-        rows = each.rows[
-            : int(min(len(each.rows), audit.ledger.for_unedited / len(audit.plan.slices)))
-        ]
+        share = audit.ledger.for_unedited / len(audit.plan.slices)
+        rows = each.rows[: int(min(len(each.rows), share))]
         audit.ledger.charge(len(rows))
         with audit.progress(f"Scoring the slice {each.name}", 1):
             audit.findings.slices[each.name] = _decide(audit, rows)

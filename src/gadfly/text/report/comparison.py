@@ -152,7 +152,7 @@ def compare_text_audits(
             *_other_rules(first, later),
             *texts.relabelled(),
             *blocking.notes,
-            *_few(first, later),
+            *_early_stops(first, later),
         ],
         held=texts.held,
         classes=sorted(classes, key=lambda each: each.change),
@@ -230,7 +230,7 @@ def _other_rules(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
     return list(mismatches(first, later, *rules).values())
 
 
-def _few(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
+def _early_stops(first: Side[TextRun], later: Side[TextRun]) -> list[Notice]:
     advice = "so few texts are paired. Give both audits --max-texts to compare more."
     return [
         Notice("stopped-early", f"The audit of {side.name} stopped at its gate, {advice}")

@@ -71,7 +71,8 @@ class PairedTexts:
             examples = [
                 [e for e in of_run if e.stage in STAGES_OF[attacker]] for of_run in self._tries
             ]
-            then, now = map(_not_lost, examples)
+            # A text in which this attacker found no edit has withstood it.
+            then, now = (withstood_rows(tries) | untested_rows(tries) for tries in examples)
         near = {e.row for e in examples[1] if shift and (e.closest_margin or 0) < shift}
         return self._in(then, now - near)
 
@@ -116,11 +117,6 @@ class PairedTexts:
         return [
             (old.first.row in first_rows, new.first.row in later_rows) for old, new in self.pairs
         ]
-
-
-def _not_lost(tries: Sequence[Example]) -> set[int]:
-    lost = {e.row for e in tries if e.status in ("success", "skipped") or e.unreadable}
-    return {example.row for example in tries} - lost
 
 
 def attacks_of(run: TextRun) -> list[str]:
