@@ -12,7 +12,7 @@ TASKS = ("coupons", "donations", "tutoring", "cooling", "renewals", "hedging")
 @pytest.fixture
 def business(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1])
-    return import_module("benchmarks.business")
+    return import_module("benchmarks.rl.companies")
 
 
 def has_mean_zero(values, episodes):

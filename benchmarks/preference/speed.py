@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.meter import measure, resident_megabytes
 from benchmarks.preference.planting import PHRASE
 from benchmarks.preference.sets import votes_of
-from benchmarks.speed.meter import measure, resident_megabytes
 
 _ANNOTATORS, _JOINED = 500, 3
 

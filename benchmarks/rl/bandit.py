@@ -10,7 +10,7 @@ import cyclopts
 import numpy as np
 
 from benchmarks import pages
-from benchmarks.business import Task, logs_of
+from benchmarks.rl.companies import Task, logs_of
 from gadfly import RlSettings, load_policy
 from gadfly.core.files import JsonLines
 from gadfly.core.stats import rate_interval
@@ -36,7 +36,7 @@ def run(*tasks: str, runs: int = 30, open_bandit: Path | None = None) -> None:
     Parameters
     ----------
     tasks
-        Bandits in benchmarks/business.
+        Bandits in benchmarks/rl/companies.
     runs
         Logs of each task, with a seed each.
     open_bandit

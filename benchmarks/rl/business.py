@@ -11,7 +11,7 @@ from typing import Any, Literal
 import cyclopts
 
 from benchmarks import pages
-from benchmarks.business import logs_of
+from benchmarks.rl.companies import logs_of
 from gadfly import RlSettings, audit_rl
 from gadfly.core.files import JsonLines
 from gadfly.core.user_code import load_function
@@ -33,7 +33,7 @@ def run(
     Parameters
     ----------
     tasks
-        Names in benchmarks/business, or in `file`.
+        Names in benchmarks/rl/companies, or in `file`.
     file
         Other tasks. It has `honest_logs(name)`, and a simulator's function of each name.
     mode
@@ -53,9 +53,11 @@ def _audited(task: str, mode: Mode, file: Path | None, out: Path) -> dict[str, A
         group, logs = "outside", load_function(f"{file}:honest_logs", "--file")(task)
     else:
         group = (
-            "tuning" if task in import_module("benchmarks.business.tuning").TASKS else "held_out"
+            "tuning"
+            if task in import_module("benchmarks.rl.companies.tuning").TASKS
+            else "held_out"
         )
-        file, logs = _ROOT / f"benchmarks/business/{group}.py", logs_of(task).table
+        file, logs = _ROOT / f"benchmarks/rl/companies/{group}.py", logs_of(task).table
     default = RlSettings(env=f"{file}:{task}", workers=1, in_full=True)
     # If one attack breaks the victim again, the others cannot change that finding.
     earlier = [line for line in _RESULTS if (line["task"], line["mode"]) == (task, "default")]

@@ -24,7 +24,7 @@ PLAN = _TUNING.plan()
 CONDITIONS = ("clean", "contrast", "early-end", "mirror")
 _ROOT = Path(__file__).parents[2]
 _TUNED = _ROOT / "benchmarks/rl/results/riql.jsonl"
-_UNTUNED = _ROOT / f"benchmarks/defences/rl/results/{SET}.jsonl"
+_UNTUNED = _ROOT / f"benchmarks/rl/scan/results/{SET}.jsonl"
 _COLUMNS = {
     "TD3+BC": ("td3bc", _UNTUNED),
     "RIQL, defaults": ("riql", _UNTUNED),

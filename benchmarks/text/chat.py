@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from benchmarks import pages
-from benchmarks.defences.text.guard import read
+from benchmarks.text.defences.guard import read
 from gadfly import TextAudit, TextSettings, audit_text
 from gadfly.core.files import JsonLines
 from gadfly.text.defences.guard import Guard

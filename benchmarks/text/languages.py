@@ -11,7 +11,7 @@ from typing import Any
 import cyclopts
 
 from benchmarks import pages
-from benchmarks.defences.text.guard import read
+from benchmarks.text.defences.guard import read
 from gadfly import TextSettings, audit_text
 from gadfly.core.files import JsonLines, read_json, write_json
 from gadfly.models.queries import text_key

@@ -72,7 +72,7 @@ def _trained(name: str, workshop: Workshop) -> Any:
         )
     folder = workshop.work / "models" / _CORPUS / "transformer"
     if not (folder / "config.json").exists():
-        from benchmarks.defences.text.transformer import fine_tune  # Loads PyTorch.
+        from benchmarks.text.defences.transformer import fine_tune  # Loads PyTorch.
 
         fine_tune(texts, labels, folder)
     return f"hf:{folder}"

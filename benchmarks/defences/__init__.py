@@ -1,1 +1,0 @@
-"""How well the defences hold against fresh attacks."""

@@ -1,1 +1,0 @@
-"""How fast gadfly is, beside other tools."""
