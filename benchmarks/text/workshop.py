@@ -42,7 +42,7 @@ class Workshop:
     """The folder that holds text/NAME.csv.gz and lexicon/."""
     work: Path = Path("out/benchmarks")
     """For models and run folders. The same command resumes from them."""
-    results: Path = Path(__file__).parent / "results"
+    results: Path = Path(__file__).parent / "attacks" / "results"
     """What is already in this folder is not run again."""
 
     def corpus(self, name: str) -> Path:

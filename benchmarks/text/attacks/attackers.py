@@ -12,7 +12,7 @@ import cyclopts
 import numpy as np
 
 from benchmarks import pages
-from benchmarks.text import ranking
+from benchmarks.text.attacks import ranking
 from benchmarks.text.workshop import Rerun, Workshop
 from gadfly import HardenSettings, TextAudit, TextSettings, audit_text, harden_text
 from gadfly.core.files import JsonLines
@@ -72,7 +72,7 @@ def run(*, data: Path | None = None, work: Path = Path("out/benchmarks"), only: 
         "queries": _queries(of("audit")),
         "gates": _gates(of("gate")),
     }
-    pages.fill(Path(__file__).with_suffix(".md"), tables)
+    pages.fill(Path(__file__).with_name("README.md"), tables)
 
 
 def _model(workshop: Workshop, corpus: str, model: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.pages import Table
-from benchmarks.text.families import CELLS, FAMILIES, Cell
+from benchmarks.text.attacks.families import CELLS, FAMILIES, Cell
 from benchmarks.text.workshop import HARMFUL, Workshop
 from gadfly import TextSettings
 from gadfly.core.files import JsonLines

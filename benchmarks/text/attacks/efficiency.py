@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.text.ridge import RidgeRanking
+from benchmarks.text.attacks.ridge import RidgeRanking
 from benchmarks.text.workshop import NO_BUDGET, Rerun, Workshop, papers_edits
 from gadfly import TextSettings, audit_text
 from gadfly.core.files import JsonLines

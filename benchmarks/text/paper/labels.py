@@ -15,7 +15,7 @@ from gadfly.jobs.seeds import keyed_rng
 from gadfly.sweep.results import SweepRow, read_table
 from gadfly.text.examples import read_examples
 
-RESULTS = Path(__file__).with_name("paper")
+RESULTS = Path(__file__).parent
 _LABELS = "labels.jsonl"
 _AGENT, _BASELINE, _UNEDITED = "reinforcebug-paper", "textfooler", "unedited"
 _SIZES = {_AGENT: 100, _BASELINE: 100, _UNEDITED: 60}

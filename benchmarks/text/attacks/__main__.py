@@ -6,17 +6,17 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from benchmarks import pages
-from benchmarks.text import (
+from benchmarks.text.attacks import (
     efficiency,
     efficiency_tables,
     families,
     labels_only,
     meaning,
     padding,
-    paper_labels,
     pruning,
     readability,
 )
+from benchmarks.text.paper import labels as paper_labels
 from benchmarks.text.workshop import Workshop
 
 app = App()
@@ -86,7 +86,7 @@ def run_paper_labels(sweep: Path, /, *, answers: Path | None = None) -> None:
         print(f"Wrote the questions to {paper_labels.write_questions(sweep)}.")
     else:
         paper_labels.file_answers(sweep, answers)
-        pages.fill(_PAGE.with_name("paper.md"), {"labels": paper_labels.table()})
+        pages.fill(paper_labels.RESULTS / "README.md", {"labels": paper_labels.table()})
 
 
 @app.command(name="meaning")

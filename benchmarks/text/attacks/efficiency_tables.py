@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.pages import Table
-from benchmarks.text import efficiency, meaning
-from benchmarks.text.efficiency import BASELINES, CELLS, Cell
+from benchmarks.text.attacks import efficiency, meaning
+from benchmarks.text.attacks.efficiency import BASELINES, CELLS, Cell
 from gadfly.core.files import JsonLines
 from gadfly.core.stats import rate_interval
 

@@ -6,7 +6,7 @@ Its `answers.jsonl` has a line for each: `id`, `label`, `label_of_original`, `sa
 
 from pathlib import Path
 
-from benchmarks.text.efficiency import CELLS, Cell
+from benchmarks.text.attacks.efficiency import CELLS, Cell
 from benchmarks.text.workshop import Workshop
 from gadfly.core.files import JsonLines
 from gadfly.jobs.seeds import keyed_rng

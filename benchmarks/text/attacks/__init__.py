@@ -1,0 +1,1 @@
+"""How strong the text attacks are, and what they cost."""
