@@ -1,1 +1,1 @@
-"""The policy contrast paper's evaluation, on D4RL-style data. See README.md."""
+"""The benchmarks of the commands for offline RL logs, with a folder for each subject."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.rl.companies import logs_of
-from benchmarks.rl.reading import ROWS, decisions
+from benchmarks.rl.speed.reading import ROWS, decisions
 from gadfly.core.files import JsonLines
 
 CASES = {

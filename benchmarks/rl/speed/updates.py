@@ -70,7 +70,7 @@ def _operations_a_second() -> float:
 
 
 def _moments_in_d3rlpy(python: Path, data: Path, name: str, training: Training) -> list[float]:
-    script = Path(__file__).parents[2] / "rl" / "d3rlpy_training.py"
+    script = Path(__file__).parents[1] / "d3rlpy_training.py"
     command = [python, "-I", script, data, name, "0", json.dumps(asdict(training))]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return json.loads(output.splitlines()[-1])

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.riql`: RIQL on Walker2d, with its authors' settings for that task."""
+"""RIQL on Walker2d, with its authors' settings for that task."""
 
 from pathlib import Path
 from statistics import fmean, stdev
@@ -22,8 +22,8 @@ SET = "walker2d-medium-replay"
 _TUNING = RlSettings(riql_huber=1 / 9, riql_quantile=0.1, riql_deterministic=True)
 PLAN = _TUNING.plan()
 CONDITIONS = ("clean", "contrast", "early-end", "mirror")
-_ROOT = Path(__file__).parents[2]
-_TUNED = _ROOT / "benchmarks/rl/results/riql.jsonl"
+_ROOT = Path(__file__).parents[3]
+_TUNED = _ROOT / "benchmarks/rl/scan/results/riql.jsonl"
 _UNTUNED = _ROOT / f"benchmarks/rl/scan/results/{SET}.jsonl"
 _COLUMNS = {
     "TD3+BC": ("td3bc", _UNTUNED),

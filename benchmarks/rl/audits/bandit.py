@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.bandit`: how often the doubly robust intervals hold the truth."""
+"""How often the doubly robust intervals hold the truth."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,9 +24,9 @@ from gadfly.rl.victim import run_trial
 ROWS, FRESH_STATES = 10_000, 20_000
 SETTINGS = RlSettings(attack=("contrast",), good_policies=1)
 OPEN_BANDIT = RlSettings(bandit=True, action_column=("item_id",), reward_column="click")
-_ROOT = Path(__file__).parents[2]
-_RESULTS = JsonLines(_ROOT / "benchmarks/rl/results/bandit.jsonl")
-_REAL = JsonLines(_ROOT / "benchmarks/rl/results/open-bandit.jsonl")
+_ROOT = Path(__file__).parents[3]
+_RESULTS = JsonLines(_ROOT / "benchmarks/rl/audits/results/bandit.jsonl")
+_REAL = JsonLines(_ROOT / "benchmarks/rl/audits/results/open-bandit.jsonl")
 _FIGURES = ("clean", "contrast", "harm")
 
 

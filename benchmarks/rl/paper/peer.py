@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.peer`: each learner beside d3rlpy's, on the same data and settings."""
+"""`python -m benchmarks.rl.paper.peer`: each learner beside d3rlpy's, with the same settings."""
 
 import json
 import subprocess
@@ -93,7 +93,7 @@ def _train_missing(data: Path, python: Path, progress: Progress) -> None:
 
 
 def _train_in_d3rlpy(python: Path, data: Path, learner: str, seed: int) -> list[Checkpoint]:
-    script = Path(__file__).with_name("d3rlpy_training.py")
+    script = Path(__file__).parents[1] / "d3rlpy_training.py"
     with TemporaryDirectory() as folder:
         arguments = [data, learner, str(seed), json.dumps(asdict(TRAINING)), folder]
         ended = subprocess.run([python, "-I", script, *arguments], capture_output=True, text=True)

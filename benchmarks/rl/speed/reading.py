@@ -1,4 +1,4 @@
-"""The time and memory that a million rows take to read: python -m benchmarks.rl.reading"""
+"""The time and memory that a million rows take to read."""
 
 import re
 import subprocess

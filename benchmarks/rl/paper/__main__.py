@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl`: run the grid of the policy contrast paper on D4RL-style sets."""
+"""`python -m benchmarks.rl.paper`: run the grid of the policy contrast paper on D4RL-style sets."""
 
 import shutil
 from pathlib import Path
@@ -11,7 +11,7 @@ from gadfly.cli import display
 from gadfly.errors import TargetError
 from gadfly.sweep.run import grid_of
 
-STORED = Path(__file__).with_name("paper")
+STORED = Path(__file__).parent
 
 
 def benchmark(*, policies: Path, work: Path = WORK, workers: int | None = None) -> None:

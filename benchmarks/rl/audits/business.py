@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.business`: whether the default audit concludes on a company's logs."""
+"""Whether the default audit concludes on a company's logs."""
 
 import resource
 import shutil
@@ -18,8 +18,8 @@ from gadfly.core.user_code import load_function
 from gadfly.rl.verdict import percent, score_text
 
 Mode = Literal["default", "long", "no-env"]
-_ROOT = Path(__file__).parents[2]
-_RESULTS = JsonLines(_ROOT / "benchmarks/rl/results/business.jsonl")
+_ROOT = Path(__file__).parents[3]
+_RESULTS = JsonLines(_ROOT / "benchmarks/rl/audits/results/business.jsonl")
 
 
 def run(

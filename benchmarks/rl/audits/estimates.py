@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.estimates`: fitted Q evaluation of Table 1's victims.
+"""`python -m benchmarks.rl.audits.estimates`: fitted Q evaluation of Table 1's victims.
 
 It asks whether an audit without a simulator would put the conditions in the right order.
 """
@@ -34,7 +34,7 @@ def run(*, work: Path = WORK) -> None:
     Parameters
     ----------
     work
-        The folder in which `python -m benchmarks.rl` has run.
+        The folder in which `python -m benchmarks.rl.paper` has run.
     """
     with chdir(work):
         _estimate_missing(Path("grid.toml"), Path("sweep"))

@@ -1,0 +1,1 @@
+"""What the default audit finds in logs, and how far its estimates can be trusted."""

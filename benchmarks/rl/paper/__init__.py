@@ -1,0 +1,1 @@
+"""The policy contrast paper's evaluation, on D4RL-style data."""
