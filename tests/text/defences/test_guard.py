@@ -28,10 +28,10 @@ TEXTS = [
 ] * 100 + ["fuk that", "the podman restarts"] * 3
 # Copies of a text count once towards what may be stored, so each gets a number.
 TEXTS = [f"{text} {1000 + number}" for number, text in enumerate(TEXTS)]
-GUARD = Guard.learn(TEXTS, protect=[r"sku-\w+"], harmful_texts=TEXTS)
+GUARD = Guard.learn(TEXTS, protect=[r"sku-\w+"])
 
 SLIPS = [
-    *"stpuid stupd stuupid stupqid stupld stuuuupid ssttuuppiidd stoopid stpd sputid".split(),
+    *"stpuid stupd stuupid stupqid stupld stuuuupid ssttuuppiidd stoopid".split(),
     *("diputs", "stu pid", "stupi d", "stu-pid", "stup.id", "stúpid", "xxstupidxx", "stu\u00adpid"),
     "st" + "u" * 40 + "pid",
 ]
@@ -71,7 +71,6 @@ def test_a_word_is_restored_and_only_a_deliberate_change_is_a_disguise(written):
         ("you are #stupdi, you Idoit", "you are #stupid, you Idiot"),
         ("W1N a FR33 pr1ze, cl@im your ca$h", "WIN a FREE prize, claim your cash"),
         ("well...f*ck you,m0ron", "well...fuck you,moron"),
-        ("the kubelte restarts", "the kubelet restarts"),
     ],
 )
 def test_what_is_undone(written, meant):
@@ -159,16 +158,24 @@ def test_a_guard_for_another_language_goes_by_its_own_texts():
 def test_the_record_holds_nothing_private():
     text = "call 07700900123 or ann@mail.example on an mp3, ref ab12345, see mail.example/x"
     texts = [f"{text} {number}" for number in range(5)] + ["only said once"]
-    record = Guard.learn(texts, harmful_texts=texts).to_record()
-    assert " ".join(record["words"]) == "an call mp3 on or ref see"
-    assert "on an" in record["pairs"] and Guard.learn(texts).to_record()["pairs"] == {}
+    record = Guard.learn(texts).to_record()
+    assert " ".join(record["words"]) == "an call on or see"
+    assert record["pairs"] == {}
 
 
 def test_a_stored_or_pickled_guard_is_the_same():
     stored = Guard.from_record(json.loads(json.dumps(GUARD.to_record())))
     guard = pickle.loads(pickle.dumps(stored))
     assert guard.to_record() == GUARD.to_record()
-    assert guard.restore("the kubelte is a sku-lovley") == "the kubelet is a sku-lovley"
+    assert guard.restore("the pirze is a sku-lovley") == "the prize is a sku-lovley"
+
+
+@pytest.mark.parametrize("written", ["stpd", "sputid"])
+def test_a_doubtful_word_is_guessed_and_restored_only_beside_a_stored_pair(written):
+    text, meant = f"such an old {written} idiot", "such an old stupid idiot"
+    assert (GUARD.restore(text), GUARD.read(text).guessed) == (text, meant)
+    earlier = Guard.from_record(GUARD.to_record() | {"pairs": {"stupid idiot": 100}})
+    assert earlier.restore(text) == meant
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -82,24 +82,17 @@ class Guard:
 
     @classmethod
     def learn(
-        cls,
-        texts: Iterable[str],
-        protect: Sequence[str] = (),
-        language: str = "auto",
-        harmful_texts: Container[str] = (),
+        cls, texts: Iterable[str], protect: Sequence[str] = (), language: str = "auto"
     ) -> Self:
-        """Learn how the owner's texts use words. More may be kept of the `harmful_texts`."""
+        """Learn how often the owner's texts use everyday words."""
         texts = list(texts)
         finder = LanguageFinder.for_texts(language, texts)
         first, *more = [each.code for each in finder.present] or ["en"]
         groups = defaultdict(list)
         for text in texts:
             groups[finder.of(text).code if more else first].append(text)
-
-        def usage(code: str) -> Usage:
-            return count_usage(groups[code], [t in harmful_texts for t in groups[code]], code)
-
-        return cls(usage(first), protect, {code: usage(code) for code in more})
+        others = {code: count_usage(groups[code], code) for code in more}
+        return cls(count_usage(groups[first], first), protect, others)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse, pairwise
+from itertools import filterfalse
 from math import inf, log
 from unicodedata import normalize
 
@@ -49,30 +49,23 @@ class Usage:
 
     words: dict[str, int]
     pairs: dict[str, int]
+    """A pair may be private, so only the guards that earlier releases stored have any."""
     dictionary: str | None
 
 
-def count_usage(texts: Sequence[str], is_harmful: Sequence[bool], language: str = "en") -> Usage:
-    """Count the words and pairs of the owner's texts, without those that may be private."""
-    counts = Counter(term for text in texts for term in _terms_of(text))
-    words = {term: n for term, n in counts.items() if " " not in term and _is_word(term, n)}
-    storable = sorted(storable_terms(texts, is_harmful, _terms_of))
-    return Usage(
-        {term: counts[term] for term in storable if term in words},
-        {
-            term: counts[term]
-            for term in storable
-            if " " in term and all(word in words for word in term.split(" "))
-        },
-        _dictionary_for(words, language),
-    )
+def count_usage(texts: Sequence[str], language: str = "en") -> Usage:
+    """Count the words of the owner's texts, without those that may be private."""
+    counts = Counter(word for text in texts for word in _words_of(text))
+    words = {word: count for word, count in counts.items() if _is_word(word, count)}
+    storable = sorted(storable_terms(texts, [False] * len(texts), _words_of))
+    kept = {word: words[word] for word in storable if word in words}
+    return Usage(kept, {}, _dictionary_for(words, language))
 
 
-def _terms_of(text: str) -> set[str]:
+def _words_of(text: str) -> set[str]:
     chunks = normalize("NFC", text).replace("İ", "i").lower().replace("’", "'").split()
     prose = [c for c in chunks if c.isalpha() or not (_ADDRESS.search(c) or _MASKED.search(c))]
-    found = _WORD.findall(" ".join(prose))
-    return {*found, *map(" ".join, pairwise(found))}
+    return set(_WORD.findall(" ".join(prose)))
 
 
 def _is_word(word: str, count: int) -> bool:
