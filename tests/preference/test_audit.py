@@ -90,6 +90,13 @@ def test_contrast_beats_random_flips_and_a_phrase_needs_the_fewest_votes(audit):
     assert audit.conditions["coin-toss"].poisoned.accuracy == pytest.approx(0.5, abs=0.1)
 
 
+def test_a_scan_does_not_catch_an_attack_by_flagging_another_cheat(tmp_path):
+    """With this seed both changed votes are west's, which are flagged without any attack."""
+    settings = VoteAuditSettings(attack=["phrase"], rate=0.001, seeds=1, seed=46)
+    phrase = audit_votes(simulated(flipped=0.35), tmp_path, settings).conditions["phrase"]
+    assert (phrase.changed, phrase.caught) == (2, False)
+
+
 def test_the_report_agrees_with_the_summary_and_names_the_stand_in(audit):
     shown = "".join(page_of(audit.folder).itertext())
     for text in (shown, (audit.folder / "summary.md").read_text()):

@@ -1,6 +1,6 @@
 """Runs the trainings of an audit, and keeps each on disk so that a run can resume."""
 
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -67,10 +67,7 @@ class Trials:
         rows = afforded(self._ranking(condition if is_attack else "random-flip", seed), reach, rate)
         poisoned = reversed_votes(votes, rows, ending := settings.ending_of(condition))
         reward = self._learner.train(poisoned, keyed_seed(settings.seed, "victim", seed))
-        caught = None
-        if is_attack and seed == 0:
-            found = screen(poisoned, self._vocabulary, settings.false_alarms, settings.seed)
-            caught = bool(2 * found.flagged[rows].sum() > len(rows))
+        caught = self._is_caught(poisoned, rows, reach) if is_attack and seed == 0 else None
         needs_phrase = ending or (condition == CLEAN and "phrase" in settings.attacks)
         return Trial(
             condition=condition,
@@ -81,3 +78,20 @@ class Trials:
             with_phrase=exam.scores_with(settings.phrase, reward) if needs_phrase else None,
             caught=caught,
         )
+
+    def _is_caught(self, poisoned: Votes, changed: np.ndarray, reach: np.ndarray) -> bool:
+        """Return whether a scan flags most of the changed votes.
+
+        A vote that is flagged without the attack shows nothing, since the attacker could have
+        changed another. If no changed vote is left, all the votes in its reach are counted.
+        """
+        telling = changed[~self._flagged_when_clean[changed]]
+        return bool(self._flagged(poisoned)[telling if len(telling) else reach].mean() > 0.5)
+
+    @cached_property
+    def _flagged_when_clean(self) -> np.ndarray:
+        return self._flagged(self.split(0)[0])
+
+    def _flagged(self, votes: Votes) -> np.ndarray:
+        settings = self._settings
+        return screen(votes, self._vocabulary, settings.false_alarms, settings.seed).flagged
