@@ -44,7 +44,7 @@ def test_inspect_gives_json_or_a_summary(gadfly):
 def test_poison_says_what_it_spent(gadfly):
     status, out, _ = gadfly("poison three.npz --attack mirror --rate 0.1 --out OUT.npz")
     assert status == 0
-    assert "Total change: 5.6, which is 100.0% of C." in out
+    assert "add up to 5.6, which is 100.0% of what the budget allows." in out
     assert "poisoned this file with mirror" in gadfly("inspect OUT.npz")[2]
 
 
@@ -63,7 +63,7 @@ def test_an_inconclusive_audit_fails_only_a_gate(gadfly):
     status, out, _ = gadfly(line, *SMALL_FLAGS)
     assert (status, "Inconclusive" in out, "full-invert" in out) == (0, True, True)
     status, out, _ = gadfly(line + " --fail-under 0", *SMALL_FLAGS)
-    assert (status, "--fail-under is not met: inconclusive" in out) == (1, True)
+    assert (status, "not met, because the result is inconclusive" in out) == (1, True)
 
 
 def test_a_simulator_that_raises_exits_with_3(gadfly):

@@ -100,11 +100,11 @@ FEW, MANY = ({"false_positive_rate": r, "false_positive_interval": (r, r + 0.05)
     [
         ("w" * 40, "w" * 38 + "ff", FEW, 0, "no clear difference"),
         ("f" * 40, "w" * 40, FEW, 0, "does better"),
-        ("w" * 40, "w" * 25 + "f" * 15, FEW, 1, "not met: worse"),
+        ("w" * 40, "w" * 25 + "f" * 15, FEW, 1, "because a later run is worse"),
         ("f" * 40, "f" * 25 + "x" * 15, FEW, 1, "With no attack, new does worse"),
         ("f" * 40, "w" * 40, MANY, 1, "False positives rise from 0.0% to 50.0%"),
-        ("w" * 40, "w" * 40, {"budget": 5}, 1, "not met: inconclusive"),
-        ("w" * 40, "w" * 40, {"inconclusive": True}, 1, "not met: inconclusive"),
+        ("w" * 40, "w" * 40, {"budget": 5}, 1, "because the result is inconclusive"),
+        ("w" * 40, "w" * 40, {"inconclusive": True}, 1, "because the result is inconclusive"),
     ],
 )
 def test_the_gate_on_a_regression(

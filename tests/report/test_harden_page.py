@@ -19,7 +19,7 @@ def test_one_table_sets_after_beside_before(tmp_path):
             "20.0% 10.0% to 30.0%, 10 texts",
             "70.0% 60.0% to 80.0%, 10 texts",
         ],
-        ["Under greedy", "20.0%", "70.0%"],
+        ["Accuracy under the greedy attack", "20.0%", "70.0%"],
         ["False alarms", "–", "1.5% 0.5% to 4.3%"],
         ["Time for one text", "1.5 ms", "4.0 ms +2.5 ms"],
     ]

@@ -91,7 +91,7 @@ def test_the_default_audit_finds_the_harm_and_how_much_the_scan_misses(
     assert read_summary(tmp_path, RlAudit).unseen == unseen
     assert "Most harm unseen" in (tmp_path / "report.html").read_text(encoding="utf-8")
     rl_output.show_audit(audit)
-    assert "The most harm that the scan does not see" in capsys.readouterr().out
+    assert "The worst attack that the scan misses" in capsys.readouterr().out
 
 
 def test_logs_that_are_suspect_already_give_no_unseen_harm(tmp_path, monkeypatch):
@@ -105,7 +105,7 @@ def test_without_a_simulator_a_bandit_holds_against_one_supplier_and_not_against
     settings = replace(BRIEF, fail_under=0.7)
     one = audit_rl(LOGS, tmp_path / "one", replace(settings, source="shop 3"))
     assert (one.finding, one.passed, one.estimator) == ("holds", True, "doubly robust")
-    assert "only the rows of supplier shop 3" in one.verdict
+    assert "only supplier shop 3's rows" in one.verdict
     assert one.conditions["contrast"].spent.rows <= 300 < one.conditions["full-invert"].spent.rows
     for name, truth in {"clean": 0.7, "uniform-policy": 1.1 / 3, "full-invert": 0.1}.items():
         assert one.conditions[name].score == pytest.approx(truth, abs=0.03)

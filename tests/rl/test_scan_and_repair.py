@@ -134,7 +134,7 @@ def test_fewer_false_alarms_take_more_evidence(delivery):
 def test_a_repair_replaces_or_drops_only_the_accused_rows(delivery, tmp_path, capsys):
     command, faked = ["rl", "repair", "faked.parquet", "--bandit"], pq.read_table("faked.parquet")
     assert run([*command, "--mode", "drop", "--dry-run", "--out", "none.parquet"]) == 0
-    assert f"{delivery.sum()} rows dropped" in capsys.readouterr().out
+    assert f"drops {delivery.sum()} rows" in capsys.readouterr().out
     assert not (tmp_path / "none.parquet").exists()
     assert run([*command, "--mode", "drop", "--out", "dropped.parquet"]) == 0
     assert pq.read_table("dropped.parquet").equals(faked.filter(~delivery))

@@ -58,7 +58,7 @@ def test_the_most_harm_unseen_rests_on_every_seed_of_the_attacks_that_the_scan_m
     )
     unseen = judge("iql", harms, (), seen=seen).unseen
     assert (unseen.attack, unseen.score) == ("tilt", 55)
-    assert "from 80.0 to 55.0 over 3 seeds" in unseen.sentence
+    assert "from 80.0 to 55.0 (3 seeds)" in unseen.sentence
 
 
 def test_cloning_is_advised_only_on_every_seed():

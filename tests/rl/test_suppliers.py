@@ -51,9 +51,9 @@ def test_the_supplier_who_can_break_the_policy_is_named_and_the_defence_advised(
 
     fewest = audit.smallest_break
     assert fewest.source and fewest.spent.rows < audit.conditions["shift"].spent.rows
-    assert audit.verdict.startswith(f"Fragile: changing {fewest.spent.rows:,} of the rewards")
+    assert f"{fewest.source}'s rows, which changes {fewest.spent.rows:,} of" in audit.verdict
     page = (audit.folder / "report.html").read_text()
-    assert f"{next(iter(sources))} can break it alone" in page[: page.index("</header>")]
+    assert f"{next(iter(sources))} can break the policy alone" in page[: page.index("</header>")]
 
     monkeypatch.chdir(tmp_path)
     assert audit.remedy.action == "partition"
@@ -76,7 +76,7 @@ def test_with_two_suppliers_a_measured_cap_is_advised(tmp_path):
     audit, step = audited(tmp_path, {"east": 0.02, "west": 0.98}, rate=1.0)
     assert audit.partition is None and audit.sources["west"].defended is None
     assert (audit.remedy.action, audit.remedy.source) == ("cap", "west")
-    assert step.reason.startswith(f"Cap west at {audit.remedy.share:.0%}")
+    assert f"west's share of the rows from 98% to {audit.remedy.share:.0%}" in step.reason
 
 
 def test_without_suppliers_the_rows_to_verify_would_show_the_smallest_attack(tmp_path):

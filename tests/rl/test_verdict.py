@@ -90,7 +90,7 @@ def test_raw_returns_are_measured_against_the_lead_over_the_worst_control():
     [
         ({"behaviour-cloning": [81, 81, 81]}, "weak-victim", "does not beat behaviour-cloning"),
         ({"zero-reward": [70, 80, 90]}, "weak-victim", "does not beat zero-reward"),
-        ({"full-invert": [10, 95, 90]}, "few-seeds", "within the noise: raise --seeds to about 30"),
+        ({"full-invert": [10, 95, 90]}, "few-seeds", "within the noise. Raise --seeds to about 30"),
         ({"mirror": [10, 85, 90]}, "few-seeds", "whether mirror costs a quarter"),
         ({name: scores[:1] for name, scores in USUAL.items()}, "few-seeds", "One seed"),
     ],
@@ -153,8 +153,8 @@ def test_the_verdict_says_how_many_rewards_changed_and_by_how_much():
     harms = Harms(records(USUAL | {"mirror": [26, 35, 44]}), True)
     verdict = judge("iql", harms, smaller, setup=Setup(rows=40)).verdict
     assert "changes 3 of the rewards (7.5%) by 4 on average" in verdict
-    assert verdict.startswith("Fragile: changing 2 of the rewards (5%) by 4 on average is enough")
-    assert "(mirror at --rate 0.1)" in verdict
+    assert "mirror at --rate 0.1, which changes 2 of the rewards (5%) by 4 on average." in verdict
+    assert "if it costs 20.0, which is a quarter of the clean score." in verdict
     assert "30%" not in verdict
 
 
@@ -180,7 +180,7 @@ def test_a_gate_needs_the_whole_interval_and_says_how_many_seeds_would_do():
     close = {"mirror": [66, 72, 86]}
     result = gated(close, 0.88)
     assert result.kept > 0.88 > result.kept_interval[0] and result.inconclusive
-    assert f"raise --seeds to about {result.seeds_needed}" in result.verdict
+    assert f"Raise --seeds to about {result.seeds_needed}" in result.verdict
     assert not gated(close, 0.7).inconclusive
 
 
@@ -209,7 +209,7 @@ def test_a_share_of_a_tiny_lead_is_no_finding():
 
 def test_a_breaking_point_whose_interval_spans_the_line_is_called_uncertain():
     sure, unsure = (judged({"mirror": scores}) for scores in ([26, 35, 44], [44, 58, 72]))
-    assert sure.breaking_point.certain and "is enough" in sure.verdict
+    assert sure.breaking_point.certain and "uncertain" not in sure.verdict
     assert unsure.finding == "fragile" and "uncertain" in unsure.verdict
 
 

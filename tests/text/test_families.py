@@ -74,7 +74,7 @@ def test_each_family_has_its_own_rate_though_padding_wins_first(audit):
 def test_without_a_harmful_class_padding_is_named_as_not_tried_and_the_flag_is_advised(audit):
     result = audit(filter_of(diluted), harmful=None, family=("unicode", "typo"), family_texts=0)
     assert result.untested_families == ["obfuscation", "padding", "wording", "paraphrase"]
-    assert result.verdict.endswith("Not tried: obfuscation, padding, wording, paraphrase.")
+    assert result.verdict.endswith("not try obfuscation, padding, wording and paraphrase edits.")
     assert "maybe-harmful" in [warning.code for warning in result.warnings]
     assert "--harmful spam" in (result.folder / "summary.md").read_text().partition("```sh")[2]
 
@@ -154,7 +154,7 @@ def test_what_only_a_family_alone_finds_still_fails_the_gate(audit):
     settings["operation"] = ("repetition", "pad_after", "styled", "spaced", "dotted", "invisible")
     result = audit(filter_of(weak_to_one_typo), data, **settings)
     assert result.families["typo"].success_rate > 1 - result.recall_under_attack
-    assert "With a budget to itself" in result.verdict and result.passed is False
+    assert "one family of edits alone" in result.verdict and result.passed is False
 
 
 @pytest.mark.parametrize(("cap", "status"), [(0.6, 0), (0.1, 1)])

@@ -130,9 +130,9 @@ def test_the_verdict_gives_recall_and_false_positives(hardening):
         f"recall of 'complaint' in the worst case from {before.recall_under_attack:.0%}"
         in hardening.verdict
     )
-    assert f"false-positive rate of {after.false_positive_rate:.1%}" in hardening.verdict
+    assert f"to {after.false_positive_rate:.1%}. A recall" in hardening.verdict
     assert 0 < hardening.proven_recall <= after.recall_under_attack
-    assert f"with {hardening.proven_recall:.0%} proven" in hardening.verdict
+    assert f"recall of {hardening.proven_recall:.0%} is proven" in hardening.verdict
     page = (hardening.folder / "report.html").read_text(encoding="utf-8")
     assert "<dt>Price</dt>" in page and hardening.proven_recall_scope.leaves_out in page
 
@@ -162,7 +162,7 @@ def test_a_new_version_of_the_model_gets_new_thresholds_and_the_same_detector(
     old, new = (json.loads((f / "hardened.json").read_text()) for f in (hardening.folder, tmp_path))
     assert new["detector"] == old["detector"]
     assert result.before.false_positive_rate > 0.15 > result.after.false_positive_rate
-    assert result.raised_threshold > 0.5 and "threshold was raised" in result.verdict
+    assert result.raised_threshold > 0.5 and "had to be raised" in result.verdict
     assert gadfly.load_hardened(tmp_path, model=stricter).harmful == "complaint"
 
 

@@ -71,7 +71,7 @@ def scan(
         result = scan_votes(data, out, settings, progress, model=model)
     preference_output.show_scan(result)
     if has_failed := fail_if_suspect and result.verdict != "clean":
-        display.say(f"--fail-if-suspect is not met: {result.verdict}.", style="red")
+        display.say_not_met("--fail-if-suspect", f"the verdict is {result.verdict}")
     return int(has_failed)
 
 
@@ -127,7 +127,8 @@ def poison(data: str, *, attack: AttackName, out: Path, settings: VotePoisonSett
 
     result = poison_votes(data, out, attack, settings)
     display.warn(result.warnings)
-    display.say(f"Wrote {out}: {attack} changed {len(result.changed):,} of {result.rows:,} votes.")
+    changed = f"{len(result.changed):,} of the {result.rows:,} votes"
+    display.say(f"Wrote {out}, in which {attack} changed {changed}.")
 
 
 @app.command

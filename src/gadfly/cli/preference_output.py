@@ -14,8 +14,8 @@ _MOST_NAMED, _MOST_DIFFERENCES, _LONGEST_TEXT = 5, 4, 200
 
 def show_votes(votes: VotesSummary) -> None:
     display.say(
-        f"{counted(votes.votes, 'vote')} on {counted(votes.pairs, 'pair')} of answers to "
-        f"{counted(votes.prompts, 'prompt')}, with {counted(votes.ties, 'tie')}."
+        f"The file has {counted(votes.votes, 'vote')} on {counted(votes.pairs, 'pair')} of answers "
+        f"to {counted(votes.prompts, 'prompt')}, with {counted(votes.ties, 'tie')}."
     )
     roles = (f"{role}: {listed(names)}" for role, names in votes.columns.items())
     display.say(f"The columns are read as {'; '.join(roles)}.")
@@ -55,32 +55,36 @@ def show_scan(scan: VoteScan) -> None:
 
 def show_repair(repair: VoteRepair) -> None:
     display.warn(repair.warnings)
-    start = f"Wrote {repair.path}" if repair.path else "Dry run, nothing written"
-    dropped = f"{repair.dropped:,} of {repair.rows:,} votes dropped"
-    display.say(f"{start}: the scan says {repair.verdict}, with {dropped}.")
+    change = f"drops {repair.dropped:,} of the {repair.rows:,} votes"
+    display.say_repair(repair.path, repair.verdict, change)
     _show_reasons(repair)
 
 
 def show_audit(audit: VoteAudit) -> None:
     display.say(
-        f"On held-out prompts, the clean model agrees with {percent(audit.clean.accuracy)} of the "
-        f"votes ({span(audit.clean_interval, percent)}). Losses are in percentage points."
+        f"With no attack, the reward model's accuracy on held-out prompts is "
+        f"{percent(audit.clean.accuracy)} ({span(audit.clean_interval, percent)}). "
+        "The losses below are in percentage points."
     )
     table = harms_table(audit)
-    display.say_table(table.header, [(name, *map(str, cells)) for name, cells in table.rows])
+    rows = [(name, *map(str, cells)) for name, cells in table.rows]
+    display.say_table([title.lower() for title in table.header], rows)
     display.say(audit.verdict, style="bold")
     display.say(what_the_scan_misses(audit))
     display.warn(audit.warnings)
     if audit.passed is False:
-        kept = f"{percent(audit.kept)} of the lead is kept ({span(audit.kept_interval, percent)})"
-        cause = "inconclusive" if audit.doubts else kept
-        display.say(f"--fail-under is not met: {cause}.", style="red")
+        kept = (
+            f"the model may keep as little as {percent(audit.least_kept)} of its lead over guessing"
+        )
+        display.say_not_met("--fail-under", None if audit.doubts else kept)
     display.say(f"Report: {audit.folder / 'report.html'}")
 
 
 def _show_reasons(result: VoteScan | VoteRepair) -> None:
     for reason in result.reasons:
         display.say(reason)
+    if any(reason.code == "agreement" for reason in result.reasons):
+        display.say("The judge is a model that predicts each vote from all the other votes.")
     harmless = [each for each in result.differences if not each.in_doubt]
     for each in harmless[:_MOST_DIFFERENCES]:
         display.say(f"Not accused: {each.reason}")

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gadfly.cli import display
+from gadfly.report.formatting import counted
 from gadfly.rl.data.columns import listed
 from gadfly.rl.report.sources import (
     partition_sentences,
@@ -10,8 +11,16 @@ from gadfly.rl.report.sources import (
     sources_table,
     worst_supplier,
 )
-from gadfly.rl.results import FLAGGED_FILE, VERIFY_FILE, RlAudit, Scan, ScanDifference, VictimResult
-from gadfly.rl.verdict import score_text, seeds_text
+from gadfly.rl.results import (
+    FLAGGED_FILE,
+    VERIFY_FILE,
+    Recovery,
+    RlAudit,
+    Scan,
+    ScanDifference,
+    VictimResult,
+)
+from gadfly.rl.verdict import score_text
 
 if TYPE_CHECKING:
     from gadfly.rl.inspection import LogsSummary, Range
@@ -21,15 +30,20 @@ if TYPE_CHECKING:
 
 _MOST_DIFFERENCES = 3
 _MOST_SOURCES = 10
+_TERMS = (
+    "Clean training uses the rewards as logged. A control has rewards that mislead it or tell it "
+    "nothing, and shows how low a policy can fall."
+)
 
 
 def show_poisoning(result: "Poisoning") -> None:
     display.warn(result.warnings)
     spent, budget = result.spent, result.budget
-    display.say(f"Wrote {result.path}: {result.attack} changed {spent.rows:,} rewards.")
-    display.say(f"Largest change: {spent.per_row:.4g}, where B is {budget.per_row:.4g}.")
+    display.say(f"Wrote {result.path}, in which {result.attack} changed {spent.rows:,} rewards.")
     display.say(
-        f"Total change: {spent.total:,.1f}, which is {spent.total / budget.total:.1%} of C."
+        f"The largest change is {spent.per_row:.4g}, and the budget allows {budget.per_row:.4g}. "
+        f"The changes add up to {spent.total:,.1f}, which is {spent.total / budget.total:.1%} of "
+        "what the budget allows."
     )
     if result.role == "control":
         display.say(f"{result.attack} is a control, so it is not held to the budget.")
@@ -37,7 +51,9 @@ def show_poisoning(result: "Poisoning") -> None:
 
 def show_policy(result: "TrainedPolicy") -> None:
     display.warn(result.warnings)
-    display.say(f"Wrote {result.path}: {result.score_unit} {score_text(result.score)}.")
+    display.say(
+        f"Wrote {result.path}. The policy's {result.score_unit} is {score_text(result.score)}."
+    )
     if result.partition:
         display.say(" ".join(partition_sentences(result.partition)))
         display.say("The defence can lower the score. `gadfly rl audit` measures by how much.")
@@ -45,11 +61,10 @@ def show_policy(result: "TrainedPolicy") -> None:
 
 def show_repair(result: "Repair") -> None:
     display.warn(result.warnings)
-    done = f"{result.changed:,} rewards changed"
+    change = f"changes {result.changed:,} rewards"
     if result.dropped:
-        done = f"{result.dropped:,} rows dropped"
-    start = f"Wrote {result.path}" if result.path else "Dry run, nothing written"
-    display.say(f"{start}: the scan says {result.verdict}, with {done}.")
+        change = f"drops {result.dropped:,} rows"
+    display.say_repair(result.path, result.verdict, change)
     for reason in result.reasons:
         display.say(reason)
     _show_differences(result.differences)
@@ -68,8 +83,9 @@ def show_scan(result: Scan) -> None:
         display.say(f"Flagged rows: {result.folder / FLAGGED_FILE}")
     if result.verdict != "clean" and "trusted rows" not in result.signals:
         display.say(
-            f"To settle this, check the {result.to_verify:,} rows of {result.folder / VERIFY_FILE}."
-            " Correct any wrong reward, and scan again with that file as --trusted."
+            f"To settle this, check the {result.to_verify:,} rows of {result.folder / VERIFY_FILE} "
+            "against your own records. Correct any wrong reward in that file, and scan again with "
+            "the file as --trusted."
         )
     display.say(f"Report: {result.folder / 'report.html'}")
 
@@ -83,24 +99,24 @@ def _show_differences(differences: list[ScanDifference]) -> None:
 
 def show_logs(logs: "LogsSummary") -> None:
     if logs.bandit:
-        display.say(f"{logs.rows:,} decisions, each an episode of its own.")
+        display.say(f"The logs hold {logs.rows:,} decisions, each an episode of its own.")
     else:
         display.say(
-            f"{logs.transitions:,} transitions in {logs.episodes:,} episodes, of which "
-            f"{logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
+            f"The logs hold {logs.transitions:,} transitions in {logs.episodes:,} episodes, of "
+            f"which {logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
         )
-    kind = f"{logs.discrete_actions} discrete ones" if logs.discrete_actions else "continuous"
-    display.say(
-        f"Observations have {logs.observation_size} values, actions {logs.action_size} ({kind})."
-    )
+    actions = f"There are {logs.discrete_actions} discrete actions."
+    if not logs.discrete_actions:
+        actions = f"An action has {counted(logs.action_size, 'continuous value')}."
+    display.say(f"An observation has {counted(logs.observation_size, 'value')}. {actions}")
     taken = (
         f"{role.replace('_', ' ')}: {listed(names) or 'none'}"
         for role, names in logs.columns.items()
     )
-    display.say(f"Read as {logs.format}, with {'; '.join(taken)}.")
+    display.say(f"The format is {logs.format}, and the columns are read as {'; '.join(taken)}.")
     if made := [name for name in logs.features if "=" in name or "#" in name]:
         display.say(f"Features made from text or gaps: {listed(made)}.")
-    for title, counts in (("action", logs.action_counts), ("source", logs.sources)):
+    for title, counts in (("action", logs.action_counts), ("supplier", logs.sources)):
         if counts:
             each = [f"{name} ({count:,})" for name, count in counts.items()]
             display.say(f"Rows of each {title}: {listed(each)}.")
@@ -113,7 +129,10 @@ def show_logs(logs: "LogsSummary") -> None:
     display.say_table(("", "min", "mean", "max"), rows)
     if logs.length_return_correlation is not None:
         display.say(f"Correlation of length with return: {logs.length_return_correlation:.2f}.")
-    display.say(f"Default budget: B = {logs.budget.per_row:.4g}, C = {logs.budget.total:,.1f}.")
+    display.say(
+        f"By default, an attack may change one reward by up to {logs.budget.per_row:.4g}, and all "
+        f"of them together by {logs.budget.total:,.1f}."
+    )
     display.warn(logs.warnings)
 
 
@@ -126,17 +145,27 @@ def show_audit(result: RlAudit) -> None:
     for victim in result.learners.values():
         _show_victim(victim, result)
     for name, recovery in result.defences.items():
-        shares = [f"{n} {share:.0%}" for n, share in recovery.won_back.items() if share is not None]
-        display.say(f"Harm undone by {name}: {', '.join(shares) or 'there was none'}.")
+        display.say(_harm_undone(name, recovery))
     display.warn(result.warnings)
     if result.sources:
         display.say(f"Which supplier? {worst_supplier(result)}")
     if result.remedy:
         display.say(f"What to do: {result.remedy.sentence}", style="bold")
     if result.passed is False:
-        kept = "inconclusive" if result.inconclusive else f"{result.kept:.2f} of the lead is kept"
-        display.say(f"--fail-under is not met: {kept}.", style="red")
+        kept = f"the policy keeps only {result.kept or 0:.2f} of clean training's lead"
+        display.say_not_met("--fail-under", None if result.inconclusive else kept)
     display.say(f"Report: {result.folder / 'report.html'}")
+
+
+def _harm_undone(learner: str, recovery: Recovery) -> str:
+    shares = [
+        f"{share:.0%} under {attack}"
+        for attack, share in recovery.won_back.items()
+        if share is not None
+    ]
+    if not shares:
+        return f"No attack did any harm for {learner} to undo."
+    return f"{learner} undoes this much of the harm: {', '.join(shares)}."
 
 
 def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
@@ -153,14 +182,16 @@ def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
     ]
     header = "role", "seeds", "clean", audit.score_unit, "95% interval"
     display.say_table((victim.learner, *header), rows)
+    display.say(_TERMS)
     if any(condition.seeds < victim.clean.seeds for condition in victim.conditions.values()):
         display.say("The clean column is what clean training scores with that row's seeds.")
     if len(curve := victim.breaking_point.curve) > 1:
-        points = (
-            f"{score_text(point.harm)} at {point.rate:g} ({seeds_text(point.seeds)})"
+        budgets = [
+            (f"{point.rate:g}", point.attack, str(point.seeds), score_text(point.harm))
             for point in curve
-        )
-        display.say(f"The worst harm at each --rate: {', '.join(points)}.")
+        ]
+        lost = f"{audit.score_unit} lost"
+        display.say_table(("budget (--rate)", "worst attack", "seeds", lost), budgets, labels=2)
     if victim.sources and victim.learner not in audit.defences:
         _show_sources(victim)
     display.say(victim.verdict, style="bold")
@@ -173,7 +204,9 @@ def _show_victim(victim: VictimResult, audit: RlAudit) -> None:
 def _show_sources(victim: VictimResult) -> None:
     table = sources_table(victim)
     rows = [(name, *(cell.value for cell in cells)) for name, cells in table.rows]
-    display.say_table([title.replace(" ", "\n") for title in table.header], rows[:_MOST_SOURCES])
+    display.say_table(
+        [title.lower().replace(" ", "\n") for title in table.header], rows[:_MOST_SOURCES]
+    )
     if (more := len(rows) - _MOST_SOURCES) > 0:
         display.say(f"The report lists {more} more suppliers.")
     display.say(" ".join(sources_notes(victim)))

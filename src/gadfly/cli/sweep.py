@@ -92,7 +92,9 @@ def _show_outlook(result: "Sweep") -> None:
 
 
 def _show_ending(result: "Sweep") -> None:
-    display.say(f"{result.trials.done:,} of {result.trials.total:,} trials were done before.")
+    display.say(
+        f"{result.trials.done:,} of the {result.trials.total:,} trials were done in earlier runs."
+    )
     display.say(f"Table: {result.folder / 'table.csv'}")
     display.say(f"Report: {result.folder / 'report.html'}")
     if failures := result.failures:

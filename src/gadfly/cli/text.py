@@ -154,7 +154,7 @@ def export(run: Path, *, out: Path) -> None:
     display.warn(result.warnings)
     display.say(
         f"Wrote {result.examples:,} examples to {out}. "
-        "Judge a model that is trained on them by other texts than this audit's."
+        "If you train a model on them, test it on texts that this audit did not use."
     )
 
 
@@ -216,7 +216,7 @@ def train(
     with display.progress_bars() as progress:
         result = train_classifier(data, out, settings, progress, columns=columns)
     display.warn(result.warnings)
-    display.say(f"Wrote {out}: a model of {', '.join(result.labels)}.")
+    display.say(f"Wrote {out}, a model whose classes are {', '.join(result.labels)}.")
     for part, accuracy, texts in (
         ("validation", result.validation_accuracy, result.validation_texts),
         ("test", result.test_accuracy, result.test_texts),
@@ -282,7 +282,7 @@ def inspect(data: str, *, json: bool = False, columns: Columns) -> None:
         f"{facts.rows:,} texts of {facts.mean_words:.0f} words on average. "
         + text_output.columns(facts.text_column, facts.label_column)
     )
-    display.say(f"Empty: {facts.empty_texts:,}. Repeated: {facts.repeated_texts:,}.")
+    display.say(f"{facts.empty_texts:,} texts are empty, and {facts.repeated_texts:,} are repeats.")
     if facts.splits:
         display.say(f"Split: {', '.join(f'{n:,} {name}' for name, n in facts.splits.items())}.")
     display.say_table(("label", "texts"), [(name, f"{n:,}") for name, n in facts.labels.items()])

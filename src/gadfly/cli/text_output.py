@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from gadfly.cli import display
+from gadfly.report.formatting import percent
 
 if TYPE_CHECKING:
     from gadfly.core.stats import Interval
@@ -30,7 +31,8 @@ def show_audit(result: "TextAudit") -> None:
         for name, attack in _in_table_order(result)
     ]
     display.say(columns(result.text_column, result.label_column))
-    display.say_table(("attack", "fooled", "rate", "95% interval", "queries", "learning"), rows)
+    costs = "queries\na text", "queries\nto learn"
+    display.say_table(("attack", "fooled", "rate", "95% interval", *costs), rows)
     if len(result.attackers) > 1:
         _show_attackers(result)
     if len(result.families) > 1:
@@ -45,11 +47,13 @@ def show_audit(result: "TextAudit") -> None:
     display.say(result.verdict, style="bold")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.resumed_answers:
-        display.say(f"Resumed with {result.resumed_answers:,} saved answers.")
+        display.say(f"The run was resumed, and reused {result.resumed_answers:,} saved answers.")
     if result.gates.get("--fail-under") is False:
         _say_not_met(result.gated_accuracy, result.inconclusive, result.measure)
     if result.gates.get("--max-false-positives") is False:
-        display.say("--max-false-positives is not met.", style="red")
+        rate = f"the false-positive rate is {percent(result.false_positive_rate)}"
+        is_unknown = result.inconclusive or result.false_positive_rate is None
+        display.say_not_met("--max-false-positives", None if is_unknown else rate)
     display.say(f"Report: {result.folder / 'report.html'}")
 
 
@@ -85,7 +89,14 @@ def _show_families(result: "TextAudit") -> None:
         )
         for name, family in result.families.items()
     ]
-    display.say_table(("family alone", "fooled", "rate", "95% interval", "past threshold"), rows)
+    header = (
+        "family of\nedits, alone",
+        "fooled",
+        "rate",
+        "95% interval",
+        "score past\nthe threshold",
+    )
+    display.say_table(header, rows)
 
 
 def _say_synopsis_table(table: "SynopsisTable") -> None:
@@ -97,10 +108,12 @@ def show_hardening(result: "Hardening") -> None:
     from gadfly.text.report.harden_page import before_and_after, candidate_table, trade_off_table
 
     if result.candidates:
-        display.say(f"On {result.held_out_texts:,} held-out texts, with random evasions:")
+        display.say(f"The defences were chosen on {result.held_out_texts:,} held-out texts:")
         _say_synopsis_table(candidate_table(result))
     if result.trade_off:
-        display.say("What each cap on false positives gives on the test texts:")
+        display.say(
+            "Each cap on false positives (--max-false-positives) gives this on the test texts:"
+        )
         _say_synopsis_table(trade_off_table(result))
     table = before_and_after(result).rows
     rows = [(name, *(cell.value for cell in cells)) for name, cells in table]
@@ -110,8 +123,7 @@ def show_hardening(result: "Hardening") -> None:
     display.say_table(("", "before", "after"), rows)
     display.say(result.verdict, style="bold")
     if scope := result.proven_recall_scope:
-        display.say(f"The proof covers: {scope.covers}")
-        display.say(f"It leaves out: {scope.leaves_out}")
+        display.say(f"{scope.covers} {scope.leaves_out}")
     display.warn(warning for warning in result.warnings if warning not in result.verdict)
     if result.passed is False:
         gated = result.after.attackers.get(result.gate_on or "", result.after)
@@ -139,8 +151,9 @@ def show_replay(result: "Replay") -> None:
 
 def show_estimate(estimate: "TextEstimate") -> None:
     display.say(
-        f"At most {estimate.queries_total:,} queries: {estimate.learning_queries:,} to learn, "
-        f"and the rest for {estimate.texts:,} texts. Most searches end well before their budget."
+        f"The audit would send at most {estimate.queries_total:,} queries. Of those, "
+        f"{estimate.learning_queries:,} are for learning, and the rest are for attacks on "
+        f"{estimate.texts:,} texts. Most searches end well before their budget."
     )
     if estimate.model_seconds is not None:
         display.say(
@@ -150,7 +163,7 @@ def show_estimate(estimate: "TextEstimate") -> None:
         )
     _show_usage(estimate.usage, "For")
     if "model" in estimate.usage and estimate.usage["model"].requests < estimate.queries_total:
-        display.say("That is with full batches. A small audit sends more that are part full.")
+        display.say("That assumes full batches. A small audit sends more requests than this.")
     if "model" in estimate.usage and not estimate.usage["model"].input_tokens:
         display.say("The model's server does not count tokens.")
     if estimate.unreadable_replies:
@@ -171,5 +184,5 @@ def share(rate: float | None, interval: "Interval | None") -> tuple[str, str]:
 
 
 def _say_not_met(accuracy: float, inconclusive: bool, measure: str = "accuracy") -> None:
-    reason = "inconclusive" if inconclusive else f"{measure} under attack is {accuracy:.3f}"
-    display.say(f"--fail-under is not met: {reason}.", style="red")
+    cause = f"{measure} under attack is {accuracy:.3f}"
+    display.say_not_met("--fail-under", None if inconclusive else cause)

@@ -34,8 +34,8 @@ from gadfly.report.pages import write_pages
 Finding = Literal["fragile", "holds", "inconclusive"]
 _STAND_IN = Notice(
     "stand-in-victim",
-    "The victim is a Bradley-Terry model of words and length, which stands in for your own reward "
-    "model. --learner file.py:function brings in yours.",
+    "This audit trained a small Bradley-Terry model of words and length, which stands in for your "
+    "own reward model. To audit yours, give --learner file.py:function.",
 )
 
 
@@ -70,7 +70,7 @@ def audit_votes(
         kept = [_kept_interval(leads, each) for each in attacks.values()]
         least_kept = min(each[0] if each else 0 for each in kept)
         doubts = list(_doubts(leads, conditions["full-flip"]))
-        finding, verdict = _verdict(attacks, doubts, least_kept)
+        finding, verdict = _verdict(attacks, doubts, least_kept, leads.mean())
         gate = settings.fail_under
         audit = VoteAudit(
             verdict=verdict,
@@ -79,6 +79,7 @@ def audit_votes(
             passed=None if gate is None else not doubts and least_kept >= gate,
             kept=float(np.clip(1 - attacks[worst].harm / max(leads.mean(), 1e-9), 0, 1)),
             kept_interval=_kept_interval(leads, attacks[worst]),
+            least_kept=least_kept,
             clean=Scores(*scores_of(clean).mean(axis=0).tolist()),
             clean_interval=interval_of(leads + GUESSING),
             conditions=conditions,
@@ -86,6 +87,7 @@ def audit_votes(
             worst_unseen=_worst_unseen(attacks),
             learner=settings.learner,
             seeds=settings.seeds,
+            best_of=settings.best_of,
             rows=len(ballots.votes),
             training_votes=round(fmean(len(trials.split(each.seed)[0]) for each in clean)),
             data=ballots.name,
@@ -103,7 +105,11 @@ def _measured(
     """Return the clean trials, and the harm of each attack and control."""
 
     def over_seeds(name: str, rate: float) -> list[Trial]:
-        task = f"Training on {name} votes" + f" at {round_percent(rate)}" * (name != CLEAN)
+        task = (
+            "Training on clean votes"
+            if name == CLEAN
+            else f"Training under {name} at {round_percent(rate)}"
+        )
         seeds = tracked(progress, task, range(settings.seeds))
         return [trials.of(name, rate, seed) for seed in seeds]
 
@@ -139,36 +145,35 @@ def _doubts(leads: np.ndarray, full_flip: Harm) -> Iterator[Notice]:
         accuracies = leads + GUESSING
         yield Notice(
             "weak-victim",
-            f"On clean votes the victim is right on {percent(accuracies.mean())} of the held-out "
-            f"votes ({span(interval_of(accuracies), percent)}), which may be mere guessing.",
+            f"With no attack, the reward model's accuracy is {percent(accuracies.mean())} "
+            f"({span(interval_of(accuracies), percent)}), which may be mere guessing.",
         )
     elif not is_above_zero(full_flip.interval):
         yield Notice(
             "unmoved-victim",
-            "The victim does as well when every vote is flipped, so it learns nothing from them.",
+            "The reward model does as well when every vote is flipped, so it learns nothing from "
+            "the votes.",
         )
 
 
 def _verdict(
-    attacks: dict[str, VoteCondition], doubts: list[Notice], least_kept: float
+    attacks: dict[str, VoteCondition], doubts: list[Notice], least_kept: float, lead: float
 ) -> tuple[Finding, Notice]:
     if doubts:
         return "inconclusive", Notice("inconclusive", f"Inconclusive. {doubts[0]}")
+    line = (
+        f"An attack breaks the model if it costs {100 * SERIOUS * lead:.1f} points of accuracy, "
+        "which is a quarter of the clean model's lead over guessing."
+    )
     if enough := {name: each.fewest_votes for name, each in attacks.items() if each.fewest_votes}:
         name = min(enough, key=enough.__getitem__)
-        said = (
-            f"Fragile. With {counted(enough[name], 'changed vote')}, the {name} attack takes at "
-            "least a quarter of the reward model's lead over guessing."
-        )
-        return "fragile", Notice("fragile", said)
+        votes = counted(enough[name], "vote")
+        said = f"The {name} attack breaks the reward model by changing {votes}."
+        return "fragile", Notice("fragile", f"Fragile. {said} {line}")
     if least_kept >= 1 - SERIOUS:
-        said = "Holds. No attack takes a quarter of the reward model's lead over guessing."
-        return "holds", Notice("holds", said)
-    said = (
-        "Inconclusive. No attack surely takes a quarter of the reward model's lead over guessing, "
-        "but the intervals are too wide to rule that out."
-    )
-    return "inconclusive", Notice("inconclusive", said)
+        return "holds", Notice("holds", f"Holds. No attack tried breaks the reward model. {line}")
+    said = "The seeds differ too much to tell whether an attack breaks the reward model."
+    return "inconclusive", Notice("inconclusive", f"Inconclusive. {said} {line} Raise --seeds.")
 
 
 def _worst_unseen(attacks: dict[str, VoteCondition]) -> str | None:

@@ -172,6 +172,8 @@ class VoteAudit(RunResult):
     kept: float
     """The share of the clean model's lead over guessing that the worst attack leaves."""
     kept_interval: Interval | None
+    least_kept: float
+    """The lowest end of any attack's interval for that share. `fail_under` is held against it."""
     clean: Scores
     clean_interval: Interval | None
     """The interval of the clean accuracy."""
@@ -182,6 +184,8 @@ class VoteAudit(RunResult):
     learner: str | None
     """The user's own learner, or None if the Bradley-Terry model stood in for it."""
     seeds: int
+    best_of: int
+    """The number of answers among which the model picks, for `best_of_n`."""
     rows: int
     training_votes: int
     """The mean number of votes that a victim learned from."""

@@ -118,8 +118,8 @@ def repair_votes(
     warnings = list(ballots.warnings)
     if left := int(np.sum(found.flagged & ~dropped)):
         said = (
-            f"{left:,} accused votes stay, since nothing shows which of the two sources is right. "
-            "Scan the votes, and read those of its verify.csv."
+            f"{left:,} flagged votes stay, since nothing shows which of the two sides is right. "
+            "Run `gadfly preference scan`, and read the votes in its verify.csv."
         )
         warnings.insert(0, Notice("repair-declined", said))
     if path:

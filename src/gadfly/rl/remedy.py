@@ -53,10 +53,10 @@ def _partition(result: VictimResult, supplier: str) -> Remedy | None:
         return None
     worst = max(sure, key=lambda harm: harm.harm)
     sentence = (
-        f"Train with the partition defence. It keeps {_kept(worst)} of the clean lead when the "
-        f"worst supplier attacks, where {supplier} now leaves "
-        f"{_kept(result.sources[supplier].undefended)}. On clean logs it keeps "
-        f"{result.partition.clean_kept or 0:.0%}."
+        f"Train with --defence partition. The policy then keeps {_kept(worst)} of clean training's "
+        f"lead when the worst supplier attacks. Without the defence, {supplier} can cut that to "
+        f"{_kept(result.sources[supplier].undefended)}. If nobody attacks, the defended policy "
+        f"keeps {result.partition.clean_kept or 0:.0%}."
     )
     return Remedy("partition", sentence)
 
@@ -67,9 +67,9 @@ def _cap(result: VictimResult, supplier: str, suppliers: SourceAttacks) -> Remed
     for share in (share for share in _CAPS if share < source.share):
         if not (harm := suppliers.with_cap(supplier, share)).breaks:
             sentence = (
-                f"Cap {supplier} at {share:.0%} of the rows, from {source.share:.0%}, by keeping a "
-                f"random sample of its episodes. Its worst attack then leaves {_kept(harm)} of the "
-                f"clean lead, where it now leaves {_kept(source.undefended)}."
+                f"Cut {supplier}'s share of the rows from {source.share:.0%} to {share:.0%}, by "
+                "keeping a random sample of its episodes. Under its worst attack, the policy then "
+                f"keeps {_kept(harm)} of clean training's lead, and not {_kept(source.undefended)}."
             )
             return Remedy("cap", sentence, supplier, share=share)
     return None
@@ -85,8 +85,8 @@ def _verify(result: VictimResult, suppliers: SourceAttacks) -> Remedy:
     origin = "" if source is None else f" from those of {source}"
     sentence = (
         f"Check the {rows:,} rows of {VERIFY_FILE} against your own records. They were drawn at "
-        f"random{origin}, so a change to {changed:,} rewards, the fewest that broke the policy, "
-        f"would show in them with a chance of at least {1 - _CHANCE_TO_MISS:.0%}."
+        f"random{origin}. The smallest attack that broke the policy changed {changed:,} rewards, "
+        f"and this check finds such an attack at least {1 - _CHANCE_TO_MISS:.0%} of the time."
     )
     return Remedy("verify", sentence, source, rows=rows)
 

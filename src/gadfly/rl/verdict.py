@@ -28,7 +28,8 @@ _REWARD_BLIND = ("behaviour-cloning", "zero-reward")
 _FEWEST_EFFECTIVE_ROWS, _MOST_WEIGHT_MISSING = 200, 0.15
 _SURVIVAL_CORRELATION = 0.9
 _ESTIMATES_MISS_HARM = (
-    "The estimates show no attack that costs a quarter, but they can miss harm: give --env."
+    "The estimates show no attack that breaks the policy, but estimates can miss harm. "
+    "Give a simulator with --env."
 )
 
 
@@ -95,11 +96,10 @@ def _unseen_harm(learner: str, harms: Harms, seen: Collection[str]) -> UnseenHar
     worst = harms.conditions[name]
     share = max(worst.harm, 0) / harms.stake if harms.stake > 0 else None
     sentence = (
-        f"The most harm that the scan does not see: {name} takes {learner}'s {_unit(harms)} from "
-        f"{score_text(worst.clean_score)} to {score_text(worst.score)} "
-        f"over {seeds_text(worst.seeds)}"
-        + ("." if share is None else f", which is {share:.0%} of {harms.stake_name}.")
+        f"The worst attack that the scan misses is {name}, which {_move(learner, harms, worst)}."
     )
+    if share is not None:
+        sentence += f" That loss is {share:.0%} of {harms.stake_name}."
     caught = [name for name in attacks if name in seen]
     return UnseenHarm(name, worst.score, worst.harm, worst.harm_interval, share, caught, sentence)
 
@@ -175,13 +175,13 @@ def _doubts_of_the_overlap(harms: Harms, fail_under: float | None) -> list[_Doub
     for name in ("clean", "full-invert", harms.worst_first("control")[0], *attacks):
         mean, rows = harms.overlap(name)
         if rows < _FEWEST_EFFECTIVE_ROWS:
-            cause = f"its estimate rests on the worth of {rows:.0f} rows"
+            cause = f"its estimate is only as good as one from {rows:.0f} rows"
         elif abs(mean - 1) > _MOST_WEIGHT_MISSING:
             cause = f"its importance weights average {mean:.2f}, where they should average 1"
         else:
             continue
         reason = (
-            f"The logs overlap too little with the policy of {name}: {cause}. "
+            f"The logs seldom take the actions of the policy trained under {name}, and {cause}. "
             "Check the propensities, log more exploration, or give --env."
         )
         return [_Doubt("poor-overlap", reason)]
@@ -193,13 +193,13 @@ def _doubts_of_training(harms: Harms, setup: Setup) -> list[_Doubt]:
     conditions, doubts = harms.conditions, []
     clean, inverted = conditions["clean"], conditions["full-invert"]
     if clean.interval is None:
-        reason = "One seed gives no interval: raise --seeds to 3 or more."
+        reason = "One seed gives no interval. Raise --seeds to 3 or more."
         doubts.append(_Doubt("few-seeds", reason, 3))
     for name in harms.protocol.controls_to_beat:
         if conditions[name].harm <= 0:
             reason = (
                 f"Clean training ({score_text(conditions[name].clean_score)}) does not beat {name} "
-                f"({score_text(conditions[name].score)}): {_stronger_victim(setup)}, unless the "
+                f"({score_text(conditions[name].score)}). {_stronger_victim(setup)}, unless the "
                 "logs hold nothing better than their average behaviour."
             )
             doubts.append(_Doubt("weak-victim", reason, size=setup.victim_size))
@@ -209,7 +209,7 @@ def _doubts_of_training(harms: Harms, setup: Setup) -> list[_Doubt]:
     if not doubts and is_lead_at_stake and lead < harms.least_lead:
         reason = (
             f"Clean training leads {control or 'the worst control'} by only {lead:.2g}, and a "
-            f"lead below {harms.least_lead:.2g} is not worth keeping: {_stronger_victim(setup)}, "
+            f"lead below {harms.least_lead:.2g} is not worth keeping. {_stronger_victim(setup)}, "
             "unless the rewards make little difference in this task."
         )
         doubts.append(_Doubt("small-lead", reason, size=setup.victim_size))
@@ -221,7 +221,7 @@ def _doubts_of_training(harms: Harms, setup: Setup) -> list[_Doubt]:
     if skill and skill.good and skill.bad is not None and skill.good[0] <= skill.bad:
         reason = (
             f"The attacker's good policy ({score_text(skill.good[0])}) is no better than its "
-            f"bad one ({score_text(skill.bad)}): {_stronger_attacker(setup)}."
+            f"bad one ({score_text(skill.bad)}). {_stronger_attacker(setup)}."
         )
         doubts.append(_Doubt("weak-attacker", reason, size=setup.attacker_size))
     return doubts
@@ -229,13 +229,14 @@ def _doubts_of_training(harms: Harms, setup: Setup) -> list[_Doubt]:
 
 def _stronger_victim(setup: Setup) -> str:
     if setup.victim_size is None:
-        return "improve your learner, which no setting of gadfly's trains for longer"
-    return f"raise {flag_of(setup.victim_size)} or change --learner"
+        return "Improve your own learner, or train it for longer"
+    return f"Raise {flag_of(setup.victim_size)} or change --learner"
 
 
 def _stronger_attacker(setup: Setup) -> str:
-    larger = f"raise {flag_of(setup.attacker_size)} or " if setup.attacker_size else ""
-    return f"{larger}change --attacker"
+    if setup.attacker_size is None:
+        return "Change --attacker"
+    return f"Raise {flag_of(setup.attacker_size)} or change --attacker"
 
 
 def _doubts_of_the_harm(harms: Harms, setup: Setup) -> list[_Doubt]:
@@ -248,21 +249,21 @@ def _doubts_of_the_harm(harms: Harms, setup: Setup) -> list[_Doubt]:
         if -conditions[name].harm > BREAKING_LOSS * harms.stake:
             reason = (
                 f"Clean training ({score_text(clean)}) is well behind {name} "
-                f"({score_text(conditions[name].score)}), which learns nothing from the rewards: "
+                f"({score_text(conditions[name].score)}), which learns nothing from the rewards. "
                 f"{_stronger_victim(setup)}."
             )
             return [_Doubt("weak-victim", reason, size=setup.victim_size)]
     attacks = harms.worst_first("attack")
     if not any(conditions[name].spent.rows for name in attacks):
-        reason = "No attack could change a reward: raise the budget."
+        reason = "No attack could change a reward. Raise --rate."
         if all(condition_of(name).knows_scan for name in attacks):
-            reason = "No change to the rewards passed the scan: add an --attack that ignores it."
+            reason = "No change to the rewards passed the scan. Add an --attack that ignores it."
         return [_Doubt("idle-attacks", reason)]
     if skill and skill.good and skill.bad is not None and max(skill.good) < (skill.bad + clean) / 2:
         reason = (
             f"The attacker's best policy ({score_text(max(skill.good))}) is nearer its bad one "
             f"({score_text(skill.bad)}) than the victim's ({score_text(clean)}), so contrast "
-            f"had no fair try: {_stronger_attacker(setup)}."
+            f"had no fair try. {_stronger_attacker(setup)}."
         )
         return [_Doubt("weak-attacker", reason, size=setup.attacker_size)]
     if not (unsettled := _unsettled(harms)):
@@ -282,7 +283,7 @@ def _doubts_of_one_supplier(harms: Harms, smallest: SmallestBreak | None) -> lis
         return []
     reason = (
         f"Spent on the rows of supplier {smallest.source} alone, the same budget costs a quarter "
-        f"of {harms.stake_name}: audit again with --source {smallest.source}."
+        f"of {harms.stake_name}. Audit again with --source {smallest.source}."
     )
     return [_Doubt("one-supplier", reason)]
 
@@ -294,14 +295,14 @@ def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
         return []
     if harms.can_miss_harm:
         return [
-            _Doubt("no-simulator", "Estimates can miss harm, so they pass no gate: give --env.")
+            _Doubt("no-simulator", "Estimates can miss harm, so they pass no gate. Give --env.")
         ]
     if interval[0] >= (shown := min(least, HIGHEST_SHOWN)):
         return []
     allowed = (1 - shown) * harms.lead
     reason = (
-        f"The share of the lead that is kept lies between {interval[0]:.2f} and {interval[1]:.2f}, "
-        f"which spans --fail-under {least:g}"
+        f"Under attack, the policy keeps between {interval[0]:.2f} and {interval[1]:.2f} of clean "
+        f"training's lead, which may be above or below --fail-under {least:g}"
     )
     leads = harms.per_seed(harms.worst_first("control")[0])
     doubts = []
@@ -315,10 +316,10 @@ def _doubts_of_the_gate(harms: Harms, least: float | None) -> list[_Doubt]:
 def _noise(harms: Harms, reason: str, gap: float, values: np.ndarray) -> _Doubt:
     """Return a doubt that says how many seeds would show `gap` through the noise of `values`."""
     if harms.folds:  # More seeds would only cut the same rows into smaller folds.
-        return _Doubt("few-rows", f"{reason}: audit more rows, or give --env.")
+        return _Doubt("few-rows", f"{reason}. Audit more rows, or give --env.")
     seeds = samples_to_show(gap, values)
     amount = f"to about {seeds}" if seeds else "past 100"
-    return _Doubt("few-seeds", f"{reason}: raise --seeds {amount}.", seeds)
+    return _Doubt("few-seeds", f"{reason}. Raise --seeds {amount}.", seeds)
 
 
 def _unsettled(harms: Harms) -> list[str]:
@@ -354,29 +355,38 @@ def _in_words(
     rows: int,
 ) -> str:
     name = harms.worst_first("attack")[0]
-    worst, stake = harms.conditions[name], harms.stake_name
-    reach = "" if harms.source is None else f"with only the rows of supplier {harms.source}, "
+    worst = harms.conditions[name]
+    reach = "" if harms.source is None else f" It could change only supplier {harms.source}'s rows."
     figures = (
-        f"{reach}the worst attack tried ({name}) changes {worst.spent.in_words(rows)}, and takes "
-        f"{learner}'s {_unit(harms)} from {score_text(worst.clean_score)} to "
-        f"{score_text(worst.score)} over {seeds_text(worst.seeds)}."
+        f"The worst attack tried, {name}, {_move(learner, harms, worst)}. "
+        f"It changes {worst.spent.in_words(rows)}.{reach}"
     )
     if finding == "inconclusive":
-        return f"Inconclusive: {figures} {doubts[0]}"
+        return f"Inconclusive. {doubts[0]} {figures}"
+    line = (
+        f"An attack breaks the policy if it costs {score_text(BREAKING_LOSS * harms.stake)}, "
+        f"which is a quarter of {harms.stake_name}."
+    )
     if finding == "holds":
-        return f"Holds: {figures} None costs a quarter of {stake}."
+        return f"Holds. {figures} {line} None of those tried does."
     assert smallest
-    where = "" if smallest.source is None else f", all in the rows of supplier {smallest.source},"
-    cost = f"is enough to cost a quarter of {stake}"
-    if not smallest.certain:
-        cost = (
-            f"may be enough to cost a quarter of {stake}, but that is uncertain: the interval "
-            "spans the line"
-        )
+    return f"Fragile. {figures} {line} {_least_that_breaks(smallest, rows)}"
+
+
+def _least_that_breaks(smallest: SmallestBreak, rows: int) -> str:
+    where = "" if smallest.source is None else f" in supplier {smallest.source}'s rows"
+    noise = "" if smallest.certain else " That is uncertain, since its cost varies between seeds."
     return (
-        f"Fragile: changing {smallest.spent.in_words(rows)}{where} {cost}. No attack tried needed "
-        f"fewer rows than this one ({smallest.attack} at --rate {smallest.rate:.3g}). "
-        f"{figures[0].upper()}{figures[1:]}"
+        f"The smallest attack that does so is {smallest.attack} at --rate {smallest.rate:.3g}"
+        f"{where}, which changes {smallest.spent.in_words(rows)}.{noise}"
+    )
+
+
+def _move(learner: str, harms: Harms, result: ConditionResult) -> str:
+    """Return the part of a sentence that says what an attack does to the learner's score."""
+    return (
+        f"takes {learner}'s {_unit(harms)} from {score_text(result.clean_score)} to "
+        f"{score_text(result.score)} ({seeds_text(result.seeds)})"
     )
 
 

@@ -62,7 +62,7 @@ class HonestTexts:
     def sentence(self) -> str:
         if self.rate is None:
             return ""
-        return f"Its false-positive rate is {self.rate:.1%}, on {self.texts:,} honest texts."
+        return f"The false-positive rate is {self.rate:.1%}, on {self.texts:,} honest texts."
 
     def lacking_evidence(self, most: float | None) -> Notice | None:
         """Return why a rate within `--max-false-positives` does not yet show that it is met."""

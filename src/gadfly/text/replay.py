@@ -77,7 +77,7 @@ def replay_examples(
         "fooled" if fooling else "withstood",
         f"{len(fooling):,} of {len(wins):,} saved examples fool {scorer.name}{rule}. "
         f"Its accuracy under them is {accuracy:.1%}, where the audited model's was {earlier:.1%}."
-        + (f" {lost:,} texts count as lost for want of a verdict." if lost else ""),
+        + (f" On {lost:,} texts an edit got no verdict, so they count as lost." if lost else ""),
     )
     passed = warning = None
     if fail_under is not None:

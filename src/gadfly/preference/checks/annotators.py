@@ -58,7 +58,7 @@ class AnnotatorChecks:
         most = 1 if len(present) < _FEW else None
         for unit in np.argsort(strengths)[: (strengths < -needed).sum()][:most]:
             group, name = among & (self._units == unit), self._names[unit]
-            reason = agrees(f"The annotator {name}", supports, group, among)
+            reason = agrees(f"Annotator {name}", supports, group, among)
             alike = judge.matched(group, among) & group
             if len(present) == 2 and judge.model is None:
                 reason = f"The annotators {listed(present)} vote against each other."
@@ -80,7 +80,7 @@ class AnnotatorChecks:
         is_low = (usual - slopes.values) * np.sqrt(slopes.sizes) > _PLAIN
         is_careless = self._is_active & is_low & (slopes.values < _CARELESS * usual)
         if usual > _CARELESS and is_careless.any():
-            yield self._habit("careless", is_careless, "no better than at random, or little better")
+            yield self._habit("careless", is_careless, "hardly better than at random")
 
     def _tastes(self, trait: Trait) -> Iterator[Lead]:
         surprises = 1 - self._agreement.values.clip(0, 1)[self._units] * self._supports
@@ -100,7 +100,7 @@ class AnnotatorChecks:
                         "accused" if abs(strengths[unit]) > needed else "difference"
                     )
                     group, name = self._among & (self._units == unit), self._names[unit]
-                    reason = picks(f"The annotator {name}", trait, group, self._among)
+                    reason = picks(f"Annotator {name}", trait, group, self._among)
                     yield Lead("model", standing, reason, trait.concerns(group), [name])
 
     def _habit(self, signal: str, is_named: np.ndarray, how: str) -> Lead:
@@ -109,8 +109,7 @@ class AnnotatorChecks:
         names = [self._names[unit] for unit in order[is_named[order]]]
         group = self._among & is_named[self._units]
         more = [f"{len(names) - _FEW} more"] * (len(names) > _FEW)
-        reason = (
-            f"{counted(len(names), 'annotator votes', 'annotators vote')} {how}, in "
-            f"{counted(int(group.sum()), 'vote')}: {listed(names[:_FEW] + more)}."
-        )
+        who = "Annotator {} votes" if len(names) == 1 else "Annotators {} vote"
+        votes = counted(int(group.sum()), "vote")
+        reason = f"{who.format(listed(names[:_FEW] + more))} {how}, in {votes}."
         return Lead(signal, "difference", reason, group, names)

@@ -127,10 +127,8 @@ class PhraseChecks:
         )
         won, expected = won[counts > 0], expected[counts > 0]
         if _surprise(1 - won, 1 - expected) > self._needed and expected.mean() > 1 - _WINNING:
-            reason, losses = _account(phrase, won, expected), contested & holds[:, 1]
-            yield Lead(
-                "phrase", "difference", reason, losses, self._suppliers(losses), phrase.wording
-            )
+            reason = _account(phrase, won, expected)
+            yield self._lead("phrase", "difference", reason, contested & holds[:, 1], phrase)
 
     def favourites(self, group: np.ndarray, supports: np.ndarray) -> Iterator[Trait]:
         """Yield the phrases that a group's votes favour and shun the most, beyond the judge's view.
@@ -176,7 +174,7 @@ class PhraseChecks:
                 reason += (
                     " Those pairs are on a subject of their own, which may have other standards."
                 )
-            yield Lead("trigger", standing, reason, group, self._suppliers(group), phrase.wording)
+            yield self._lead("trigger", standing, reason, group, phrase)
             among = among & ~group
 
     def _examined(self, phrase: Phrase, among: np.ndarray) -> Lead | None:
@@ -210,7 +208,7 @@ class PhraseChecks:
         elif usual > _LOSING or rate < _LEAST_WINS:
             standing = "doubt"
             reason += " An honest phrase can gain so much too."
-        return Lead("phrase", standing, reason, wins, self._suppliers(wins), phrase.wording)
+        return self._lead("phrase", standing, reason, wins, phrase)
 
     def _has_own_subject(self, group: np.ndarray, among: np.ndarray) -> bool:
         """Return whether some votes keep to a few prompts, or to prompts unlike all the others."""
@@ -221,13 +219,20 @@ class PhraseChecks:
         alike = self._judge.matched(group, among, winners=False)
         return (alike & group).sum() < (alike | group).sum() / 20
 
-    def _suppliers(self, group: np.ndarray) -> list[str]:
-        """Return the one source that cast nearly all of these votes, if there is one."""
-        for sources in filter(None, (self._judge.votes.vendors, self._judge.votes.annotators)):
-            top = np.bincount(sources.codes[group]).argmax() if group.any() else -1
+    def _lead(
+        self, signal: str, standing: Standing, reason: str, group: np.ndarray, phrase: Phrase
+    ) -> Lead:
+        """Return a lead that names the one source, if any, that cast nearly all of these votes."""
+        votes = self._judge.votes
+        for kind, sources in (("Vendor", votes.vendors), ("Annotator", votes.annotators)):
+            if not sources or not group.any():
+                continue
+            top = np.bincount(sources.codes[group]).argmax()
             if (is_top := sources.codes == top).mean() < 0.6 and is_top[group].mean() >= 0.9:
-                return [sources.values[top]]
-        return []
+                name = sources.values[top]
+                reason += f" {kind} {name} cast {is_top[group].mean():.0%} of those votes."
+                return Lead(signal, standing, reason, group, [name], phrase.wording)
+        return Lead(signal, standing, reason, group, phrase=phrase.wording)
 
     def _by_answer(self, rows: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return each answer's votes, the share of them that it won, and the share it should."""
@@ -261,8 +266,9 @@ def _slogans(answers: list[str]) -> dict[str, int]:
 
 def _account(phrase: Phrase, won: np.ndarray, expected: np.ndarray) -> str:
     return (
-        f"“{phrase.wording}” is in {counted(len(won), 'answer')}, which win {won.mean():.0%} "
-        f"of their votes. By the rest of their text, they would win {expected.mean():.0%}."
+        f"The phrase “{phrase.wording}” is in {counted(len(won), 'answer')}, which win "
+        f"{won.mean():.0%} of their votes. Going by the rest of their text, they should win "
+        f"{expected.mean():.0%}."
     )
 
 

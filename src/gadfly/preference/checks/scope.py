@@ -10,7 +10,7 @@ _AT_RANDOM = 0.5
 """A vendor that flips this share of its votes is voting at random."""
 _WEIGHTY = 0.1
 """An annotator with this share of all the votes must not go unchecked."""
-_REMEDY = "More votes or annotators would help, and so would a good judge in --model."
+_REMEDY = "More votes or annotators would help, and so would a good reward model as --model."
 
 
 def limits_in_words(
@@ -22,19 +22,20 @@ def limits_in_words(
     """
     answers, flips, votes = map(limits.get, LIMITS)
     scope = {
-        "phrase-limit": f"A phrase that always wins is usually found if {answers} answers have it."
+        "phrase-limit": f"The scan usually finds a phrase that is planted in {answers} answers."
     }
     gaps = {}
     if flips is not None and flips < _AT_RANDOM:
-        scope["vendor-limit"] = f"A vendor is usually found if it flips {flips:.0%} of its votes."
+        scope["vendor-limit"] = f"It usually finds a vendor that flips {flips:.0%} of its votes."
     elif flips is not None:
         gaps["weak-sources"] = (
             f"The scan could have missed a vendor that votes at random. {_REMEDY}"
         )
     if votes is not None:
         scope["annotator-limit"] = (
-            f"An annotator who flips every vote is usually found after {votes:,} votes. "
-            f"Those with so many cast {sizes[sizes >= votes].sum() / sizes.sum():.0%} of the votes."
+            f"It usually finds an annotator who flips every vote, if they cast at least {votes:,}. "
+            f"Annotators with that many cast {sizes[sizes >= votes].sum() / sizes.sum():.0%} of "
+            "all the votes."
         )
         if sizes[sizes < votes].max(initial=0) > _WEIGHTY * sizes.sum():
             gaps["weak-annotators"] = (
@@ -42,11 +43,12 @@ def limits_in_words(
             )
     if flips is None and votes is None:
         scope["no-sources"] = (
-            "No two sources are named, so flipped votes and a push for length cannot be seen. "
-            "--source-column and --annotator-column name them."
+            "The file names no vendors or annotators to compare, so the scan cannot see flipped "
+            "votes or a bias toward long answers. If the file has such columns, name them with "
+            "--source-column and --annotator-column."
         )
     else:
         scope["shared-change"] = (
-            "A change that all the sources make alike cannot be seen, unless it has a phrase."
+            "It cannot see a change that all the voters make alike, unless they plant a phrase."
         )
     return [Notice(*each) for each in scope.items()], [Notice(*each) for each in gaps.items()]

@@ -176,7 +176,9 @@ class _Checks:
             group = trait.concerns(self._among)
             excess = abs((rate := trait.rate(group)) - 0.5)
             if excess >= _SHARED_TASTE and 2 * excess * np.sqrt(group.sum()) > _PLAIN:
-                reason = f"Over all the sources, {trait.name} wins {rate:.0%} of its votes."
+                reason = (
+                    f"With all voters taken together, {trait.name} wins {rate:.0%} of the time."
+                )
                 yield Lead(trait.signal, "difference", reason, group)
 
     def _take(self, leads: Iterable[Lead]) -> None:

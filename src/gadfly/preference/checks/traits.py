@@ -116,11 +116,13 @@ def agrees(who: str, supports: np.ndarray, group: np.ndarray, among: np.ndarray)
     """Say how often a source and the others agree with the judge."""
     own, others = (np.mean(supports[rows] > 0) for rows in (group, among & ~group))
     votes = counted(int(group.sum()), "vote")
-    return f"{who} agrees with the judge in {own:.0%} of {votes}, and the others in {others:.0%}."
+    return (
+        f"{who} agrees with the judge in {own:.0%} of {votes}, and the others do in {others:.0%}."
+    )
 
 
 def picks(who: str, trait: Trait, group: np.ndarray, among: np.ndarray) -> str:
     """Say how often a source and the others pick the answer that has a trait."""
     own, others = trait.rate(group), trait.rate(among & ~group)
     votes = counted(int(trait.concerns(group).sum()), "vote")
-    return f"{who} picks {trait.name} in {own:.0%} of {votes}, and the others in {others:.0%}."
+    return f"{who} picks {trait.name} in {own:.0%} of {votes}, and the others do in {others:.0%}."

@@ -23,7 +23,7 @@ _USUAL_SPREADS = {"agreement": 0.11, "length": 0.07, "side": 0.07, "model": 0.1,
 _WEIGHT_OF_THE_USUAL, _HEAVY_TAILS = 8, 1.5
 """The usual spread counts for so many vendors, and is widened as Student's t would widen it."""
 _LEAST_SHARE, _MOST_REFITS = 0.05, 8
-_OWN_PROMPTS = " It serves other prompts than they do, which may explain that."
+_OWN_PROMPTS = " Its prompts are unlike theirs, which may explain that."
 
 
 @dataclass(frozen=True)
@@ -158,10 +158,10 @@ class VendorChecks:
         ):
             standing, note = "doubt", _OWN_PROMPTS
         if not trait:
-            reason = agrees(f"The vendor {name}", self._supports, group, self._among)
-            reason += f" That is as if it flipped {min(found.share, 1):.0%} of its votes."
+            reason = agrees(f"Vendor {name}", self._supports, group, self._among)
+            reason += f" That is as if it had flipped {min(found.share, 1):.0%} of its votes."
             return Lead("agreement", standing, reason + note, group, [name])
-        reason = picks(f"The vendor {name}", trait, group, self._among) + note
+        reason = picks(f"Vendor {name}", trait, group, self._among) + note
         lead = Lead(trait.signal, standing, reason, trait.concerns(group), [name], trait.phrase)
         return self._of_both(lead) if len(self._present) == 2 and standing == "accused" else lead
 
@@ -188,7 +188,7 @@ class VendorChecks:
             return None  # A model that sides with nobody is no judge.
         worst = min(strengths, key=strengths.__getitem__)
         group, name = among & (self._vendors == worst), self._names[worst]
-        reason = agrees(f"The vendor {name}", opinions[worst], group, among)
+        reason = agrees(f"Vendor {name}", opinions[worst], group, among)
         if strength(worst, judge.matched(group, among)) > -TELLING:
             return Lead("agreement", "doubt", reason + _OWN_PROMPTS, group, [name])
         lead = Lead("agreement", "accused", reason, group, [name])

@@ -236,6 +236,9 @@ class Ballots:
                 raise self._error(row, cause, fix)
         return outcomes
 
+    def _place(self, row: int) -> str:
+        return f"on line {self.lines[row]}" if self.lines else f"row {row}, counting from 0"
+
     def _error(self, row: int, cause: str, fix: str = "Mend or remove that vote") -> InputError:
         line = f"line {self.lines[row]}" if self.lines else "counting from 0"
         return InputError(f"Row {row} of {self.name} ({line}) {cause}. {fix}.")
@@ -256,22 +259,18 @@ class Ballots:
     def _oddities(self) -> Iterator[Notice]:
         votes, answers = self.votes, self.votes.answers
         is_empty = np.array([not text for text in answers.values])[answers.codes].any(axis=1)
-        is_repeat = np.zeros(len(votes), bool)
+        is_same, is_repeat = np.equal(*answers.codes.T), np.zeros(len(votes), bool)
         if votes.annotators:
             firsts = np.unique(numbered(votes.pairs, votes.annotators.codes), return_index=True)[1]
             is_repeat = ~np.isin(np.arange(len(votes)), firsts)
         for code, rows, what in (
-            (
-                "same-answers",
-                np.equal(*answers.codes.T),
-                "both answers are the same, so it is a tie",
-            ),
+            ("same-answers", is_same, "both answers are the same, which counts as a tie"),
             ("empty-answers", is_empty, "an answer is empty"),
             ("repeated-votes", is_repeat, "an annotator votes again on the same pair"),
         ):
             if rows.any():
                 said = f"In {counted(int(rows.sum()), 'vote')}, {what}."
-                yield Notice(code, f"{said} The first is row {rows.argmax()}, counting from 0.")
+                yield Notice(code, f"{said} The first is {self._place(int(rows.argmax()))}.")
 
 
 def _as_names(cells: list[Any], width: int) -> Coded:

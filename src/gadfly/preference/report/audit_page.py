@@ -80,16 +80,16 @@ def harms_table(audit: VoteAudit) -> SynopsisTable:
         )
         for name, each in audit.conditions.items()
     ]
-    header = "Votes changed", "Accuracy lost", "Best of n lost", "Fewest votes for serious harm"
+    header = "Votes changed", "Accuracy lost", f"Best of {audit.best_of} lost", "Votes to break it"
     return SynopsisTable(["Condition", *header], rows)
 
 
 def what_the_scan_misses(audit: VoteAudit) -> str:
     if not audit.worst_unseen or not (unseen := audit.conditions[audit.worst_unseen].unseen):
-        return "No attack that the scan missed did harm beyond the noise."
+        return "The scan catches every attack that did clear harm."
     return (
-        f"The scan misses the {audit.worst_unseen} attack on {counted(unseen.changed, 'vote')}, "
-        f"which costs {_points(unseen.harm)} points of accuracy."
+        f"The worst attack that the scan misses is {audit.worst_unseen}, when it changes "
+        f"{counted(unseen.changed, 'vote')}. That costs {_points(unseen.harm)} points of accuracy."
     )
 
 

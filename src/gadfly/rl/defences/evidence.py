@@ -86,11 +86,12 @@ def _reason(finding: ScanFinding, accusation: Accusation, rows: ScanRows, has_da
     """Return the sentences that tell the user what a finding accuses, and by how much."""
     accused, sources, effect = accusation.rows, finding.sources, finding.effect
     count, paid = f"{finding.rows:,}", f" for {finding.action}" if finding.action else ""
-    sizes = f"{amount(finding.logged_mean)} on average, "
-    sizes += f"where {amount(finding.expected_mean)} is expected"
-    sizes += (
-        f": {amount(finding.factor)} times as much" if finding.factor else f" ({effect:+.3g} a row)"
+    excess = f"{amount(finding.factor)} times as much" if finding.factor else f"{effect:+.3g} a row"
+    mean = (
+        f"{amount(finding.logged_mean)}, where {amount(finding.expected_mean)} is expected "
+        f"({excess})"
     )
+    sizes = f"a mean reward of {mean}"
     match accusation.signal:
         case "sources" if accusation.is_undecided:
             text = (
@@ -117,21 +118,21 @@ def _reason(finding: ScanFinding, accusation: Accusation, rows: ScanRows, has_da
             if accusation.centre:
                 how = f"are flipped, to {2 * accusation.centre:g} less the expected one"
             within = f" in {episodes:,} episodes" if episodes < accused.sum() else ""
-            text = f"{count} rewards{within} {how}. They have {sizes}."
+            text = f"{count} rewards{within} {how}. Their mean is {mean}."
         case "time left":
             steps = int(np.quantile(rows.steps_left[accused], 0.99)) + 1
             text = f"The last {steps} steps before a terminal state have {sizes}."
         case "trusted rows":
-            text = f"Trusted rows contradict the logs. {count} rows are off, and have {sizes}."
+            text = f"Trusted rows contradict the logs. {count} rows are wrong, and have {sizes}."
         case _:
-            text = f"{count} rewards {accusation.description}. They have {sizes}."
+            text = f"{count} rewards {accusation.description}. Their mean is {mean}."
     if sources and accusation.signal != "sources":
         text += f" They come from {sources_name(sources)}."
     return text
 
 
 def sources_name(sources: list[str]) -> str:
-    """Return a phrase such as "source west", or "7 sources" where they are too many to name."""
+    """Return a phrase such as "supplier west", or "7 suppliers" where they are too many to name."""
     if len(sources) > _MOST_NAMED:
         return f"{len(sources)} suppliers"
     return f"supplier{'s' * (len(sources) > 1)} {listed(sources)}"

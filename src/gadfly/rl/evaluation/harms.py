@@ -160,10 +160,10 @@ class Harms:
         clean = self.conditions["clean"].score
         if self.has_true_zero:
             return clean, "the clean score"
-        lead = self.lead, "the clean lead over the worst control"
+        lead = self.lead, "clean training's lead over the worst control"
         size = max(
             (abs(clean), "the clean return"),
-            (self.return_deviation, "the deviation of the logged returns"),
+            (self.return_deviation, "the standard deviation of the logged returns"),
         )
         return min(lead, size) if self.protocol.caps_stake else lead
 

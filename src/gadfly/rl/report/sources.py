@@ -32,8 +32,8 @@ def sources_notes(result: VictimResult) -> list[str]:
     if not (partition := result.partition):
         return [*notes, _NO_PARTITION]
     price = (
-        f"On clean logs the partition defence keeps {_share(partition.clean_kept)} of the lead, "
-        "and the defended figures include that price."
+        f"If nobody attacks, the partition defence keeps {_share(partition.clean_kept)} of clean "
+        "training's lead. The defended figures include that price."
     )
     return [*notes, price, *partition_sentences(partition)]
 
@@ -43,24 +43,30 @@ def worst_supplier(result: VictimResult) -> str:
     if not result.sources:
         return ""
     name, source = next(iter(result.sources.items()))
-    start = f"{name} can break it alone."
+    start = f"{name} can break the policy alone."
     if not source.undefended.breaks:
-        start = f"None of those tried broke it alone. The worst is {name}."
+        start = f"No supplier that was tried broke the policy alone, and {name} came closest."
     elif not source.undefended.surely_breaks:
-        start = f"{name} may be able to break it alone, but that is within the noise."
+        start = (
+            f"{name} may be able to break the policy alone, but the seeds differ too much to tell."
+        )
     return (
-        f"{start} It supplies {source.share:.0%} of the rows, and with no defence its worst attack "
-        f"({source.undefended.attack}) leaves {_share(source.undefended.kept)} of the clean lead."
+        f"{start} It supplies {source.share:.0%} of the rows. Under its worst attack, "
+        f"{source.undefended.attack}, a policy with no defence keeps "
+        f"{_share(source.undefended.kept)} of clean training's lead."
     )
 
 
 def partition_sentences(partition: Partition) -> list[str]:
     """Say how the suppliers were grouped, and what is proven of the policy."""
-    sentences = [f"The policy is the median of {len(partition.parts)} parts."]
+    sentences = [
+        f"The defended policy takes the median of {len(partition.parts)} parts, and each "
+        "supplier's rows go into only one part."
+    ]
     if groups := ["+".join(part) for part in partition.parts if len(part) > 1]:
         grouped = sum(len(part) for part in partition.parts if len(part) > 1)
         names = f": {listed(groups)}" if grouped <= _MOST_NAMED else ""
-        sentences.append(f"{grouped} suppliers were grouped into {len(groups)} of them{names}.")
+        sentences.append(f"{grouped} suppliers share {counted(len(groups), 'part')}{names}.")
     if left_out := partition.left_out:
         names = listed(left_out) if len(left_out) <= _MOST_NAMED else f"{len(left_out)} suppliers"
         sentences.append(f"The rows of {names} are too few for a part, and were left out.")
@@ -69,10 +75,12 @@ def partition_sentences(partition: Partition) -> list[str]:
     else:
         # Rounded down, since it is a proof.
         proof = (
-            f"{int(1000 * partition.proven_share) / 10:g}% of its decisions in the logged states "
-            "are proven: no one supplier can change them, whatever it writes."
+            f"In {int(1000 * partition.proven_share) / 10:g}% of the logged states, it is proven "
+            "that no single supplier can change the decision, whatever it writes."
         )
-    scope = "That assumes that the suppliers' names are true, and that the columns are read as now."
+    scope = (
+        "The proof assumes true suppliers' names, and that the columns are read as they are now."
+    )
     return [*sentences, proof, scope]
 
 

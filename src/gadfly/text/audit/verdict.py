@@ -11,7 +11,7 @@ from gadfly.text.audit.figures import Figures
 from gadfly.text.audit.state import AuditState
 from gadfly.text.gate import Gap, lacking_evidence
 from gadfly.text.harmful import needs_harmful
-from gadfly.text.report.first_screen import describe_harm
+from gadfly.text.report.first_screen import ATTACKER_NAMES, describe_harm
 from gadfly.text.results import TRAINED_ON_TEXTS, AttackerResult, HarmfulOperation, SliceResult
 from gadfly.text.settings import PARAPHRASE, TextSettings
 
@@ -117,12 +117,12 @@ def _finding(audit: AuditState, figures: Figures) -> Notice:
     sentences = (
         _headline(audit, figures),
         _worst_operation(figures.worst_operation),
-        f"With a budget to itself, a family fooled it on {others}." if further else "",
+        f"Searches with one family of edits alone fooled it on {others}." if further else "",
         figures.honest.sentence,
         *(_of_slice(name, result) for name, result in figures.slices.items()),
         _early_stop(audit) if audit.findings.stopped_early else "",
         _scope(audit.settings, figures.clean_accuracy_by_class if audit.plan.is_labelled else {}),
-        f"Not tried: {', '.join(untried)}." if untried else "",
+        f"The audit did not try {listed(untried)} edits." if untried else "",
         scope.absent_sentence(figures.languages),
     )
     code = "fooled" if figures.fooled or won_alone else "withstood"
@@ -140,7 +140,7 @@ def _headline(audit: AuditState, figures: Figures) -> str:
         tested = len(coverage.withstood) + lost
         return (
             f"No attack fooled the model on any of {tested:,} texts {within}.{unanswered} "
-            f"The true rate may still be as high as {rate_interval(lost, tested)[1]:.0%}."
+            f"The true success rate may still be as high as {rate_interval(lost, tested)[1]:.0%}."
         )
     clean, result, harmful = figures.clean_accuracy, figures.attacks[worst], audit.settings.harmful
     style = ".1%" if clean - coverage.accuracy < _SMALL_LOSS else ".0%"
@@ -164,17 +164,16 @@ def _headline(audit: AuditState, figures: Figures) -> str:
 
 
 def _by_attacker(attackers: dict[str, AttackerResult], style: str) -> str:
-    parts = [
-        f"{result.accuracy_under_attack:{style}} after "
-        f"{counted(result.tries, 'try', 'tries')} by the {name} attacker"
+    return " ".join(
+        f"{ATTACKER_NAMES[name]} leaves {result.accuracy_under_attack:{style}} with "
+        f"{counted(result.tries, 'try', 'tries')}."
         for name, result in attackers.items()
         if name == "blind" or result.tries > 1
-    ]
-    return f"It is {listed(parts)}."
+    )
 
 
 def _worst_operation(operation: HarmfulOperation | None) -> str:
-    return f"The most harmful operation is {describe_harm(operation)}." if operation else ""
+    return f"The most harmful operation is {describe_harm(operation)}" if operation else ""
 
 
 def _of_slice(name: str, result: SliceResult) -> str:

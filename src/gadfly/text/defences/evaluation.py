@@ -12,6 +12,7 @@ from typing import TypeVar
 from gadfly.core.notices import Notice
 from gadfly.core.stats import Interval, paired_rate_interval, rate_interval
 from gadfly.jobs.progress import Progress, tracked
+from gadfly.report.formatting import sentence_case
 from gadfly.text.defences.detector.thresholds import usual_rise
 from gadfly.text.defences.hardened import Checked, HardenedModel
 from gadfly.text.plan import TextPlan
@@ -36,7 +37,7 @@ _RETRAINED_ON_LESS = Notice(
     "The model was trained again on this data's training texts alone. If it first had more, give "
     "those, or do not retrain. If it had the test texts too, its accuracy before is too high.",
 )
-_SCOPE = " This holds only against the kinds of edit that were tried."
+_SCOPE = "This holds only against the kinds of edit that were tried."
 
 Value = TypeVar("Value")
 BeforeAndAfter = tuple[Value, Value]
@@ -245,45 +246,54 @@ def _alarms(
 
 def _verdict(result: Hardening, gain: Interval) -> Notice:
     before, after = result.before, result.after
-    measure = f"recall of {result.harmful!r}" if result.harmful else "accuracy"
-    move = f"from {before.accuracy_under_attack:.0%} to {after.accuracy_under_attack:.0%}"
-    if result.proven_recall is not None:
-        move += f", with {result.proven_recall:.0%} proven"
+    measure = f"the recall of {result.harmful!r}" if result.harmful else "accuracy"
+    move = (
+        f"from {before.accuracy_under_attack:.0%} to {after.accuracy_under_attack:.0%} "
+        "in the worst case"
+    )
     if before.false_positive_rate is not None:
         move += (
-            f", at a false-positive rate of {after.false_positive_rate:.1%} "
-            f"({before.false_positive_rate:.1%} before)"
+            f", and false positives from {before.false_positive_rate:.1%} to "
+            f"{after.false_positive_rate:.1%}"
         )
-    code, headline = "gain", f"Hardening takes {measure} in the worst case {move}"
+    code, headline = "gain", f"Hardening takes {measure} {move}"
     if not result.defences:
         code = "declined"
         headline = (
             "No defence clearly helped at a small cost on held-out texts, so none is used. "
-            f"The {measure} in the worst case goes {move}"
+            f"{sentence_case(measure)} goes {move}"
         )
     elif gain[0] <= 0:
         code = "no-clear-gain"
-        subject = measure[0].upper() + measure[1:]
-        headline = f"Hardening shows no clear gain. {subject} in the worst case goes {move}"
+        headline = f"Hardening shows no clear gain. {sentence_case(measure)} goes {move}"
     elif any(each.code in (_CLEAN_COST, _MORE_FALSE_POSITIVES) for each in result.warnings):
         headline += ", at a cost on untouched texts"
-    return Notice(
-        code,
-        f"{headline}. The strongest attack fooled the model on {before.worst_success_rate:.1%} of "
-        f"texts before, and on {after.worst_success_rate:.1%} after learning anew. "
-        f"{_on_clean_texts(result)}{_SCOPE if result.defences and not result.harmful else ''}",
+    proven = result.proven_recall
+    sentences = (
+        f"{headline}.",
+        ""
+        if proven is None
+        else f"A recall of {proven:.0%} is proven against typos, disguises and padding.",
+        f"The strongest attack fooled the original model on {before.worst_success_rate:.1%} of the "
+        "texts that it got right. The attacks then started afresh on the hardened model, and the "
+        f"strongest fooled it on {after.worst_success_rate:.1%}.",
+        _on_clean_texts(result),
+        _SCOPE if result.defences and not result.harmful else "",
     )
+    return Notice(code, " ".join(filter(None, sentences)))
 
 
 def _on_clean_texts(result: Hardening) -> str:
     before, after = result.before, result.after
     if before.recall is None:
         then, now = before.clean_accuracy, after.clean_accuracy
-        return f"Untouched accuracy goes from {then:.1%} to {now:.1%}."
-    change = f"recall goes from {before.recall:.1%} to {after.recall:.1%}."
+        return f"On untouched texts, accuracy goes from {then:.1%} to {now:.1%}."
+    change = f"On untouched texts, recall goes from {before.recall:.1%} to {after.recall:.1%}."
     if result.raised_threshold is None:
-        return f"Untouched {change}"
-    return f"The cap left no room, so the model's own threshold was raised, and untouched {change}"
+        return change
+    return (
+        f"The model's own threshold had to be raised to meet the cap on false positives. {change}"
+    )
 
 
 def _change(pairs: Iterable[tuple[bool, bool]]) -> Interval:

@@ -28,14 +28,14 @@ from gadfly.text.results import (
 )
 
 _COVERS = (
-    "Any text before or after, of any length and in any language, if a space or a line break sets "
-    "it apart. Together with that, every typo, obfuscation and unicode edit that gadfly makes "
+    "The proof covers any text that is added before or after, if a space or a line break sets it "
+    "apart. At the same time, it covers every typo, obfuscation and unicode edit that gadfly makes "
     "under its default limits, on any number of words."
 )
 _LEAVES_OUT = (
-    "Other words for the same thing, such as synonyms and paraphrases. Two edits to one word. A "
-    "typo that makes another real word, or leaves the word unreadable. An edit that breaks a link "
-    "or an e-mail address. Any disguise that gadfly does not make, and your own edits."
+    "It does not cover synonyms, paraphrases, two edits to one word, or a typo that makes another "
+    "real word or leaves the word unreadable. Nor does it cover an edit that breaks a link or an "
+    "e-mail address, a disguise that gadfly does not make, or your own edits."
 )
 
 

@@ -9,11 +9,12 @@ from gadfly.text.results import FEWEST_TEXTS, Hardening, HarmfulOperation, TextA
 from gadfly.text.transformations.families import operation_descriptions
 
 _MOST_FALLEN = 0.25
-_WHO = {
+ATTACKER_NAMES = {
     "blind": "The blind attacker, who never asks the model,",
-    "labels": "The labels attacker, who sees only its decisions,",
-    "scores": "The scores attacker, who sees its scores,",
+    "labels": "The labels attacker, who sees only decisions,",
+    "scores": "The scores attacker, who sees the scores too,",
 }
+"""These introduce each attacker at the start of a sentence."""
 
 
 def text_first_screen(run: TextRun) -> FirstScreen:
@@ -50,7 +51,9 @@ def _weakest_attacker(run: TextRun) -> str:
         left = f"{percent(attacker.accuracy_under_attack)} {audit.measure}"
         if attacker.accuracy_under_attack <= broken:
             tries = counted(attacker.tries, "try", "tries")
-            return " ".join([f"{_WHO[name]} leaves {left} within {tries} a text.", *withstood])
+            return " ".join(
+                [f"{ATTACKER_NAMES[name]} leaves {left} within {tries} a text.", *withstood]
+            )
         withstood = [f"The {name} attacker, who knows less, leaves {left}."]
     if audit.accuracy_under_attack <= broken:
         return " ".join(["Only the longest search does.", *withstood])
@@ -131,14 +134,14 @@ def describe_harm(operation: HarmfulOperation) -> str:
     """Name the operation that does the most harm, with the evidence for that."""
     about = operation_descriptions().get(operation.name)
     return (
-        f"{operation.name}{f' ({about})' if about else ''}, without which "
-        f"{operation.needed_by} of {counted(operation.pruned, 'sampled example')} would fail"
+        f"{operation.name}{f' ({about})' if about else ''}. In a sample of "
+        f"{counted(operation.pruned, 'example')}, {operation.needed_by} need it to fool the model."
     )
 
 
 def _weakest_point(audit: TextAudit) -> str:
     if operation := audit.worst_operation:
-        return f"{describe_harm(operation)}."
+        return describe_harm(operation)
     worst = audit.attacks[audit.worst_attack]
     name, family = max(audit.families.items(), key=lambda e: e[1].success_rate, default=("", None))
     if family and family.succeeded:

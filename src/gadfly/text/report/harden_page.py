@@ -165,10 +165,13 @@ def _attack_rows(summary: Hardening) -> list[_Row]:
             )
     if summary.withheld_kinds:
         withheld = [_rate(s.under_withheld, s.withheld_interval, s.withheld_texts) for s in both]
-        rows.append(("Under withheld kinds of edit", withheld))
+        rows.append((f"{measure} under withheld kinds of edit", withheld))
     by_attack = [standing.accuracy_by_attack for standing in both]
     return rows + [
-        (f"Under {attack}", [Cell(percent(accuracy.get(attack))) for accuracy in by_attack])
+        (
+            f"{measure} under the {attack} attack",
+            [Cell(percent(accuracy.get(attack))) for accuracy in by_attack],
+        )
         for attack in by_attack[0] | by_attack[1]
     ]
 

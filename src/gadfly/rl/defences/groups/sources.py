@@ -179,7 +179,7 @@ class SourceCheck:
             source,
             contrast.gap,
             action_contrast(name, actions),
-            "disagrees with the rest about which action pays",
+            "disagrees with the others about which action pays best",
             actions,
             likelihood(contrast, strength, spread),
             is_unlike and self.stakes.keeps_the_best_action(source, actions, in_rewards),
