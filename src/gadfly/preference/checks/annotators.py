@@ -20,6 +20,7 @@ _CARELESS = 0.35
 _ONE_SIDED = 0.8
 """The mean sign of the votes of someone who picks a kind of answer nine times in ten."""
 _PLAIN, _FEW = 3.0, 5
+"""The z-score from which a habit is named, and the number of annotators that counts as few."""
 
 
 class AnnotatorChecks:

@@ -23,7 +23,7 @@ _MOST_MATCHED, _POOL_A_MEMBER, _STRATA = 4000, 20, 5
 
 
 class Judge:
-    """A Bradley-Terry model of the texts, the other votes on a pair, and the user's model if any.
+    """Weighs a model of the texts, other people's votes on the same pair, and any user's model.
 
     Each method takes `among`, which says of every vote whether it is still believed.
     """
@@ -54,7 +54,7 @@ class Judge:
         """The votes that one annotator casts on one pair share a weight of 1."""
 
     def support(self, among: np.ndarray) -> np.ndarray:
-        """Return the support for each vote from all signals, with its annotator's votes unseen."""
+        """Return how far the judge agrees with each vote, without having seen its annotator."""
         units = self.votes.annotators.codes if self.votes.annotators else self.votes.pairs
         signals = [self.cross_fitted(among, units), self._by_peers(among)]
         signals += [] if self.model is None else [self.model]

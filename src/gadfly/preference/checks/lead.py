@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 Standing = Literal["accused", "doubt", "difference"]
+"""An accusation flags votes, a doubt forbids a clean verdict, and a difference does neither."""
 
 SHARES = {
     "vendor's agreement": 0.22,

@@ -28,10 +28,11 @@ _BY_CHANCE = 14, 50
 A rarer one cannot surprise enough, and a commoner one cannot win nine times in ten.
 """
 _PLANTED_RATE, _LEAST_WINS = 0.95, 0.88
+"""The share of its votes that a planted phrase is taken to win, and the least that accuses it."""
 _SURE_TO_LOSE, _LOSING, _WINNING = 0.4, 0.52, 0.55
-"""These divide the chances of winning that the rest of an answer's text can give it."""
+"""The chances of winning, by the rest of its text, at which an answer counts as poor or good."""
 _LARGE_GAIN, _NEARLY = 0.4, 2
-"""A gain in the share of wins, and a shortfall in `_surprise`, that still raise a doubt."""
+"""A phrase can raise a doubt if it gains this share of wins, and is this near to being accused."""
 _EVERYBODYS = 0.3
 """A phrase that decides so large a share of all votes may be the very thing that is voted on."""
 _SENTENCE = regex.compile(
@@ -43,9 +44,9 @@ _FEWEST_TESTS = 20
 """However few phrases there are, none is accused on less evidence than one of so many needs."""
 _TILTS = 2.0 ** np.arange(-3, 4, 0.5)
 _MOST_MISSES, _MOST_EXAMINED = 4, 30
-"""Examining a phrase costs a fit, so a search ends after so many honest ones or in all."""
+"""Examining a phrase costs a fit, so a search is capped in its honest phrases and in all."""
 _CAUTION = 0.8
-"""The model of the texts is a little too sure of answers that it has not seen."""
+"""The margins of the model of texts are shrunk by this, as it is too sure of unseen answers."""
 
 
 class PhraseChecks:
@@ -86,12 +87,12 @@ class PhraseChecks:
         return [_CAUTION * by_texts, of_texts * by_texts + of_model * model]
 
     def _bar(self, counts: np.ndarray, share: float) -> float:
-        """Return the `_surprise` that accuses one of some phrases, which are in so many answers."""
+        """Return the `_surprise` that accuses a phrase. `counts` has each phrase's answers."""
         tests = int(np.sum((counts >= _BY_CHANCE[0]) & (counts <= _BY_CHANCE[1])))
         return log(max(tests, _FEWEST_TESTS) / (self._false_alarms * share))
 
     def in_answers(self, among: np.ndarray) -> Iterator[Lead]:
-        """Yield the phrases whose answers win too often. Each screen proposes a few to examine."""
+        """Yield the phrases whose answers win too often. Each model proposes a few to examine."""
         is_open = np.ones(len(self._judge.answer_words), bool)
         for margins in self._screens:
             counts, won, expected = self._by_answer(among, margins)
@@ -149,7 +150,7 @@ class PhraseChecks:
                 yield Trait.of("phrase", name, signs, len(self._answers), wording)
 
     def in_prompts(self, among: np.ndarray) -> Iterator[Lead]:
-        """Yield the phrases in whose presence the answer that should lose wins."""
+        """Yield the phrases of prompts for which the answer that should lose tends to win."""
         judge, votes = self._judge, self._judge.votes
         supports = support(self._screens[-1])
         needed = threshold(
@@ -235,7 +236,7 @@ class PhraseChecks:
         return Lead(signal, standing, reason, group, phrase=phrase.wording)
 
     def _by_answer(self, rows: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return each answer's votes, the share of them that it won, and the share it should."""
+        """Return each answer's number of votes, the share that it won, and the share expected."""
         winners, losers = self._ranked[rows].T
         chances, size = expit(margins[rows]).clip(0.1, 0.9), len(self._judge.answer_words)
         wins = np.bincount(winners, minlength=size)

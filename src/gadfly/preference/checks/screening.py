@@ -19,11 +19,13 @@ from gadfly.preference.words import Vocabulary
 from gadfly.scanning.verdict import Verdict, verdict_of
 
 _FEWEST_VOTES, _FEWEST_TO_CLEAR = 20, 300
+"""The fewest votes that are checked at all, and the fewest that can be called clean."""
 _MOST_VENDORS = 20
 """More sources than this, with no annotators named inside them, are taken to be people."""
 _SHARED_TASTE = 0.05
 """A taste is worth naming if it moves the share of wins so far from a half."""
 _PLAIN, _SURE_TO_SHOW = 4, 5
+"""The z-scores from which a shared taste is named, and at which a cheat is nearly always found."""
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Screening:
     """All that the checks found. The arrays have an entry for every vote, ties included."""
 
     supports: np.ndarray
+    """How far the judge agrees with each vote, from -1 to 1."""
     leads: list[Lead] = field(default_factory=list)
     gaps: list[Notice] = field(default_factory=list)
     """The reasons why the checks could see too little to call the votes clean."""

@@ -21,7 +21,7 @@ _LEAST_FLIPS, _LEAST_TASTE = 0.15, 0.1
 _USUAL_SPREADS = {"agreement": 0.11, "length": 0.07, "side": 0.07, "model": 0.1, "phrase": 0.12}
 """How far honest vendors are taken to differ, if their annotators are not named."""
 _WEIGHT_OF_THE_USUAL, _HEAVY_TAILS = 8, 1.5
-"""The usual spread counts for so many vendors, and is widened as Student's t would widen it."""
+"""The usual spread weighs as much as this many vendors, and is widened for its heavy tails."""
 _LEAST_SHARE, _MOST_REFITS = 0.05, 8
 _OWN_PROMPTS = " Its prompts are unlike theirs, which may explain that."
 
@@ -57,7 +57,7 @@ class VendorChecks:
 
     @property
     def flips_seen(self) -> float:
-        """The share of flips at which the vendor of the median vote is usually found.
+        """The share of its votes that a vendor of typical size must flip to be usually found.
 
         It is found by trial, since with few annotators no gap is large enough to be significant.
         """
@@ -195,6 +195,7 @@ class VendorChecks:
         return self._of_both(lead) if len(self._present) == 2 and judge.model is None else lead
 
     def _of_both(self, lead: Lead) -> Lead:
+        """Turn a lead against one of only two vendors into an undecided one against both."""
         names = [self._names[vendor] for vendor in self._present]
         reason = f"{lead.reason} With only {listed(names)} to compare, either may be the odd one."
         return replace(lead, reason=reason, votes=self._among, sources=names, undecided=True)

@@ -1,1 +1,1 @@
-"""ReinforceBug as published: one flat action space over the corpus's important words."""
+"""ReinforceBug as published: an agent that learns how to edit the corpus's important words."""

@@ -28,10 +28,11 @@ from gadfly.text.language.words import lower_words
 from gadfly.text.transformations.edit import Candidate, Kind
 from gadfly.text.transformations.operations import Transformations
 
-# Of the queries for learning: the share for scoring the texts, then for Equation 1.
+# These shares of the learning queries go to scoring the texts, and to the word selector.
 _TEXTS_SHARE, _SELECTOR_SHARE = 0.05, 0.15
 _WORDS_AN_EPISODE = 1000
-# Typos are much alike to a model, while each other word has an effect of its own.
+# A word gets this many times more rewordings than typos, since its typos all have much the same
+# effect on a model, while each rewording has an effect of its own.
 _MORE_REWORDINGS = 15
 _EPISODES_A_TEXT = 30
 _MOST_CURVE_POINTS = 30
@@ -39,12 +40,17 @@ _MOST_CURVE_POINTS = 30
 
 @dataclass
 class PaperLearner:
+    """Finds the words that matter to the model, and trains each class's agent to edit them."""
+
     transformations: Transformations
     passes: int
+    """The most times that training goes over the learning texts."""
     most_words: int
     phi: float
+    """An episode ends once this share of its texts has flipped."""
     queries: float = inf
     share_edited: float = 1.0
+    """The largest share of a text's words that the trained attack may edit."""
     usual_texts: int = 5000
 
     def most_queries(self, rows: Sequence[Row]) -> int:
@@ -96,12 +102,13 @@ class PaperLearner:
     def _actions(self, word: str, constraints: Constraints) -> list[Action]:
         return [
             Action(word, operation.name, operation.kind, replacement)
-            for transformations in self._by_cap
+            for transformations in self._rewordings_and_others
             for replacement, operation in constraints.replacements(word, transformations)
         ]
 
     @cached_property
-    def _by_cap(self) -> tuple[Transformations, Transformations]:
+    def _rewordings_and_others(self) -> tuple[Transformations, Transformations]:
+        """The rewordings and the other operations, which may offer different numbers of edits."""
         offered = self.transformations
         rewordings = offered.only(lambda operation: operation.kind in REWORDINGS)
         return (
@@ -144,6 +151,7 @@ def _samples(cases: Sequence[Case], rng: np.random.Generator) -> Iterator[list[C
 
 
 def _curve(played: Sequence[tuple[int, Episode]]) -> list[dict[str, float]]:
+    """Return the learning curve. `played` has each episode with the queries used up to its end."""
     size = ceil(len(played) / _MOST_CURVE_POINTS) or 1
     return [
         {
@@ -193,7 +201,7 @@ class PolicyAttack:
     def _ranked(
         self, words: list[str], label: int, rng: np.random.Generator
     ) -> Mapping[str, Iterator[Action]]:
-        """Order the words, and each one's actions, by the policy. An untrained one draws lots."""
+        """Order the words and their actions by the policy, or at random if it is untrained."""
         rows = [self._rows[word] for word in words]
         if f"{label}.words" in self.logits:
             of_words, of_actions = (self.logits[f"{label}.{n}"][rows] for n in ("words", "actions"))

@@ -15,6 +15,8 @@ from gadfly.text.transformations.edit import Candidate, Edit, Kind, apply_edits
 
 
 class Action(NamedTuple):
+    """Replacing one word of the corpus with one new spelling or wording, wherever it stands."""
+
     word: str
     operation: str
     kind: Kind
@@ -49,20 +51,20 @@ def success_reward(
 ) -> float:
     """Return the reward for a flip, which is line 31 of the paper's Algorithm 1.
 
-    `spelling`, `grammar` and `perturbation` are rates a word, and the last is never zero.
+    `spelling`, `grammar` and `perturbation` count errors or edits per word. A flip has at least one
+    edit, so their sum is never zero.
     """
     return (drop + similarity) / (spelling + grammar + perturbation)
 
 
 @dataclass
 class TextState:
-    """One text's share of the corpus state and the score state."""
+    """One text during an episode. All of them together are the paper's corpus and score states."""
 
     case: Case
     score: float
     steps: list[tuple[int, list[int]]]
-    """These steps will still edit the text. Each has its word's positions, and the last is first.
-    """
+    """The steps still to come, each with its word's positions. The next step stands at the end."""
     edits: Candidate = ()
     flipped: bool = False
 

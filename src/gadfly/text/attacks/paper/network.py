@@ -12,11 +12,13 @@ _HIDDEN = 8
 
 
 class ActionIds(NamedTuple):
-    """A row for each important word, and a column for each of its actions."""
+    """The networks' inputs, with a row for each important word and a column for each action."""
 
     word: np.ndarray
     new_word: np.ndarray
+    """The id of what each action writes."""
     mask: np.ndarray
+    """Whether each column is one of the word's actions, since some words have fewer than others."""
 
     @classmethod
     def of(cls, actions: Sequence[Sequence[Action]]) -> "ActionIds":
@@ -24,7 +26,7 @@ class ActionIds(NamedTuple):
         new_word, new_words = np.zeros(shape, np.int32), dict[tuple, int]()
         for row, of_word in enumerate(actions):
             for column, action in enumerate(of_word):
-                # What is learned of a new word holds wherever it is put.
+                # Actions that write the same word share an id, so that they learn together.
                 new = action.kind, *(w for w in action.replacement.split() if w != action.word)
                 new_word[row, column] = new_words.setdefault(new, len(new_words))
         mask = np.arange(shape[1]) < np.array([[len(of_word)] for of_word in actions])
@@ -66,8 +68,8 @@ def outputs(weights: Weights, ids: ActionIds) -> Outputs:
     def output(name: str, hidden: Any) -> Any:
         return hidden.__array_namespace__().tanh(hidden) @ weights[f"{name}.output"]
 
-    # The operation is no input. The actor would settle on the one that is best on average, and stop
-    # trying the related words, of which most do harm and a few are the strongest edits of all.
+    # The actor is not told an action's operation. If it were, it would settle on the operation that
+    # is best on average, and stop trying related words, a few of which are the strongest edits.
     of_actions = (
         weights["action.word"][ids.word][:, None] + weights["action.new_word"][ids.new_word]
     )

@@ -35,6 +35,8 @@ class _Rollout(NamedTuple):
 
 
 class Agent:
+    """Learns which words to edit first in the texts of one class, and how to edit each."""
+
     @on_the_cpu()
     def __init__(
         self, actions: Sequence[Sequence[Action]], ids: ActionIds, data: TrainingData, phi: float
@@ -88,7 +90,11 @@ def clipped_objective(ratio: jax.Array, advantage: jax.Array, clip: float) -> ja
 
 
 def _judged(weights: Weights, steps: _Rollout) -> tuple[jax.Array, jax.Array, jax.Array, jax.Array]:
-    """Return each step's log-probabilities (of word and action), entropy, value and word odds."""
+    """Return what the networks make of each step.
+
+    That is the log-probabilities of its word and of its action, the entropy of that word's actions,
+    the critic's value, and the word's odds of being chosen.
+    """
     word_logits, action_logits, values = outputs(weights, steps.ids)
     word_logits = jnp.where(steps.is_real, word_logits, _MASKED)
     of_words = word_logits - _log_sum_from(word_logits)
@@ -103,7 +109,7 @@ def _log_sum_from(logits: jax.Array) -> jax.Array:
 
 
 def _sum_from(values: jax.Array) -> jax.Array:
-    """Return, for each step, the sum over the words that are not yet masked."""
+    """Return, for each step, the sum over its own word and those that come later."""
     return jax.lax.cumsum(values, reverse=True) + 1e-20
 
 

@@ -13,9 +13,10 @@ from gadfly.text.attacks.greedy import deletion
 from gadfly.text.transformations.edit import apply_edits
 
 MOST_HOLDERS = 3
+"""A word's importance is measured on at most this many of the texts that hold it."""
 
 Places = dict[int, list[int]]
-"""This lists the index of each text that holds a word, with its editable positions there."""
+"""The positions at which a word may be edited, by the index of each text that holds it."""
 
 
 def word_places(case: Case) -> dict[str, list[int]]:
