@@ -10,7 +10,10 @@ import toy
 from gadfly.cli.main import app, run
 
 COMMANDS = [
-    [group, name] for group in ("text", "rl") for name in app[group] if not name.startswith("-")
+    [group, name]
+    for group in ("text", "rl", "preference")
+    for name in app[group]
+    if not name.startswith("-")
 ]
 
 

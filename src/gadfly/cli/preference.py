@@ -26,7 +26,8 @@ def inspect(data: str, *, json: bool = False, columns: VoteColumns) -> None:
     Parameters
     ----------
     data
-        The votes: CSV, JSON, JSON Lines, Parquet, Arrow, a spreadsheet, or a folder of parts.
+        The votes. Give a CSV, JSON, JSON Lines, Parquet or Arrow file, a spreadsheet, or a folder
+        of such files.
     json
         Print one JSON object.
     """
@@ -50,19 +51,21 @@ def scan(
     fail_if_suspect: bool = False,
     settings: VoteScanSettings,
 ) -> int:
-    """Look for flipped votes, planted phrases, and sources with a taste of their own.
+    """Look for flipped votes, planted phrases, and biased vendors or annotators.
 
     Parameters
     ----------
     data
         The votes, in any format that `inspect` reads.
     out
-        The run folder, which gets flagged.csv, verify.csv and a report.
+        The folder for the report, the flagged votes (flagged.csv) and the votes worth checking
+        (verify.csv).
     model
-        A reward model to judge with: file.py:function, hf:NAME, a model's folder or an address.
-        The function takes a list of (prompt, answer) pairs, and returns a score for each.
+        A reward model that you trust, as a second opinion on the votes. Give file.py:function,
+        hf:NAME, a model's folder or an HTTP address. The function takes a list of (prompt, answer)
+        pairs, and returns a score for each.
     fail_if_suspect
-        Exit with 1 unless the verdict is clean.
+        Exit with status 1 unless the verdict is clean.
     """
     from gadfly.cli import preference_output
     from gadfly.preference.scan import scan_votes
@@ -85,9 +88,9 @@ def repair(
     dry_run: bool = False,
     settings: VoteScanSettings,
 ) -> int:
-    """Write a copy of the votes without those that a scan accuses.
+    """Write a copy of the votes without those that a scan flags.
 
-    Exits with 1 if accused votes had to stay.
+    It exits with status 1 if some flagged votes had to stay.
 
     Parameters
     ----------
@@ -96,7 +99,7 @@ def repair(
     out
         The copy, in the format of DATA.
     model
-        A reward model to judge with, as in `scan`.
+        A reward model that you trust, in any form that `scan` takes.
     dry_run
         Say what would be dropped, and write nothing.
     """
@@ -141,7 +144,7 @@ def audit(data: str, *, out: Path, settings: VoteAuditSettings) -> int:
     data
         The votes, in any format that `inspect` reads.
     out
-        The run folder. The same command on the same folder resumes.
+        The folder for the results and the report. If a run is stopped, the same command resumes it.
     """
     from gadfly.cli import preference_output
     from gadfly.preference.audit import audit_votes

@@ -31,10 +31,10 @@ def audit(data: str, *, out: Path, settings: RlSettings) -> int:
     Parameters
     ----------
     data
-        The logs: CSV, JSON, Parquet, HDF5, npz, Vowpal Wabbit's, a data set's folder (Minari,
-        LeRobot, RLlib, imitation), a Minari id, or a D4RL name such as hopper-medium-v2.
+        The logs. Give a CSV, JSON, Parquet, HDF5, npz or Vowpal Wabbit file, a folder from Minari,
+        LeRobot, RLlib or imitation, a Minari id, or a D4RL name such as hopper-medium-v2.
     out
-        The run folder. The same command on the same folder resumes.
+        The folder for the results and the report. If a run is stopped, the same command resumes it.
     """
     from gadfly.cli import rl_output
     from gadfly.rl.audit import audit_rl
@@ -59,10 +59,11 @@ def poison(
     Parameters
     ----------
     data
-        The logs, in any format that `audit` reads. It is never changed.
+        The logs, in any format that `audit` reads. They are never changed.
     attack
-        contrast, random-invert, mirror, early-end, tilt, shift, stealth or file.py:function;
-        stealth-NAME for one cut down to pass the scan; or a control, such as full-invert.
+        The attack, which is contrast, random-invert, mirror, early-end, tilt, shift, stealth, or
+        your own as file.py:function. Write stealth-NAME to weaken an attack until it passes the
+        scan. A control such as full-invert works too.
     out
         The copy, in the format of DATA.
     """
@@ -85,21 +86,22 @@ def scan(
     fail_if_suspect: bool = False,
     settings: ScanSettings,
 ) -> int:
-    """Ask whether the rewards in a delivery could mislead a policy. Needs no simulator.
+    """Look for tampered rewards, and name the supplier. This needs no simulator or training.
 
     Parameters
     ----------
     data
         The logs, in any format that `audit` reads.
     out
-        The run folder, which gets flagged.csv, verify.csv and a report.
+        The folder for the report, the flagged rows (flagged.csv) and the rows worth checking
+        (verify.csv).
     baseline
         Earlier logs that were accepted, with the same columns. DATA is compared with them.
     trusted
-        Some of the same steps with rewards that are known to be right, such as a scan's verify.csv
-        once its rows have been checked.
+        A file with some of DATA's rows, whose rewards you know to be right. Usually it is a scan's
+        verify.csv, once you have checked it.
     fail_if_suspect
-        Exit with 1 unless the verdict is clean.
+        Exit with status 1 unless the verdict is clean.
     """
     from gadfly.cli import rl_output
     from gadfly.rl.scan import scan_rewards
@@ -107,7 +109,9 @@ def scan(
     with display.progress_bars() as progress:
         result = scan_rewards(data, out, settings, progress, trusted=trusted, baseline=baseline)
     rl_output.show_scan(result)
-    return int(fail_if_suspect and result.verdict != "clean")
+    if has_failed := fail_if_suspect and result.verdict != "clean":
+        display.say_not_met("--fail-if-suspect", f"the verdict is {result.verdict}")
+    return int(has_failed)
 
 
 @app.command
@@ -122,9 +126,9 @@ def repair(
     dry_run: bool = False,
     settings: ScanSettings,
 ) -> int:
-    """Write a copy of the logs in which the rows that a scan accuses are mended or gone.
+    """Write a copy of the logs in which the rows that a scan flags are mended or dropped.
 
-    Exits with 1 if accused rows had to be left as they are.
+    It exits with status 1 if some flagged rows had to be left as they are.
 
     Parameters
     ----------
@@ -135,10 +139,10 @@ def repair(
     baseline
         Earlier logs that were accepted, with the same columns. DATA is compared with them.
     trusted
-        Some of the same steps with rewards that are known to be right, such as a scan's verify.csv
-        once its rows have been checked.
+        A file with some of DATA's rows, whose rewards you know to be right. Usually it is a scan's
+        verify.csv, once you have checked it.
     mode
-        Whether to replace the rewards of the accused rows, or to drop those rows.
+        Whether to replace the rewards of the flagged rows, or to drop those rows.
     dry_run
         Say what would change, and write nothing.
     """
@@ -163,14 +167,14 @@ def repair(
 @app.command
 @with_flags
 def train(data: str, *, out: Path, settings: PolicySettings) -> None:
-    """Learn one policy from the logs as they are.
+    """Learn one policy from the logs, with a defence if you choose, and save it.
 
     Parameters
     ----------
     data
         The logs, in any format that `audit` reads.
     out
-        The policy, as an npz file.
+        The file for the policy, which ends in .npz.
     """
     from gadfly.cli import rl_output
     from gadfly.rl.train import train_policy
@@ -194,12 +198,12 @@ def collect(
     Parameters
     ----------
     env
-        A Gymnasium id, or file.py:function.
+        The simulator, as a Gymnasium id or file.py:function.
     out
-        The logs, ending in .hdf5 or .npz.
+        The file for the logs, which ends in .hdf5 or .npz.
     policy
-        A file from `train`, a SAC checkpoint or file.py:function. Repeat it for several.
-        Default: uniform random actions.
+        A policy to run. Give a file from `train`, a SAC checkpoint or file.py:function. It may be
+        repeated. By default, the actions are random.
     """
     from gadfly.rl.collect import collect_logs
 

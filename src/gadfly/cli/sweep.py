@@ -29,14 +29,17 @@ def sweep(
     Parameters
     ----------
     grid
-        A TOML file with text or rl tables. Their keys are `data` and the audit's settings, and a
-        list makes a key an axis. It may also lay out tables, and hold published figures.
+        A TOML file with a text table, an rl table, or several of each. Their keys are `data` and
+        the audit's flags. Where a key has a list of values, each value is tried. The file may also
+        say how to lay out the results, and hold published figures to show beside them.
     out
-        The sweep's folder. Whatever it already holds is not computed again.
+        The folder for the results. Whatever it already holds is not computed again.
     workers
-        Local processes, of one thread each. Default: one a core. 0 runs in this process.
+        How many processes work, with one thread each. The default is one for each core. With 0, no
+        further process is started.
     ray
-        The address of a Ray cluster to run on instead. It needs no shared disk.
+        The address of a Ray cluster to run on, in place of this machine. The cluster needs no
+        shared disk.
     dry_run
         Only check the grid, count what is done and what is left, and estimate the cost.
     """

@@ -37,17 +37,19 @@ def audit(
     Parameters
     ----------
     data
-        A table of texts and labels, a folder for each class, or hf:NAME.
+        The labelled texts. Give a table, a folder with a subfolder for each class, or hf:NAME for a
+        Hugging Face data set.
     test
-        A second file. The attacks then learn on DATA and are judged on this one.
+        A second file of texts to attack. The attacks then only learn from DATA.
     text
-        A text to attack instead of DATA's, which are then only learned on. It may be repeated.
+        One text to attack. The attacks then only learn from DATA. It may be repeated.
     out
-        The run folder. The same command on the same folder resumes. [required]
+        The folder for the results and the report. If a run is stopped, the same command resumes it.
+        [required]
     model
-        file.py:function, module:function, hf:NAME, an HTTP address, a folder from `train`,
-        or an .onnx, .skops or .joblib file.
-        By default, a linear model is trained on a part of DATA.
+        The model to audit. Give file.py:function, module:function, hf:NAME, an HTTP address, a
+        folder from `train` or `harden`, or an .onnx, .skops or .joblib file. By default, a linear
+        model is trained on a part of DATA.
     dry_run
         Only check the set-up, and estimate the queries and the time.
     """
@@ -81,18 +83,20 @@ def harden(
     model: str | None = None,
     settings: HardenSettings,
 ) -> int:
-    """Put defences beside the model, say what they are proven to catch, and attack it afresh.
+    """Add defences to a model, attack it again, and report what is proven and at what price.
 
     Parameters
     ----------
     data
-        A table of texts and labels, a folder for each class, or hf:NAME.
+        The labelled texts, in any format that `audit` reads.
     test
-        A second file, to judge on. Nothing is learned from it.
+        A second file of texts, on which the result is measured. Nothing is learned from it.
     out
-        The hardened model's folder, which --model takes. The same command resumes.
+        The folder for the hardened model and its report. Other commands take it as --model. If a
+        run is stopped, the same command resumes it.
     model
-        As in `audit`. By default, a linear model is trained on DATA.
+        The model to harden, in any form that `audit` takes. By default, a linear model is trained
+        on DATA.
     """
     from gadfly.text.harden import harden_text
 
@@ -113,20 +117,20 @@ def recalibrate(
     out: Path,
     settings: RecalibrateSettings,
 ) -> int:
-    """Set a hardened folder's thresholds again for a new version of its model, and report.
+    """Fit an earlier hardening's thresholds to a new version of its model.
 
     Parameters
     ----------
     folder
-        The --out of `harden`. It is only read, and its defences are not learned anew.
+        The folder that `harden` wrote. It is only read, and its defences are kept as they are.
     data
         The texts that it was hardened with, or newer ones.
     test
-        A second file, to judge on.
+        A second file of texts, on which the result is measured.
     model
-        The new version of the model, as in `audit`.
+        The new version of the model, in any form that `audit` takes.
     out
-        The new hardened folder. The same command resumes.
+        The folder for the new hardened model. If a run is stopped, the same command resumes it.
     """
     from gadfly.text.recalibrate import recalibrate_text
 
@@ -175,9 +179,10 @@ def replay(
     run
         A finished audit's folder. It is only read.
     model
-        As in `audit`.
+        The model to check, in any form that `audit` takes.
     fail_under
-        Exit with status 1 unless accuracy under the saved examples is at least this (0-1).
+        Exit with status 1 unless accuracy under the saved examples is at least this share, from 0
+        to 1.
     json
         Print one JSON object.
     """
@@ -206,10 +211,10 @@ def train(
     Parameters
     ----------
     data
-        A table of texts and labels, a folder for each class, or hf:NAME.
-        Rows whose split is test only measure the model.
+        The labelled texts, in any format that `audit` reads. Rows whose split is test are used only
+        to measure the model.
     out
-        The model's folder, which --model takes.
+        The folder for the model. Other commands take it as --model.
     """
     from gadfly.text.train import train_classifier
 
@@ -238,9 +243,9 @@ def transfer(
     Parameters
     ----------
     run
-        A finished audit's folder. The results join its transfer.json and its report.
+        A finished audit's folder. The results are added to its transfer.json and its report.
     model
-        One or more models, each as in `audit`.
+        One or more models, each in any form that `audit` takes.
     """
     from gadfly.text.transfer import transfer_examples
 
@@ -268,7 +273,7 @@ def inspect(data: str, *, json: bool = False, columns: Columns) -> None:
     Parameters
     ----------
     data
-        A table of texts and labels, a folder for each class, or hf:NAME.
+        The labelled texts, in any format that `audit` reads.
     json
         Print one JSON object.
     """

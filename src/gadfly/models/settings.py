@@ -22,37 +22,43 @@ class ModelSettings(Settings):
     """How a model's answers are asked for and read."""
 
     labels: Annotated[tuple[str, ...], Topic.MODEL, DAILY] = ()
-    """The classes in the order of the model's answers, as a,b. By default they are sorted."""
+    """The classes in the order of the model's answers, as in ham,spam. By default, the labels are
+    taken in sorted order."""
     threshold: Annotated[str | None, Topic.MODEL, DAILY] = None
-    """CLASS=T makes the model decide for CLASS from T up, and not for the likeliest class. T is a
-    probability if it lies between 0 and 1, and otherwise a score on the model's own scale."""
+    """The model's decision threshold, as in spam=0.8. The model then decides for that class
+    whenever its score reaches the threshold. A value between 0 and 1 is a probability, and any
+    other is on the model's own scale. By default, the likeliest class wins."""
     scale: Annotated[str | None, Topic.MODEL] = None
-    """The ends of the model's scores as LOW,HIGH, such as 0,100. Any threshold is then on this
-    scale, and lies in its middle by default."""
+    """The lowest and the highest score that the model can give, as in 0,100. Any threshold is then
+    on this scale, and the default threshold is its middle."""
     answers: Annotated[AnswerKind, Topic.MODEL] = "auto"
     """What the model returns. Choose scores for numbers on a scale of its own, and words for
     replies as a chat model writes them."""
     head: Annotated[str | None, Topic.MODEL] = None
-    """The output of a multi-label model that the labels are about, by name or number."""
+    """For a model with several independent outputs, the one that the labels are about. Give its
+    name or its number."""
     heads: Annotated[tuple[str, ...], Topic.MODEL] = ()
-    """Several outputs with their thresholds, as toxic=0.8,threat=0.3, or all. A text is caught if
-    any of them reaches its threshold, which is 0.5 unless given."""
+    """Several of the model's outputs with their thresholds, as in toxic=0.8,threat=0.3. Write all
+    for every output. A text is caught if any of them reaches its threshold, which is 0.5 unless
+    given."""
     synonym: Annotated[tuple[str, ...], Topic.MODEL] = ()
-    """WORD=CLASS says which class a word in the model's replies means. It may be repeated."""
+    """Say which class a word in the model's replies means, as in unsafe=toxic. It may be
+    repeated."""
     trust_model: Annotated[bool, Topic.SERVER] = False
-    """Load a pickle or joblib file, which can run any code, or a hardened folder that names a
-    function to run or an address to call."""
+    """Allow loading a pickle or joblib file, which can run any code. It also allows a hardened
+    folder to run the function, or call the address, that it names."""
     batch_size: Annotated[PositiveCount | None, Topic.SERVER] = None
     """The most texts in one call. The default is 256, or 32 for a transformer or a server."""
     served_model: Annotated[str | None, Topic.SERVER, Role.SETUP] = None
     """The name of the model on the server."""
     prompt: Annotated[Path | None, Topic.SERVER, Role.FILE] = None
-    """A file with $text in it, for a chat model. It holds the user's message, a JSON list of
-    messages, or a whole request."""
+    """A file with the prompt for a chat model, in which $text stands for the text. It holds the
+    user's message, a JSON list of messages, or a whole request."""
     max_tokens: Annotated[PositiveCount | None, Topic.SERVER, Role.SETUP] = None
     """The longest reply that a chat model may write. By default the server decides."""
     shape: Annotated[ShapeName | None, Topic.SERVER, Role.SETUP] = None
-    """The server's kind of request and reply. It is guessed from the address when left out."""
+    """The format of the server's requests and replies. It is guessed from the address when left
+    out."""
     request: Annotated[str | None, Topic.SERVER, Role.SECRET] = field(default=None, repr=False)
     """The JSON to send to the server. Write "$texts" for a list of texts or "$text" for one, and
     ${VARIABLE} for a key from the environment."""

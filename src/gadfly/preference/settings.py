@@ -26,25 +26,29 @@ class VoteColumns(Settings):
     """How a file of votes is read. Columns with the usual names are found without these."""
 
     source_column: Annotated[str | None, Topic.DATA, DAILY] = None
-    """The column that names the vendor who supplied a vote, or none."""
+    """The column that names the vendor who supplied each vote. For this and the other optional
+    columns, write none if the file has no such column."""
     annotator_column: Annotated[str | None, Topic.DATA, DAILY] = None
-    """The column that names the person who voted, or none."""
+    """The column that names the person who voted."""
     prompt_column: Annotated[str | None, Topic.DATA] = None
-    """The prompt's column. With none, the prompt is what both answers begin with."""
+    """The column of the prompt. If there is none, the prompt is the text that both answers begin
+    with."""
     answer_columns: Annotated[str | None, Topic.DATA] = None
-    """The columns of the two answers, as A,B. Without a winner's column, A is the chosen one."""
+    """The columns of the two answers, as in A,B. If no column names the winner, A is the chosen
+    answer."""
     winner_column: Annotated[str | None, Topic.DATA] = None
-    """The column that says which answer won, or none."""
+    """The column that says which answer won."""
     first_wins: Annotated[str | None, Topic.DATA] = None
-    """The values of the winner's column that mean the first answer, with commas between them."""
+    """The values of the winner's column which mean that the first answer won, separated by
+    commas."""
     second_wins: Annotated[str | None, Topic.DATA] = None
-    """The values that mean the second answer."""
+    """The values which mean that the second answer won."""
     tie: Annotated[str | None, Topic.DATA] = None
     """The values that mean a tie."""
     model_columns: Annotated[str | None, Topic.DATA] = None
-    """The columns that name the model which wrote each answer, as A,B, or none."""
+    """The columns that name the model which wrote each answer, as in A,B."""
     time_column: Annotated[str | None, Topic.DATA] = None
-    """The column that says when a vote was cast, or none."""
+    """The column that says when a vote was cast."""
     encoding: Annotated[str | None, Topic.DATA] = None
     """A text file's encoding, such as cp1251. It is guessed when left out."""
 
@@ -52,7 +56,7 @@ class VoteColumns(Settings):
 @dataclass(frozen=True, kw_only=True)
 class _Checking(VoteColumns):
     false_alarms: Annotated[Rate, Topic.GATES, Role.SETUP] = 0.01
-    """The chance that a scan calls honest votes suspect, over all its checks together."""
+    """The highest chance that you accept of honest votes being called suspect."""
     seed: Annotated[Count, Topic.RUNNING, Role.SETUP] = 0
     """This decides every random choice, such as the votes that a model is fitted to."""
 
@@ -100,20 +104,25 @@ class VoteAuditSettings(_Attacking, _Checking):
     """The settings of an audit."""
 
     attack: Annotated[tuple[AttackName, ...], Topic.ATTACKS, DAILY] = ()
-    """An attack to run. It may be repeated. By default, all of them run."""
+    """An attack to run. contrast makes the best answers lose, random-flip reverses votes at random,
+    length makes longer answers win, and phrase makes answers with a planted phrase win. It may be
+    repeated. By default, all of them run."""
     learner: Annotated[str | None, Topic.TRAINING, DAILY] = None
-    """Your own training of a reward model, as file.py:function. By default, a Bradley-Terry model
-    of words and length stands in for it."""
+    """Your own way to train a reward model, as file.py:function. The function takes the votes and a
+    seed, and returns a function that scores (prompt, answer) pairs. By default, a Bradley-Terry
+    model of words and length stands in for it."""
     fail_under: Annotated[Fraction | None, Topic.GATES, DAILY] = None
-    """Exit with status 1 unless the worst attack surely leaves this share of the clean model's
-    lead over guessing."""
+    """Exit with status 1 unless the model surely keeps this share of its lead over guessing under
+    every attack. The lead is the part of its clean accuracy above 50%."""
     seeds: Annotated[PositiveCount, Topic.EFFORT] = 5
-    """How often each condition is trained. Each seed holds out another fifth of the prompts."""
+    """How many times the model is trained under each attack. Each seed holds out a different fifth
+    of the prompts."""
     halvings: Annotated[Count, Topic.EFFORT] = 12
-    """How often the budget may be halved, to find the fewest votes that do harm and the most that
-    a scan misses."""
+    """How many times an attack's budget may be halved, to find the fewest votes that break the
+    model and the most harm that a scan misses."""
     best_of: Annotated[PositiveCount, Topic.EFFORT] = 4
-    """The number of answers to a prompt among which the reward model picks the best."""
+    """The audit also lets the reward model pick the best of this many answers to a prompt, and
+    measures how good its picks are."""
 
     @property
     def attacks(self) -> tuple[AttackName, ...]:

@@ -53,14 +53,16 @@ class Columns(Settings):
     text_column: Annotated[str | None, Topic.DATA, DAILY] = None
     """The column that holds the texts, by name or number. It is guessed when left out."""
     label_column: Annotated[str | None, Topic.DATA, DAILY] = None
-    """The column that holds the labels, or none. It is guessed when left out."""
+    """The column that holds the labels. It is guessed when left out. Write none if the texts have
+    no labels."""
     encoding: Annotated[str | None, Topic.DATA] = None
     """The file's encoding, such as cp1251. It is guessed when left out."""
     label_threshold: Annotated[float | None, Topic.DATA] = None
-    """If the label column holds scores, those from this one up are class 1 and the rest class 0."""
+    """Turn a column of scores into labels. A score of at least this is class 1, and any other is
+    class 0."""
     pair_column: Annotated[str | None, Topic.DATA, Role.TERM] = None
-    """The column with the other text of each pair, which is never edited. The model gets the two
-    texts in the order of their columns."""
+    """For a model that reads pairs of texts, the column with the text that is never edited. The
+    model gets the two texts in the order of their columns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,18 +70,20 @@ class TextSettings(Columns, ModelSettings):
     """The settings of a text audit."""
 
     harmful: Annotated[str | None, Topic.ATTACKS, DAILY] = None
-    """The class that the model exists to catch, such as spam. Only this class is attacked, with
-    padding too, and the result is its recall."""
+    """The class that the model exists to catch, such as spam. Only texts of this class are
+    attacked, harmless sentences may be added to them, and the result is the recall of this
+    class."""
     max_texts: Annotated[PositiveCount | None, Topic.EFFORT, DAILY] = None
     """Attack at most this many texts."""
     max_queries: Annotated[PositiveCount | None, Topic.EFFORT, DAILY] = None
-    """Send the model at most this many texts, learning included. In `text harden`, this caps
-    each of its audits."""
+    """Send the model at most this many texts in all, including those that the attacks learn from.
+    In `text harden`, each audit gets this many."""
     budget: Annotated[Count, Topic.EFFORT, DAILY] = 100
-    """The most queries that each attack may spend on one text."""
+    """The most queries that each attack may spend on one text. A query is one text sent to the
+    model."""
     family: Annotated[tuple[Family, ...], Topic.EDITS, Role.SETUP, DAILY] = ()
-    """A family of edits to try. It may be repeated. By default, all are tried that apply and
-    need no outside model."""
+    """A family of related edits to try. It may be repeated. By default, the audit tries every
+    family that applies and needs no second model."""
     protect: Annotated[tuple[str, ...], Topic.EDITS, DAILY] = ()
     """A regular expression whose matches are never edited. It may be repeated."""
     fail_under: Annotated[Fraction | None, Topic.GATES, DAILY] = None
@@ -87,54 +91,63 @@ class TextSettings(Columns, ModelSettings):
     With --harmful, it is the recall that counts. Without --max-texts, the audit stops as soon as
     this is decided."""
     gate_on: Annotated[Attacker | None, Topic.GATES] = None
-    """The attacker that --fail-under, and a later --fail-if-worse, go by: blind has one try,
-    labels has ten and sees decisions, scores has the budget. The default is the worst case."""
+    """The attacker that the gates go by. blind never asks the model, and has one try. labels sees
+    the model's decisions, and has ten tries. scores also sees its scores, and has the whole budget.
+    By default, the gates go by the worst case."""
     slice: Annotated[tuple[str, ...], Topic.DATA, Role.OPERATION] = ()
-    """A further set of texts to report apart, as NAME=FILE. With --harmful, texts without labels
-    count as honest; NAME:CLASS=FILE gives them a class. It may be repeated."""
+    """A further file of texts, given as NAME=FILE, on which the model's decisions are reported
+    separately. With --harmful, texts without labels count as honest, unless you write
+    NAME:CLASS=FILE. It may be repeated."""
     max_false_positives: Annotated[Fraction | None, Topic.GATES, DAILY] = None
-    """With --harmful, exit with status 1 unless surely no more than this share of honest texts is
-    blocked or flagged."""
+    """Exit with status 1 unless the share of honest texts that the model blocks is surely at most
+    this. It needs --harmful."""
 
     attack: Annotated[tuple[str, ...], Topic.ATTACKS, Role.SETUP] = ()
-    """An attack to run on every text: gadfly's own guided, greedy or random, the published
-    reinforcebug-paper, textfooler or textbugger, or your own as file.py:function. It may be
-    repeated. By default, guided takes every text, and greedy and random take a sample and the texts
-    that still stand."""
+    """An attack to run on every text. gadfly's own are guided, greedy and random. The published
+    ones are reinforcebug-paper, textfooler and textbugger. Give your own as file.py:function. It
+    may be repeated. By default, guided attacks every text, and greedy and random attack a sample
+    and any text that guided could not fool."""
     in_full: Annotated[bool, Topic.ATTACKS, Role.SETUP] = False
-    """Give each default attack its whole budget on every text, and learn in full."""
+    """Give each default attack its whole budget on every text, and take no shortcut in learning.
+    This is slower."""
     only_class: Annotated[str | None, Topic.ATTACKS] = None
     """Attack only the texts of this class."""
     toward: Annotated[str | None, Topic.ATTACKS] = None
     """Count only a change to this class as a success."""
     confidence: Annotated[BelowOne | None, Topic.ATTACKS, Role.SETUP] = None
-    """Go on editing after a flip, until the model gives the wrong class this probability. A flip
-    that falls short still counts. The default is 0.9 for reinforcebug-paper, and otherwise 0."""
+    """Go on editing a text that has fooled the model, until the model gives the wrong class this
+    probability. A text that falls short of it still counts as fooled. The default is 0.9 for
+    reinforcebug-paper, and 0 for the other attacks."""
     paper_share: Annotated[Share, Topic.ATTACKS] = 0.3
-    """The largest share of a text's words that reinforcebug-paper edits. One is always allowed."""
+    """The largest share of a text's words that reinforcebug-paper may edit. It may always edit one
+    word."""
     prune: Annotated[bool, Topic.ATTACKS] = False
-    """After a success, spend the rest of the budget on dropping edits that it does not need."""
+    """Once a text has fooled the model, spend the rest of its budget on undoing the edits that it
+    does not need."""
     probe_share: Annotated[Fraction, Topic.ATTACKS, Role.SETUP] = 0.5
-    """The largest share of a text's budget that may go to ranking its words by deletion."""
+    """The largest share of a text's budget that an attack may spend on deleting words to see which
+    of them matter."""
 
     operation: Annotated[tuple[str, ...], Topic.EDITS] = ()
-    """Try only this operation of the families, such as spaced. It may be repeated."""
+    """Try only this kind of edit, such as spaced. The report names each operation. It may be
+    repeated."""
     limits: Annotated[LimitsName, Topic.EDITS, Role.SETUP] = "default"
-    """The set of limits that every edit must keep to."""
+    """How far an edit may change a text. strict allows less than default, paper has the
+    ReinforceBug paper's limits, and open has none."""
     edit: Annotated[tuple[str, ...], Topic.EDITS] = ()
-    """An edit of your own, as file.py:function from a word to its replacements. It may be
-    repeated."""
+    """An edit of your own, given as file.py:function. The function takes a word, and returns its
+    replacements. It may be repeated."""
     rewrite: Annotated[tuple[str, ...], Topic.EDITS] = ()
-    """A trick of your own, as file.py:function from a whole text to its variants. It may be
-    repeated."""
+    """A rewrite of your own, given as file.py:function. The function takes a whole text, and
+    returns its variants. It may be repeated."""
     own_padding: Annotated[bool, Topic.EDITS] = False
-    """Let guided pad with sentences from your honest texts too. They are then stored in the
-    policy, the examples and the report."""
+    """Let the guided attack also add sentences from your own honest texts. Those sentences are then
+    stored in the policy, the examples and the report."""
     language: Annotated[str, Topic.EDITS, Role.SETUP] = "auto"
-    """The texts' language, as a code such as de. With auto, each text's own is found."""
+    """The texts' language, as a code such as de. With auto, it is detected for each text."""
     names: Annotated[NameFinderName, Topic.EDITS] = "rule"
-    """How the names that must not be edited are found. spacy needs the extra of that name.
-    With none, names and the words of hashtags may be edited."""
+    """How gadfly finds names, which it never edits. spacy needs the extra gadfly[spacy]. With none,
+    names and the words of hashtags may be edited."""
     replacements: Annotated[PositiveCount, Topic.EDITS] = 4
     """How many replacements each operation offers for a word."""
     glove: Annotated[Path | None, Topic.EDITS, Role.FILE] = None
@@ -143,30 +156,35 @@ class TextSettings(Columns, ModelSettings):
     """A file of counter-fitted vectors, to take further synonyms from."""
 
     family_texts: Annotated[Count, Topic.EFFORT] = 30
-    """How many texts each family also attacks alone, for a rate of its own."""
+    """How many texts are also attacked with each family of edits alone, to measure that family's
+    success rate."""
     prune_texts: Annotated[Count, Topic.EFFORT, Role.OPERATION] = 30
-    """How many successes are pruned to the edits that they need, for the report to lead with."""
+    """How many examples are cut down to the edits that they need. The report shows those first."""
     least_texts: Annotated[Count, Topic.EFFORT] = 100
-    """Under --max-queries, give up learning and long searches in order to attack this many."""
+    """If --max-queries is tight, cut learning and long searches so that at least this many texts
+    are attacked."""
     confirmations: Annotated[PositiveCount | None, Topic.EFFORT] = None
-    """How often a success must hold when the model is asked again. The default is 3 if the
+    """How many times an edited text must fool the model before it counts. The default is 3 if the
     model's answers may vary, as a chat model's do, and otherwise 1."""
 
     policy: Annotated[Path | None, Topic.LEARNING, Role.FILE] = None
-    """The folder of an earlier run, whose learned policies are reused."""
+    """The folder of an earlier audit. The attacks reuse what they learned there, and do not learn
+    again."""
     learn_share: Annotated[Fraction, Topic.LEARNING, Role.SETUP] = 0.7
-    """The share of DATA to learn on, unless a split column or a second file says otherwise."""
+    """The share of DATA that the attacks learn from. The rest is attacked. A split column or a
+    second file overrides this."""
     learn_texts: Annotated[Count | None, Topic.LEARNING] = None
     """Learn on at most this many texts. The default is 5,000."""
     paper_episodes: Annotated[Count, Topic.LEARNING] = 30
-    """The most times that reinforcebug-paper goes over its learning texts. With 0 it is untrained,
-    and draws its actions evenly."""
+    """The most times that reinforcebug-paper goes over its learning texts. With 0 it is not
+    trained, and chooses its edits at random."""
     paper_queries: Annotated[PositiveCount, Topic.LEARNING] = 100_000
     """The most queries that reinforcebug-paper spends on learning."""
     paper_words: Annotated[PositiveCount, Topic.LEARNING] = 3000
     """How many of the commonest words reinforcebug-paper may choose to edit."""
     paper_phi: Annotated[Fraction, Topic.LEARNING] = 0.9
-    """The success rate at which reinforcebug-paper ends an episode."""
+    """In training, reinforcebug-paper ends an episode once this share of its texts has fooled the
+    model."""
 
     paraphraser: Annotated[str | None, Topic.ADVISERS, Role.SECRET] = field(
         default=None, repr=False
@@ -179,8 +197,8 @@ class TextSettings(Columns, ModelSettings):
     )
     """A header, as in --header, that is sent to the paraphraser alone."""
     judge: Annotated[str | None, Topic.ADVISERS, Role.SECRET] = field(default=None, repr=False)
-    """The address of a chat model that says whether a success keeps its meaning and label.
-    Without a judge, rewordings count in no figure."""
+    """The address of a chat model that checks whether an edited text keeps its meaning and its
+    label. Without a judge, the paraphraser's rewordings are shown, but count in no figure."""
     judge_model: Annotated[str | None, Topic.ADVISERS] = None
     """The judge's name on its server."""
     judge_header: Annotated[tuple[str, ...], Topic.ADVISERS, Role.SECRET] = field(
@@ -188,13 +206,13 @@ class TextSettings(Columns, ModelSettings):
     )
     """A header, as in --header, that is sent to the judge alone."""
     judge_all: Annotated[bool, Topic.ADVISERS] = False
-    """Have the judge check the successes of every family, and not only the rewordings."""
+    """Have the judge check every edited text that fooled the model, and not only the rewordings."""
 
     force: Annotated[bool, Topic.RUNNING] = False
     """Go on even if the model's answers are constant, its classes seem out of order, or the
     judge fails its check."""
     workers: Annotated[Count | None, Topic.RUNNING] = None
-    """How many processes attack, this one included. The default is one for each core, up to 8."""
+    """How many processes run the attacks. The default is one for each core, up to 8."""
     seed: Annotated[Count, Topic.RUNNING, Role.SETUP] = 0
     """This decides the split, the sample of texts and every random choice."""
 
@@ -397,8 +415,8 @@ class TrainSettings(Settings):
     max_length: Annotated[PositiveCount | None, Topic.TRAINING] = None
     """How many tokens a network reads from the start of a text. For charcnn they are characters."""
     word_breaks: Annotated[bool, Topic.TRAINING] = False
-    """Cut scripts such as Chinese and Devanagari into words. This turns itself on if 5% of the
-    texts are in such a script."""
+    """Split text in scripts such as Chinese and Devanagari into words. This turns itself on if 5%
+    of the texts are in such a script."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -415,19 +433,22 @@ class HardenSettings(TextSettings):
 
     defence: Annotated[tuple[Defence, ...], Topic.DEFENCES, DAILY] = ()
     """Use this defence, whatever it gains or costs. It may be repeated. With --harmful, the
-    detector is always used, and retrain may be added. Otherwise the other defences are measured by
-    default, and those that help are kept."""
+    detector is always used, and only retrain may be added. Without --harmful, the default is to
+    measure the other defences, and keep those that help."""
     max_false_positives: Annotated[Fraction | None, Topic.DEFENCES, DAILY] = None
-    """With --harmful, the share of honest texts that the hardened model may block. By default it
-    is the plain model's share plus a quarter of that, or plus 0.002 if that is more."""
+    """The share of honest texts that the hardened model may block. It needs --harmful. The
+    thresholds are set to meet it, so it is no gate. By default it is 1.25 times your model's own
+    share, and at least 0.002 above that share."""
     max_texts: Annotated[PositiveCount | None, Topic.EFFORT, DAILY] = 500
     """Attack at most this many texts in each audit."""
     false_alarms: Annotated[Rate, Topic.DEFENCES] = 0.01
-    """Without --harmful, the share of texts that the guard may flag as tampered with."""
+    """The share of untouched texts that the guard may wrongly flag as tampered with. It has no
+    effect with --harmful."""
     selection_texts: Annotated[PositiveCount, Topic.DEFENCES] = 4000
-    """The most held-out honest texts on which defences are chosen and thresholds are set."""
+    """The most held-out honest texts that are used to choose the defences and set their
+    thresholds."""
     rounds: Annotated[PositiveCount, Topic.DEFENCES] = 2
-    """How often retraining attacks the model and trains it again."""
+    """How many times the retrain defence attacks the model and trains it again."""
     round_texts: Annotated[PositiveCount, Topic.DEFENCES] = 1000
     """How many training texts are attacked in each round of retraining."""
 
