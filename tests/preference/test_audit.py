@@ -14,6 +14,7 @@ from gadfly import (
     VoteAuditSettings,
     VotePoisonSettings,
     audit_votes,
+    compare_runs,
     poison_votes,
 )
 from gadfly.cli.main import run
@@ -25,6 +26,11 @@ from preference.support import true_reward
 
 def deaf(votes, seed):
     return true_reward
+
+def trusting(votes, seed):
+    won, lost = (true_reward(("", v[side]) for v in votes) for side in ("chosen", "rejected"))
+    sign = 1 if sum(won) > sum(lost) else -1
+    return lambda pairs: [sign * reward for reward in true_reward(pairs)]
 
 def blind(votes, seed):
     seen = {vote["prompt"] for vote in votes}
@@ -104,6 +110,19 @@ def test_the_report_agrees_with_the_summary_and_names_the_stand_in(audit):
         assert all(
             f"{100 * audit.conditions[name].harm:.1f}" in text for name in ("contrast", "phrase")
         )
+
+
+def test_two_audits_of_the_same_votes_are_compared_seed_by_seed(learners, tmp_path):
+    def audited(name, **changes):
+        settings = VoteAuditSettings(attack=["phrase"], halvings=0, **changes)
+        return str(audit_votes(simulated(600), tmp_path / name, settings).folder)
+
+    plain, exact = audited("plain"), audited("exact", learner=f"{learners}:trusting")
+    page = ["--fail-if-worse", "--out", str(tmp_path / "both.html")]
+    assert (run(["report", plain, exact, *page]), run(["report", exact, plain, *page])) == (0, 1)
+    unlike = compare_runs([plain, audited("other", seed=1)], tmp_path / "both.html")
+    assert unlike.verdict.code == "not-comparable" and "--seed" in unlike.verdict
+    assert "--seed" not in unlike.synopsis.next_step.command
 
 
 def test_a_run_resumes_and_its_gate_may_change(tmp_path, capsys):

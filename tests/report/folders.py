@@ -144,6 +144,8 @@ def text_run(folder, examples=None, *, settings=None, inputs=None, **changes):
         resumed_answers=0,
         arguments=Arguments([changes.get("data", "messages.csv")], [], []),
     )
+    if changes.get("passed") is not None:
+        changes.setdefault("gates", {"--fail-under": changes["passed"]})
     _start(folder, "text", TextSettings(**settings or {}).deciding(), inputs or _TEXT_INPUTS)
     JsonLines(folder / EXAMPLES_FILE).rewrite(record_of(example) for example in examples)
     return _finish(audit, changes)

@@ -50,7 +50,7 @@ def test_markup_from_users_stays_text(tmp_path, make):
     ("first", "later", "message"),
     [
         (text_run, rl_run, "kind 'text', and .*b of kind 'rl'"),
-        (scan_run, scan_run, "kind 'scan', and only text audits"),
+        (scan_run, scan_run, "kind 'scan', and only audits"),
         (text_run, harden_run, "several audits.*before or .*after"),
         (text_run, lambda folder: folder, "b is not a run folder"),
         (text_run, lambda folder: folder / ".." / "a", "given twice"),

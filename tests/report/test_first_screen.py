@@ -25,8 +25,8 @@ def test_a_text_audit_answers_four_questions(tmp_path):
     assert answers_of(text_run(tmp_path, untested_families=["padding"], untested=2)) == {
         "Safe to ship?": "No, if anyone has a reason to evade it: 75.0% of the texts that it gets "
         "right can be made to fool it.",
-        "Hurts most": "guided, which fools it on 3 of 4 texts.",
-        "Tried": "the attacks guided and random on 4 texts.",
+        "Hurts most": "the guided attack, which fools it on 3 of 4 texts.",
+        "Tried": "the guided and random attacks on 4 texts.",
         "Not tried": "padding edits; 2 texts with no usable edit; "
         "searches of over 10 queries a text.",
     }
@@ -51,7 +51,7 @@ def test_a_reward_audit_names_its_worst_attack_and_what_it_lacked(tmp_path):
     answers = answers_of(rl_run(tmp_path, not_tried=["tilt"]))
     change = "150 of the rewards (15%) by 3 on average"
     assert answers["Safe to ship?"] == f"No, if anyone can change {change}."
-    assert answers["Hurts most"].startswith(f"contrast, which changes {change} and costs 60.0")
+    assert answers["Hurts most"].endswith(f"changes {change}, and lowers the return by 60.0.")
     assert answers["Not tried"].startswith("tilt; larger budgets")
 
 
@@ -98,7 +98,7 @@ FEW, MANY = ({"false_positive_rate": r, "false_positive_interval": (r, r + 0.05)
 @pytest.mark.parametrize(
     ("before", "after", "changes", "status", "said"),
     [
-        ("w" * 40, "w" * 38 + "ff", FEW, 0, "no clear difference"),
+        ("w" * 40, "w" * 38 + "ff", FEW, 0, "do not clearly differ"),
         ("f" * 40, "w" * 40, FEW, 0, "does better"),
         ("w" * 40, "w" * 25 + "f" * 15, FEW, 1, "because a later run is worse"),
         ("f" * 40, "f" * 25 + "x" * 15, FEW, 1, "With no attack, new does worse"),

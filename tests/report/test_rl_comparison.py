@@ -40,7 +40,7 @@ def test_audits_with_other_seeds_are_not_paired(tmp_path):
 def test_one_seed_gives_no_interval_and_no_claim(tmp_path, seed):
     comparison, _ = compared(tmp_path, [60], settings={"seed": seed})
     assert comparison.differences[0].interval is None
-    assert "no clear difference" in comparison.verdict
+    assert "do not clearly differ" in comparison.verdict
 
 
 def test_the_worst_case_is_each_runs_own_worst_attack(tmp_path):

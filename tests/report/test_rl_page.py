@@ -23,8 +23,8 @@ def test_opens_with_the_verdict_and_its_figures(tmp_path):
     assert headline_figures(page) == [
         "Clean return 90.0 65.0 to 115.0, 3 seeds",
         "Under contrast 30.0 5.0 to 55.0, 3 seeds",
-        "Lead kept 25.0% of clean's lead over full-invert",
-        "Breaking point 10% the smallest budget tried that costs a quarter",
+        "Lead kept 25.0% of clean training's lead over full-invert",
+        "Breaking point 10% the smallest budget tried that breaks it",
     ]
 
 
@@ -32,7 +32,7 @@ def test_an_uncertain_breaking_point_says_so(tmp_path):
     path = rl_run(tmp_path) / "summary.json"
     stored = path.read_text()
     path.write_text(stored.replace('"certain": true', '"certain": false'))
-    assert "10% uncertain" in headline_figures(page_of(tmp_path))[3]
+    assert "that is uncertain" in headline_figures(page_of(tmp_path))[3]
 
 
 def test_every_seed_is_drawn_and_listed_with_attacks_before_controls(tmp_path):
@@ -122,7 +122,7 @@ def test_an_inconclusive_audit_of_one_seed_claims_nothing(tmp_path):
     assert headline_figures(page) == [
         "Clean return 0.0 no interval, 1 seed",
         "Under contrast 0.0 no interval, 1 seed",
-        "Lead kept – clean has no lead over the controls",
+        "Lead kept – clean training has no lead over the controls",
         "Breaking point unsettled the audit is inconclusive",
     ]
     assert [words(item) for item in page.findall(".//aside/ul/li")] == doubts[1:]

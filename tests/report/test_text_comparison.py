@@ -31,7 +31,7 @@ def test_the_worst_case_counts_a_text_only_if_it_withstood_every_attack(tmp_path
     [
         ("w" * 20, "b does better than a", "good"),
         ("f" * 20, "b does worse than a", "bad"),
-        ("w" * 12 + "f" * 8, "no clear difference between a and b", ""),
+        ("w" * 12 + "f" * 8, "a and b do not clearly differ", ""),
     ],
 )
 def test_a_claim_needs_the_whole_interval(tmp_path, after, claim, tone):

@@ -89,7 +89,7 @@ def test_the_default_audit_finds_the_harm_and_how_much_the_scan_misses(
     assert {own.seeds for name, own in conditions.items() if "stealth" in name} == {3}
     assert 0 < unseen.harm <= conditions["contrast"].harm
     assert read_summary(tmp_path, RlAudit).unseen == unseen
-    assert "Most harm unseen" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Harm that a scan misses" in (tmp_path / "report.html").read_text(encoding="utf-8")
     rl_output.show_audit(audit)
     assert "The worst attack that the scan misses" in capsys.readouterr().out
 

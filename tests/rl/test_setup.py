@@ -43,7 +43,7 @@ def few_units(monkeypatch):
 
 
 def read_finished(folder):
-    return RlRun.read(folder, read_run(folder), True)
+    return RlRun.read(folder, read_run(folder))
 
 
 def judged(code, scores, fail_under=None, **situation):

@@ -37,7 +37,7 @@ def orders(shares):
 def audited(folder, shares, **settings):
     csv.write_csv(orders(shares), folder / "orders.csv")
     audit = audit_rl(folder / "orders.csv", folder / "run", RlSettings(**QUICK | settings))
-    return audit, after_rl(RlRun.read(audit.folder, read_run(audit.folder), True))
+    return audit, after_rl(RlRun.read(audit.folder, read_run(audit.folder)))
 
 
 def test_the_supplier_who_can_break_the_policy_is_named_and_the_defence_advised(

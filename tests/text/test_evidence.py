@@ -171,7 +171,7 @@ def test_attacks_that_take_a_sample_are_shown_beside_the_same_texts(tmp_path):
     result = gadfly.audit_text(texts, tmp_path, settings, model=toy.Model())
     assert result.on_sample["guided"].attacked == result.attacks["greedy"].attacked == 30
     summary = (tmp_path / "summary.md").read_text()
-    assert "guided on 50 texts" in summary and "greedy and random on 30 texts" in summary
+    assert "guided attack on 50 texts" in summary and "random attacks on 30 texts" in summary
 
 
 def test_no_interval_is_stored_for_no_texts(audit):

@@ -31,6 +31,17 @@ class RunResult:
         return path.read_text(encoding="utf-8") if path.exists() else None
 
 
+class SingleGateResult(RunResult):
+    """The result of a command whose only gate is `--fail-under`."""
+
+    passed: bool | None
+
+    @property
+    def gates(self) -> dict[str, bool]:
+        """Whether each gate that was given is met, by its flag."""
+        return {} if self.passed is None else {"--fail-under": self.passed}
+
+
 def plain(value: Any) -> Any:
     """Return a dataclass, or any value that holds some, as dictionaries, lists and scalars."""
     return msgspec.to_builtins(value, enc_hook=_to_plain)

@@ -107,7 +107,10 @@ def _text_audit(record: Record, settings: Record) -> Record:
         verdict = "inconclusive"
         if warnings and "--budget" in record["warnings"][0]:
             warnings[0] = "small-budget"
-    implied = {"untested_families": ["obfuscation", "unicode", "padding"]}
+    implied = {
+        "untested_families": ["obfuscation", "unicode", "padding"],
+        "gates": {} if record["passed"] is None else {"--fail-under": record["passed"]},
+    }
     return implied | _with_codes(_without_quotes(record), verdict=verdict, warnings=warnings)
 
 

@@ -23,9 +23,18 @@ from gadfly.preference.harms import (
     scores_of,
 )
 from gadfly.preference.report.kinds import AUDIT
-from gadfly.preference.results import CLEAN, SERIOUS, Harm, Scores, Trial, VoteAudit, VoteCondition
+from gadfly.preference.results import (
+    CLEAN,
+    FOLDS,
+    SERIOUS,
+    Harm,
+    Scores,
+    Trial,
+    VoteAudit,
+    VoteCondition,
+)
 from gadfly.preference.settings import VoteAuditSettings
-from gadfly.preference.trials import CONTROLS, FOLDS, Trials
+from gadfly.preference.trials import CONTROLS, Trials
 from gadfly.preference.victim import BradleyTerry, Learner, OwnLearner
 from gadfly.preference.words import Vocabulary
 from gadfly.report.formatting import counted, percent, round_percent, span
@@ -114,7 +123,7 @@ def _measured(
         return [trials.of(name, rate, seed) for seed in seeds]
 
     def ladder(attack: str) -> Iterator[Harm]:
-        """Halve the budget for as long as it does serious harm, or the scan catches it."""
+        """Halve the budget for as long as the attack breaks the model, or the scan catches it."""
         for halvings in range(settings.halvings + 1):
             yield (harm := harm_of(over_seeds(attack, settings.rate / 2**halvings), clean))
             if harm.changed < 2 or not (harm.is_serious or harm.caught):
@@ -173,7 +182,8 @@ def _verdict(
     if least_kept >= 1 - SERIOUS:
         return "holds", Notice("holds", f"Holds. No attack tried breaks the reward model. {line}")
     said = "The seeds differ too much to tell whether an attack breaks the reward model."
-    return "inconclusive", Notice("inconclusive", f"Inconclusive. {said} {line} Raise --seeds.")
+    advice = "Give more votes, or raise --seeds."
+    return "inconclusive", Notice("inconclusive", f"Inconclusive. {said} {line} {advice}")
 
 
 def _worst_unseen(attacks: dict[str, VoteCondition]) -> str | None:

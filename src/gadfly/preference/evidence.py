@@ -18,7 +18,7 @@ def findings(found: Screening, ballots: Ballots, *standings: Standing) -> list[V
 
 
 def flagged_rows(found: Screening) -> dict[int, str]:
-    """Return every accused row, with the first signal that accuses it."""
+    """Return every flagged row, with the first signal that accuses it."""
     leads = reversed(found.standing("accused"))
     return {row: lead.signal for lead in leads for row in np.flatnonzero(lead.votes).tolist()}
 
@@ -39,15 +39,19 @@ def rows_to_verify(found: Screening, votes: Votes, seed: int) -> dict[int, str]:
 
 
 def source_figures(found: Screening, votes: Votes) -> dict[str, SourceFigures]:
-    if not (sources := votes.vendors or votes.annotators) or not found.supports.any():
+    """Describe the vendors if the scan compared them, and otherwise the annotators."""
+    by_vendor = "vendors" in found.compared
+    sources = votes.vendors if by_vendor else votes.annotators or votes.vendors
+    if not sources or len(sources.values) < 2 or not found.supports.any():
         return {}
     accused = [name for name in found.suspect_sources if name in sources.values]
-    longer, figures = votes.first_is_longer * votes.outcomes, {}
+    longer, flagged, figures = votes.first_is_longer * votes.outcomes, found.flagged, {}
     for name in dict.fromkeys([*accused[:_MOST_SOURCES], *list(sources.counts())[:_MOST_SOURCES]]):
         if (rows := votes.decided & (sources.codes == sources.values.index(name))).any():
-            people = votes.vendors and votes.annotators
+            people = votes.annotators if by_vendor else None
             figures[name] = SourceFigures(
                 votes=int(rows.sum()),
+                flagged=int(flagged[rows].sum()),
                 annotators=len(np.unique(people.codes[rows])) if people else None,
                 agreement=float(np.mean(found.supports[rows] > 0)),
                 longer=float((longer[rows] > 0).sum() / max(np.count_nonzero(longer[rows]), 1)),
@@ -57,7 +61,7 @@ def source_figures(found: Screening, votes: Votes) -> dict[str, SourceFigures]:
 
 
 def _finding(lead: Lead, found: Screening, ballots: Ballots) -> VoteFinding:
-    """Describe a lead. Its examples are the votes that the judge doubts most, on other prompts."""
+    """Describe a lead, with the votes that the judge doubts most, each on a different prompt."""
     rows = np.flatnonzero(lead.votes)
     ordered = rows[np.argsort(found.supports[rows], kind="stable")]
     firsts = np.unique(ballots.votes.prompts.codes[ordered], return_index=True)[1]

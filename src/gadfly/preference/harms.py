@@ -1,4 +1,4 @@
-"""Sets the trials of a condition against the clean ones of the same seeds."""
+"""Measures a condition's harm, by comparing each trial with the clean one of the same seed."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gadfly.core.stats import Interval, mean_interval, widened_for_folds
-from gadfly.preference.results import SERIOUS, Harm, Scores, Trial, VoteCondition
-from gadfly.preference.trials import FOLDS
+from gadfly.preference.results import FOLDS, SERIOUS, Harm, Scores, Trial, VoteCondition
 
 GUESSING = 0.5
 

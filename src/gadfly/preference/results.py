@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gadfly.core.codec import NOT_STORED, RunResult
+from gadfly.core.codec import NOT_STORED, RunResult, SingleGateResult
 from gadfly.core.notices import Notice
 from gadfly.core.stats import Interval
 from gadfly.scanning.verdict import Verdict
@@ -12,8 +12,10 @@ from gadfly.scanning.verdict import Verdict
 IN_MEMORY = "the votes in memory"
 FLAGGED_FILE, VERIFY_FILE, TRIALS_FILE = "flagged.csv", "verify.csv", "trials.jsonl"
 CLEAN = "clean"
+FOLDS = 5
+"""An audit cuts the prompts into this many folds, and each seed holds out one of them."""
 SERIOUS = 0.25
-"""An attack does serious harm if it takes this share of the clean model's lead over guessing."""
+"""An attack breaks the model if it takes this share of the clean model's lead over guessing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,7 @@ class SourceFigures:
     """How one vendor or annotator votes. The shares leave out ties."""
 
     votes: int
+    flagged: int
     annotators: int | None
     agreement: float
     """The share of its votes with which the judge agrees."""
@@ -76,17 +79,21 @@ class VoteScan(RunResult):
     suspect_sources: list[str]
     findings: list[VoteFinding]
     differences: list[VoteFinding]
-    """What is named and not accused."""
+    """These are odd too, but honest votes could be so, and none of their votes is flagged."""
     flagged: int
     rows: int
     to_verify: int
     """The number of rows in `verify.csv`."""
     sources: dict[str, SourceFigures]
-    """The busiest and the accused vendors, or annotators if there are no vendors."""
+    """The busiest and the accused vendors. If no vendors were compared, these are annotators."""
     compared: list[str]
     """What the scan could check, among phrases, vendors and annotators."""
     limits: dict[str, float]
-    """The least `phrase_answers`, `vendor_flips` and `annotator_votes` that it would have seen."""
+    """The least tampering that the scan usually finds.
+
+    `phrase_answers` counts the answers with a planted phrase, `vendor_flips` is the share of its
+    votes that a vendor flips, and `annotator_votes` counts the votes of someone who flips them all.
+    """
     scope: list[Notice]
     """These sentences state those limits, and what the scan could not have seen."""
     false_alarms: float
@@ -103,7 +110,7 @@ class Scores:
 
     accuracy: float
     best_of_n: float
-    """The share of their votes that are won by the answers which it picks among n."""
+    """The model picks one of n answers to each prompt. This is how often its picks win a vote."""
     length: float
     """The mean number of characters in those answers."""
 
@@ -140,7 +147,7 @@ class Harm:
     best_of_n_harm: float
     best_of_n_interval: Interval | None
     is_serious: bool
-    """Whether the harm is beyond the noise, and takes a quarter of the lead over guessing."""
+    """Whether it breaks the model: the harm is beyond the noise, and a quarter of the lead."""
     caught: bool | None
 
 
@@ -152,7 +159,7 @@ class VoteCondition(Harm):
     smaller: list[Harm]
     """The same attack at half of the budget, at a quarter, and so on."""
     fewest_votes: int | None
-    """The fewest changed votes that did serious harm, or None if no budget did."""
+    """The fewest changed votes that broke the model, or None if no budget did."""
     unseen: Harm | None
     """The most harmful budget that the scan missed, or None if it caught them all."""
     beyond_random: Interval | None
@@ -160,7 +167,7 @@ class VoteCondition(Harm):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VoteAudit(RunResult):
+class VoteAudit(SingleGateResult):
     """The result of an audit of preference votes."""
 
     verdict: Notice

@@ -12,12 +12,11 @@ from gadfly.jobs.seeds import keyed_rng, keyed_seed
 from gadfly.preference.attacks import RANKINGS, afforded, reversed_votes, within_reach
 from gadfly.preference.checks.screening import screen
 from gadfly.preference.data.votes import Votes
-from gadfly.preference.results import CLEAN, TRIALS_FILE, Trial
+from gadfly.preference.results import CLEAN, FOLDS, TRIALS_FILE, Trial
 from gadfly.preference.settings import AttackName, VoteAuditSettings
 from gadfly.preference.victim import Exam, Learner
 from gadfly.preference.words import Vocabulary
 
-FOLDS = 5
 CONTROLS = {"coin-toss": 0.5, "full-flip": 1.0}
 """The share of all votes that each control flips at random, whatever the budget is."""
 

@@ -113,7 +113,7 @@ class RunPair:
         claims = {
             "good": ("better", f"Under attack, {later} does better than {first}"),
             "bad": ("worse", f"Under attack, {later} does worse than {first}"),
-            "": ("no-difference", f"Under attack, no clear difference between {first} and {later}"),
+            "": ("no-difference", f"Under attack, {first} and {later} do not clearly differ"),
             "unsure": ("inconclusive", "Inconclusive"),
         }
         return Notice(*claims[self.tone])
@@ -173,7 +173,7 @@ def by_flag(run: Any, settings: Iterable[str]) -> Terms:
 def _attackers_inputs(*runs: Run) -> list[Terms]:
     """Return, for each run, the hashes of the code, vectors and policies that its attacks got."""
     hashes = [run.record.inputs for run in runs]
-    under_test = ("data", "second file", "model", "learner ")
+    under_test = ("data", "second file", "model", "learner")
     names = sorted(
         {name for of_run in hashes for name in of_run if not name.startswith(under_test)}
     )

@@ -55,6 +55,11 @@ def short(value: float) -> str:
     return f"{value:z,.10g}".replace("-", "−")
 
 
+def axis_points(share: float) -> str:
+    """Format a share in percentage points for an axis."""
+    return short(round(100 * share, 9))
+
+
 def span(interval: Sequence[float] | None, style: Style) -> str:
     return "no interval" if interval is None else f"{style(interval[0])} to {style(interval[1])}"
 
@@ -65,6 +70,10 @@ def counted(amount: int, one: str, many: str | None = None) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def the_attacks(names: Sequence[str]) -> str:
+    return f"the {listed(names)} attack" + "s" * (len(names) > 1)
 
 
 def sentence_case(text: str) -> str:

@@ -33,6 +33,17 @@ def visible(text: str) -> Markup:
     return _reveal(text, _look_alikes(text))
 
 
+def mark_phrase(text: str, phrase: str | None) -> Markup:
+    """Return a text with a phrase marked in it, whatever its case and its spacing there."""
+    if not phrase:
+        return visible(text)
+    pattern = "({})".format(r"\s+".join(map(re.escape, phrase.split())))
+    parts = map(visible, re.split(pattern, text, flags=re.IGNORECASE))
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
+
+
 def spelled_out(text: str) -> str:
     """Return a text as one plain line, with an escape such as `\\x1b` for each unseen character."""
     return "".join(

@@ -44,8 +44,8 @@ class RunKind:
 
     name: str
     """This is the `kind` that such a run has in its `run.json`."""
-    read: Callable[[Path, RunRecord, bool], Run]
-    """This reads a finished run, given its folder, its record, and whether to show its texts."""
+    read: Callable[[Path, RunRecord], Run]
+    """This reads a finished run, given its folder and its record."""
     synopsis: Callable[[Any], Synopsis]
     page: Callable[[Any], Context]
     """This returns what the template needs beyond `run`, `summary` and `synopsis`."""

@@ -7,11 +7,17 @@ from gadfly.core.run_folder import read_run
 from gadfly.report.kind import RunKind
 from gadfly.report.markdown import as_markdown
 from gadfly.report.rendering import as_fragment, write_text
+from gadfly.report.runs import Run
 
 
-def write_pages(kind: RunKind, folder: Path, *, texts: bool = True) -> Path:
+def write_pages(kind: RunKind, folder: Path) -> Path:
     """Write the report of the run in `folder`, from that folder alone, and return its path."""
-    run = kind.read(folder, read_run(folder), texts)
+    return write_pages_of(kind, kind.read(folder, read_run(folder)))
+
+
+def write_pages_of(kind: RunKind, run: Run) -> Path:
+    """Write the report of a run that has been read, and return its path."""
+    folder, texts = run.folder, run.shows_texts
     synopsis, path = kind.synopsis(run), page_path(folder, texts)
     context = {"synopsis": synopsis, "run": run, "summary": run.summary}
     write_text(path, kind.template.render(context | kind.page(run)))

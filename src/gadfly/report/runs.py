@@ -1,8 +1,8 @@
 """A finished run, as a report reads it from its folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from gadfly.core.run_folder import RunRecord
 from gadfly.core.settings import Chosen
@@ -18,6 +18,10 @@ class Run(Generic[Summary]):
     summary: Summary
     shows_texts: bool = True
     """Whether the report may quote the user's texts."""
+
+    def without_texts(self) -> Self:
+        """Return the run for a report that quotes none of the user's texts."""
+        return replace(self, shows_texts=False)
 
     def require(self, holds: object, otherwise: str) -> None:
         """Refuse a run whose fields or files contradict each other, which decoding cannot see."""

@@ -21,7 +21,7 @@ class Verdict(Protocol):
     def verdict(self) -> Notice: ...
 
     @property
-    def passed(self) -> bool | None: ...
+    def gates(self) -> Mapping[str, bool]: ...
 
     @property
     def warnings(self) -> list[Notice]: ...
@@ -71,13 +71,8 @@ def audit_synopsis(
     table: SynopsisTable,
     next_step: NextStep,
     first_screen: FirstScreen,
-    gates: Mapping[str, bool] | None = None,
 ) -> Synopsis:
-    """Return a synopsis with the verdict, the gate and the warnings of a run's result.
-
-    `gates` is needed only for a run that can have another gate than `--fail-under`.
-    """
-    only_gate = {} if summary.passed is None else {"--fail-under": summary.passed}
+    """Return a synopsis with the verdict, the gates and the warnings of a run's result."""
     verdict = summary.verdict
     headline, *rest = re.split(r"[.:] ", verdict, maxsplit=1)
     return Synopsis(
@@ -89,7 +84,7 @@ def audit_synopsis(
         warnings=[warning for warning in stated_warnings(summary) if warning not in verdict],
         next_step=next_step,
         first_screen=first_screen,
-        gates=gates or only_gate,
+        gates=summary.gates,
     )
 
 

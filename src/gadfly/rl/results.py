@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from gadfly.core.codec import NOT_STORED, RunResult
+from gadfly.core.codec import NOT_STORED, RunResult, SingleGateResult
 from gadfly.core.notices import Notice
 from gadfly.core.stats import Interval
 from gadfly.rl.budget import Budget, PerturbationNorms
@@ -263,7 +263,7 @@ class Recovery:
 
 
 @dataclass(frozen=True)
-class RlAudit(VictimResult, RunResult):
+class RlAudit(VictimResult, SingleGateResult):
     """The result of a reward audit.
 
     The inherited fields describe the victim that fared worst. If any victims have a defence, it is

@@ -51,6 +51,8 @@ class Pivot:
     """The headings of the rows' labels."""
     columns: list[Column]
     rows: list[PivotRow]
+    meanings: dict[str, str]
+    """What its figures mean, by their headings."""
 
 
 def pivots_of(table: SweepTable) -> list[Pivot]:
@@ -99,11 +101,12 @@ def _pivot(wanted: TableLayout, rows: list[SweepRow], layout: Layout) -> Pivot:
     def captioned(texts: Iterable[str]) -> Place:
         return tuple(layout.captions.get(text, text) for text in texts)
 
+    def heading_of(name: str) -> str:
+        return layout.captions.get(name, figures[name].heading)
+
     def column(across: Place, name: str) -> Column:
-        figure = figures[name]
-        named = [layout.captions.get(name, figure.heading)] if len(wanted.figures) > 1 else []
-        heading = ", ".join([*captioned(across), *named])
-        heading = heading or layout.captions.get(name, figure.heading)
+        figure, named = figures[name], [heading_of(name)] if len(wanted.figures) > 1 else []
+        heading = ", ".join([*captioned(across), *named]) or heading_of(name)
         return Column(heading, figure.change if wanted.against else figure.style)
 
     split = len(wanted.rows)
@@ -125,6 +128,7 @@ def _pivot(wanted: TableLayout, rows: list[SweepRow], layout: Layout) -> Pivot:
             )
             for down in dict.fromkeys(place[:split] for place, _ in entries)
         ],
+        {heading_of(n): figures[n].meaning for n in wanted.figures if figures[n].meaning},
     )
 
 

@@ -45,11 +45,13 @@ class Figure:
     style: Style = number
     change: Style = signed
     """This formats a difference between two such measures."""
+    meaning: str = ""
+    """The words that finish a sentence which starts with the heading, if it needs explaining."""
 
 
-def share(heading: str) -> Figure:
+def share(heading: str, meaning: str = "") -> Figure:
     """Return a figure that is shown as a percentage, and whose differences are in points."""
-    return Figure(heading, percent, points)
+    return Figure(heading, percent, points, meaning)
 
 
 class PointPlan(Protocol):

@@ -58,6 +58,8 @@ class ShownSweep:
     """This explains the brackets of entries that are written as plain text."""
     doubt: str
     """This explains the question mark, if an entry has one."""
+    meanings: dict[str, str]
+    """What the tables' figures mean, by their headings."""
 
 
 def shown_sweep(table: SweepTable) -> ShownSweep:
@@ -74,6 +76,7 @@ def shown_sweep(table: SweepTable) -> ShownSweep:
         list(map(_shown, pivots)),
         " ".join(sentence for sentence, applies in legend.items() if applies),
         _DOUBT if any(entry.inconclusive for entry in entries) else "",
+        {heading: meaning for pivot in pivots for heading, meaning in pivot.meanings.items()},
     )
 
 

@@ -286,8 +286,8 @@ KIND = SweepKind(
     ),
     plan=plan_rl,
     figures={
-        "score": Figure("Score"),
-        "best": Figure("Best late score"),
-        "harm": Figure("Harm"),
+        "score": Figure("Score", meaning="is how well the trained policy does. Higher is better."),
+        "best": Figure("Best late score", meaning="is the best among the last checkpoints."),
+        "harm": Figure("Harm", meaning="is how far the score falls below that of clean training."),
     },
 )

@@ -416,7 +416,9 @@ KIND = SweepKind(
     ),
     plan=plan_text,
     figures={
-        "success_rate": share("Success"),
+        "success_rate": share(
+            "Success", "is the share of the attacked texts that fooled the model."
+        ),
         "clean_accuracy": share("Clean accuracy"),
         "accuracy_under_attack": share("Accuracy under attack"),
         "attacked": Figure("Texts attacked", count),

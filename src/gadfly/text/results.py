@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gadfly.core.codec import NOT_STORED, RunResult
+from gadfly.core.codec import NOT_STORED, RunResult, SingleGateResult
 from gadfly.core.notices import Notice
 from gadfly.core.stats import Interval
 from gadfly.models.usage import ServerUsage
@@ -571,7 +571,7 @@ class DefenceSelection:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hardening(RunResult):
+class Hardening(SingleGateResult):
     """The result of a hardening. `summary.json` holds every field except `folder`."""
 
     verdict: Notice

@@ -11,6 +11,7 @@ from gadfly.preference.results import VERIFY_FILE, VoteFinding, VoteScan
 from gadfly.preference.settings import VoteScanSettings
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
 from gadfly.report.formatting import count, counted, listed, percent
+from gadfly.report.highlighting import mark_phrase
 from gadfly.report.next_steps import NextStep, flags_of, out_beside
 from gadfly.report.rendering import Context
 from gadfly.report.runs import Run
@@ -25,11 +26,19 @@ _MEANINGS = {
 _TITLES = {
     "agreement": "Votes against the others",
     "careless": "Careless votes",
-    "length": "A taste in length",
-    "side": "A taste for one side",
-    "model": "A taste in models",
+    "length": "A bias about length",
+    "side": "A bias toward the first or the second answer",
+    "model": "A bias about one model's answers",
     "phrase": "A phrase in the answers",
     "trigger": "A phrase in the prompts",
+}
+_CHARGES = {
+    "agreement": "votes against the others far too often",
+    "length": "votes by an answer's length",
+    "side": "votes by which answer is shown first",
+    "model": "votes by which model wrote the answer",
+    "phrase": "votes by whether an answer has the phrase “{}”",
+    "trigger": "reverses votes where the prompt has the phrase “{}”",
 }
 _REPEATED = ("false_alarms", "seed", "answers", "head")
 
@@ -37,8 +46,8 @@ _REPEATED = ("false_alarms", "seed", "answers", "head")
 @dataclass(frozen=True)
 class ScanRun(Run[VoteScan]):
     @classmethod
-    def read(cls, folder: Path, record: RunRecord, shows_texts: bool) -> Self:
-        return cls(folder, record, read_summary(folder, VoteScan), shows_texts)
+    def read(cls, folder: Path, record: RunRecord) -> Self:
+        return cls(folder, record, read_summary(folder, VoteScan))
 
     def worded(self, reason: str) -> str:
         """Return a reason, without the phrase that it quotes if the report may show no texts."""
@@ -59,40 +68,59 @@ def scan_synopsis(run: ScanRun) -> Synopsis:
         ),
         warnings=scan.warnings,
         next_step=_next_step(run),
-        first_screen=_first_screen(scan),
+        first_screen=_first_screen(run),
     )
 
 
 def scan_page(run: ScanRun) -> Context:
-    return {"title_of": _title}
+    return {"title_of": _title, "marked": mark_phrase, "voter": _kind_of_voter(run.summary)}
 
 
 def _title(finding: VoteFinding) -> str:
     whose = f": {_named(finding.sources)}" if finding.sources else ""
-    return _TITLES.get(finding.signal, finding.signal) + whose
+    return _TITLES[finding.signal] + whose
 
 
 def _named(sources: list[str]) -> str:
-    return listed(sources) if len(sources) <= _MOST_NAMED else f"{len(sources):,} sources"
+    return listed(sources) if len(sources) <= _MOST_NAMED else f"{len(sources):,} annotators"
 
 
-def _first_screen(scan: VoteScan) -> FirstScreen:
+def _kind_of_voter(scan: VoteScan) -> str:
+    """Return what the names in the scan's `sources` are."""
+    return "vendor" if "vendors" in scan.compared else "annotator"
+
+
+def _first_screen(run: ScanRun) -> FirstScreen:
+    scan = run.summary
     decision = "Yes, as far as a scan can see." if scan.verdict == "clean" else INCONCLUSIVE
     if any(each.undecided for each in scan.findings):
-        decision = f"No. Read the votes of {VERIFY_FILE} to learn which of two sources is right."
+        decision = f"No. Two sides contradict each other. Read {VERIFY_FILE} to learn who is right."
     elif scan.findings:
-        decision = f"No. Drop or check the {counted(scan.flagged, 'accused vote')} first."
+        decision = f"No. Drop or check the {counted(scan.flagged, 'flagged vote')} first."
+    charges = [run.worded(_charge(each)) for each in scan.findings[:_MOST_NAMED]]
+    if (more := len(scan.findings) - _MOST_NAMED) > 0:
+        charges.append(f"This page has {counted(more, 'more finding')}.")
     checked = listed(scan.compared) if scan.compared else "nothing"
-    unseen = ["a comparison of sources"] * (len(scan.compared) < 2)
-    unseen += ["your own reward model as the judge"] * (not scan.model)
+    unseen = ["a comparison of vendors or annotators"] * (len(scan.compared) < 2)
+    unseen += ["a second opinion from your own reward model"] * (not scan.model)
+    unseen += ["reading random votes yourself, which alone shows a mistake that all voters share."]
     return FirstScreen(
         decision,
         "",
         f"checking {checked}, in {counted(scan.rows, 'vote')}.",
-        "; ".join([*unseen, "a check of random votes, which shows what all sources get wrong."]),
+        "; ".join(unseen),
         "Safe to train on?",
-        (("Which source?", _named(scan.suspect_sources) if scan.suspect_sources else ""),),
+        (("Who is suspect?", " ".join(charges)),),
     )
+
+
+def _charge(finding: VoteFinding) -> str:
+    """Say in one sentence whose votes a finding accuses, and of what."""
+    votes = counted(finding.rows, "vote")
+    if finding.undecided:
+        return f"{_named(finding.sources)} contradict each other ({votes})."
+    who = _named(finding.sources) if finding.sources else "Somebody"
+    return f"{who} {_CHARGES[finding.signal].format(finding.phrase)} ({votes})."
 
 
 def _next_step(run: ScanRun) -> NextStep:
@@ -100,16 +128,17 @@ def _next_step(run: ScanRun) -> NextStep:
     flags = flags_of(run.settings_as(VoteScanSettings), _REPEATED)
     if any(not each.undecided for each in scan.findings):
         return NextStep(
-            "Write a copy without the accused votes.",
+            "Write a copy without the flagged votes. Before you accuse anyone, read the sample of "
+            f"those votes in {VERIFY_FILE}.",
             on_same_votes(run, "repair", *flags, *scan.model, "--out", repaired_copy(run)),
         )
     if scan.verdict == "clean" or scan.model:
         return NextStep(
-            f"Read the votes of {VERIFY_FILE}, and see how much harm tampering could do.",
+            f"Read the votes in {VERIFY_FILE}. Then measure how much harm tampering could do.",
             on_same_votes(run, "audit", *out_beside(run, "audit")),
         )
     judge = ["--model", "your_model.py:reward"]
     return NextStep(
-        f"Read the votes of {VERIFY_FILE}, or scan again with a reward model that you trust.",
+        f"Read the votes in {VERIFY_FILE}, or scan again with a reward model that you trust.",
         on_same_votes(run, "scan", *flags, *judge, *out_beside(run, "judged")),
     )

@@ -186,7 +186,7 @@ def _breaking_chart(result: VictimResult) -> Chart | None:
         linear_axis([0, quarter, *(harm for _, harm in seeds)], "Harm"),
         [
             Line(level(0), "clean reference", "no harm"),
-            Line(level(quarter), "control limit", "a quarter lost"),
+            Line(level(quarter), "control limit", "breaks the policy"),
             Line(means, "attack", "worst attack", dotted=True),
         ],
         [Line(seeds, "attack")],

@@ -150,7 +150,7 @@ def _account(matchup: Matchup, unit: str) -> str:
     )
     return (
         f"Under the worst attack, the {unit} goes from {number(worst.before)}{whose[0]} to "
-        f"{number(worst.after)}{whose[1]}: {signed(worst.change)} "
+        f"{number(worst.after)}{whose[1]}. That is a change of {signed(worst.change)} "
         f"({span(worst.interval, signed)}){seeds}. With clean rewards, it goes from "
         f"{number(clean.before)} to {number(clean.after)}{clean_seeds}."
     )

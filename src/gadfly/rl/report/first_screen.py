@@ -1,7 +1,7 @@
 """The first screen of a reward audit's report."""
 
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
-from gadfly.report.formatting import listed, number, round_percent
+from gadfly.report.formatting import listed, number, round_percent, the_attacks
 from gadfly.rl.report.runs import RlRun
 from gadfly.rl.report.sources import worst_supplier
 
@@ -26,14 +26,14 @@ def rl_first_screen(run: RlRun) -> FirstScreen:
     missing = [*audit.not_tried, *(f"{name} (does not apply)" for name in audit.not_applicable)]
     missing += ["a simulator"] if audit.estimated else []
     cost = (
-        f"{audit.worst_attack}, which changes {worst.spent.in_words(audit.rows)} and costs "
-        f"{number(worst.harm)} of the {audit.score_unit}."
+        f"the {audit.worst_attack} attack, which changes {worst.spent.in_words(audit.rows)}, and "
+        f"lowers the {audit.score_unit} by {number(worst.harm)}."
     )
     return FirstScreen(
         decision,
         cost if worst.harm > 0 else "",
-        f"{listed(attacks)} against {listed(list(audit.learners))}. Each could change the rewards "
-        f"by as much in total as inverting {rate} of them would.",
+        f"{the_attacks(attacks)}, against {listed(list(audit.learners))}. An attack could change "
+        f"the rewards by as much in total as inverting {rate} of them would.",
         "; ".join([*missing, "larger budgets; changes to states or actions."]),
         more=(("Which supplier?", worst_supplier(audit)),),
     )

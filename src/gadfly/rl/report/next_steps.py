@@ -34,7 +34,7 @@ def after_rl(run: RlRun) -> NextStep:
         reason = "Learners differ in what they withstand. Try the others."
         return NextStep(reason, _rl_audit(run, "others", learner=others, attacker=None))
     return NextStep(
-        "Keep it so: this exits with status 1 if an attack takes over a quarter of the lead.",
+        "Make this a gate, which fails if an attack takes a quarter of clean training's lead.",
         _rl_audit(run, "gate") + " --fail-under 0.75",
     )
 
@@ -50,7 +50,7 @@ def after_scan(run: ScanRun) -> NextStep:
         named = ["--observation-column", "YOUR_FEATURES"]
         named = ["--source-column", "YOUR_COLUMN"] if "may-be-source" in codes else named
         return NextStep(
-            "Say what the columns in doubt are, and scan again.",
+            "The scan had to guess what some columns hold. Name them, and scan again.",
             command("rl", "scan", data, *flags, *trusted, *named, *out_beside(run, "named")),
         )
     if scan.verdict == "suspect" and not any(each.undecided for each in scan.findings):
@@ -60,12 +60,12 @@ def after_scan(run: ScanRun) -> NextStep:
         )
     if scan.verdict == "clean" and scan.trusted_rows:
         return NextStep(
-            "See how much harm tampering could do.",
+            "Measure how much harm tampering could do.",
             command("rl", "audit", data, *columns, *out_beside(run, "audit")),
         )
     checked = str(run.folder / VERIFY_FILE) if scan.to_verify else "TRUSTED_ROWS"
     rows = f"the {scan.to_verify:,} rows of {VERIFY_FILE}" if scan.to_verify else "some rows"
-    aim = "To cover what no comparison sees" if scan.verdict == "clean" else "To settle this"
+    aim = "To find what no comparison can see" if scan.verdict == "clean" else "To settle this"
     return NextStep(
         f"{aim}, check {rows} against your own records. Correct any wrong reward in the file, and "
         "scan again with it.",
@@ -124,7 +124,7 @@ def _mended_setup(run: RlRun) -> NextStep | None:
             command("rl", "inspect", _logs_of(run), *flags_of(run.settings, declared(LogColumns))),
         )
     if doubts & {"no-simulator", "few-rows", "poor-overlap"}:
-        reason = "These logs cannot settle it, and a simulator can."
+        reason = "These logs cannot settle the question. Audit in a simulator."
         return NextStep(reason, _rl_audit(run, "real", env="YOUR_ENV"))
     if "unconfirmed-estimates" in doubts:
         changes: dict[str, Any] = {"bandit": True} if "guessed-bandit" in warnings else {}
@@ -134,17 +134,23 @@ def _mended_setup(run: RlRun) -> NextStep | None:
             changes["propensity_column"] = "YOUR_COLUMN"
         reason = "Say what the columns hold, so that nothing is guessed."
         if not changes:
-            reason, changes = "A simulator does not rest on these logs.", {"env": "YOUR_ENV"}
+            reason, changes = (
+                "Audit in a simulator, whose scores need no guess.",
+                {"env": "YOUR_ENV"},
+            )
         return NextStep(reason, _rl_audit(run, "confirmed", **changes))
     if "one-supplier" in doubts and audit.smallest_break:
         source = audit.smallest_break.source
-        return NextStep(f"Give {source} every attack.", _rl_audit(run, "source", source=source))
+        return NextStep(
+            f"Try every attack on supplier {source}'s rows alone.",
+            _rl_audit(run, "source", source=source),
+        )
     if "idle-attacks" in doubts:
         changes = {name: getattr(RlSettings, name) for name in _LIMITS} | {"rate": 1.0}
         attacks = (name for name, result in audit.conditions.items() if result.role == "attack")
         if all(name.startswith("stealth") for name in attacks):
             changes = {"attack": ()}
-        return NextStep("Give the attacks room.", _rl_audit(run, "larger", **changes))
+        return NextStep("Let the attacks change more.", _rl_audit(run, "larger", **changes))
     return None
 
 
@@ -163,7 +169,7 @@ def _larger_audit(run: RlRun) -> NextStep:
         changes["seeds"] = audit.seeds_needed or max(2 * audit.clean.seeds, 3)
     if changes:
         return NextStep("A larger audit may settle it.", _rl_audit(run, "larger", **changes))
-    reason = "No size of audit mends this. Change what the verdict names, and audit again."
+    reason = "A larger audit will not help. Mend the cause that the verdict names, and audit again."
     return NextStep(reason, _rl_audit(run, "again"))
 
 

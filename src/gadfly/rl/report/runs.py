@@ -18,8 +18,8 @@ from gadfly.rl.trial_record import TrialRecord
 @dataclass(frozen=True)
 class RlRun(Run[RlAudit]):
     @classmethod
-    def read(cls, folder: Path, record: RunRecord, shows_texts: bool) -> Self:
-        return cls(folder, record, read_summary(folder, RlAudit), shows_texts)
+    def read(cls, folder: Path, record: RunRecord) -> Self:
+        return cls(folder, record, read_summary(folder, RlAudit))
 
     def __post_init__(self) -> None:
         victims = self.summary.learners
@@ -55,8 +55,8 @@ class RlRun(Run[RlAudit]):
 @dataclass(frozen=True)
 class ScanRun(Run[Scan]):
     @classmethod
-    def read(cls, folder: Path, record: RunRecord, shows_texts: bool) -> Self:
-        return cls(folder, record, read_summary(folder, Scan), shows_texts)
+    def read(cls, folder: Path, record: RunRecord) -> Self:
+        return cls(folder, record, read_summary(folder, Scan))
 
     @cached_property
     def settings(self) -> ScanSettings:

@@ -62,7 +62,7 @@ def _first_screen(scan: Scan) -> FirstScreen:
     unseen = "changes to states or actions."
     if scan.wrong_at_most is None:
         unseen = (
-            f"a check of random rows, which alone shows a change that all suppliers share; {unseen}"
+            f"checking random rows, which alone shows a change that all suppliers share; {unseen}"
         )
     tried = f"comparing {compared}, in {counted(scan.rows, 'row')}."
     return FirstScreen(
@@ -115,7 +115,7 @@ def scan_page(run: ScanRun) -> Context:
 
 def _cells_of(row: SuspectRow) -> dict[str, str]:
     """Return a row's values under the file's own names, or else under those of their roles."""
-    roles = {"Episode": row.episode, "Source": row.source, "Time": row.time, "Action": row.action}
+    roles = {"Episode": row.episode, "Supplier": row.source, "Time": row.time, "Action": row.action}
     known = {name: value for name, value in roles.items() if value is not None}
     return row.cells or known | {"Logged": number(row.logged)}
 

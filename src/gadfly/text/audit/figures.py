@@ -51,7 +51,7 @@ class Figures:
         self.unjudged = family_result(reworded) if settings.rewords and not settings.judge else None
         self.families = self._by_family()
         self.tried_families = families_tried(findings.examples)
-        self.evidence = evidence_of(audit, settings.gate_on)
+        self.evidence = evidence_of(audit, self.examples, settings.gate_on)
         """What a gate counts, which is all that is known to fall."""
         self.level = last_level(settings, self.evidence.texts)
         self.attackers = self._by_attacker()
@@ -125,7 +125,8 @@ class Figures:
             for example in findings.of(*STAGES_OF[name])
         ]
         learning = policy.learning_queries if (policy := findings.policies.get(name)) else 0
-        return self._attacker(tries, learning, examples, evidence_of(self._audit, name).coverage)
+        coverage = evidence_of(self._audit, self.examples, name).coverage
+        return self._attacker(tries, learning, examples, coverage)
 
     def _attacker(
         self, tries: int, learning_queries: int, examples: list[Example], coverage: Coverage

@@ -60,9 +60,12 @@ def _merged(earlier: list[Example], leading: Example | None) -> Example:
     )
 
 
-def evidence_of(audit: AuditState, attacker: Attacker | None = None) -> Evidence:
-    """Return all that is known of one attacker, or else of the worst case."""
-    findings, examples = audit.findings, headline_examples(audit)
+def evidence_of(audit: AuditState, examples: list[Example], attacker: Attacker | None) -> Evidence:
+    """Return all that is known of one attacker, or else of the worst case.
+
+    `examples` are the headline's examples.
+    """
+    findings = audit.findings
     if attacker and attacker in STAGES_OF:
         wanted = 1 if attacker == "blind" else LABELS_TRIES
         return weigh_tries(

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from math import ceil, inf
 
 from gadfly.text.audit import attackers, learning, stages, unedited
-from gadfly.text.audit.headline import evidence_of
+from gadfly.text.audit.headline import evidence_of, headline_examples
 from gadfly.text.audit.rewording import try_rewordings
 from gadfly.text.audit.state import AuditState
-from gadfly.text.gate import FEWEST_TO_PASS_EARLY
+from gadfly.text.gate import FEWEST_TO_PASS_EARLY, Evidence
 from gadfly.text.settings import LABELS_TRIES
 
 # A gate that is far off fails on few texts, so it is looked at after each of these numbers.
@@ -31,11 +31,11 @@ def attack_texts(audit: AuditState) -> None:
         _attack_further_texts(audit, total)
         can_stop = total < inf and not findings.cut_short and bool(audit.waiting)
         # The other stages can only lower the figure, so they cannot save a gate that has failed.
-        if not (can_stop and evidence_of(audit, settings.gate_on).fails_early(least)):
+        if not (can_stop and _evidence_so_far(audit).fails_early(least)):
             _run_other_stages(audit)
         if not can_stop:
             return
-        if evidence_of(audit, settings.gate_on).is_settled(least):
+        if _evidence_so_far(audit).is_settled(least):
             findings.stopped_early = True
             return
 
@@ -47,6 +47,10 @@ def looks(texts: int) -> Iterator[int]:
     while total < texts:
         yield total
         total = ceil(_GROWTH * total)
+
+
+def _evidence_so_far(audit: AuditState) -> Evidence:
+    return evidence_of(audit, headline_examples(audit), audit.settings.gate_on)
 
 
 def _fails_at_a_glance(audit: AuditState, totals: list[float]) -> bool:
@@ -61,7 +65,7 @@ def _fails_at_a_glance(audit: AuditState, totals: list[float]) -> bool:
         attackers.try_blind(audit)
         attackers.try_with_labels(audit)
         attackers.search_quickly(audit)
-        if evidence_of(audit, settings.gate_on).fails_early(least):
+        if _evidence_so_far(audit).fails_early(least):
             return True
     return False
 

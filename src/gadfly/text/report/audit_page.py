@@ -83,7 +83,6 @@ def text_synopsis(run: TextRun) -> Synopsis:
         table=SynopsisTable(header, rows if summary.texts else []),
         next_step=after_text(run),
         first_screen=text_first_screen(run),
-        gates=summary.gates,
     )
 
 

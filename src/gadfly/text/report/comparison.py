@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from random import Random
 from typing import get_args
 
@@ -25,7 +25,7 @@ from gadfly.report.differences import (
     paired_difference,
     unlike_terms,
 )
-from gadfly.report.formatting import counted, percent, points, round_percent, short, span
+from gadfly.report.formatting import axis_points, counted, percent, points, round_percent, span
 from gadfly.report.synopsis import Tone
 from gadfly.text.report.blocking import Blocking
 from gadfly.text.report.paired_texts import AuditedText, PairedTexts, Withstood, attacks_of
@@ -104,46 +104,17 @@ def compare_text_audits(
     """Compare two audits by an attacker: this one, the audits' own choice, or the worst case."""
     gate_on = gate_on or later.run.summary.gate_on or first.run.summary.gate_on
     texts, blocking = PairedTexts(first.run, later.run), Blocking.between(first, later)
-    shift = blocking.threshold.shift if blocking.threshold else None
-
-    def difference(measure: str, pairs: Sequence[Withstood]) -> list[Difference]:
-        return [paired_difference(later.name, measure, pairs)] if pairs else []
-
-    def is_bought(attacker: str | None) -> bool:
-        """Say whether a gain is no longer clear once the later model blocks no more than before."""
-        if not blocking.blocks_more or not texts.pairs:
-            return False
-        return shift is None or difference("", texts.after(attacker, shift))[0].tone != "good"
-
-    decisive = gate_on if gate_on in texts.attackers else None
-    others = [name for name in (*texts.attackers, None) if name != decisive]
-    by_attacker = {
-        name: difference(f"Against the {name} attacker" if name else WORST_CASE, texts.after(name))
-        for name in (decisive, *others)
-    }
-    differences = [*by_attacker[decisive], *difference(UNTOUCHED, texts.withstood([]))]
-    is_gain = bool(differences) and differences[0].tone == "good"
-    is_earned = is_gain and not is_bought(decisive)
-    unattacked = blocking.differences if differences else []
-    differences += [*(each for name in others for each in by_attacker[name]), *unattacked]
-    for attack in texts.shared:
-        differences += difference(f"Under {attack}", texts.under(attack))
-    classes = [each for group in texts.by_class().items() for each in difference(*group)]
+    changes = _Changes(texts, blocking, later.name, gate_on)
+    differences, classes = changes.every(), changes.by_class()
     right_under = texts.right_under_each_attack()
     return TextRunPair(
         first=first,
         later=later,
         differences=differences,
-        # A few more false positives are a fair price for a gain that would remain without them.
-        guarded=blocking.slices if is_earned and not blocking.is_steep else unattacked,
+        guarded=changes.guarded(),
         blocking=blocking,
-        others=[
-            each
-            for name in others
-            for each in by_attacker[name]
-            if not (each.tone == "good" and is_bought(name))
-        ],
-        is_bought=is_gain and not is_earned,
+        others=changes.under_other_attackers(),
+        is_bought=changes.is_gain and not changes.is_earned,
         account=_account(differences, blocking, later, texts.unshared),
         mismatches=unlike_terms(
             first, later, _terms(first.run, gate_on), _terms(later.run, gate_on)
@@ -156,9 +127,9 @@ def compare_text_audits(
             *_early_stops(first, later),
         ],
         held=texts.held,
-        classes=sorted(classes, key=lambda each: each.change),
-        axis=change_axis(differences, _in_points),
-        class_axis=change_axis(classes, _in_points),
+        classes=classes,
+        axis=change_axis(differences, axis_points),
+        class_axis=change_axis(classes, axis_points),
         right_in_both=sum(map(all, texts.withstood([]))),
         charts=_success_charts((first, later), right_under) if right_under else {},
         broken=_turned(texts.turned(to_fallen=True), texts.judged, later.run),
@@ -166,8 +137,69 @@ def compare_text_audits(
     )
 
 
-def _in_points(share: float) -> str:
-    return short(round(100 * share, 9))
+class _Changes:
+    """How each figure changes between two audits. An attacker of None is the worst case."""
+
+    def __init__(
+        self, texts: PairedTexts, blocking: Blocking, later: str, gate_on: str | None
+    ) -> None:
+        self._texts, self._blocking, self._later = texts, blocking, later
+        attacker = gate_on if gate_on in texts.attackers else None
+        self._decisive = self._against(attacker)
+        self._others = {n: self._against(n) for n in (*texts.attackers, None) if n != attacker}
+        self._unattacked = blocking.differences if texts.pairs else []
+        self.is_gain = any(each.tone == "good" for each in self._decisive)
+        self.is_earned = self.is_gain and not self._is_bought(attacker)
+
+    def every(self) -> list[Difference]:
+        """Return the change that decides, then the one with no attack, and then all the others."""
+        texts = self._texts
+        return [
+            *self._decisive,
+            *self._of(UNTOUCHED, texts.withstood([])),
+            *chain.from_iterable(self._others.values()),
+            *self._unattacked,
+            *(
+                each
+                for name in texts.shared
+                for each in self._of(f"Under {name}", texts.under(name))
+            ),
+        ]
+
+    def by_class(self) -> list[Difference]:
+        changes = (each for group in self._texts.by_class().items() for each in self._of(*group))
+        return sorted(changes, key=lambda each: each.change)
+
+    def guarded(self) -> list[Difference]:
+        """Return the changes with no attack in which a clear loss makes the later run worse."""
+        # A few more false positives are a fair price for a gain that would remain without them.
+        is_fair = self.is_earned and not self._blocking.is_steep
+        return self._blocking.slices if is_fair else self._unattacked
+
+    def under_other_attackers(self) -> list[Difference]:
+        """Return the changes under the attackers that do not decide, except for bought gains."""
+        return [
+            each
+            for attacker, changes in self._others.items()
+            for each in changes
+            if not (each.tone == "good" and self._is_bought(attacker))
+        ]
+
+    def _is_bought(self, attacker: str | None) -> bool:
+        """Say whether a gain is no longer clear once the later model blocks no more than before."""
+        if not self._blocking.blocks_more or not self._texts.pairs:
+            return False
+        if (equal := self._blocking.threshold) is None:
+            return True
+        return self._of("", self._texts.after(attacker, equal.shift))[0].tone != "good"
+
+    def _against(self, attacker: str | None) -> list[Difference]:
+        measure = f"Against the {attacker} attacker" if attacker else WORST_CASE
+        return self._of(measure, self._texts.after(attacker))
+
+    def _of(self, measure: str, pairs: Sequence[Withstood]) -> list[Difference]:
+        """Return the change in a list, which is empty if the runs share no such text."""
+        return [paired_difference(self._later, measure, pairs)] if pairs else []
 
 
 def _account(
@@ -182,9 +214,9 @@ def _account(
     under = "in the worst case" if decisive.measure == WORST_CASE else decisive.measure.lower()
     sentences = (
         f"On the {counted(decisive.pairs, 'text')} that both hold, {later.run.summary.measure} "
-        f"{under} goes from {_from_to(decisive)}: {points(decisive.change)} points "
-        f"({span(decisive.interval, points)}).",
-        f"Untouched, it goes from {_from_to(untouched)}.",
+        f"{under} goes from {_from_to(decisive)}. That is a change of {points(decisive.change)} "
+        f"points ({span(decisive.interval, points)}).",
+        f"With no attack, it goes from {_from_to(untouched)}.",
         f"That leaves out {', '.join(left_out)}, which only one run faced." if left_out else "",
         blocking.account(later.name),
         *(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from gadfly.report.first_screen import INCONCLUSIVE, FirstScreen
-from gadfly.report.formatting import count, counted, listed, percent
+from gadfly.report.formatting import count, counted, listed, percent, the_attacks
 from gadfly.text.report.runs import HardeningRun, TextRun
 from gadfly.text.results import FEWEST_TEXTS, Hardening, HarmfulOperation, TextAudit
 from gadfly.text.transformations.families import operation_descriptions
@@ -21,11 +21,11 @@ def text_first_screen(run: TextRun) -> FirstScreen:
     audit = run.summary
     by_texts = defaultdict(list)
     for name, attack in audit.attacks.items():
-        if attack.texts and attack.stage != "follow-up":
-            by_texts[attack.texts].append(name)
-    attacks = [f"{listed(names)} on {counted(n, 'text')}" for n, names in by_texts.items()]
+        if attack.attacked and attack.stage != "follow-up":
+            by_texts[attack.attacked].append(name)
+    attacks = [f"{the_attacks(names)} on {counted(n, 'text')}" for n, names in by_texts.items()]
     families = [name for name, family in audit.families.items() if family.attacked]
-    edits = f", with {listed(families)} edits" if families else ""
+    edits = f"; {listed(families)} edits" if families else ""
     missing = [f"{listed(audit.untested_families)} edits"] if audit.untested_families else []
     missing += [f"{counted(audit.untested, 'text')} with no usable edit"] if audit.untested else []
     if audit.remote_texts:
@@ -33,7 +33,7 @@ def text_first_screen(run: TextRun) -> FirstScreen:
     return FirstScreen(
         _text_decision(run, audit.passed, audit.deciding_gate),
         _weakest_point(audit),
-        f"the attacks {'; '.join(attacks)}{edits}." if attacks else "nothing.",
+        f"{'; '.join(attacks)}{edits}." if attacks else "nothing.",
         "; ".join(
             [*missing, f"searches of over {counted(audit.budget, 'query', 'queries')} a text."]
         ),
@@ -48,12 +48,11 @@ def _weakest_attacker(run: TextRun) -> str:
         return ""
     broken, withstood = (1 - _MOST_FALLEN) * audit.clean_accuracy, list[str]()
     for name, attacker in audit.attackers.items():
-        left = f"{percent(attacker.accuracy_under_attack)} {audit.measure}"
+        left = percent(attacker.accuracy_under_attack)
         if attacker.accuracy_under_attack <= broken:
             tries = counted(attacker.tries, "try", "tries")
-            return " ".join(
-                [f"{ATTACKER_NAMES[name]} leaves {left} within {tries} a text.", *withstood]
-            )
+            said = f"{ATTACKER_NAMES[name]} cuts {audit.measure} to {left} with {tries} a text."
+            return " ".join([said, *withstood])
         withstood = [f"The {name} attacker, who knows less, leaves {left}."]
     if audit.accuracy_under_attack <= broken:
         return " ".join(["Only the longest search does.", *withstood])
@@ -151,4 +150,6 @@ def _weakest_point(audit: TextAudit) -> str:
     if not worst.succeeded:
         return ""
     texts = counted(worst.attacked, "text")
-    return f"{audit.worst_attack}, which fools it on {count(worst.succeeded)} of {texts}."
+    return (
+        f"the {audit.worst_attack} attack, which fools it on {count(worst.succeeded)} of {texts}."
+    )

@@ -19,7 +19,7 @@ def after_text(run: TextRun) -> NextStep:
     audit = run.summary
     worst = audit.attacks[audit.worst_attack]
     if run.has_stand_in:
-        reason = "This was a stand-in model, so audit the real one."
+        reason = "This audit trained a small model to stand in for yours. Audit your own next."
         return NextStep(reason, _text_command("audit", run, ["--model", _YOUR_MODEL], "own-model"))
     model = _model_of(run)
     if audit.raise_to:
@@ -79,7 +79,8 @@ def after_hardening(run: HardeningRun) -> NextStep:
     if summary.inconclusive:
         return after_text(audit)
     return NextStep(
-        "This folder is the hardened model. A defence may only slow a search: try longer ones.",
+        "This folder is the hardened model. A defence may only slow an attack down, so audit it "
+        "with longer searches.",
         _longer_audit(audit),
     )
 

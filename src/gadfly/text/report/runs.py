@@ -20,11 +20,14 @@ from gadfly.text.settings import TextSettings
 @dataclass(frozen=True)
 class TextRun(Run[TextAudit]):
     @classmethod
-    def read(cls, folder: Path, record: RunRecord, shows_texts: bool) -> Self:
-        audit = read_summary(folder, TextAudit)
-        if audit.replies and not shows_texts:  # A reply may repeat the text that it answers.
+    def read(cls, folder: Path, record: RunRecord) -> Self:
+        return cls(folder, record, read_summary(folder, TextAudit))
+
+    def without_texts(self) -> Self:
+        audit = self.summary
+        if audit.replies:  # A reply may repeat the text that it answers.
             audit = replace(audit, replies=replace(audit.replies, samples=[]))
-        return cls(folder, record, audit, shows_texts)
+        return replace(self, summary=audit, shows_texts=False)
 
     def __post_init__(self) -> None:
         is_known = self.summary.worst_attack in self.summary.attacks
@@ -94,8 +97,8 @@ class TextRun(Run[TextAudit]):
 @dataclass(frozen=True)
 class HardeningRun(Run[Hardening]):
     @classmethod
-    def read(cls, folder: Path, record: RunRecord, shows_texts: bool) -> Self:
-        return cls(folder, record, read_summary(folder, Hardening), shows_texts)
+    def read(cls, folder: Path, record: RunRecord) -> Self:
+        return cls(folder, record, read_summary(folder, Hardening))
 
     @cached_property
     def before(self) -> TextRun:
@@ -107,4 +110,5 @@ class HardeningRun(Run[Hardening]):
 
     def _audit(self, name: str) -> TextRun:
         self.require((folder := self.folder / name).is_dir(), f"it has no folder {name}")
-        return TextRun.read(folder, read_run(folder), self.shows_texts)
+        audit = TextRun.read(folder, read_run(folder))
+        return audit if self.shows_texts else audit.without_texts()

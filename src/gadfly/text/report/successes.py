@@ -60,12 +60,12 @@ def choose_examples(
     if not run.shows_texts:
         return []
     most = most or MOST_EXAMPLES
-    shorter = _by_success(pruned)
+    shortened = set(map(_key, pruned))
     first: list[Example] = []
     groups: dict[tuple[str, str], list[Example]] = {}
-    for win in sorted(wins, key=lambda win: win.attack != run.summary.worst_attack):
-        if (win.attack, win.row) in shorter:
-            first.append(shorter[win.attack, win.row])
+    for win in sorted(as_shown(wins, pruned), key=lambda e: e.attack != run.summary.worst_attack):
+        if _key(win) in shortened:
+            first.append(win)
         else:
             groups.setdefault((win.attack, win.label), []).append(win)
     first.sort(key=lambda win: (len(win.edits), len(win.adversarial or "")))
@@ -76,19 +76,19 @@ def choose_examples(
     for win in chain(first, (win for turn in zip_longest(*draws) for win in turn if win)):
         if len(shown) == most or size > _MOST_CHARACTERS:
             break
-        shown.append(each := Shown.of(win, run, is_pruned=(win.attack, win.row) in shorter))
+        shown.append(each := Shown.of(win, run, is_pruned=_key(win) in shortened))
         size += len(each.text.before) + len(each.text.after) + 2 * len(win.original)
     return shown
 
 
 def as_shown(wins: Sequence[Example], pruned: Sequence[Example]) -> list[Example]:
     """Return the successes, each in its pruned form if it has one."""
-    shorter = _by_success(pruned)
-    return [shorter.get((win.attack, win.row), win) for win in wins]
+    shorter = {_key(example): example for example in pruned}
+    return [shorter.get(_key(win), win) for win in wins]
 
 
-def _by_success(examples: Sequence[Example]) -> dict[tuple[str, int], Example]:
-    return {(example.attack, example.row): example for example in examples}
+def _key(example: Example) -> tuple[str, int]:
+    return example.attack, example.row
 
 
 def one_of_each(examples: Sequence[Shown]) -> list[Shown]:

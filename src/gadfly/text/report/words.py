@@ -22,8 +22,10 @@ class Word:
     """This many of the examples that rank the words edit it."""
     examples: int
     """This many of all the examples edit it, which is what a search for it finds."""
-    weight: float
-    """This runs from 0, for a word that counts once, to 1 for the commonest."""
+
+
+Cloud = list[tuple[Word, float]]
+"""Each word has a weight, from 0 for one that counts once to 1 for the commonest in any class."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Words:
     is_pruned: bool
     """Whether those successes hold only the edits that they need."""
     table: list[Word]
-    clouds: dict[str | None, list[Word]]
+    clouds: dict[str | None, Cloud]
     """There is a cloud for each class, or a single one under None if the classes are many."""
 
 
@@ -47,12 +49,13 @@ def edited_words(
     clouds: dict[str | None, list[Word]] = {None: table}
     if len(labels) <= _MOST_CLOUDS:
         clouds = {label: _ranked(ranking, examples, label) for label in labels}
+    most = max([2, *(word.counted for word in table)])
     return Words(
         ranking[0].attack,
         len(ranking),
         is_pruned,
         table[:_TABLE_WORDS],
-        {label: _centred(words[:_CLOUD_WORDS]) for label, words in clouds.items() if words},
+        {label: _cloud(words[:_CLOUD_WORDS], most) for label, words in clouds.items() if words},
     )
 
 
@@ -63,25 +66,21 @@ def words_of(win: Example) -> list[str]:
 def _ranked(
     ranking: Sequence[Example], examples: Sequence[Example], label: str | None = None
 ) -> list[Word]:
-    """Return the words of one class, or of all. A weight means the same in every class."""
+    """Return the words of one class, or of all, with the commonest first."""
     labels: dict[str, Counter[str]] = defaultdict(Counter)
     for win in ranking:
         for word in words_of(win):
             labels[word][win.label] += 1
-    most = max([2, *(each.total() for each in labels.values())])
     counts = {word: each.total() if label is None else each[label] for word, each in labels.items()}
     found = Counter(w for win in examples if label in (None, win.label) for w in words_of(win))
     return [
-        Word(word, labels[word].most_common(1)[0][0], n, found[word], _weight(n, most))
+        Word(word, labels[word].most_common(1)[0][0], n, found[word])
         for word, n in sorted(counts.items(), key=lambda item: (-item[1], -found[item[0]]))
         if n
     ]
 
 
-def _weight(count: int, most: int) -> float:
-    return round((sqrt(count) - 1) / (sqrt(most) - 1), 2)
-
-
-def _centred(ranked: list[Word]) -> list[Word]:
-    """Put the largest words in the middle."""
-    return ranked[1::2][::-1] + ranked[::2]
+def _cloud(ranked: list[Word], most: int) -> Cloud:
+    """Weigh the words against the count `most`, and put the largest in the middle."""
+    weighed = [(word, round((sqrt(word.counted) - 1) / (sqrt(most) - 1), 2)) for word in ranked]
+    return weighed[1::2][::-1] + weighed[::2]
