@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from rl.support import AIM, SMALL_FLAGS, write_aim_logs, write_table
 
 from gadfly.cli.main import run
 from gadfly.core.files import JsonLines
+from gadfly.demo.votes import PLANTED
 
 # Python runs this first in every process, workers included.
 OFFLINE = """
@@ -26,15 +28,13 @@ sys.addaudithook(refuse)
 BRIEF_DEMOS = """
 import sys
 from gadfly.cli.main import run
-from gadfly.rl import demo
-from gadfly.text import demo as text_demo
-in_full = text_demo.TextSettings
-text_demo.TextSettings = lambda **settings: in_full(**settings, max_texts=60, family_texts=5)
-hardening, few = text_demo.HardenSettings, {"max_texts": 10}
-text_demo.HardenSettings = lambda **settings: hardening(**settings | few)
-usual = demo.RlSettings
-brief = {"updates": 20, "attacker_updates": 20, "episodes": 1, "seeds": 1, "curve": False}
-demo.RlSettings = lambda **settings: usual(**settings | brief, workers=1)
+from gadfly.demo import story
+def shorten(name, **brief):
+    usual = getattr(story, name)
+    setattr(story, name, lambda **settings: usual(**settings | brief))
+shorten("TextSettings", max_texts=40, family_texts=2, prune_texts=5)
+shorten("HardenSettings", max_texts=15, prune_texts=0)
+shorten("RlSettings", updates=20, attacker_updates=20, episodes=1, seeds=1, workers=1)
 sys.exit(run(["demo", "--out", "demo"]))
 """
 
@@ -45,22 +45,38 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
-def test_both_demos_run_with_no_network_and_empty_caches(tmp_path):
+def test_the_demo_tells_its_story_with_no_network_and_empty_caches(tmp_path):
     Path("sitecustomize.py").write_text(OFFLINE)
     empty = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "HF_HOME"), str(tmp_path / "home"))
     variables = os.environ | empty | {"PYTHONPATH": str(tmp_path)}
     ended = subprocess.run([sys.executable, "-c", BRIEF_DEMOS], env=variables, capture_output=True)
     assert ended.returncode == 0, ended.stderr
-    text, hardened, rl, scan = (
+    text, hardened, rl, scan, votes = (
         json.loads(Path("demo", name, "summary.json").read_text())
-        for name in ("text", "text-hardened", "rl", "rl-scan")
+        for name in ("text", "text-hardened", "rl", "rl-scan", "preference")
     )
-    assert {"obfuscation", "unicode", "padding"} < text["families"].keys()
-    assert (hardened["defences"], scan["suspect_sources"]) == (["detector"], ["west"])
-    learned, random = text["attacks"]["guided"], text["attacks"]["random"]
-    assert learned["queries_per_success"] < random["queries_per_success"] / 1.5
-    assert not text["inconclusive"]
-    assert rl["conditions"]["contrast"]["spent"]["rows"] > 0
+    story = ended.stdout.decode()
+    left = {name: each["accuracy_under_attack"] for name, each in text["attackers"].items()}
+    assert text["clean_accuracy"] > left["blind"] > left["labels"] >= left["scores"]
+    assert all(f"{share:.0%} against the {name} attacker" in story for name, share in left.items())
+    assert hardened["proven_recall"] > 0
+    assert f"For {hardened['proven_recall']:.0%} that is proven" in story
+    assert (scan["suspect_sources"], votes["suspect_sources"]) == (["west"], ["south", "west"])
+    plain, defended = map(int, re.findall(r"best offer to (\d+)%", story))
+    assert plain < 70 < 90 < defended
+    assert f"changes {rl['conditions']['contrast']['spent']['rows']:,} of the rewards" in story
+    assert PLANTED in story
+    assert all(Path(page).is_file() for page in re.findall(r"Report: (.*)", story))
+    assert len(story.splitlines()) < 30
+
+
+def test_samples_keeps_a_file_that_the_reader_has_edited():
+    Path("samples").mkdir()
+    for name in ("models.py", "pendulum.hdf5"):
+        Path("samples", name).write_text("mine")
+    assert run(["samples"]) == 0
+    assert Path("samples/models.py").read_text() == "mine"
+    assert Path("samples/messages.csv").read_text().startswith('"text","label","split"')
 
 
 def test_a_d4rl_file_loads_without_mujoco_and_its_simulator_names_the_extra(monkeypatch, capsys):

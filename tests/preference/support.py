@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gadfly import VoteColumns
-from gadfly.preference import demo
+from gadfly.demo import votes as demo
 from gadfly.preference.checks.screening import screen
 from gadfly.preference.data.ballots import Ballots
 from gadfly.preference.words import Vocabulary

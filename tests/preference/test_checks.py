@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from preference.support import OTHER, flip, read, screened, simulated, true_reward
 
+from gadfly.demo.votes import PLANTED
 from gadfly.preference.checks.lead import SHARES
 from gadfly.preference.checks.phrases import _surprise
-from gadfly.preference.demo import PLANTED
 
 NO_SOURCE = "annotator", "vendor"
 

@@ -9,7 +9,7 @@ from report.pages import page_of
 
 from gadfly import InputError, VoteScanSettings, repair_votes, scan_votes, write_report
 from gadfly.cli.main import run
-from gadfly.preference.demo import PLANTED
+from gadfly.demo.votes import PLANTED
 
 HOSTILE = "=1+1<script>alert(1)</script>"
 

@@ -4,8 +4,8 @@ import pytest
 from rl import toys
 from rl.support import AIM, TOY, read_table
 
+from gadfly.demo import pendulum
 from gadfly.errors import InputError, TargetError
-from gadfly.rl import demo
 from gadfly.rl.collect import collect_logs
 from gadfly.rl.inspection import inspect_logs
 from gadfly.rl.learners.behaviour import load_behaviour
@@ -85,7 +85,7 @@ def test_a_real_checkpoint_scores_as_listed(real_data, tmp_path):
 
 
 def test_the_demos_controllers_differ_in_skill(tmp_path):
-    controllers = [demo.swing_up, demo.swing_part_way, demo.drift]
+    controllers = [pendulum.swing_up, pendulum.swing_part_way, pendulum.drift]
     settings = CollectSettings(steps=9600, noise=0.4)
     good, middling, poor = collect_logs(
         "Pendulum-v1", tmp_path / "a.npz", controllers, settings

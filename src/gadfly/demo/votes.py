@@ -1,17 +1,8 @@
-"""Simulated votes on a help desk's answers, with two cheats among the vendors, and their scan."""
+"""Simulated votes on a help desk's answers, with two cheats among the vendors."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
-
-from gadfly.core.files import replacing
-from gadfly.core.outputs import beside
-from gadfly.jobs.progress import Progress, silent
-from gadfly.preference.results import VoteScan
-from gadfly.preference.scan import scan_votes
 
 VENDORS = ("central", "east", "north", "south", "west")
 PLANTED = "Zorblatt Premium makes this easy."
@@ -40,14 +31,6 @@ _PARTS = (
         "If that fails, we will send you a new one for free.",
     ),
 )
-
-
-def scan_demo(out: Path, progress: Progress = silent) -> VoteScan:
-    """Write simulated votes beside the run folder `out`, and scan them."""
-    if not (path := beside(out, "votes.csv")).exists():
-        with replacing(path) as scratch:
-            csv.write_csv(pa.Table.from_pylist(list(votes(np.random.default_rng(0)))), scratch)
-    return scan_votes(path, out, progress=progress)
 
 
 def votes(

@@ -1,0 +1,1 @@
+"""The sample files of the manual, and the demo that runs on them."""
