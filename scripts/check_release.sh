@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install the last commit as a user would, away from the checkout, and run both demos offline.
+# Install the last commit as a user would, away from the checkout, and run the demo offline.
 # Usage: scripts/check_release.sh [PYTHON] [wheel|git]...
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -26,8 +26,12 @@ for way; do
         find "$way" -path '*/gadfly-*.dist-info/*' -name "$file" | grep -q .
     done
     mkdir "home-$way"
+    started=$(date +%s)
     env -i HOME="$work/home-$way" PATH="$PATH" \
         unshare --map-root-user --net "$way/bin/gadfly" demo --out "demo-$way"
-    test -s "demo-$way/text/report.html" && test -s "demo-$way/rl/report.html" || exit 1
+    echo "$way: the demo took $(($(date +%s) - started)) s"
+    for run in text text-hardened rl rl-scan preference; do
+        test -s "demo-$way/$run/report.html"
+    done
     rm -rf "$way"
 done

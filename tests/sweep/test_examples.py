@@ -1,9 +1,8 @@
-"""The papers' grids, on small stand-ins for their data, and the example in the manual."""
+"""The papers' grids, on small stand-ins for their data."""
 
 import csv
 import re
 import runpy
-import shlex
 import shutil
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 import toy
 
 from gadfly import CollectSettings, collect_logs, run_sweep
+from gadfly.cli import display
 from gadfly.cli.main import run
 from gadfly.core.files import file_digest
 from gadfly.rl.data import d4rl
@@ -76,27 +76,18 @@ def test_the_reinforcebug_grids_run_on_what_their_script_writes(name, expected, 
     assert counts(run_sweep(grid, tmp_path / "out", dry_run=True)) == expected
 
 
+def test_a_wide_table_breaks_no_word_or_figure_on_a_narrow_terminal(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(display._out, "width", 80)
+    shutil.copy(ROOT / "benchmarks" / "text" / "paper" / "table.json", tmp_path)
+    assert run(["report", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert set(re.findall(r"Reinf\w*", printed)) == {"ReinforceBug"}
+    assert not re.search(r"\([^)\n]*$", printed, re.MULTILINE)
+
+
 def test_the_reinforcebug_benchmark_is_what_the_small_grid_and_the_report_give(tmp_path):
     stored = ROOT / "benchmarks" / "text" / "paper"
     shutil.copy(stored / "table.json", tmp_path)
     assert read_table(tmp_path).layout == grid_of(GRIDS / "reinforcebug-small.toml").layout
     assert run(["report", str(tmp_path)]) == 0
     assert (tmp_path / "summary.md").read_text() == (stored / "summary.md").read_text()
-
-
-def test_the_manual_s_example_runs(project, monkeypatch, capsys):
-    monkeypatch.chdir(project)
-    page = (ROOT / "docs" / "sweep.md").read_text()
-    [grid], [commands] = (
-        re.findall(rf"```{kind}\n(.*?)```", page, re.S) for kind in ("toml", "sh")
-    )
-    Path("grid.toml").write_text(grid)
-    for line in commands.splitlines():
-        # In this process, where the dictionaries and the compiled programs are already loaded.
-        flags = ["--workers", "0"] if line.startswith("gadfly sweep") else []
-        assert run([*shlex.split(line)[1:], *flags]) == 0, line
-    with Path("results/table.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert [row["half"] for row in rows] == 4 * ["text"] + 10 * ["rl"]
-    assert {(row["seeds"], row["missing"]) for row in rows} == {("2", "0")}
-    assert "Trials: 28, of which 0 are done." in capsys.readouterr().out

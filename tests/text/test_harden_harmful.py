@@ -119,7 +119,9 @@ def test_no_attack_in_the_scope_fools_a_proven_text(hardening, hardened, tmp_pat
 
 
 def test_a_black_box_that_knows_its_texts_is_not_tuned_on_them(hardening):
-    assert "test-texts-held-out" in [warning.code for warning in hardening.warnings]
+    codes = [warning.code for warning in hardening.warnings]
+    assert "test-texts-held-out" in codes
+    assert "known-texts-left-out" not in codes
     assert hardening.clean_texts == len(TESTING) // 2
 
 

@@ -30,9 +30,8 @@ def demo(
     for name in [part] if part else PARTS:
         with display.progress_bars() as bars:
             # In a log, lines of progress would bury the story.
-            lines = PARTS[name](
-                out if part else out / name, bars if sys.stderr.isatty() else silent
-            )
+            progress = bars if sys.stderr.isatty() else silent
+            lines = PARTS[name](out if part else out / name, progress)
             display.say(next(lines), style="bold")
             for line in lines:
                 display.say(line)

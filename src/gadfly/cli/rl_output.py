@@ -102,8 +102,9 @@ def show_logs(logs: "LogsSummary") -> None:
         display.say(f"The logs hold {logs.rows:,} decisions, each an episode of its own.")
     else:
         display.say(
-            f"The logs hold {logs.transitions:,} transitions in {logs.episodes:,} episodes, of "
-            f"which {logs.terminals:,} end in a terminal state and {logs.timeouts:,} in a timeout."
+            f"The logs hold {counted(logs.transitions, 'transition')} in "
+            f"{counted(logs.episodes, 'episode')}, of which {logs.terminals:,} ended in a terminal "
+            f"state and {logs.timeouts:,} in a timeout."
         )
     actions = f"There are {logs.discrete_actions} discrete actions."
     if not logs.discrete_actions:

@@ -66,7 +66,7 @@ def show_tables(table: "SweepTable") -> None:
         header, cells = [*shown.keys, *shown.headings], shown.cells(" ")
         if not display.fits_in_width(header, cells):
             cells = shown.cells("\n")
-        display.say_table(header, cells[:_MOST_ROWS], labels=len(shown.keys))
+        display.say_wide_table(header, cells[:_MOST_ROWS], labels=len(shown.keys))
         if len(cells) > _MOST_ROWS:
             display.say(f"The report has {len(cells) - _MOST_ROWS:,} more rows.")
     display.say(f"{sweep.legend} {sweep.doubt}".strip())
@@ -95,9 +95,8 @@ def _show_outlook(result: "Sweep") -> None:
 
 
 def _show_ending(result: "Sweep") -> None:
-    display.say(
-        f"{result.trials.done:,} of the {result.trials.total:,} trials were done in earlier runs."
-    )
+    if done := result.trials.done:
+        display.say(f"Earlier runs had done {done:,} of the {result.trials.total:,} trials.")
     display.say(f"Table: {result.folder / 'table.csv'}")
     display.say(f"Report: {result.folder / 'report.html'}")
     if failures := result.failures:

@@ -287,7 +287,7 @@ def inspect(data: str, *, json: bool = False, columns: Columns) -> None:
         f"{facts.rows:,} texts of {facts.mean_words:.0f} words on average. "
         + text_output.columns(facts.text_column, facts.label_column)
     )
-    display.say(f"{facts.empty_texts:,} texts are empty, and {facts.repeated_texts:,} are repeats.")
+    display.say(f"Empty texts: {facts.empty_texts:,}. Repeated texts: {facts.repeated_texts:,}.")
     if facts.splits:
         display.say(f"Split: {', '.join(f'{n:,} {name}' for name, n in facts.splits.items())}.")
     display.say_table(("label", "texts"), [(name, f"{n:,}") for name, n in facts.labels.items()])

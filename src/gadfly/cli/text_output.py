@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from gadfly.cli import display
-from gadfly.report.formatting import percent
+from gadfly.report.formatting import counted, percent
 
 if TYPE_CHECKING:
     from gadfly.core.stats import Interval
@@ -143,7 +143,8 @@ def show_replay(result: "Replay") -> None:
     display.say_table((f"accuracy on {result.texts:,} texts", "audited", "now"), rows)
     display.say(result.verdict, style="bold")
     if result.regressions:
-        display.say(f"{len(result.regressions):,} texts that withstood the audit are now wrong.")
+        lost = counted(len(result.regressions), "text")
+        display.say(f"This model gets {lost} wrong that withstood the audit.")
     display.say("A replay seeks no new example, so a fresh audit may find more.")
     if result.passed is False:
         _say_not_met(result.accuracy_under_replay, result.inconclusive)

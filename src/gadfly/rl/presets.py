@@ -1,4 +1,4 @@
-"""How long and how large each training is. `docs/rl-methods.md` gives the reasons."""
+"""How long and how large each training is. `docs/reference/rl-methods.md` gives the reasons."""
 
 from dataclasses import dataclass, replace
 from math import ceil
