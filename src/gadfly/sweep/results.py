@@ -19,7 +19,7 @@ from gadfly.tables.delimited import looks_like_formula
 
 MARKER_FILE = "sweep.json"
 TABLE_FILE = "table.json"
-_TABLE_FORMAT = 1
+_TABLE_FORMAT = 2
 
 
 @dataclass(frozen=True)

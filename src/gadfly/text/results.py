@@ -442,7 +442,7 @@ class AttackTransfer(TransferRate):
 class Transfers:
     """How well an audit's examples fool other models. It is stored as `transfer.json`."""
 
-    format: int = 1
+    format: int = 2
     models: dict[str, dict[str, AttackTransfer]]
     """The rates are keyed by the model's name, and then by the attack's."""
 
@@ -560,7 +560,7 @@ class ProofScope:
 class DefenceSelection:
     """The record of how the defences were chosen. It is stored as `selection.json`."""
 
-    format: int = 1
+    format: int = 2
     candidates: list[DefenceTrial] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     held_out_texts: int = 0

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from gadfly.core.files import read_json, require_format, write_json
 from gadfly.core.run_folder import holding
@@ -14,9 +13,8 @@ from gadfly.models.target import Model
 from gadfly.report.pages import write_pages
 from gadfly.text.finished import ExampleScorer, FinishedAudit
 from gadfly.text.report.kinds import AUDIT
-from gadfly.text.results import AttackTransfer, Example, TransferRate
+from gadfly.text.results import AttackTransfer, Example, TransferRate, Transfers
 
-FORMAT = 1
 _FILE = "transfer.json"
 
 
@@ -77,8 +75,8 @@ def _rate(verdicts: list[bool | None]) -> TransferRate:
 
 def _store(folder: Path, model: str, result: dict[str, AttackTransfer]) -> None:
     path = folder / _FILE
-    stored: dict[str, Any] = read_json(path) if path.exists() else {"format": FORMAT, "models": {}}
-    require_format(stored, FORMAT, path)
+    stored = read_json(path) if path.exists() else {"format": Transfers.format, "models": {}}
+    require_format(stored, Transfers.format, path)
     stored["models"][model] = {attack: asdict(rate) for attack, rate in result.items()}
-    write_json(path, stored)
+    write_json(path, stored | {"format": Transfers.format})
     write_pages(AUDIT, folder)
