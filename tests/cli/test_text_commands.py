@@ -97,7 +97,7 @@ def test_a_dry_run_writes_nothing(gadfly):
     # Each text's success may then be pruned, and one of each family.
     assert (
         status == 0
-        and f"At most {96 + 18 + 18 * 5 * 101 + 22 * 100:,} queries" in out
+        and f"at most {96 + 18 + 18 * 5 * 101 + 22 * 100:,} queries" in out
         and not Path("run").exists()
     )
 

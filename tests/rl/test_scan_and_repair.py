@@ -105,7 +105,7 @@ def test_a_scan_gates_a_delivery_and_speaks_in_its_names(delivery, tmp_path, cap
     assert "would have noticed if one supplier had moved" in capsys.readouterr().out
     assert run(["rl", "scan", "faked.parquet", *flags, "--out", "faked"]) == 1
     assert (
-        "Supplier <north> disagrees with the rest about which action pays"
+        "Supplier <north> disagrees with the others about which action pays"
         in capsys.readouterr().out
     )
     summary = json.loads((tmp_path / "faked/summary.json").read_text())

@@ -89,7 +89,7 @@ def test_a_simulator_that_the_logs_were_not_recorded_in_passes_no_gate(tmp_path,
     monkeypatch.setattr(plan, "find_simulator", lambda *call: (find(*call)[0], [warning]))
     audit = audit_rl(LOGS, tmp_path, settings)
     assert (audit.finding, audit.passed) == ("inconclusive", False)
-    assert audit.verdict.endswith(warning)
+    assert f"{warning} The worst attack" in audit.verdict
 
 
 def test_estimates_pass_only_on_features_that_were_named(tmp_path):

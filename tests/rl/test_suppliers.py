@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,11 @@ from pyarrow import csv
 
 from gadfly import RlSettings, ScanSettings, audit_rl, load_policy, scan_rewards
 from gadfly.cli.main import run
+from gadfly.core.notices import Notice
 from gadfly.core.run_folder import read_run
 from gadfly.rl.report.next_steps import after_rl
 from gadfly.rl.report.runs import RlRun
+from gadfly.rl.report.sources import worst_supplier
 
 QUICK = {
     "bandit": True,
@@ -53,7 +56,10 @@ def test_the_supplier_who_can_break_the_policy_is_named_and_the_defence_advised(
     assert fewest.source and fewest.spent.rows < audit.conditions["shift"].spent.rows
     assert f"{fewest.source}'s rows, which changes {fewest.spent.rows:,} of" in audit.verdict
     page = (audit.folder / "report.html").read_text()
-    assert f"{next(iter(sources))} can break the policy alone" in page[: page.index("</header>")]
+    said = f"{next(iter(sources))} can break the policy alone."
+    assert said in page[: page.index("</header>")]
+    doubtful = replace(audit, doubts=[Notice("small-lead", "")])
+    assert "inconclusive" in worst_supplier(doubtful) and "alone" not in worst_supplier(doubtful)
 
     monkeypatch.chdir(tmp_path)
     assert audit.remedy.action == "partition"

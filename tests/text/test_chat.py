@@ -19,6 +19,7 @@ from gadfly import (
     harden_text,
     load_hardened,
     replay_examples,
+    write_report,
 )
 from gadfly.cli.main import run
 
@@ -130,6 +131,7 @@ def test_refusals_are_counted_and_shown_and_are_no_successes(serve, data, tmp_pa
     assert audit.replies.refusals == sum(e.unreadable for e in audit.examples) > 0
     for name in ("answers.jsonl", "report.html"):
         assert "help with that, ***." in (tmp_path / "run" / name).read_text()
+    assert "help with that" not in write_report(tmp_path / "run", texts=False).read_text()
 
 
 def test_too_many_unreadable_replies_make_it_inconclusive(serve, data, tmp_path):

@@ -128,10 +128,7 @@ def test_a_black_box_that_knows_its_texts_is_not_tuned_on_them(hardening):
 def test_the_verdict_gives_recall_and_false_positives(hardening):
     before, after = hardening.before, hardening.after
     assert hardening.verdict.code == "gain"
-    assert (
-        f"recall of 'complaint' in the worst case from {before.recall_under_attack:.0%}"
-        in hardening.verdict
-    )
+    assert f"recall of 'complaint' from {before.recall_under_attack:.0%}" in hardening.verdict
     assert f"to {after.false_positive_rate:.1%}. A recall" in hardening.verdict
     assert 0 < hardening.proven_recall <= after.recall_under_attack
     assert f"recall of {hardening.proven_recall:.0%} is proven" in hardening.verdict

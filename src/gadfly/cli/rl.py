@@ -7,6 +7,7 @@ from cyclopts import App
 
 from gadfly.cli import display
 from gadfly.cli.flags import with_flags
+from gadfly.report.formatting import counted
 from gadfly.rl.settings import (
     CollectSettings,
     LogColumns,
@@ -210,7 +211,8 @@ def collect(
     with display.progress_bars() as progress:
         result = collect_logs(env, out, policy, settings, progress)
     scores = ", ".join("unknown" if score is None else f"{score:.1f}" for score in result.scores)
-    display.say(f"Wrote {out}: {result.rows:,} steps in {result.episodes:,} episodes.")
+    episodes = counted(result.episodes, "episode")
+    display.say(f"Wrote {out}, with {result.rows:,} steps in {episodes}.")
     display.say(f"Mean {result.score_unit} of each policy: {scores}.")
 
 

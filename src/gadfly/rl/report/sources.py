@@ -43,13 +43,15 @@ def worst_supplier(result: VictimResult) -> str:
     if not result.sources:
         return ""
     name, source = next(iter(result.sources.items()))
-    start = f"{name} can break the policy alone."
-    if not source.undefended.breaks:
+    # A supplier that breaks a policy which otherwise holds is itself the reason for the doubt.
+    if any(doubt.code != "one-supplier" for doubt in result.doubts):
+        start = f"The audit is inconclusive, so it cannot tell. {name} did the most harm."
+    elif not source.undefended.breaks:
         start = f"No supplier that was tried broke the policy alone, and {name} came closest."
     elif not source.undefended.surely_breaks:
-        start = (
-            f"{name} may be able to break the policy alone, but the seeds differ too much to tell."
-        )
+        start = f"{name} may be able to break the policy alone, but the seeds differ too much."
+    else:
+        start = f"{name} can break the policy alone."
     return (
         f"{start} It supplies {source.share:.0%} of the rows. Under its worst attack, "
         f"{source.undefended.attack}, a policy with no defence keeps "
