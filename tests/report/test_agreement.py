@@ -6,12 +6,12 @@ import re
 import numpy as np
 import pytest
 import toy
-from gadfly.preference.demo import PLANTED
 from preference.support import listed as listed_votes
 from preference.support import simulated
 from rl.toys import offer_logs
 
 import gadfly
+from gadfly.demo.votes import PLANTED
 
 TOPICS = toy.FILLER[:12]
 FEW = {"max_texts": 24, "budget": 20, "family_texts": 6, "learn_texts": 20, "workers": 1}
