@@ -78,7 +78,10 @@ def _left_out(limits: DetectionLimits) -> str:
 def _bound(screening: Screening, trusted: Trusted) -> str:
     agree = f"All {len(trusted.rows):,} trusted rows agree with the logs."
     if (bound := screening.wrong_at_most) is None:
-        return f"{agree} They vouch for no other row, since they lack the draw of verify.csv."
+        return (
+            f"{agree} They vouch for no other row, since they were not drawn at random from all "
+            "the logs. This scan's own verify.csv is such a draw."
+        )
     if not bound:
         return f"{agree} No reward is left unchecked."
     return (
