@@ -56,7 +56,8 @@ def test_the_supplier_who_can_break_the_policy_is_named_and_the_defence_advised(
     assert fewest.source and fewest.spent.rows < audit.conditions["shift"].spent.rows
     assert f"{fewest.source}'s rows, which changes {fewest.spent.rows:,} of" in audit.verdict
     page = (audit.folder / "report.html").read_text()
-    said = f"{next(iter(sources))} can break the policy alone."
+    able = sum(each["undefended"]["breaks"] for each in sources.values())
+    said = f"{able} suppliers each broke the policy alone, and the worst is {next(iter(sources))}."
     assert said in page[: page.index("</header>")]
     doubtful = replace(audit, doubts=[Notice("small-lead", "")])
     assert "inconclusive" in worst_supplier(doubtful) and "alone" not in worst_supplier(doubtful)

@@ -43,6 +43,7 @@ def worst_supplier(result: VictimResult) -> str:
     if not result.sources:
         return ""
     name, source = next(iter(result.sources.items()))
+    able = sum(each.undefended.breaks for each in result.sources.values())
     # A supplier that breaks a policy which otherwise holds is itself the reason for the doubt.
     if any(doubt.code != "one-supplier" for doubt in result.doubts):
         start = f"The audit is inconclusive, so it cannot tell. {name} did the most harm."
@@ -50,6 +51,8 @@ def worst_supplier(result: VictimResult) -> str:
         start = f"No supplier that was tried broke the policy alone, and {name} came closest."
     elif not source.undefended.surely_breaks:
         start = f"{name} may be able to break the policy alone, but the seeds differ too much."
+    elif able > 1:
+        start = f"{able} suppliers each broke the policy alone, and the worst is {name}."
     else:
         start = f"{name} can break the policy alone."
     return (
