@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 
 import pytest
 from docs.reader import ROOT, blocks_of, follow
@@ -26,6 +27,16 @@ def samples(tmp_path_factory):
 def test_a_page_runs_on_the_samples(page, samples, clone, capsys):
     shutil.copytree(samples, clone / "samples")
     follow(page, capsys)
+
+
+def test_no_two_pages_write_to_the_same_place():
+    outs = Counter(
+        out
+        for page in ROOT.glob("docs/*.md")
+        for out in set(re.findall(r"--out (out/\S+)", page.read_text()))
+    )
+    assert len(outs) > 30
+    assert [out for out, pages in outs.items() if pages > 1] == []
 
 
 def anchors_of(page):

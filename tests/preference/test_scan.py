@@ -127,3 +127,28 @@ def test_degenerate_votes_get_a_verdict(seed, tmp_path):
 def test_a_folder_of_other_votes_is_refused(tampered):
     with pytest.raises(InputError, match="the data changed"):
         scan_votes(simulated(50), tampered[2].folder)
+
+
+def renamed(rows, **names):
+    return [{names.get(name, name): cell for name, cell in row.items()} for row in rows]
+
+
+@pytest.mark.parametrize("without", [(), ("annotator",)])
+def test_a_cheat_under_an_unknown_column_name_is_not_called_clean(without, tmp_path):
+    rows = renamed(simulated(flipped=0.35, without=without), vendor="agency")
+    scan = scan_votes(rows, tmp_path / "guessed")
+    assert (scan.verdict, scan.flagged) == ("inconclusive", 0)
+    assert "--source-column agency" in scan.reasons[0]
+    named = scan_votes(rows, tmp_path / "named", VoteScanSettings(source_column="agency"))
+    assert named.suspect_sources == ["west"]
+    denied = scan_votes(rows, tmp_path / "denied", VoteScanSettings(source_column="none"))
+    assert denied.verdict == "clean"
+    assert "--source-column" in " ".join(denied.scope)
+
+
+def test_honest_votes_with_further_columns_are_clean(tmp_path):
+    rows = renamed(simulated(), vendor="agency")
+    for row in rows:
+        gap = abs(np.subtract(*true_reward([("", row["response_a"]), ("", row["response_b"])])))
+        row |= {"margin": str(gap), "strength": "clear" if gap > 2 else "slight"}
+    assert scan_votes(rows, tmp_path).verdict == "clean"

@@ -156,7 +156,17 @@ def test_a_few_honest_texts_do_not_show_a_low_rate_of_false_positives(audit):
     own = {"harmful": "neg", "family": "typo", "max_texts": 5}
     few = audit(linked(20), max_false_positives=0.05, **own)
     assert (few.false_positive_rate, few.passed, few.inconclusive) == (0, False, True)
+    assert "needs about 73 honest test texts" in few.verdict
     assert audit(linked(160), out="many", max_false_positives=0.05, **own).passed
+
+
+def test_a_failed_gate_does_not_excuse_the_other_from_evidence(audit):
+    texts = [(row.text, row.label) for row in toy.rows(80, words=6)]
+    gates = {"fail_under": 0.9, "max_false_positives": 0.05}
+    result = audit(texts, toy.Model(), harmful="neg", max_texts=35, budget=40, **gates)
+    assert (result.inconclusive, result.false_positive_rate) == (False, 0)
+    assert result.gates == {"--fail-under": False, "--max-false-positives": False}
+    assert "too-few-honest-texts" in [warning.code for warning in result.warnings]
 
 
 def test_without_a_gate_safe_to_ship_needs_evidence_too(audit):

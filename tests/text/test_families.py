@@ -167,7 +167,7 @@ def test_the_cap_on_false_positives_is_a_gate(tmp_path, capsys, cap, status):
     command += " --learn-share 0 --max-texts 3"
     command += f" --model {tmp_path}/eager.py:predict --attack random --family unicode"
     assert run(f"{command} --max-false-positives {cap} --out {tmp_path}/run".split()) == status
-    assert ("--max-false-positives is not met" in capsys.readouterr().out) == bool(status)
+    assert f"--max-false-positives is {'not ' * status}met" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("attack", ["guided", "greedy", "random"])

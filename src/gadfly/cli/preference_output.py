@@ -19,6 +19,8 @@ def show_votes(votes: VotesSummary) -> None:
     )
     roles = (f"{role}: {listed(names)}" for role, names in votes.columns.items())
     display.say(f"The columns are read as {'; '.join(roles)}.")
+    if "vendor" not in votes.columns:
+        display.say("No column is read as the vendor. If there is one, give --source-column.")
     kinds = {"vendor": votes.vendors, "annotator": votes.annotators, "model": votes.models}
     for kind, counts in kinds.items():
         if named := [f"{name} ({count:,})" for name, count in list(counts.items())[:_MOST_NAMED]]:
@@ -68,7 +70,7 @@ def show_audit(audit: VoteAudit) -> None:
     )
     table = harms_table(audit)
     rows = [(name, *map(str, cells)) for name, cells in table.rows]
-    display.say_table([title.lower() for title in table.header], rows)
+    display.say_wide_table([title.lower() for title in table.header], rows, labels=1)
     display.say(audit.verdict, style="bold")
     display.say(what_the_scan_misses(audit))
     display.warn(audit.warnings)
@@ -77,6 +79,7 @@ def show_audit(audit: VoteAudit) -> None:
             f"the model may keep as little as {percent(audit.least_kept)} of its lead over guessing"
         )
         display.say_not_met("--fail-under", None if audit.doubts else kept)
+    display.say_met(audit.gates)
     display.say(f"Report: {audit.folder / 'report.html'}")
 
 
@@ -84,7 +87,7 @@ def _show_reasons(result: VoteScan | VoteRepair) -> None:
     for reason in result.reasons:
         display.say(reason)
     if any(reason.code == "agreement" for reason in result.reasons):
-        display.say("The judge is a model that predicts each vote from all the other votes.")
+        display.say("The judge is a model that predicts each vote from other people's votes.")
     harmless = [each for each in result.differences if not each.in_doubt]
     for each in harmless[:_MOST_DIFFERENCES]:
         display.say(f"Not accused: {each.reason}")

@@ -155,6 +155,7 @@ def show_audit(result: RlAudit) -> None:
     if result.passed is False:
         kept = f"the policy keeps only {result.kept or 0:.2f} of clean training's lead"
         display.say_not_met("--fail-under", None if result.inconclusive else kept)
+    display.say_met(result.gates)
     display.say(f"Report: {result.folder / 'report.html'}")
 
 

@@ -51,9 +51,10 @@ def show_audit(result: "TextAudit") -> None:
     if result.gates.get("--fail-under") is False:
         _say_not_met(result.gated_accuracy, result.inconclusive, result.measure)
     if result.gates.get("--max-false-positives") is False:
-        rate = f"the false-positive rate is {percent(result.false_positive_rate)}"
-        is_unknown = result.inconclusive or result.false_positive_rate is None
-        display.say_not_met("--max-false-positives", None if is_unknown else rate)
+        bounds = None if result.inconclusive else result.false_positive_interval
+        cause = bounds and f"the false-positive rate may be as high as {percent(bounds[1])}"
+        display.say_not_met("--max-false-positives", cause or None)
+    display.say_met(result.gates)
     display.say(f"Report: {result.folder / 'report.html'}")
 
 
@@ -112,7 +113,8 @@ def show_hardening(result: "Hardening") -> None:
         _say_synopsis_table(candidate_table(result))
     if result.trade_off:
         display.say(
-            "Each cap on false positives (--max-false-positives) gives this on the test texts:"
+            "Thresholds were set for each cap (--max-false-positives) on held-out texts. The test "
+            "texts give these figures, which may lie above a cap by chance:"
         )
         _say_synopsis_table(trade_off_table(result))
     table = before_and_after(result).rows
@@ -129,6 +131,7 @@ def show_hardening(result: "Hardening") -> None:
         gated = result.after.attackers.get(result.gate_on or "", result.after)
         measure = "recall" if result.harmful else "accuracy"
         _say_not_met(gated.accuracy_under_attack, result.inconclusive, measure)
+    display.say_met(result.gates)
     display.say(f"Defences: {', '.join(result.defences) or 'none'}")
     display.say(f"Model: {result.folder}")
     display.say(f"Report: {result.folder / 'report.html'}")
@@ -148,6 +151,7 @@ def show_replay(result: "Replay") -> None:
     display.say("A replay seeks no new example, so a fresh audit may find more.")
     if result.passed is False:
         _say_not_met(result.accuracy_under_replay, result.inconclusive)
+    display.say_met({"--fail-under": result.passed})
 
 
 def show_estimate(estimate: "TextEstimate") -> None:
@@ -185,5 +189,5 @@ def share(rate: float | None, interval: "Interval | None") -> tuple[str, str]:
 
 
 def _say_not_met(accuracy: float, inconclusive: bool, measure: str = "accuracy") -> None:
-    cause = f"{measure} under attack is {accuracy:.3f}"
+    cause = f"{measure} under attack is {percent(accuracy)}"
     display.say_not_met("--fail-under", None if inconclusive else cause)

@@ -249,7 +249,7 @@ def differences_from(
 ) -> list[str]:
     """Say how a command differs from the one that made a run. It is empty if they are the same."""
     if stored.kind != kind:
-        return [f"it is a {stored.kind} run"]
+        return [f"its kind is {stored.kind}"]
     old, new = stored.settings, json.loads(json.dumps(plain(dict(wanted))))
     settings, inputs = _changed(old, new), _changed(stored.inputs, dict(hashes))
     if stored.format < FORMAT:
@@ -259,7 +259,8 @@ def differences_from(
         ]
         inputs = list(filter(older_runs.is_hashed_alike, inputs))
     differences = [f"{name} was {old.get(name)!r}, now {new.get(name)!r}" for name in settings]
-    return differences + [f"the {name} changed" for name in inputs]
+    # A hash may cover how its input was read, so a changed setting can change it too.
+    return differences or [f"the {name} changed" for name in inputs]
 
 
 def _changed(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -52,7 +52,9 @@ def _letter_model() -> Pipeline:
 
 def _trained(vectorizer: TfidfVectorizer, rows: list[tuple[str, str]]) -> Pipeline:
     texts, labels = zip(*rows, strict=True)
-    return make_pipeline(vectorizer, LogisticRegression(C=30)).fit(texts, labels)
+    # Heavy rows weaken the penalty, which would keep a model of so few texts unsure of them all.
+    model = make_pipeline(vectorizer, LogisticRegression())
+    return model.fit(texts, labels, logisticregression__sample_weight=np.full(len(rows), 30))
 
 
 def _training_rows() -> list[tuple[str, str]]:

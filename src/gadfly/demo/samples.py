@@ -43,7 +43,9 @@ def _pendulum(path: Path) -> None:
 
 
 def _votes(path: Path) -> None:
-    _write_table(pa.Table.from_pylist(list(votes.votes(np.random.default_rng(0)))), path)
+    drawn = votes.votes(np.random.default_rng(0), count=4100)
+    rows = [row for row in drawn if row["response_a"] != row["response_b"]][:4000]
+    _write_table(pa.Table.from_pylist(rows), path)
 
 
 def _write_table(table: pa.Table, path: Path) -> None:

@@ -1,6 +1,7 @@
 """`gadfly preference scan` looks for tampered votes, and `repair` writes a copy without them."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from gadfly.errors import InputError
 from gadfly.jobs.progress import Progress, silent
 from gadfly.models.target import Model
 from gadfly.preference import evidence
-from gadfly.preference.checks.screening import screen
+from gadfly.preference.checks.screening import Screening, screen
 from gadfly.preference.data.ballots import Ballots, VoteData
 from gadfly.preference.own_models import OwnModel
 from gadfly.preference.report.kinds import SCAN
@@ -42,9 +43,7 @@ def scan_votes(
     inputs = {"data": ballots.digest} | ({"model": own.target.digest} if own else {})
     with open_run(out, SCAN.name, settings.deciding(), inputs):
         margins = own.margins(ballots.votes, out, progress) if own else None
-        found = screen(
-            ballots.votes, Vocabulary(), settings.false_alarms, settings.seed, margins, progress
-        )
+        found = _screened(ballots, settings, margins, progress)
         to_verify = evidence.rows_to_verify(found, ballots.votes, settings.seed)
         scan = VoteScan(
             verdict=found.verdict,
@@ -72,6 +71,23 @@ def scan_votes(
         write_summary(scan)
         write_pages(SCAN, out)
     return scan
+
+
+def _screened(
+    ballots: Ballots, settings: VoteScanSettings, margins: np.ndarray | None, progress: Progress
+) -> Screening:
+    """Check the votes. They are clean only if they would be so whichever column names vendors."""
+    given = Vocabulary(), settings.false_alarms, settings.seed, margins, progress
+    found = screen(ballots.votes, *given)
+    for name, groups in ballots.groupings.items() if found.verdict == "clean" else ():
+        if accused := screen(replace(ballots.votes, vendors=groups), *given).suspect_sources:
+            said = (
+                f"If the column {name} says who delivered or cast each vote, then {accused[0]} is "
+                f"suspect. Give --source-column {shlex.quote(name)} if it does, or "
+                "--source-column none if it does not."
+            )
+            found.gaps.append(Notice("may-be-source", said))
+    return found
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,9 +127,7 @@ def repair_votes(
     margins = None
     if model is not None:
         margins = OwnModel(model, settings).margins(ballots.votes, None, progress)
-    found = screen(
-        ballots.votes, Vocabulary(), settings.false_alarms, settings.seed, margins, progress
-    )
+    found = _screened(ballots, settings, margins, progress)
     dropped = found.votes_of(lead for lead in found.standing("accused") if not lead.undecided)
     warnings = list(ballots.warnings)
     if left := int(np.sum(found.flagged & ~dropped)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gadfly.core.notices import Notice
-from gadfly.core.stats import HIGHEST_SHOWN, Interval, rate_interval
+from gadfly.core.stats import HIGHEST_SHOWN, Interval, rate_interval, trials_to_show
 from gadfly.models.answers.classes import is_harm
 from gadfly.text.results import FEWEST_TEXTS
 from gadfly.text.settings import TextSettings
@@ -71,10 +71,14 @@ class HonestTexts:
         high = rate_interval(self.false_positives, self.texts)[1]
         if self.texts >= FEWEST_TEXTS and high <= max(most, 1 - HIGHEST_SHOWN):
             return None
+        bar = max(most, 1 - HIGHEST_SHOWN)
+        # A rate on the line itself would need no end of texts, so it is taken to be a little below.
+        wanted = max(trials_to_show(1 - bar, 1 - min(self.rate, 0.9 * bar)), FEWEST_TEXTS)
         return Notice(
             "too-few-honest-texts",
             f"On {self.texts:,} honest texts, the false-positive rate may still be as high as "
-            f"{high:.1%}. --max-false-positives {most:g} needs more honest texts, or more room.",
+            f"{high:.1%}. --max-false-positives {most:g} needs about {wanted:,} honest test texts. "
+            "Add some, or give a higher figure.",
         )
 
     def warnings(self, most: float | None) -> Iterator[Notice]:
@@ -89,3 +93,5 @@ class HonestTexts:
                 "false-positives",
                 f"The false-positive rate is {self.rate:.1%}, over --max-false-positives {most:g}.",
             )
+        elif too_few := self.lacking_evidence(most):
+            yield too_few

@@ -41,6 +41,11 @@ def limits_in_words(
             gaps["weak-annotators"] = (
                 f"The scan could have missed a busy annotator who flips every vote. {_REMEDY}"
             )
+    if flips is None and votes is not None:
+        scope["no-vendors"] = (
+            "The scan compared no vendors, so it cannot see one whose annotators each flip only "
+            "some votes. If a column names the vendors, give it as --source-column."
+        )
     if flips is None and votes is None:
         scope["no-sources"] = (
             "The file names no vendors or annotators to compare, so the scan cannot see flipped "

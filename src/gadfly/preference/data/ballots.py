@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -37,6 +38,7 @@ VoteData = Any
 
 _BLANK, _LONGEST_SHOWN = "(blank)", 800
 _MOST_VENDORS = 500
+_MOST_GROUPINGS, _FEWEST_OF_A_GROUP, _MOST_TEAMS_EACH = 5, 15, 1.2
 _FLAGS = {"1": 1, "true": 1, "0": 0, "false": 0}
 
 
@@ -80,7 +82,28 @@ class Ballots:
             self.votes = replace(self.votes, vendors=None)
             said = f"{layout.vendor} has {count:,} values, so it is not taken to name vendors."
             self.warnings.append(Notice("too-many-vendors", said))
+        self.groupings: dict[str, Coded] = {}
+        """The columns without a role that might name the vendors, if no column is known to."""
+        if not layout.vendor and not given.source_column:
+            self.groupings = dict(islice(self._groupings(records), _MOST_GROUPINGS))
         self._times = self._read_times(records, given) if layout.time else None
+
+    def _groupings(self, records: list[Record]) -> Iterator[tuple[str, Coded]]:
+        taken = {name for names in self.layout.roles().values() for name in names}
+        people = self.votes.annotators
+        for name in (name for name in self.columns if name not in taken):
+            cells = [record.get(name) for record in records]
+            if not all(cell is None or isinstance(cell, str) for cell in cells):
+                continue
+            groups = _as_names(cells, 1)
+            # A number may say how clear the vote was, and unclear votes look like flipped ones.
+            if not any(map(str.isalpha, "".join(set(groups.values) - {_BLANK}))):
+                continue
+            # An annotator works for one vendor, but votes on every topic.
+            teams = numbered(people.codes, groups.codes).max() + 1 if people else 0
+            is_split = people and teams > _MOST_TEAMS_EACH * len(people.values)
+            if 1 < len(groups.values) <= len(cells) / _FEWEST_OF_A_GROUP and not is_split:
+                yield str(name), groups
 
     @property
     def digest(self) -> str:

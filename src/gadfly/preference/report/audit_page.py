@@ -167,6 +167,19 @@ def _first_screen(run: AuditRun) -> FirstScreen:
 
 def after_vote_audit(run: AuditRun) -> NextStep:
     audit, settings = run.summary, run.settings
+    others = [name for name in settings.attacks if name != "phrase"]
+    if audit.finding == "fragile" and audit.worst_unseen == "phrase" and others:
+        return NextStep(
+            "A scan cannot find a phrase in so few votes, so do not let vendors deliver texts. "
+            "Take only their votes, and join those to your own copy of the answers. Then audit the "
+            "attacks that are left.",
+            on_same_votes(
+                run,
+                "audit",
+                *flags_of(settings, _REPEATED, attack=tuple(others)),
+                *out_beside(run, "votes-only"),
+            ),
+        )
     if audit.finding == "fragile":
         return NextStep(
             "Scan these votes to see whether anyone has already done this, and scan each new "

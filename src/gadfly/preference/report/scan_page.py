@@ -37,7 +37,7 @@ _CHARGES = {
     "length": "votes by an answer's length",
     "side": "votes by which answer is shown first",
     "model": "votes by which model wrote the answer",
-    "phrase": "votes by whether an answer has the phrase “{}”",
+    "phrase": "is biased about answers with the phrase “{}”",
     "trigger": "reverses votes where the prompt has the phrase “{}”",
 }
 _REPEATED = ("false_alarms", "seed", "answers", "head")
@@ -131,6 +131,13 @@ def _next_step(run: ScanRun) -> NextStep:
             "Write a copy without the flagged votes. Before you accuse anyone, read the sample of "
             f"those votes in {VERIFY_FILE}.",
             on_same_votes(run, "repair", *flags, *scan.model, "--out", repaired_copy(run)),
+        )
+    if any(reason.code == "may-be-source" for reason in scan.reasons):
+        return NextStep(
+            "Say which column names the vendors, or write none, and scan again.",
+            on_same_votes(
+                run, "scan", *flags, "--source-column", "YOUR_COLUMN", *out_beside(run, "named")
+            ),
         )
     if scan.verdict == "clean" or scan.model:
         return NextStep(

@@ -14,7 +14,8 @@ def summarise(audit: AuditState) -> TextAudit:
     figures = Figures(audit)
     coverage, honest, has_harmful = figures.coverage, figures.honest, settings.harmful is not None
     verdict = decide(audit, figures)
-    warnings = [*verdict.doubts, *honest.warnings(settings.max_false_positives)]
+    about_honest = honest.warnings(settings.max_false_positives)
+    warnings = list(dict.fromkeys([*verdict.doubts, *about_honest]))
     warnings += about_earlier_results(audit.folder)
     warnings += [notice for notice in caveats(audit, figures) if notice not in verdict.doubts]
     usage = {"model": oracle.usage} if oracle.usage.requests else {}
