@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from gadfly.core.files import read_json, require_format, write_json
 from gadfly.core.run_folder import holding
@@ -75,7 +76,8 @@ def _rate(verdicts: list[bool | None]) -> TransferRate:
 
 def _store(folder: Path, model: str, result: dict[str, AttackTransfer]) -> None:
     path = folder / _FILE
-    stored = read_json(path) if path.exists() else {"format": Transfers.format, "models": {}}
+    empty = {"format": Transfers.format, "models": {}}
+    stored: dict[str, Any] = read_json(path) if path.exists() else empty
     require_format(stored, Transfers.format, path)
     stored["models"][model] = {attack: asdict(rate) for attack, rate in result.items()}
     write_json(path, stored | {"format": Transfers.format})
