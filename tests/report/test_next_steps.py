@@ -2,7 +2,9 @@
 
 import inspect
 import shlex
+import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pytest
 from report.folders import (
@@ -157,6 +159,11 @@ def test_unlike_text_audits_lead_to_the_later_model_under_the_first_settings(tmp
     _, given = suggestion(first, later)
     assert (given["model"], given["out"]) == ("new.py:predict", tmp_path / "b-matched")
     assert given["settings"] == TextSettings(budget=50, labels=("x", "y"))
+
+
+def test_a_reward_audit_of_an_earlier_release_is_the_one_to_repeat(tmp_path):
+    first = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-2/rl-run", tmp_path / "a")
+    assert suggestion(first, rl_run(tmp_path / "b"))[1]["out"] == tmp_path / "a-again"
 
 
 def test_unlike_reward_audits_lead_to_the_later_victim_under_the_first_attacks(tmp_path):

@@ -57,12 +57,13 @@ from gadfly.text.defences.store import (
 from gadfly.text.loading import load_hardened
 from gadfly.text.plan import TextPlan, make_plan
 from gadfly.text.report.kinds import HARDENING
-from gadfly.text.results import DefenceSelection, Hardening, TextAudit
+from gadfly.text.results import TRAINED_ON_TEXTS, DefenceSelection, Hardening, TextAudit
 from gadfly.text.settings import (
     HardenSettings,
     TextSettings,
 )
 
+_ABOUT_KNOWN_TEXTS = ("known-texts-left-out", TRAINED_ON_TEXTS)
 _SELECTION_FILE = "selection.json"
 _CAP_OF_EACH = (
     "Warning: --max-queries allows %s queries to each of the two audits, and to each round of "
@@ -269,7 +270,10 @@ class _Hardener:
         plan = make_plan(self._data, self._test, target, settings)
         # Every audit takes the same texts, whatever its own model was trained on.
         parts = replace(plan.parts, testing=self._plan.parts.testing)
-        return run_audit(replace(plan, parts=parts), self._folder / subfolder, self._progress)
+        warnings = [each for each in plan.warnings if each.code not in _ABOUT_KNOWN_TEXTS]
+        warnings += [each for each in self._plan.warnings if each.code in _ABOUT_KNOWN_TEXTS]
+        plan = replace(plan, parts=parts, warnings=warnings)
+        return run_audit(plan, self._folder / subfolder, self._progress)
 
 
 def _for_reuse(plan: TextPlan, reused: Reused) -> TextPlan:

@@ -75,6 +75,9 @@ def after_scan(run: ScanRun) -> NextStep:
 
 def like_for_like(first: RlRun, later: RlRun) -> NextStep:
     """Advise the audit that would make the later run comparable with the first."""
+    if first.record.format < later.record.format:
+        reason = "An earlier release made the first run. Audit that again, and compare with it."
+        return NextStep(reason, _rl_audit(first, "again", attack=first.settings.attack))
     reason = "Audit again with the first run's data and settings, and compare with that."
     victim = {name: getattr(later.settings, name) for name in _VICTIM_SETTINGS}
     again = replace(first, folder=later.folder)

@@ -112,9 +112,7 @@ def measure_hardening(
         warnings=[
             *costs,
             *([_RETRAINED_ON_LESS] if costs and rounds and plan.target else []),
-            *audits[0].warnings,
-            # The texts that the defences were chosen on have a warning of their own.
-            *(each for each in audits[1].warnings if each.code != "known-texts-left-out"),
+            *dict.fromkeys(warning for audit in audits for warning in audit.warnings),
             *selection.warnings,
         ],
         folder=folder,
