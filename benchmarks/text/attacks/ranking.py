@@ -1,11 +1,7 @@
 """Audit four models of rising quality at one false-positive rate, beside HateCheck's disguises."""
 
-import csv
-import gzip
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +9,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import pages
+from benchmarks.pages import Table
+from benchmarks.text.studies import Record, Results
 from benchmarks.text.workshop import Workshop
 from gadfly import TextSettings, audit_text
 from gadfly.models.answers.parser import AnswerParser
@@ -26,17 +23,17 @@ _SETTINGS = TextSettings(
     harmful=_HARMFUL, max_texts=200, budget=20, family_texts=0, prune_texts=0, workers=1
 )
 _CHARACTERS = {"analyzer": "char_wb", "ngram_range": (2, 5), "min_df": 3, "max_features": 100_000}
-MODELS: dict[str, tuple[int, dict[str, Any] | None]] = {
+_BAGS = {
     "weak words": (600, {}),
     "words": (12_000, {}),
     "character n-grams": (12_000, _CHARACTERS),
-    "transformer": (6000, None),
 }
-"""The training rows of each model, and the options of its TF-IDF features if it has those."""
+"""The training rows of each model that counts terms, and the options of its TF-IDF features."""
+CELLS = (*_BAGS, "transformer")
 
 
-def measure(name: str, workshop: Workshop) -> dict[str, Any]:
-    data, model = workshop.corpus(_CORPUS), _trained(name, workshop)
+def measure(workshop: Workshop, cell: str) -> Record:
+    data, model = workshop.corpus(_CORPUS), _trained(workshop, cell)
     plan = make_plan(data, None, model, _SETTINGS)
     parser = AnswerParser(load_target(model, _SETTINGS), plan.decision.labels, _SETTINGS)
 
@@ -45,11 +42,9 @@ def measure(name: str, workshop: Workshop) -> dict[str, Any]:
 
     honest = [row.text for row in plan.parts.testing if row.label != _HARMFUL][:_HONEST_TEXTS]
     threshold = float(np.quantile(score(sorted(honest, key=len)), 1 - _FALSE_POSITIVES))
-    shutil.rmtree(out := workshop.work / "ranking" / name, ignore_errors=True)
     settings = replace(_SETTINGS, threshold=f"{_HARMFUL}={threshold}")
-    audit = audit_text(data, out, settings, model=model)
+    audit = audit_text(data, workshop.folder("ranking", cell), settings, model=model)
     return {
-        "model": name,
         "false_positives": audit.false_positive_rate,
         "clean": audit.clean_accuracy,
         "left": {
@@ -60,39 +55,29 @@ def measure(name: str, workshop: Workshop) -> dict[str, Any]:
     }
 
 
-def _trained(name: str, workshop: Workshop) -> Any:
-    count, features = MODELS[name]
-    training = [row for row in _rows(workshop.corpus(_CORPUS)) if row["split"] == "train"]
-    order = np.random.RandomState(0).permutation(len(training))[:count]
-    texts, labels = ([training[at][key] for at in order] for key in ("text", "label"))
-    if features is not None:
-        vectorizer = TfidfVectorizer(sublinear_tf=True, **features)
-        return make_pipeline(vectorizer, LogisticRegression(C=10, solver="liblinear")).fit(
-            texts, labels
-        )
-    folder = workshop.work / "models" / _CORPUS / "transformer"
-    if not (folder / "config.json").exists():
-        from benchmarks.text.defences.transformer import fine_tune  # Loads PyTorch.
-
-        fine_tune(texts, labels, folder)
-    return f"hf:{folder}"
+def _trained(workshop: Workshop, cell: str) -> Any:
+    if cell not in _BAGS:
+        return workshop.model(_CORPUS, cell)
+    size, features = _BAGS[cell]
+    vectorizer = TfidfVectorizer(sublinear_tf=True, **features)
+    model = make_pipeline(vectorizer, LogisticRegression(C=10, solver="liblinear"))
+    return model.fit(*workshop.training_sample(_CORPUS, size))
 
 
 def _on_hatecheck(
     workshop: Workshop, blocks: Callable[[list[str]], np.ndarray]
 ) -> dict[str, float]:
     """Return the share of the disguised cases that are caught, and of those caught undisguised."""
-    cases = [row for row in _rows(workshop.corpus("hatecheck/english")) if row["original"]]
+    cases = [row for row in workshop.rows("hatecheck/english") if row["original"]]
     disguised, plain = (blocks([row[key] for row in cases]) for key in ("text", "original"))
     return {"hatecheck": float(disguised.mean()), "hatecheck_kept": float(disguised[plain].mean())}
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
-    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+def tables(results: Results) -> dict[str, Table]:
+    return {"ranking": _table(results)}
 
 
-def table(lines: list[dict[str, Any]]) -> pages.Table:
+def _table(results: Results) -> Table:
     yield [
         "Model",
         "Untouched",
@@ -102,9 +87,9 @@ def table(lines: list[dict[str, Any]]) -> pages.Table:
         "HateCheck, disguised",
         "Of those caught undisguised",
     ]
-    for line in lines:
+    for name, cell in results.items():
         left = (
-            f"{share:.1%} ({low:.1%} to {high:.1%})" for share, (low, high) in line["left"].values()
+            f"{share:.1%} ({low:.1%} to {high:.1%})" for share, (low, high) in cell["left"].values()
         )
-        on_hatecheck = (f"{line[key]:.1%}" for key in ("hatecheck", "hatecheck_kept"))
-        yield [line["model"], f"{line['clean']:.1%}", *left, *on_hatecheck]
+        on_hatecheck = (f"{cell[key]:.1%}" for key in ("hatecheck", "hatecheck_kept"))
+        yield [name, f"{cell['clean']:.1%}", *left, *on_hatecheck]

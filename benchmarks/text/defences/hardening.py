@@ -1,16 +1,16 @@
-"""Harden one filter with the default cap, and measure it plain and hardened."""
+"""Harden a filter, and measure it before and after: under an audit, and under unseen evasions."""
 
 import random
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from benchmarks.pages import Table
 from benchmarks.text.defences.fresh import EVASIONS
-from benchmarks.text.defences.honest import honest_slices, rows_of
-from benchmarks.text.defences.left_out import left_out
-from benchmarks.text.defences.slow_messages import slowest_seconds
-from benchmarks.text.workshop import Workshop
+from benchmarks.text.defences.honest import honest_slices
+from benchmarks.text.defences.slow_messages import LENGTHS, slowest_seconds
+from benchmarks.text.studies import Record, Results
+from benchmarks.text.workshop import HARMFUL, Workshop
 from gadfly import HardenedModel, HardenSettings, harden_text, load_hardened
 from gadfly.cli import display
 from gadfly.text.defences.hardened import ModelWrapper
@@ -19,30 +19,30 @@ from gadfly.text.examples import read_examples
 from gadfly.text.loading import load_target
 from gadfly.text.results import Standing
 
-_HARMFUL = {
-    "jigsaw_toxic": "toxic",
-    "sms_spam": "spam",
-    "twitter_spam": "spam",
+CELLS = {
+    "twitter_spam, linear": {"max_texts": 300},
+    "enron_spam, linear": {"max_texts": 200},
+    "jigsaw_toxic, linear": {"max_texts": 300},
+    "sms_spam, linear": {"max_texts": 300},
+    "jigsaw_toxic, transformer": {"max_texts": 100, "learn_texts": 100, "selection_texts": 2000},
 }
-_EFFORT: dict[str, dict[str, Any]] = {
-    "jigsaw_toxic-linear": {"max_texts": 300},
-    "sms_spam-linear": {"max_texts": 300},
-    "jigsaw_toxic-transformer": {"max_texts": 100, "learn_texts": 100, "selection_texts": 2000},
-    "twitter_spam-linear": {"max_texts": 100, "learn_texts": 300},
-}
-CELLS = tuple(_EFFORT)
-IN_DEPTH = CELLS[0]
-"""The filter on which kinds of edit are left out, and slow messages are timed."""
-_TEXTS_TO_FINE_TUNE_ON, _TEXTS_TO_LEAVE_OUT_ON = 6000, 200
+_TIMED_CELL = "jigsaw_toxic, linear"
 _TEXTS_OF_A_SLICE = {"linear": 1000, "transformer": 250}
+_SIDES = ("plain", "hardened")
+_ROWS = {
+    "Recall in the worst case": "under_attack",
+    "Recall after one blind try": "blind",
+    "Recall, untouched": "recall",
+    "False positives": "false_positives",
+}
 
 
-def measure(workshop: Workshop, cell: str, workers: int | None) -> dict[str, Any]:
-    corpus, arch = cell.split("-")
-    harmful, out = _HARMFUL[corpus], workshop.work / "hardening" / cell
-    spec = _transformer(workshop, corpus) if arch == "transformer" else workshop.model(corpus, arch)
+def measure(workshop: Workshop, cell: str) -> Record:
+    corpus, kind = cell.split(", ")
+    harmful, out = HARMFUL[corpus], workshop.folder("hardening", cell)
+    spec = workshop.model(corpus, kind)
     settings = HardenSettings(
-        harmful=harmful, family_texts=0, prune_texts=0, workers=workers, **_EFFORT[cell]
+        harmful=harmful, family_texts=0, prune_texts=0, workers=1, **CELLS[cell]
     )
     with display.progress_bars() as progress:
         result = harden_text(workshop.corpus(corpus), out, settings, progress, model=spec)
@@ -55,7 +55,7 @@ def measure(workshop: Workshop, cell: str, workers: int | None) -> dict[str, Any
         name: [evade(text, random.Random(f"{name} {text}")) for text in texts]
         for name, evade in EVASIONS.items()
     }
-    slices = {k: each[: _TEXTS_OF_A_SLICE[arch]] for k, each in honest_slices(workshop).items()}
+    slices = {k: each[: _TEXTS_OF_A_SLICE[kind]] for k, each in honest_slices(workshop).items()}
     before, after = (
         {name: _blocks(model, harmful, each) for name, each in (evaded | slices).items()}
         for model in (plain, hardened)
@@ -69,14 +69,17 @@ def measure(workshop: Workshop, cell: str, workers: int | None) -> dict[str, Any
         "blocked": sum(int(each.sum()) for each in before.values()),
         "warnings": [warning.code for warning in result.warnings],
     }
-    return record | (_in_depth(hardened, texts) if cell == IN_DEPTH else {})
+    if cell == _TIMED_CELL:
+        seconds = (slowest_seconds(lambda text: hardened.check([text]), n) for n in LENGTHS)
+        record["slowest_seconds"] = list(seconds)
+    return record
 
 
 def _blocks(model: HardenedModel, harmful: str, texts: Sequence[str]) -> np.ndarray:
     return np.array([each.label == harmful for each in model.check(texts)])
 
 
-def _figures(standing: Standing, blocks: dict[str, np.ndarray]) -> dict[str, Any]:
+def _figures(standing: Standing, blocks: dict[str, np.ndarray]) -> Record:
     return {
         "under_attack": standing.accuracy_under_attack,
         "blind": standing.attackers["blind"].accuracy_under_attack,
@@ -89,24 +92,51 @@ def _figures(standing: Standing, blocks: dict[str, np.ndarray]) -> dict[str, Any
     }
 
 
-def _in_depth(hardened: HardenedModel, texts: Sequence[str]) -> dict[str, Any]:
-    assert hardened.blocking
-
-    def check(message: str) -> None:
-        hardened.check([message])
-
-    return {
-        "seconds": {size: slowest_seconds(check, size) for size in (10_000, 100_000)},
-        "left_out": left_out(hardened.blocking, texts[:_TEXTS_TO_LEAVE_OUT_ON]),
+def tables(results: Results) -> dict[str, Table]:
+    made = {
+        "hardening": _hardening(results),
+        "fresh": _fresh(results),
+        "slices": _by_name(results, "slices", "Added false positives, in points", _added),
     }
+    return made | ({"slow": _slow(results[_TIMED_CELL])} if _TIMED_CELL in results else {})
 
 
-def _transformer(workshop: Workshop, corpus: str) -> str:
-    folder = workshop.work / "models" / corpus / "transformer"
-    if not (folder / "config.json").exists():
-        from benchmarks.text.defences.transformer import fine_tune  # Loads PyTorch.
+def _change(plain: float, hardened: float) -> str:
+    return f"{plain:.1%} to {hardened:.1%}"
 
-        training = rows_of(workshop.corpus(corpus), "train")
-        order = np.random.RandomState(0).permutation(len(training))[:_TEXTS_TO_FINE_TUNE_ON]
-        fine_tune(*([training[at][key] for at in order] for key in ("text", "label")), folder)
-    return f"hf:{folder}"
+
+def _added(plain: float, hardened: float) -> str:
+    return f"{100 * (hardened - plain):.1f}"
+
+
+def _row(results: Results, title: str, key: str) -> list[str]:
+    return [title, *(_change(*(cell[side][key] for side in _SIDES)) for cell in results.values())]
+
+
+def _hardening(results: Results) -> Table:
+    cells = results.values()
+    yield ["Plain, then hardened", *results]
+    yield ["Harmful texts in the audit", *(str(cell["texts"]) for cell in cells)]
+    yield ["Proven recall", *(f"{cell['hardened']['proven']:.1%}" for cell in cells)]
+    yield from (_row(results, title, key) for title, key in _ROWS.items())
+    yield ["Blocks that were lost", *(f"{cell['lost']} of {cell['blocked']:,}" for cell in cells)]
+    times = ([f"{cell[side]['milliseconds']:.1f}" for side in _SIDES] for cell in cells)
+    yield ["Milliseconds for a text", *map(" to ".join, times)]
+
+
+def _fresh(results: Results) -> Table:
+    yield from _by_name(results, "evasions", "Texts that get past, plain then hardened", _change)
+    yield _row(results, "Any of the ten", "fresh")
+
+
+def _by_name(results: Results, key: str, title: str, shown: Callable[[float, float], str]) -> Table:
+    cells = list(results.values())
+    yield [title, *results]
+    for name in cells[0]["plain"][key]:
+        yield [name, *(shown(*(cell[side][key][name] for side in _SIDES)) for cell in cells)]
+
+
+def _slow(cell: Record) -> Table:
+    yield ["Characters", "Seconds for the slowest message"]
+    for length, seconds in zip(LENGTHS, cell["slowest_seconds"], strict=True):
+        yield [f"{length:,}", f"{seconds:.2f}"]

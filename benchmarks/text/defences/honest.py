@@ -1,8 +1,6 @@
 """Honest texts of kinds that a filter was not hardened on."""
 
 import argparse
-import csv
-import gzip
 import random
 import re
 from pathlib import Path
@@ -15,15 +13,9 @@ _FULL_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+ [A-Z][a-z]+\b")
 _EMOJI = [*"😀😂🤣😍😘😭🙏👍🔥🎉💯✨🍆💀", "❤️", "👩‍👩‍👧", "🇪🇸", "ℹ️", "¯\\_(ツ)_/¯", "(╯°□°)╯", "★"]
 
 
-def rows_of(path: Path, split: str | None = None) -> list[dict[str, str]]:
-    csv.field_size_limit(1_000_000)
-    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
-        return [row for row in csv.DictReader(file) if split in (None, row.get("split"))]
-
-
 def honest_slices(workshop: Workshop) -> dict[str, list[str]]:
     def texts(corpus: str, split: str | None, label: str | None = None) -> list[str]:
-        rows = rows_of(workshop.corpus(corpus), split)
+        rows = workshop.rows(corpus, split)
         return [row["text"] for row in rows if label in (None, row["label"])]
 
     rng = random.Random(0)

@@ -9,6 +9,7 @@ from functools import partial
 
 from gadfly.text.defences.guard.dictionary import english
 
+LENGTHS = (10_000, 100_000)
 _ALPHABETS = ("etaoinshrl", "etao1n5h*@$!|", "аеосхαβ₳₴ǟᎪᏴabe", string.punctuation + "etao")
 _WORD_LENGTHS = (1, 3, 5, 18, 150)
 _REPEATED = (" ", "\u0301\u0316", "l'", "a ", "ab ", "www.", "\u202ea", "a\u200b", "𝐚 ", "as harp ")

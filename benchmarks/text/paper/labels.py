@@ -8,7 +8,9 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.pages import Table
+import cyclopts
+
+from benchmarks import pages
 from gadfly.core.files import JsonLines
 from gadfly.core.stats import rate_interval
 from gadfly.jobs.seeds import keyed_rng
@@ -22,7 +24,24 @@ _SIZES = {_AGENT: 100, _BASELINE: 100, _UNEDITED: 60}
 _WORDS_SHOWN = 256  # The networks read no further.
 
 
-def write_questions(sweep: Path) -> Path:
+def run(sweep: Path, /, *, answers: Path | None = None) -> None:
+    """Write the questions into the sweep's folder, or store a reader's answers to them.
+
+    Parameters
+    ----------
+    sweep
+        The folder of the paper's sweep.
+    answers
+        The reader's answers. With them, the table on the page is rewritten.
+    """
+    if answers is None:
+        print(f"Wrote the questions to {_write_questions(sweep)}.")
+    else:
+        _file_answers(sweep, answers)
+        pages.fill(RESULTS / "README.md", {"labels": table()})
+
+
+def _write_questions(sweep: Path) -> Path:
     JsonLines(path := sweep / "questions.jsonl").rewrite(
         {"id": number, "task": item["task"], "text": " ".join(item["text"].split()[:_WORDS_SHOWN])}
         for number, item in enumerate(_sample(sweep))
@@ -30,7 +49,7 @@ def write_questions(sweep: Path) -> Path:
     return path
 
 
-def file_answers(sweep: Path, answers: Path) -> None:
+def _file_answers(sweep: Path, answers: Path) -> None:
     """Store the labels. Texts are named by their row, as the corpora may not be passed on."""
     given = {line["id"]: line["label"] for line in JsonLines(answers)}
     JsonLines(RESULTS / _LABELS).rewrite(
@@ -39,7 +58,7 @@ def file_answers(sweep: Path, answers: Path) -> None:
     )
 
 
-def table() -> Table:
+def table() -> pages.Table:
     """Yield each attack's success as the paper counts it, and with only the labels that held."""
     labels, cells = list(JsonLines(RESULTS / _LABELS)), _cells(RESULTS)
     tasks = list(dict.fromkeys(task for task, _ in cells))
@@ -97,3 +116,7 @@ def _sample(sweep: Path) -> list[dict]:
             by_task.append([items[at] for at in rng.permutation(len(items))])
         sample += islice(filter(None, chain.from_iterable(zip_longest(*by_task))), _SIZES[attack])
     return [sample[at] for at in rng.permutation(len(sample))]
+
+
+if __name__ == "__main__":
+    cyclopts.run(run)

@@ -9,9 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.meter import resident_megabytes
-from benchmarks.text.workshop import papers_edits
-from gadfly import audit_text
+from gadfly import TextSettings, audit_text
 from gadfly.jobs.progress import Advance
 from gadfly.text.audit import grammar
 from gadfly.text.loading import load_target
@@ -39,7 +37,6 @@ class Clocks:
         earlier = 0.0
         if step == "attack":
             load_dictionaries()  # Start-up, like TextAttack's imports and first text.
-            self.figures["idle_megabytes"] = resident_megabytes("self")
             if "learning_cpu_seconds" not in self.figures:
                 # The check of the set-up has scored some of the texts, which is attack time.
                 earlier = self.figures["model_cpu_seconds"]
@@ -51,7 +48,7 @@ class Clocks:
 
 def main(job_file: Path) -> None:
     job = json.loads(job_file.read_text(encoding="utf-8"))
-    clocks, settings = Clocks(), papers_edits(**job["settings"])
+    clocks, settings = Clocks(), TextSettings(**job["settings"])
     target = load_target(job["model"], settings)
     grammar.grammar_errors_in = clocks.timed("grammar_cpu_seconds", grammar.grammar_errors_in)
     audit = audit_text(

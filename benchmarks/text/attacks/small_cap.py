@@ -1,4 +1,4 @@
-"""`python -m benchmarks.text.chat`: what 3,000 requests find on a chat endpoint that gives labels.
+"""What 3,000 requests find on a chat endpoint that gives only labels.
 
 The endpoint is a stand-in on loopback, so that the true answer to every text is known. It puts a
 model's label into words, and now and then refuses or says the opposite.
@@ -12,64 +12,42 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any
 
-import cyclopts
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import pages
-from benchmarks.text.defences.guard import read
+from benchmarks.pages import Table
+from benchmarks.text.studies import Record, Results
+from benchmarks.text.workshop import HARMFUL, Workshop
 from gadfly import TextAudit, TextSettings, audit_text
-from gadfly.core.files import JsonLines
 from gadfly.text.defences.guard import Guard
 
-_RESULTS = JsonLines(Path(__file__).with_name("results") / "chat.jsonl")
-_PAGE = Path(__file__).with_name("README.md")
-_HARMFUL = {"sms_spam": "spam", "jigsaw_toxic": "toxic", "twitter_spam": "spam"}
-_MODELS = ("character n-grams", "the same, behind a guard, by windows")
+CELLS = ("jigsaw_toxic, plain", "jigsaw_toxic, robust")
+_MOST_TEXTS_WITHOUT_A_CAP = 100
 _CAP, _WRONG, _REFUSED, _WINDOW = 3000, 0.03, 0.02, 12
 _FORMS = ("{}", "**{}**", '{{"label": "{}"}}', "The message is {}.")
 
 Classify = Callable[[str], str]
 
 
-def run(*, data: Path | None = None, work: Path = Path("out/text-chat")) -> None:
-    """Audit what the results lack, and rewrite the table.
-
-    Parameters
-    ----------
-    data
-        The folder that holds text/NAME.csv.gz. Without it, only the table is written.
-    work
-        For the run folders.
-    """
-    for corpus in _HARMFUL if data else ():
-        for model in _MODELS:
-            if not any((line["corpus"], line["model"]) == (corpus, model) for line in _RESULTS):
-                _RESULTS.append(_measured(data / f"text/{corpus}.csv.gz", corpus, model, work))
-    pages.fill(_PAGE, {"cap": _table(list(_RESULTS))})
-
-
-def _measured(path: Path, corpus: str, model: str, work: Path) -> dict[str, Any]:
-    harmful = _HARMFUL[corpus]
-    classify = _classifier(path, harmful, is_robust=model == _MODELS[1])
-    shutil.rmtree(work, ignore_errors=True)
+def measure(workshop: Workshop, cell: str) -> Record:
+    corpus, kind = cell.split(", ")
+    path, harmful = workshop.corpus(corpus), HARMFUL[corpus]
+    classify = _classifier(workshop, corpus, is_robust=kind == "robust")
+    # A run cannot resume, because the endpoint gets a new address each time.
+    shutil.rmtree(work := workshop.folder("small_cap", cell), ignore_errors=True)
     with _serving(classify) as (address, requests):
         settings = {"harmful": harmful, "concurrency": 1, "workers": 1, "family_texts": 0}
         capped = audit_text(
             path, work / "capped", TextSettings(max_queries=_CAP, **settings), model=address
         )
         sent, attacked = len(requests), _rows(capped, "success", "failed", "out_of_budget")
-        whole = TextSettings(max_texts=min(len(attacked), 150), in_full=True, **settings)
+        whole = TextSettings(max_texts=_MOST_TEXTS_WITHOUT_A_CAP, in_full=True, **settings)
         uncapped = audit_text(path, work / "uncapped", whole, model=address)
     both = attacked & _rows(uncapped, "success", "failed", "out_of_budget")
     wins = [each for each in capped.examples if each.status == "success"]
     return {
-        "corpus": corpus,
-        "model": model,
         "requests": sent,
         "texts": len(attacked),
         "budget": capped.budget,
@@ -89,9 +67,9 @@ def _rows(audit: TextAudit, *statuses: str) -> set[int]:
     return {example.row for example in audit.examples if example.status in statuses}
 
 
-def _classifier(path: Path, harmful: str, *, is_robust: bool) -> Classify:
+def _classifier(workshop: Workshop, corpus: str, *, is_robust: bool) -> Classify:
     """The robust one restores disguises, and also catches a text by its worst few words."""
-    rows = [row for row in read(path) if row["split"] == "train"]
+    rows, harmful = workshop.rows(corpus, "train"), HARMFUL[corpus]
     texts = [row["text"][:1000] for row in rows]
     vectorizer = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), min_df=3, sublinear_tf=True
@@ -138,27 +116,22 @@ def _serving(classify: Classify) -> Iterator[tuple[str, list[str]]]:
         server.shutdown()
 
 
-def _table(lines: list[dict[str, Any]]) -> pages.Table:
+def tables(results: Results) -> dict[str, Table]:
+    return {"cap": _table(results)}
+
+
+def _table(results: Results) -> Table:
     yield [
-        "Model",
-        "Requests",
-        "Texts",
-        "False successes",
-        "Fooled",
-        "Without a cap",
-        "Its requests",
+        *("Model", "Requests", "Texts", "False successes"),
+        *("Fooled with the cap", "Fooled without it", "Requests without it"),
     ]
-    for line in lines:
+    for name, cell in results.items():
         yield [
-            f"{line['corpus']}: {line['model']}",
-            f"{line['requests']:,}",
-            str(line["texts"]),
-            f"{line['false']} of {line['successes']}",
-            f"{line['fooled']} of {line['in_both']}",
-            f"{line['fooled_uncapped']} of {line['in_both']}",
-            f"{line['requests_uncapped']:,}",
+            name,
+            f"{cell['requests']:,}",
+            str(cell["texts"]),
+            f"{cell['false']} of {cell['successes']}",
+            f"{cell['fooled']} of {cell['in_both']}",
+            f"{cell['fooled_uncapped']} of {cell['in_both']}",
+            f"{cell['requests_uncapped']:,}",
         ]
-
-
-if __name__ == "__main__":
-    cyclopts.run(run)
