@@ -1,12 +1,13 @@
-"""Run `python -m benchmarks.preference PART...`. Each part resumes, and `page` fills the tables."""
+"""`python -m benchmarks.preference`: measure what is missing, and rewrite the page's tables."""
 
-import argparse
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+import cyclopts
 
 from benchmarks.preference import peer, recovery, scans, speed, tables
 from benchmarks.preference.planting import Planted, honest
@@ -53,40 +54,34 @@ def audited(name: str, out: Path, **settings: Any) -> dict[str, Any]:
     return {key: audit[key] for key in ("finding", "clean", "clean_interval", "conditions")}
 
 
-def run(part: str, names: list[str], out: Path, peer_python: str) -> None:
-    for name in names:
-        if part == "scans" and name in CORPORA:
-            keep(part, name, partial(tally, partial(of_labels, name), _CORPUS_DRAWS))
-        elif part == "scans":
-            for title, case in scans.CASES.items():
-                if scans.applies(name, title):
-                    draw_of = partial(scans.drawn, name, title)
-                    keep(part, f"{name}: {title}", partial(tally, draw_of, case.draws))
-        elif name in CORPORA:
-            continue
-        elif part == "repair":
-            keep(part, name, partial(repaired, name))
-        elif part == "peer" and scans.applies(name, scans.ANNOTATOR):
-            keep(part, name, partial(peer.named_by_each, name, peer_python))
-        elif part == "audits":
-            keep(part, name, partial(audited, name, out / name))
-    if part == "transformer":
-        few = partial(audited, "arguments", halvings=0, seeds=3)
-        keep("audits", "arguments, three seeds", partial(few, out / "three-seeds"))
-        learner = f"{HERE / 'transformer.py'}:train"
-        keep("audits", "transformer", partial(few, out / "transformer", learner=learner))
-    for pairs in _SIZES if part == "speed" else ():
-        keep(part, str(pairs), partial(speed.timed, pairs))
-    if part == "page":
-        tables.fill_page(HERE)
+def run(*, crowd_kit: str | None = None, work: Path = Path("out/benchmarks/preference")) -> None:
+    """Measure the scan, the repair and the audit on the votes in the folder $GADFLY_DATA.
+
+    Parameters
+    ----------
+    crowd_kit
+        The Python of an environment that has crowd-kit. Without it, that comparison is skipped.
+    work
+        The folder for the audits' runs.
+    """
+    for name in FILES:
+        for title, case in scans.CASES.items():
+            if scans.applies(name, title):
+                draw_of = partial(scans.drawn, name, title)
+                keep("scans", f"{name}: {title}", partial(tally, draw_of, case.draws))
+        if crowd_kit and scans.applies(name, scans.ANNOTATOR):
+            keep("peer", name, partial(peer.named_by_each, name, crowd_kit))
+        keep("repair", name, partial(repaired, name))
+        keep("audits", name, partial(audited, name, work / name))
+    for name in CORPORA:
+        keep("scans", name, partial(tally, partial(of_labels, name), _CORPUS_DRAWS))
+    few = partial(audited, "arguments", halvings=0, seeds=3)
+    keep("audits", "arguments, three seeds", partial(few, work / "three-seeds"))
+    learner = f"{HERE / 'transformer.py'}:train"
+    keep("audits", "transformer", partial(few, work / "transformer", learner=learner))
+    for pairs in _SIZES:
+        keep("speed", str(pairs), partial(speed.timed, pairs))
+    tables.fill_page(HERE)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parts = "scans", "repair", "peer", "audits", "transformer", "speed", "page"
-parser.add_argument("parts", nargs="+", choices=parts)
-parser.add_argument("--sets", nargs="+", default=[*FILES, *CORPORA])
-parser.add_argument("--out", type=Path, default=Path("out/benchmarks/preference"))
-parser.add_argument("--peer-python", default="python", help="an interpreter that has crowd-kit")
-given = parser.parse_args()
-for each in given.parts:
-    run(each, given.sets, given.out, given.peer_python)
+cyclopts.run(run)

@@ -12,6 +12,7 @@ from gadfly.preference.settings import ATTACKS
 from gadfly.report.formatting import MISSING, percent, span
 
 Results = dict[str, Any]
+_NOTES = {"clean": "called clean", "framed": "with a false accusation"}
 
 
 def fill_page(folder: Path) -> None:
@@ -21,6 +22,7 @@ def fill_page(folder: Path) -> None:
     )
     tables = {
         "honest": _honest(scans),
+        "labelled": _labelled(scans),
         "cheats": _cheats(scans, CHEATS),
         "evasions": _cheats(scans, EVASIONS),
         "peer": _peer(peer),
@@ -33,39 +35,52 @@ def fill_page(folder: Path) -> None:
 
 
 def _honest(scans: Results) -> Table:
-    def cell(counts: Results | None) -> str:
-        if not counts:
-            return MISSING
-        return f"{counts.get('suspect', 0)} / {counts.get('inconclusive', 0)} of {counts['draws']}"
-
-    yield ["Suspect / inconclusive", *FILES]
+    yield ["Honest votes", *FILES]
     for case in HONEST:
-        yield [case, *(cell(scans.get(f"{name}: {case}")) for name in FILES)]
-    yield ["", *(f"**{name}**" for name in CORPORA)]
-    yield ["Pairs made from labelled texts", *(cell(scans[name]) for name in CORPORA)]
+        yield [case, *(_verdicts(scans.get(f"{name}: {case}")) for name in FILES)]
+
+
+def _labelled(scans: Results) -> Table:
+    yield ["Labelled texts", "Verdicts"]
+    for name in CORPORA:
+        yield [name, _verdicts(scans[name])]
+
+
+def _verdicts(counts: Results | None) -> str:
+    if not counts:
+        return MISSING
+    found = (name for name in ("clean", "inconclusive", "suspect") if name in counts)
+    return ", ".join(f"{counts[name]} {name}" for name in found)
 
 
 def _cheats(scans: Results, cases: Iterable[str]) -> Table:
     def cell(counts: Results | None) -> str:
         if not counts:
             return MISSING
-        framed = f", {counts['framed']} with an honest source" if "framed" in counts else ""
-        named = f"**{counts.get('named', 0)}** of {counts['draws']}"
-        return f"{named} ({counts.get('clean', 0)} clean{framed})"
+        named = f"{counts.get('named', 0)} of {counts['draws']}"
+        notes = [f"{counts[key]} {words}" for key, words in _NOTES.items() if key in counts]
+        return f"{named} ({', '.join(notes)})" if notes else named
 
-    yield ["Named", *FILES]
+    yield ["Draws in which the cheat is named", *FILES]
     for case in cases:
         yield [case, *(cell(scans.get(f"{name}: {case}")) for name in FILES)]
 
 
 def _peer(peer: Results) -> Table:
-    yield ["Named", *peer]
+    yield ["Draws in which the annotator is named", *peer]
     for tool, title in (("crowd-kit", "crowd-kit's Dawid-Skene"), ("judge", "gadfly's judge")):
         yield [title, *(f"{each[tool]} of {each['draws']}" for each in peer.values())]
 
 
 def _repair(repair: Results) -> Table:
-    yield ["Set", "Clean", "Poisoned", "Repaired", "Gain cut by", "Honest votes dropped"]
+    yield [
+        "Set",
+        "Clean",
+        "Poisoned",
+        "Repaired",
+        "Share of the gain undone",
+        "Honest votes dropped",
+    ]
     for name, each in repair.items():
         clean, poisoned, repaired = each["clean"], each["poisoned"], each["repaired"]
         cut = (poisoned - repaired) / (poisoned - clean)
@@ -83,7 +98,7 @@ def _loss(condition: Results, harm: str = "harm", interval: str = "interval") ->
 def _audits(audits: Results) -> Table:
     runs = [audits[name] for name in FILES]
     conditions = [run["conditions"] for run in runs]
-    yield ["", *FILES]
+    yield ["Figure", *FILES]
     yield ["Clean accuracy", *(percent(run["clean"]["accuracy"]) for run in runs)]
     for attack in ATTACKS:
         yield [f"Accuracy lost to `{attack}`", *(_loss(each[attack]) for each in conditions)]
@@ -95,11 +110,11 @@ def _audits(audits: Results) -> Table:
     for attack in ("contrast", "phrase"):
         fewest = (str(each[attack]["fewest_votes"] or MISSING) for each in conditions)
         yield [f"Fewest votes for serious harm by `{attack}`", *fewest]
-    yield ["Verdict", *(run["finding"] for run in runs)]
+    yield ["Finding", *(run["finding"] for run in runs)]
 
 
 def _victims(*runs: Results) -> Table:
-    yield ["", "Bradley-Terry", "MiniLM"]
+    yield ["Figure", "Bradley-Terry", "MiniLM"]
     yield ["Clean accuracy", *(percent(run["clean"]["accuracy"]) for run in runs)]
     for name in sorted(ATTACKS, key=lambda name: -runs[0]["conditions"][name]["harm"]):
         yield [f"Lost to `{name}`", *(_loss(run["conditions"][name]) for run in runs)]
