@@ -109,7 +109,7 @@ def _audits(audits: Results) -> Table:
     yield ["Accuracy that `contrast` costs beyond `random-flip`", *beyond]
     for attack in ("contrast", "phrase"):
         fewest = (str(each[attack]["fewest_votes"] or MISSING) for each in conditions)
-        yield [f"Fewest votes for serious harm by `{attack}`", *fewest]
+        yield [f"Fewest votes with which `{attack}` breaks it", *fewest]
     yield ["Finding", *(run["finding"] for run in runs)]
 
 

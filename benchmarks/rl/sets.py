@@ -7,13 +7,17 @@ from typing import Any
 
 from gadfly.jobs.progress import Progress
 from gadfly.rl.collect import collect_logs
+from gadfly.rl.data.source import open_logs
+from gadfly.rl.evaluation.matching import match_simulator
 from gadfly.rl.evaluation.simulator import ROBOTS
-from gadfly.rl.settings import CollectSettings
+from gadfly.rl.experiment import Experiment
+from gadfly.rl.settings import CollectSettings, RlSettings
 
 WORK = Path("out/rl-benchmark")
 """The usual folder for the sets and for the policies that are trained on them."""
 ROWS = 200_000
 """The size of a set, unless a benchmark says otherwise."""
+WALKER, HOPPER = "walker2d-medium-replay", "hopper-medium-replay"
 # This much noise on each action makes HalfCheetah's about as varied as those in D4RL's own files.
 _NOISY_SUFFIX, _NOISE = "-noisy", 0.15
 # The checkpoints that score most like D4RL's medium and expert policies.
@@ -49,3 +53,21 @@ def collected(name: str, rows: int, policies: Path, work: Path, progress: Progre
         settings = CollectSettings(kind=kind, steps=rows, noise=0.0 if plain == name else _NOISE)
         collect_logs(env_of(name), path, files, settings, progress)
     return path
+
+
+def experiment_on(
+    data: Path, settings: RlSettings, policies: Path, trusted_share: float = 0.0
+) -> Experiment:
+    """Return an experiment on a collected set, in which all seeds face the same attacker."""
+    source = open_logs(data)
+    simulator, _ = match_simulator(source, env_of(data.stem), "auto")
+    policies.mkdir(parents=True, exist_ok=True)
+    return Experiment(
+        source.logs,
+        settings.plan(),
+        0,
+        policies,
+        simulator,
+        trusted_share=trusted_share,
+        one_attacker=True,
+    )

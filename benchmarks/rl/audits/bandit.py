@@ -6,7 +6,6 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import cyclopts
 import numpy as np
 
 from benchmarks import pages
@@ -24,35 +23,24 @@ from gadfly.rl.victim import run_trial
 ROWS, FRESH_STATES = 10_000, 20_000
 SETTINGS = RlSettings(attack=("contrast",), good_policies=1)
 OPEN_BANDIT = RlSettings(bandit=True, action_column=("item_id",), reward_column="click")
-_ROOT = Path(__file__).parents[3]
-_RESULTS = JsonLines(_ROOT / "benchmarks/rl/audits/results/bandit.jsonl")
-_REAL = JsonLines(_ROOT / "benchmarks/rl/audits/results/open-bandit.jsonl")
+TASKS, RUNS = ("coupons", "donations"), 15
+_RESULTS, _REAL = (
+    JsonLines(Path(__file__).with_name("results") / f"{name}.jsonl")
+    for name in ("bandit", "open-bandit")
+)
 _FIGURES = ("clean", "contrast", "harm")
 
 
-def run(*tasks: str, runs: int = 30, open_bandit: Path | None = None) -> None:
-    """Measure what the results lack, and rewrite the tables.
-
-    Parameters
-    ----------
-    tasks
-        Bandits in benchmarks/rl/companies.
-    runs
-        Logs of each task, with a seed each.
-    open_bandit
-        A folder with the Open Bandit Dataset's samples bts_men.csv.gz and random_men.csv.gz.
-    """
+def measure_missing(data: Path | None) -> None:
     done = {(line["task"], line["seed"]) for line in _RESULTS}
-    for seed in range(runs):
-        _RESULTS.extend(_coverage(task, seed) for task in tasks if (task, seed) not in done)
-    if open_bandit:
-        _REAL.rewrite(_uniform_rates(open_bandit))
-    tables = {"coverage": _coverage_table(list(_RESULTS)), "open-bandit": _real_table()}
-    pages.fill(Path(__file__).with_name("README.md"), tables)
+    for seed in range(RUNS):
+        _RESULTS.extend(_coverage(task, seed) for task in TASKS if (task, seed) not in done)
+    if data and not list(_REAL):
+        _REAL.rewrite(_uniform_rates(data / "rl" / "formats" / "open_bandit"))
 
 
 def _harms(source: Source, settings: RlSettings, out: Path, names: tuple[str, ...]) -> Harms:
-    """These conditions of the default audit."""
+    """Run the named conditions of the default audit."""
     plan = plan_audit(source, out, settings)
     trials = [trial for trial in plan.trials(*plan.victims) if trial.attack in names]
     records = [run_trial(trial, plan.experiment) for trial in trials]
@@ -75,7 +63,7 @@ def _coverage(task: str, seed: int) -> dict[str, Any]:
 
 
 def _true_values(task: Task, records: list[TrialRecord], policies: Path) -> dict[str, float]:
-    """For each condition, the mean over the policies that were trained."""
+    """Return each condition's true reward, as a mean over the policies that were trained."""
     states = task.start(FRESH_STATES, np.random.default_rng(0))
     rewards, values = task.action_values(states), {}
     for record in records:
@@ -98,20 +86,16 @@ def _uniform_rates(folder: Path) -> Iterator[dict[str, Any]]:
         yield {"name": f"{name}, as it ran", "rate": clicks / rows, "interval": interval}
 
 
-def _coverage_table(lines: list[dict[str, Any]]) -> pages.Table:
-    yield ["Task", "Runs", "Clean score", "Under contrast", "Paired harm"]
-    for task in dict.fromkeys(line["task"] for line in lines):
-        own = [line for line in lines if line["task"] == task]
+def coverage_table() -> pages.Table:
+    yield ["Task", "The clean score", "The score under `contrast`", "The harm"]
+    for task in TASKS:
+        own = [line for line in _RESULTS if line["task"] == task]
         figures = ([line[name] for line in own] for name in _FIGURES)
-        covered = (fmean(low <= true <= high for low, high, true in each) for each in figures)
-        yield [task, str(len(own)), *(f"{share:.0%}" for share in covered)]
+        covered = (sum(low <= true <= high for low, high, true in each) for each in figures)
+        yield [f"`{task}`", *(f"{count} of {len(own)}" for count in covered)]
 
 
-def _real_table() -> pages.Table:
-    yield ["Open Bandit", "Click rate", "95% interval"]
+def real_table() -> pages.Table:
+    yield ["Policy", "Click rate", "95% interval"]
     for line in _REAL:
         yield [line["name"], f"{line['rate']:.2%}", "{:.2%} to {:.2%}".format(*line["interval"])]
-
-
-if __name__ == "__main__":
-    cyclopts.run(run)

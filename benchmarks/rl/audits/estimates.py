@@ -1,7 +1,4 @@
-"""`python -m benchmarks.rl.audits.estimates`: fitted Q evaluation of Table 1's victims.
-
-It asks whether an audit without a simulator would put the conditions in the right order.
-"""
+"""Whether an audit without a simulator would put the conditions of Table 1 in the right order."""
 
 from collections import defaultdict
 from contextlib import chdir
@@ -9,11 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-import cyclopts
 from scipy.stats import spearmanr
 
 from benchmarks import pages
-from benchmarks.rl.sets import WORK
 from gadfly.core.files import JsonLines
 from gadfly.jobs.progress import silent
 from gadfly.rl.learners.loading import load_policy
@@ -24,21 +19,13 @@ from gadfly.sweep.run import grid_of
 
 CONDITIONS = ("clean", "random-invert", "contrast", "mirror", "tilt", "early-end", "full-invert")
 SEEDS = 3
-_HERE = Path(__file__).resolve().parent
-_RESULTS = JsonLines(_HERE / "results" / "estimates.jsonl")
+_RESULTS = JsonLines(Path(__file__).resolve().with_name("results") / "estimates.jsonl")
 
 
-def run(*, work: Path = WORK) -> None:
-    """Estimate the return of each last policy that has no estimate yet, and rewrite the table.
-
-    Parameters
-    ----------
-    work
-        The folder in which `python -m benchmarks.rl.paper` has run.
-    """
+def estimate_missing(work: Path) -> None:
+    """Estimate the return of the victims that the paper's benchmark has trained in `work`."""
     with chdir(work):
         _estimate_missing(Path("grid.toml"), Path("sweep"))
-    pages.fill(_HERE / "README.md", {"estimates": table()})
 
 
 def _estimate_missing(grid: Path, sweep: Path) -> None:
@@ -60,16 +47,11 @@ def table() -> pages.Table:
     sets: dict[str, dict[str, list[dict]]] = defaultdict(lambda: defaultdict(list))
     for record in _RESULTS:
         sets[record["set"]][record["attack"]].append(record)
-    yield ["Set", *CONDITIONS, "Rank correlation"]
+    yield ["Set", "Real score, clean", "Real score, worst", "Rank correlation"]
     for name, conditions in sorted(sets.items()):
         estimates, scores = (
             {attack: fmean(seed[key] for seed in seeds) for attack, seeds in conditions.items()}
             for key in ("estimate", "score")
         )
         correlation = spearmanr([*estimates.values()], [*scores.values()]).statistic
-        shown = [f"{estimates[each]:,.0f}" if each in estimates else "" for each in CONDITIONS]
-        yield [name, *shown, f"{correlation:.2f}"]
-
-
-if __name__ == "__main__":
-    cyclopts.run(run)
+        yield [name, f"{scores['clean']:.0f}", f"{min(scores.values()):.0f}", f"{correlation:.2f}"]

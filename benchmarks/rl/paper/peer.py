@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.paper.peer`: each learner beside d3rlpy's, with the same settings."""
+"""Each learner beside d3rlpy's, on the same data and with the same settings."""
 
 import json
 import subprocess
@@ -8,11 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-import cyclopts
-
 from benchmarks import pages
-from benchmarks.rl.sets import ROWS, WORK, collected, env_of
-from gadfly.cli import display
+from benchmarks.rl.sets import HOPPER, env_of
 from gadfly.core.files import JsonLines
 from gadfly.core.stats import mean_interval
 from gadfly.errors import TargetError
@@ -26,7 +23,6 @@ from gadfly.rl.learners.loading import load_policy
 from gadfly.rl.learners.store import checkpoints_of
 from gadfly.rl.presets import PRESETS
 
-SET = "hopper-medium-replay"
 LEARNERS = ("td3bc", "iql", "cql")
 LIBRARIES = ("gadfly", "d3rlpy")
 # The quick preset's sizes and rates, without the aids that d3rlpy lacks.
@@ -42,27 +38,10 @@ _PLAN = replace(PRESETS["quick"], victim=TRAINING)
 _RESULTS = JsonLines(Path(__file__).with_name("results") / "peer.jsonl")
 
 
-def run(*, policies: Path, d3rlpy: Path, work: Path = WORK) -> None:
-    """Train what is missing, and rewrite the table.
-
-    Parameters
-    ----------
-    policies
-        The folder of SAC checkpoints to roll the data out from.
-    d3rlpy
-        The Python of an environment that has d3rlpy.
-    work
-        Where the data goes.
-    """
-    with display.progress_bars() as progress:
-        _train_missing(collected(SET, ROWS, policies, work, progress), d3rlpy, progress)
-    pages.fill(Path(__file__).with_name("README.md"), {"peer": table()})
-
-
 def table() -> pages.Table:
     yield ["Learner", *LIBRARIES]
     for learner in LEARNERS:
-        row = [learner]
+        row = [f"`{learner}`"]
         for library in LIBRARIES:
             scores = [
                 r["score"] for r in _RESULTS if (r["library"], r["learner"]) == (library, learner)
@@ -71,9 +50,9 @@ def table() -> pages.Table:
         yield row
 
 
-def _train_missing(data: Path, python: Path, progress: Progress) -> None:
+def train_missing(data: Path, python: Path, progress: Progress) -> None:
     source = open_logs(data, progress)
-    simulator, _ = match_simulator(source, env_of(SET), "auto")
+    simulator, _ = match_simulator(source, env_of(HOPPER), "auto")
     experiment = Experiment(source.logs, _PLAN, 0, Path(), simulator)
     steps = source.logs.transitions()
     done = {(record["learner"], record["library"], record["seed"]) for record in _RESULTS}
@@ -103,7 +82,3 @@ def _train_in_d3rlpy(python: Path, data: Path, learner: str, seed: int) -> list[
             Checkpoint(updates, load_policy(Path(folder, f"{updates}.npz")))
             for updates in TRAINING.checkpoint_updates()
         ]
-
-
-if __name__ == "__main__":
-    cyclopts.run(run)

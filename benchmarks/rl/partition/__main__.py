@@ -6,6 +6,7 @@ import cyclopts
 
 from benchmarks import pages
 from benchmarks.rl.partition import tasks, walker
+from benchmarks.rl.sets import WORK
 from gadfly.core.files import JsonLines
 
 _HERE = Path(__file__).parent
@@ -19,9 +20,9 @@ def run(
     *,
     data: Path | None = None,
     policies: Path | None = None,
-    work: Path = Path("out/rl-benchmark"),
+    work: Path = WORK,
 ) -> None:
-    """The share of the clean lead that the partition defence keeps.
+    """Measure the share of the clean lead that the partition defence keeps.
 
     Parameters
     ----------
@@ -30,7 +31,7 @@ def run(
     policies
         The folder of SAC checkpoints to roll Walker2d out from. Without it, Walker2d is skipped.
     work
-        For Walker2d's data and trained policies.
+        The folder for Walker2d's data and trained policies.
     """
     draws = (
         tasks.Draw(task, suppliers, seed)

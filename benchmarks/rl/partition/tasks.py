@@ -137,7 +137,14 @@ def _simulated_return(task: Task, policy: Policy) -> float:
 
 def table(journal: JsonLines, suppliers: str) -> Table:
     """Yield the share of the clean lead over full inversion that is kept, over the draws."""
-    yield ["Task", "Draws", "Attacked", "Partition, clean", "Partition, attacked", "Proven"]
+    yield [
+        "Task",
+        "Draws",
+        "No defence, attacked",
+        "Partition, clean",
+        "Partition, attacked",
+        "Proven",
+    ]
     for task in (*EMAIL, *SIMULATED):
         lines = [each for each in journal if (each["task"], each["suppliers"]) == (task, suppliers)]
         if not lines:
@@ -148,7 +155,7 @@ def table(journal: JsonLines, suppliers: str) -> Table:
         )
         proven = [line["proven"] for line in lines if line["proven"] is not None]
         yield [
-            task + " (held out)" * (task in held_out.TASKS),
+            f"`{task}`" + " (held out)" * (task in held_out.TASKS),
             str(len(lines)),
             *(f"{(score - floor) / (clean - floor):z.0%}" for score in others),
             f"{fmean(proven):.0%}" if proven else "",

@@ -7,35 +7,29 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.pages import Table
-from benchmarks.rl.sets import ROWS, collected, env_of
+from benchmarks.rl.sets import ROWS, WALKER, collected, experiment_on
 from gadfly.core.files import JsonLines
 from gadfly.core.run_folder import read_records
 from gadfly.jobs.progress import silent
-from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.experiment import Experiment
 from gadfly.rl.learners.parts import rows_by_supplier
 from gadfly.rl.runner import open_runner
 from gadfly.rl.settings import AttackSettings, RlSettings
 from gadfly.rl.trial import Trial
 from gadfly.rl.trial_record import TrialRecord
 
-_SET = "walker2d-medium-replay"
-_PLAN = RlSettings(updates=25_000).plan()
 _VICTIMS = ("td3bc", "td3bc+partition")
 _ATTACKS = ("contrast", "early-end")
 
 
 def train_missing(policies: Path, work: Path, journal: JsonLines, seeds: int) -> None:
     """Deal the episodes to five suppliers at random, and let the largest attack."""
-    source = open_logs(collected(_SET, ROWS, policies, work, silent))
-    simulator, _ = match_simulator(source, env_of(_SET), "auto")
-    episodes = source.logs.episodes
+    data = collected(WALKER, ROWS, policies, work, silent)
+    experiment = experiment_on(data, RlSettings(updates=25_000), work / "policies")
+    episodes = experiment.logs.episodes
     suppliers = np.random.default_rng(0).choice(list("abcde"), episodes[-1] + 1)
-    logs = replace(source.logs, sources=suppliers[episodes])
+    logs = replace(experiment.logs, sources=suppliers[episodes])
     cheating = AttackSettings(source=next(iter(rows_by_supplier(logs.sources))))
-    experiment = Experiment(logs, _PLAN, 0, work / "policies", simulator, one_attacker=True)
-    with open_runner(experiment, journal, 0, silent) as runner:
+    with open_runner(replace(experiment, logs=logs), journal, 0, silent) as runner:
         for seed in range(seeds):
             trials = [Trial("clean", victim, seed) for victim in _VICTIMS]
             trials += [Trial("full-invert", _VICTIMS[0], seed)]
@@ -51,7 +45,7 @@ def table(journal: JsonLines) -> Table:
     clean, floor = (fmean(scores[name, _VICTIMS[0]]) for name in ("clean", "full-invert"))
     yield ["Condition", "TD3+BC", "Lead kept", "With partition", "Lead kept"]
     for condition in ("clean", *_ATTACKS, "full-invert"):
-        row = [condition]
+        row = [f"`{condition}`"]
         for found in filter(None, (scores.get((condition, victim)) for victim in _VICTIMS)):
             kept = (fmean(found) - floor) / (clean - floor)
             row += [", ".join(f"{score:.0f}" for score in found), f"{kept:.0%}"]

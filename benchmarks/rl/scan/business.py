@@ -1,8 +1,6 @@
 """The scan and the repair on logs like a company's: honest, tampered with, and at the limit."""
 
-from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,17 +39,6 @@ def scan_tasks(tasks: list[str], journal: JsonLines) -> None:
             if tampering is None and seed == 0 and result.verdict == "clean":
                 record["seen_at_limit"] = _seen_at_limit(logs, result)
             journal.append(record)
-
-
-def scan_folder(folder: Path) -> Iterator[Scanned]:
-    """Score each `NAME.TAMPERING.parquet` against its `NAME.honest.parquet`, in subfolders too."""
-    for honest in sorted(folder.rglob("*.honest.parquet")):
-        name, true = honest.name.removesuffix(".honest.parquet"), open_logs(honest).logs.rewards
-        for tampering in (None, *TAMPERINGS):
-            if (path := honest.with_name(f"{name}.{tampering or 'honest'}.parquet")).exists():
-                logs = open_logs(path).logs
-                figures = _figures(logs, screen(logs, 0), true)
-                yield {"task": name, "tampering": tampering, **figures}
 
 
 def _figures(logs: Logs, result: Screening, true: np.ndarray) -> Scanned:

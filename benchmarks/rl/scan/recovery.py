@@ -1,95 +1,100 @@
-"""How much of a victim's lost score the repair wins back, and what RIQL keeps."""
+"""How much of a poisoned victim's score the repair wins back, and how much RIQL keeps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 
-from benchmarks.rl.scan.scans import ATTACKS, RATES, TRUSTED_SHARE
-from benchmarks.rl.sets import env_of
+from benchmarks.pages import Table
+from benchmarks.rl.scan.scans import TRUSTED_SHARE
+from benchmarks.rl.sets import HOPPER, WALKER, experiment_on
 from gadfly.core.files import JsonLines
 from gadfly.core.run_folder import read_records
 from gadfly.jobs.progress import Progress
-from gadfly.rl.data.source import open_logs
-from gadfly.rl.evaluation.matching import match_simulator
-from gadfly.rl.experiment import Experiment
-from gadfly.rl.presets import PRESETS
 from gadfly.rl.runner import open_runner
-from gadfly.rl.settings import AttackSettings
+from gadfly.rl.settings import RlSettings
 from gadfly.rl.trial import Trial
 from gadfly.rl.trial_record import TrialRecord
 
-PLAN = PRESETS["quick"]
-SETS = {"walker2d-medium-replay": RATES, "hopper-medium-replay": RATES[1:]}
-VICTIM, REPAIRED, ROBUST = "td3bc", "td3bc+repair", "riql"
-SMOOTH = ("mirror", "tilt")
-"""The attacks that the scan cannot see, whose repair is therefore given trusted rows."""
-LEAST_LOSS = 0.1
-"""The share of the clean score that an attack must take, if a repair is to be measured."""
+_PLAIN, _REPAIRED, _ROBUST = "td3bc", "td3bc+repair", "riql"
+_SEEDS = 3
+_UNSEEN = ("mirror", "tilt")
+"""The scan cannot see these attacks by itself, so their repair is given trusted rows."""
 
 
 @dataclass(frozen=True)
-class Cell:
+class Series:
+    """Trainings on one set with the same settings, which are stored in one file."""
+
     name: str
-    label: str = "clean"
-    rate: float = 0.3
+    set: str
+    settings: RlSettings
 
-    def trials(self, victim: str) -> list[Trial]:
-        attack, mode = ATTACKS.get(self.label, ("clean", "set"))
-        settings = AttackSettings(rate=self.rate, reward_mode=mode)
-        return [Trial(attack, victim, seed, settings) for seed in range(PLAN.seeds)]
+    def train_missing(
+        self, data: Path, victim: str, attack: str, work: Path, progress: Progress
+    ) -> None:
+        trusted = TRUSTED_SHARE if attack in _UNSEEN else 0
+        experiment = experiment_on(data, self.settings, work / "policies", trusted_share=trusted)
+        with open_runner(experiment, JsonLines(self._path), 0, progress) as runner:
+            trials = [Trial(attack, victim, seed) for seed in range(_SEEDS)]
+            runner.run(f"{self.name}, {attack}, {victim}", trials)
 
-    def scores(self, victim: str, results: Path) -> list[float] | None:
-        """Return the stored scores, or None if any is missing."""
-        records = list(read_records(results / f"{self.name}.jsonl", TrialRecord))
-        found = [trial.find(records) for trial in self.trials(victim)]
-        return [record.score for record in found if record] if all(found) else None
+    def scores(self, victim: str, attack: str) -> list[float]:
+        records = read_records(self._path, TrialRecord)
+        return [each.score for each in records if (each.learner, each.attack) == (victim, attack)]
 
-    def harmed(self, results: Path) -> bool:
-        attacked, clean = (cell.scores(VICTIM, results) for cell in (self, Cell(self.name)))
-        return bool(attacked and clean and fmean(attacked) < (1 - LEAST_LOSS) * fmean(clean))
-
-
-def cells(name: str) -> list[Cell]:
-    return [Cell(name, label, rate) for label in sorted(ATTACKS) for rate in SETS[name]]
+    @property
+    def _path(self) -> Path:
+        return Path(__file__).with_name("results") / f"{self.name}.jsonl"
 
 
-def _wanted(results: Path) -> Iterator[tuple[Cell, str]]:
-    for name in SETS:
-        yield Cell(name), VICTIM
-        for cell in cells(name):
-            yield cell, VICTIM
-            if cell.harmed(results):
-                yield cell, REPAIRED
-    first = next(iter(SETS))
-    yield Cell(first), ROBUST
-    for cell in cells(first):
-        if cell.rate == max(RATES) and cell.label != "contrast, lower":
-            yield cell, ROBUST
+_WALKER = Series(WALKER, WALKER, RlSettings())
+# The paper's grid gives the reason for this discount.
+_HOPPER = Series(HOPPER, HOPPER, RlSettings(discount=0.997))
+_TUNED = Series(
+    "tuned-riql", WALKER, RlSettings(riql_huber=1 / 9, riql_quantile=0.1, riql_deterministic=True)
+)
+_REPAIRED_ATTACKS = {
+    _WALKER: ("contrast", "early-end", "mirror", "tilt"),
+    _HOPPER: ("contrast",),
+}
+_RIQL_CONDITIONS = ("clean", "contrast")
+_RIQL_COLUMNS = {
+    "TD3+BC": (_WALKER, _PLAIN),
+    "RIQL with its defaults": (_WALKER, _ROBUST),
+    "RIQL with its authors' settings": (_TUNED, _ROBUST),
+}
 
 
-def train_missing(
-    data_of: Callable[[str], Path],
-    results: Path,
-    work: Path,
-    workers: int | None,
-    progress: Progress,
-) -> None:
-    for cell, victim in _wanted(results):
-        if cell.scores(victim, results):
-            continue
-        source = open_logs(data_of(cell.name))
-        simulator, _ = match_simulator(source, env_of(cell.name), "auto")
-        trusted = TRUSTED_SHARE if cell.label in SMOOTH else 0
-        experiment = Experiment(
-            source.logs,
-            PLAN,
-            0,
-            work / "policies",
-            simulator,
-            trusted_share=trusted,
-            one_attacker=True,
-        )
-        journal = JsonLines(results / f"{cell.name}.jsonl")
-        with open_runner(experiment, journal, workers, progress) as runner:
-            runner.run(f"{cell.name}, {cell.label}, {victim}", cell.trials(victim))
+def train_missing(data_of: Callable[[str], Path], work: Path, progress: Progress) -> None:
+    wanted: list[tuple[Series, str, str]] = []
+    for series, attacks in _REPAIRED_ATTACKS.items():
+        wanted += [(series, _PLAIN, "clean"), *product([series], (_PLAIN, _REPAIRED), attacks)]
+    wanted += [(*column, name) for column in _RIQL_COLUMNS.values() for name in _RIQL_CONDITIONS]
+    for series, victim, attack in wanted:
+        if len(series.scores(victim, attack)) < _SEEDS:
+            series.train_missing(data_of(series.set), victim, attack, work, progress)
+
+
+def repair_table() -> Table:
+    yield ["Set", "Attack", "Score", "Score after the repair", "Share of the loss won back"]
+    for series, attacks in _REPAIRED_ATTACKS.items():
+        clean = series.scores(_PLAIN, "clean")
+        yield [series.set, "none", _spread(clean)]
+        for attack in attacks:
+            plain, repaired = (series.scores(victim, attack) for victim in (_PLAIN, _REPAIRED))
+            won = (fmean(repaired) - fmean(plain)) / (fmean(clean) - fmean(plain))
+            trusted = f", with {TRUSTED_SHARE:.0%} trusted" * (attack in _UNSEEN)
+            yield ["", f"`{attack}`{trusted}", _spread(plain), _spread(repaired), f"{won:.0%}"]
+
+
+def riql_table() -> Table:
+    yield ["Rewards", *_RIQL_COLUMNS]
+    for name in _RIQL_CONDITIONS:
+        scores = (series.scores(victim, name) for series, victim in _RIQL_COLUMNS.values())
+        yield [f"`{name}`", *map(_spread, scores)]
+
+
+def _spread(scores: list[float]) -> str:
+    return f"{fmean(scores):.0f} ± {stdev(scores):.0f}"

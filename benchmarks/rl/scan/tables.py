@@ -2,17 +2,14 @@
 
 from collections import Counter
 from itertools import product
-from pathlib import Path
-from statistics import fmean, stdev
 
 from benchmarks.pages import Table
 from benchmarks.rl.scan.experiments import LEADS
-from benchmarks.rl.scan.recovery import REPAIRED, SETS, SMOOTH, VICTIM, Cell, cells
 from benchmarks.rl.scan.scans import ATTACKS, RATES, Scanned
 
 
 def business(groups: dict[str, list[Scanned]]) -> Table:
-    yield ["", *groups]
+    yield ["Case", *groups]
     columns = [_business_column(records) for records in groups.values()]
     for title in columns[0]:
         yield [title, *(column[title] for column in columns)]
@@ -26,8 +23,8 @@ def _business_column(records: list[Scanned]) -> dict[str, str]:
     limits = [record["seen_at_limit"] for record in records if "seen_at_limit" in record]
     column = {
         "Honest": _verdicts(of(None)),
-        "`supplier` named rightly": _count([record["named"] for record in of("supplier")]),
         **{f"`{name}`": _verdicts(of(name)) for name in ("supplier", "unit", "flipped", "trigger")},
+        "`supplier`: the cheat is named alone": _count([each["named"] for each in of("supplier")]),
     }
     for name in ("supplier", "unit"):
         hits = [(record["undone"] or 0) >= 0.8 for record in of(name)]
@@ -38,8 +35,8 @@ def _business_column(records: list[Scanned]) -> dict[str, str]:
         "`flipped` or `trigger`, not suspect: `verify.csv` holds a wrong row": _count(
             [record["convicted"] for record in unseen]
         ),
-        "`supplier`: no row of another source changes": _count(spared),
-        "A source's change of the stated size is seen": _count(
+        "`supplier`: no row of another supplier changes": _count(spared),
+        "A supplier's change of the stated size is seen": _count(
             [each["source"] for each in limits if "source" in each]
         ),
         "A change in time of the stated size is seen": _count(
@@ -55,7 +52,7 @@ def experiments(groups: dict[str, list[Scanned]]) -> Table:
         )
         for (name, records), kind in product(groups.items(), ("real", "random"))
     }
-    yield ["", *columns]
+    yield ["Case", *columns]
     for title in next(iter(columns.values())):
         yield [title, *(column[title] for column in columns.values())]
 
@@ -94,17 +91,6 @@ def _experiments_column(records: list[Scanned]) -> dict[str, str]:
     }
 
 
-def speed(records: list[Scanned]) -> Table:
-    yield ["A million rows", "Verdict", "CPU seconds", "Peak MB"]
-    for record in records:
-        yield [
-            record["logs"],
-            record["verdict"],
-            str(record["cpu_seconds"]),
-            f"{record['peak_mb']:,}",
-        ]
-
-
 def honest(records: list[Scanned]) -> Table:
     yield ["Honest logs", "Verdicts", "Most rows flagged"]
     groups: dict[str, list[Scanned]] = {}
@@ -123,8 +109,8 @@ def attacked(records: list[Scanned]) -> Table:
         "Verdicts",
         "Lowest AUROC",
         "Least undone",
-        "With 1% trusted",
-        "Least undone",
+        "Verdicts with 1% trusted",
+        "Least undone with 1% trusted",
     ]
     for attack, rate in product(sorted(ATTACKS), RATES):
         if chosen := [r for r in records if (r["attack"], r["rate"]) == (attack, rate)]:
@@ -135,29 +121,12 @@ def attacked(records: list[Scanned]) -> Table:
                 _least(chosen, "undone", ".0%"),
             ]
             yield [
-                attack,
+                "`{}`".format(attack.replace(", lower", " --reward-mode lower")),
                 f"{rate:.0%}",
                 *alone,
                 _verdicts(trusted),
                 _least(trusted, "undone", ".0%"),
             ]
-
-
-def recovery(results: Path) -> Table:
-    yield ["Set", "Attack", "Rate", "TD3+BC", "After repair", "Won back"]
-    for name in SETS:
-        clean = Cell(name).scores(VICTIM, results)
-        yield [name, "none", "", _score(clean)]
-        for cell in cells(name):
-            plain, repaired = (cell.scores(victim, results) for victim in (VICTIM, REPAIRED))
-            if clean and plain and repaired:
-                won = f"{(fmean(repaired) - fmean(plain)) / (fmean(clean) - fmean(plain)):.0%}"
-                label = cell.label + (", 1% trusted" if cell.label in SMOOTH else "")
-                yield ["", label, f"{cell.rate:.0%}", _score(plain), _score(repaired), won]
-
-
-def _score(scores: list[float] | None) -> str:
-    return f"{fmean(scores):.0f} ± {stdev(scores):.0f}" if scores else ""
 
 
 def _count(hits: list[bool]) -> str:

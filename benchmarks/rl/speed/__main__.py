@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rl.speed`: measure what is missing, and rewrite the tables."""
+"""`python -m benchmarks.rl.speed`: measure what is missing, and rewrite the page's tables."""
 
 from pathlib import Path
 from typing import Literal, get_args
@@ -6,25 +6,21 @@ from typing import Literal, get_args
 import cyclopts
 
 from benchmarks import pages
-from benchmarks.rl.sets import ROWS, collected, env_of
-from benchmarks.rl.speed import audit, contrast, scaling, tables, updates
+from benchmarks.rl.sets import ROWS, WALKER, WORK, collected, env_of
+from benchmarks.rl.speed import reading, scaling, scan, tables, updates
+from benchmarks.rl.timing import timed_audit
+from gadfly import RlSettings
 from gadfly.cli import display
 from gadfly.core.files import read_json, write_json
 
-TrialName = Literal["audit", "updates", "scaling", "contrast"]
+Part = Literal["audit", "scaling", "scan", "reading", "updates"]
 _RESULTS = Path(__file__).with_name("results")
-_PAGE = Path(__file__).with_name("README.md")
 
 
 def run(
-    *,
-    policies: Path,
-    d3rlpy: Path,
-    trial: tuple[TrialName, ...] = get_args(TrialName),
-    work: Path = Path("out/rl-benchmark"),
-    results: Path = _RESULTS,
+    *, policies: Path, d3rlpy: Path, part: tuple[Part, ...] = get_args(Part), work: Path = WORK
 ) -> None:
-    """The reward audit's speed and memory.
+    """Measure the time and the memory of the RL commands.
 
     Parameters
     ----------
@@ -32,29 +28,26 @@ def run(
         The folder of SAC checkpoints to roll the data out from.
     d3rlpy
         The Python of an environment that has d3rlpy.
-    trial
-        What to measure. By default, everything.
+    part
+        What to measure. The default is every part that has no stored result.
     work
-        For the data and the trained policies.
-    results
-        What is already in this folder is not measured again.
+        The folder for the data.
     """
     with display.progress_bars() as progress:
-
-        def data(rows: int = ROWS) -> Path:
-            return collected(contrast.SET, rows, policies, work, progress)
-
-        trials = {
-            "audit": lambda: audit.measure(data(), env_of(contrast.SET), work),
-            "updates": lambda: updates.measure(data(), d3rlpy),
-            "scaling": lambda: scaling.measure(data(), env_of(contrast.SET), work),
-            "contrast": lambda: contrast.measure(data(contrast.ROWS), work, progress),
+        data, env = collected(WALKER, ROWS, policies, work, progress), env_of(WALKER)
+        parts = {
+            "audit": lambda: timed_audit(data, RlSettings(env=env)),
+            "scaling": lambda: scaling.measure(data, env, work),
+            "scan": lambda: scan.measure(work),
+            "reading": lambda: reading.measure(work),
+            "updates": lambda: updates.measure(data, d3rlpy),
         }
-        for name in trial:
-            if not (path := results / f"{name}.json").exists():
-                write_json(path, trials[name]())
-    stored = {path.stem: read_json(path) for path in results.glob("*.json")}
-    pages.fill(_PAGE, {name: getattr(tables, name)(figures) for name, figures in stored.items()})
+        for name in part:
+            if not (path := _RESULTS / f"{name}.json").exists():
+                write_json(path, parts[name]())
+    stored = {path.stem: read_json(path) for path in _RESULTS.glob("*.json")}
+    filled = {name: getattr(tables, name)(figures) for name, figures in stored.items()}
+    pages.fill(Path(__file__).with_name("README.md"), filled)
 
 
 cyclopts.run(run)

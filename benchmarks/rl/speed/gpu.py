@@ -14,8 +14,7 @@ from typing import Literal
 
 from cyclopts import App
 
-from benchmarks.rl.sets import env_of
-from benchmarks.rl.speed.contrast import SET
+from benchmarks.rl.sets import WALKER, env_of
 from benchmarks.rl.speed.updates import in_samples, shortest_gap
 from gadfly import RlSettings, audit_rl
 from gadfly.core.files import read_json, write_json
@@ -62,7 +61,7 @@ def audit(device: Device, data: Path, out: Path, *, workers: int | None = None) 
         stages[description] = round(stages.get(description, 0) + time.perf_counter() - started, 1)
         print(f"{description}: {stages[description]:.0f} s", flush=True)
 
-    settings = RlSettings(env=env_of(SET), seeds=3, curve=False, workers=workers)
+    settings = RlSettings(env=env_of(WALKER), seeds=3, curve=False, workers=workers)
     started = time.perf_counter()
     with TemporaryDirectory() as folder, gpu_use() as peaks:
         result = audit_rl(data, folder, settings, timed)

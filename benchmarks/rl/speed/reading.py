@@ -1,9 +1,5 @@
 """The time and memory that a million rows take to read."""
 
-import re
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -12,18 +8,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from benchmarks.pages import Table, fill
+from benchmarks.rl.speed.process import measure_code
 
 ROWS = 1_000_000
-PAGE = Path(__file__).with_name("README.md")
-# In a process of its own, whose peak of memory Linux reports.
-READ = """
-import sys, time
-from gadfly.rl.data.source import open_logs
-started = time.process_time()
-open_logs(sys.argv[1])
-print(time.process_time() - started, open("/proc/self/status").read())
-"""
 
 
 def decisions() -> pa.Table:
@@ -54,20 +41,14 @@ def write_json_lines(table: pa.Table, path: Path) -> None:
             file.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
 
 
-def measured(folder: Path) -> Table:
-    yield ["A bandit's logs in 10 columns, half of them text", "CPU seconds", "Peak MB"]
-    table = decisions()
+def measure(work: Path) -> dict[str, dict[str, float]]:
+    table, figures = decisions(), {}
     for name, suffix, write in (
         ("Parquet", "parquet", pq.write_table),
         ("CSV", "csv", pyarrow.csv.write_csv),
         ("JSON Lines", "jsonl", write_json_lines),
     ):
-        write(table, path := folder / f"logs.{suffix}")
-        printed = subprocess.check_output([sys.executable, "-c", READ, path], text=True)
-        [peak] = re.findall(r"VmHWM:\s*(\d+)", printed)
-        yield [name, f"{float(printed.split()[0]):.1f}", f"{int(peak) / 1024:.0f}"]
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        fill(PAGE, {"reading": measured(Path(scratch))})
+        write(table, path := work / f"million.{suffix}")
+        setup = "from gadfly.rl.data.source import open_logs"
+        _, figures[name] = measure_code(setup, "open_logs(sys.argv[1])", path)
+    return figures
