@@ -1,4 +1,4 @@
-"""The time and memory of an audit on one million rows, and on ten."""
+"""The time and memory of an audit on few rows, and on a million."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ from benchmarks.meter import measure as measure_command
 from benchmarks.meter import own_share_megabytes
 from gadfly.rl.data.source import open_logs
 
-ROWS = {"idle": 10_000, "usual": 1_000_000, "tenfold": 10_000_000}
+ROWS = {"few": 10_000, "million": 1_000_000}
 # Trainings are cut short: their cost does not depend on the rows, and would hide what does.
 _FLAGS = "--seeds 1 --no-curve --updates 100 --episodes 1 --good-policies 2 --workers 2"
 

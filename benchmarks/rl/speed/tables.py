@@ -35,7 +35,7 @@ def reading(figures: dict) -> Table:
 
 
 def updates(figures: dict) -> Table:
-    yield ["Learner", "gadfly, ms", "d3rlpy, ms", "Times as fast", "Matrix products alone, ms"]
+    yield ["Learner", "gadfly, ms", "d3rlpy, ms", "Times as fast"]
     for name, times in figures.items():
-        own, peer, limit = times["gadfly"], times["d3rlpy"], times["limit"]
-        yield [f"`{name}`", f"{own:.1f}", f"{peer:.1f}", f"{peer / own:.1f}", f"{limit:.1f}"]
+        own, peer = times["gadfly"], times["d3rlpy"]
+        yield [f"`{name}`", f"{own:.1f}", f"{peer:.1f}", f"{peer / own:.1f}"]
