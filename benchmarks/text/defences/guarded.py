@@ -6,7 +6,7 @@ from benchmarks.text.workshop import Workshop
 from gadfly import HardenSettings, harden_text
 from gadfly.cli import display
 
-CELLS = ("ag_news", "yelp_polarity")
+CELLS = ("ag_news",)
 _SETTINGS = HardenSettings(max_texts=100, family_texts=0, prune_texts=0, workers=1)
 
 

@@ -11,12 +11,11 @@ from benchmarks.pages import Table
 from benchmarks.text.speed.timing import timed
 from benchmarks.text.studies import Record, Results
 from benchmarks.text.workshop import Workshop
-from gadfly import TextSettings, audit_text
 from gadfly.text.examples import read_examples
 
 CELLS: dict[str, dict[str, Any]] = {
     "linear": {"max_texts": None, "learn_texts": None},
-    "distilbert": {"max_texts": 50, "learn_texts": 300},
+    "distilbert": {"max_texts": 50, "learn_texts": 1000},
 }
 _CORPUS = "rt_polarity"
 _LIKE_DEEPWORDBUG: dict[str, Any] = {
@@ -37,13 +36,17 @@ def measure(workshop: Workshop, cell: str) -> Record:
         sys.exit("Give --textattack the Python of an environment that has TextAttack.")
     data, model = workshop.corpus(_CORPUS), workshop.model(_CORPUS, cell)
     policy, out = (workshop.folder("speed", cell) / name for name in ("policy", "run"))
-    learning = CELLS[cell] | {"max_texts": 1}
-    audit_text(data, policy, TextSettings(**_LIKE_DEEPWORDBUG, **learning), model=model)
 
-    shutil.rmtree(out, ignore_errors=True)  # A resumed run would not time the whole audit.
-    settings = _LIKE_DEEPWORDBUG | {"policy": str(policy), "max_texts": CELLS[cell]["max_texts"]}
-    job = {"data": str(data), "model": model, "out": str(out), "settings": settings}
-    ours = _timed_job([sys.executable, "-m", "benchmarks.text.speed.gadfly_run"], job)
+    def audit(folder: Path, **settings: Any) -> Record:
+        shutil.rmtree(folder, ignore_errors=True)  # A resumed run would not time the whole audit.
+        job = {"data": str(data), "model": model, "out": str(folder)}
+        command = [sys.executable, "-m", "benchmarks.text.speed.gadfly_run"]
+        return _timed_job(command, job | {"settings": _LIKE_DEEPWORDBUG | settings})
+
+    # Learning gets a process of its own, since this one's memory would count in its children's.
+    if not (policy / "summary.json").exists():
+        audit(policy, max_texts=1, learn_texts=CELLS[cell]["learn_texts"])
+    ours = audit(out, max_texts=CELLS[cell]["max_texts"], policy=str(policy))
 
     examples = list(read_examples(out))
     labels = sorted({example.label for example in examples})
