@@ -70,6 +70,11 @@ def test_the_demo_tells_its_story_with_no_network_and_empty_caches(tmp_path):
     assert len(story.splitlines()) < 30
 
 
+def test_a_part_of_the_demo_takes_the_folder_that_the_whole_demo_gives_it():
+    assert run(["demo", "preference"]) == 0
+    assert Path("out/demo/preference/report.html").is_file()
+
+
 def test_samples_keeps_a_file_that_the_reader_has_edited():
     Path("samples").mkdir()
     for name in ("models.py", "pendulum.hdf5"):

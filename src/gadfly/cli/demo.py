@@ -12,7 +12,7 @@ from gadfly.jobs.progress import silent
 
 @with_flags
 def demo(
-    part: Literal["text", "rl", "preference"] | None = None, /, *, out: Path = Path("out/demo")
+    part: Literal["text", "rl", "preference"] | None = None, /, *, out: Path | None = None
 ) -> None:
     """Show what gadfly finds in a text model, RL logs and votes. It needs no network.
 
@@ -21,17 +21,17 @@ def demo(
     part
         The part to run. By default, all three run.
     out
-        The part's run folder, or the folder that gets one for each part. The hardening, the scan of
-        logs and the sample files go beside those, with endings such as -hardened and -scan.
+        The folder that gets a run folder for each part, which is out/demo by default. If you name a
+        part, this is its run folder. Further runs and the sample files go beside the run folders.
     """
     from gadfly.demo.story import PARTS
 
-    require_folder(out)
+    require_folder(top := out or Path("out/demo"))
     for name in [part] if part else PARTS:
         with display.progress_bars() as bars:
             # In a log, lines of progress would bury the story.
             progress = bars if sys.stderr.isatty() else silent
-            lines = PARTS[name](out if part else out / name, progress)
+            lines = PARTS[name](out if out and part else top / name, progress)
             display.say(next(lines), style="bold")
             for line in lines:
                 display.say(line)
